@@ -1,0 +1,69 @@
+"""Splitting text that is too long for one post, without losing any of it."""
+
+import re
+from collections.abc import Callable
+
+_FENCE = re.compile(r"^ {0,3}(`{3,}|~{3,})([^`\n]*)$", re.MULTILINE)
+# The better the place to break, the earlier it is listed.
+_BREAKS = [re.compile(pattern) for pattern in (r"\n\n+", r"\n", r"[.!?] +|[。！？]", r" +")]
+_LONGEST_FENCE = 20
+
+
+def utf16_length(text: str) -> int:
+    """The stricter of the two ways in which a platform may count."""
+    return len(text.encode("utf-16-le")) // 2
+
+
+def split(text: str, limit: int, measure: Callable[[str], int] = utf16_length) -> list[str]:
+    """Break `text` at the best edges into pieces for which `measure(piece) <= limit`.
+
+    A code fence that spans a break is closed and opened again. `measure` lets a caller count a
+    piece as it will be once escaped or converted; it must not count less than one per character
+    if pieces are to be as long as they can be.
+    """
+    pieces: list[str] = []
+    reopened = ""
+    while measure(reopened + text) > limit:
+        cut = _best_cut(text, _longest_fit(reopened, text, limit, measure))
+        head, text = reopened + text[:cut], text[cut:]
+        reopened = _open_fence(head)
+        if head.strip():
+            pieces.append(_closed(head))
+    return [*pieces, reopened + text] if text.strip() or not pieces else pieces
+
+
+def _longest_fit(prefix: str, text: str, limit: int, measure: Callable[[str], int]) -> int:
+    low, high = 1, min(len(text), limit)
+    while low < high:
+        middle = (low + high + 1) // 2
+        if measure(_closed(prefix + text[:middle])) <= limit:
+            low = middle
+        else:
+            high = middle - 1
+    return low
+
+
+def _best_cut(text: str, longest: int) -> int:
+    for pattern in _BREAKS:
+        ends = [match.end() for match in pattern.finditer(text, longest // 3, longest)]
+        if ends:
+            return ends[-1]
+    return longest
+
+
+def _open_fence(text: str) -> str:
+    """The opening line of the fence that `text` ends inside, if it does."""
+    marks = info = ""
+    for found, rest in _FENCE.findall(text):
+        if not marks:
+            marks, info = found, rest
+        elif found.startswith(marks) and not rest.strip():
+            marks = ""
+    if not marks or len(marks) > _LONGEST_FENCE:
+        return ""
+    return f"{marks}{info if len(info) <= _LONGEST_FENCE else ''}\n"
+
+
+def _closed(text: str) -> str:
+    fence = _FENCE.match(_open_fence(text))
+    return text.rstrip("\n") + f"\n{fence[1]}" if fence else text.rstrip()

@@ -1,0 +1,1 @@
+"""The entry points and the wiring. Internal: Brainstorm Crew offers no Python API."""

@@ -1,0 +1,1 @@
+"""The rules of a debate. No SDK, no file, no socket."""

@@ -1,0 +1,170 @@
+"""Everything that can happen in a debate. The log of these is all that is stored.
+
+This is a storage format. A field may be added if it has a default; any other change needs a new
+`FORMAT_VERSION`, a migration, and a sample of the old version in the tests.
+"""
+
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from bcrew_engine.values import Agent, Bid, Fault, Person, Thread, Usage, Value
+
+FORMAT_VERSION = 1
+
+Reason = Literal[
+    "user", "quiet", "question", "turn_limit", "facilitator", "few_agents", "provider", "budget"
+]
+SpeechKind = Literal["opening", "turn", "summary"]
+Stage = Literal["bid", "speech"]
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Rules(Value):
+    max_turns: int = 10
+    opening: bool = True
+    language: str | None = None
+
+
+class Happening(Value):
+    at: datetime = Field(default_factory=now)
+
+
+class DebateOpened(Happening):
+    """Always first. It holds the crew's files, so that a later edit cannot change a debate."""
+
+    type: Literal["debate_opened"] = "debate_opened"
+    topic: str
+    crew: tuple[Agent, ...]
+    rules: Rules
+    opener: Person
+    thread: Thread | None = None
+
+
+# What humans do. Any process may append these at any time.
+
+
+class HumanReplied(Happening):
+    type: Literal["human_replied"] = "human_replied"
+    message_id: str
+    author: Person
+    text: str
+    addressee: str | None = None
+    manner: Literal["reply", "aside", "ask"] = "reply"
+
+
+class PauseRequested(Happening):
+    type: Literal["pause_requested"] = "pause_requested"
+
+
+class ContinueRequested(Happening):
+    type: Literal["continue_requested"] = "continue_requested"
+
+
+class EndRequested(Happening):
+    type: Literal["end_requested"] = "end_requested"
+    reason: Reason = "user"
+    """A pause's own reason, when it becomes the end because nobody is there to answer."""
+
+
+class AgentJoined(Happening):
+    type: Literal["agent_joined"] = "agent_joined"
+    agent: Agent
+
+
+class AgentLeft(Happening):
+    type: Literal["agent_left"] = "agent_left"
+    agent: Agent
+
+
+# What the driver does. Only the one that holds the debate may append these.
+
+
+class SpeechStarted(Happening):
+    """A draft fell due. This fixes its place in the transcript, ahead of whoever cuts in."""
+
+    type: Literal["speech_started"] = "speech_started"
+    speaker: str
+    kind: SpeechKind
+    bids: tuple[Bid, ...] = ()
+
+
+class SpeechPosted(Happening):
+    """A speech that is still being written has a post, which a later driver may have to remove."""
+
+    type: Literal["speech_posted"] = "speech_posted"
+    post_ids: tuple[str, ...]
+
+
+class SpeechFinished(Happening):
+    type: Literal["speech_finished"] = "speech_finished"
+    text: str
+    interrupted: bool = False
+    by_code: bool = False
+    """A summary put together from the log, because the facilitator could not write one."""
+
+
+class SpeechRetracted(Happening):
+    type: Literal["speech_retracted"] = "speech_retracted"
+
+
+class AgentsFailed(Happening):
+    type: Literal["agents_failed"] = "agents_failed"
+    agents: tuple[str, ...]
+    stage: Stage
+    fault: Fault
+
+
+class TalkRanOut(Happening):
+    type: Literal["talk_ran_out"] = "talk_ran_out"
+    bids: tuple[Bid, ...]
+
+
+class DebatePaused(Happening):
+    type: Literal["debate_paused"] = "debate_paused"
+    reason: Reason
+    bids: tuple[Bid, ...] = ()
+    detail: str = ""
+    """The open question, the facilitator's grounds, or which budget is spent."""
+    fault: Fault | None = None
+
+
+class DebateEnded(Happening):
+    type: Literal["debate_ended"] = "debate_ended"
+    reason: Reason
+    summed_up: bool
+    """False if the summary of an earlier ending still stands."""
+
+
+class TokensSpent(Happening):
+    type: Literal["tokens_spent"] = "tokens_spent"
+    calls: tuple[Usage, ...]
+
+
+class Shown(Happening):
+    """The oldest item of the outbox has reached the humans."""
+
+    type: Literal["shown"] = "shown"
+    post_ids: tuple[str, ...] = ()
+
+
+HumanEvent = (
+    HumanReplied | PauseRequested | ContinueRequested | EndRequested | AgentJoined | AgentLeft
+)
+DriverEvent = (
+    SpeechStarted
+    | SpeechPosted
+    | SpeechFinished
+    | SpeechRetracted
+    | AgentsFailed
+    | TalkRanOut
+    | DebatePaused
+    | DebateEnded
+    | TokensSpent
+    | Shown
+)
+Event = Annotated[DebateOpened | HumanEvent | DriverEvent, Field(discriminator="type")]

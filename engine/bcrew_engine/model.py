@@ -1,0 +1,80 @@
+"""The model port: what the engine asks of a language model.
+
+A model is handed a `Cue`, not a prompt, so that one which cannot follow the prompts of
+`debate.prompts` may word its own.
+"""
+
+from collections.abc import AsyncGenerator, Callable
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from bcrew_engine.values import Agent, Bid, Usage
+
+Job = Literal[
+    "bid",
+    "open",  # a first position, blind to the other agents'
+    "speak",
+    "answer",  # a human addressed this agent
+    "unstick",  # the facilitator restarts a stalled debate
+    "sum_up",
+]
+
+
+@dataclass(frozen=True)
+class Line:
+    """One message of the transcript."""
+
+    speaker: str
+    """The name that people see."""
+    text: str
+    human: bool = False
+    point: str = ""
+    """What the speaker announced in its bid, if anything."""
+    state: Literal["whole", "interrupted", "speaking"] = "whole"
+
+
+@dataclass(frozen=True)
+class Cue:
+    """All that one agent may know for one call."""
+
+    job: Job
+    agent: Agent
+    debate_id: str
+    topic: str
+    crew: tuple[Agent, ...]
+    lines: tuple[Line, ...] = ()
+    """The whole transcript, oldest first. The model keeps what fits its context."""
+    point: str = ""
+    """The point with which the agent won the floor."""
+    language: str | None = None
+    """None means the topic's."""
+
+
+Meter = Callable[[Usage], None]
+"""Told once about each request that cost tokens; by estimate if it was cut short or gave none."""
+
+
+class Model(Protocol):
+    """Calls raise `ModelError`, keep their own time limit, never retry, and may be cancelled."""
+
+    @property
+    def name(self) -> str:
+        """The model that speaks, as `provider:model`."""
+
+    @property
+    def parallel(self) -> bool:
+        """False if one call slows another down, so that nothing is gained by overlapping them."""
+
+    async def prepare(self) -> None:
+        """Load what a call needs, once. Calls do this themselves if nobody has."""
+
+    async def bid(self, cue: Cue, meter: Meter) -> Bid: ...
+
+    def speak(self, cue: Cue, meter: Meter) -> AsyncGenerator[str]:
+        """Yield raw text as it comes. Ending without an error means the speech is whole."""
+
+    async def aclose(self) -> None: ...
+
+
+Casting = Callable[[Agent], Model]
+"""Which model plays an agent."""

@@ -1,0 +1,31 @@
+"""What every test shares: a home of its own, no real keys, and the switches for real services."""
+
+import os
+import shutil
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+IN_CI = bool(os.environ.get("CI"))
+REAL_MODEL = IN_CI or bool(os.environ.get("BCREW_TEST_LOCAL"))
+OURS = ("BCREW_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "OLLAMA_", "SLACK_", "DISCORD_", "REDIS_")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("real_model") and not REAL_MODEL:
+        pytest.skip("set BCREW_TEST_LOCAL=1 to download and run the smallest model")
+    if item.get_closest_marker("real_redis") and not shutil.which("redis-server"):
+        (pytest.fail if IN_CI else pytest.skip)("redis-server is not installed")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(OURS):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("BCREW_HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "home"
