@@ -1,0 +1,278 @@
+"""A loopback Slack: the Web API, Socket Mode and `response_url`, and the people who use it."""
+
+import asyncio
+import itertools
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from aiohttp import web
+
+from standins.slack_rules import escaped, shown
+from standins.slack_workspace import TEAM, Posted, Refused, Workspace
+
+BOT_TOKEN, APP_TOKEN = "xoxb-stand-in-bot", "xapp-stand-in-app"
+PATIENCE_S = 30
+# Calls, and the seconds in which they are allowed.
+RATES = {"chat.postMessage": (3, 3), "users.info": (100, 60)}
+DEFAULT_RATE = (50, 60)
+
+
+async def until(condition: Callable[[], object]):
+    """Wait for `condition` to return something true, and return that."""
+    async with asyncio.timeout(PATIENCE_S):
+        while not (result := condition()):  # noqa: ASYNC110
+            await asyncio.sleep(0.005)
+    return result
+
+
+@dataclass
+class Command:
+    """What came of one `/brainstorm`."""
+
+    find_thread: Callable[[], str | None]
+    ack_s: float = math.inf
+    private: list[str] = field(default_factory=list)
+    responses: int = 0
+
+    async def thread(self) -> str:
+        return await until(self.find_thread)
+
+
+class SlackServer:
+    def __init__(self, *, rate_limits: bool = False) -> None:
+        self.workspace = Workspace(self._announce)
+        self.pings = self.workspace.pings
+        self.violations = self.workspace.violations
+        self.ack_deadline_s = 3.0
+        self.calls: list[str] = []
+        self.faults: dict[str, list[str | int]] = defaultdict(list)
+        """How the next calls of a method fail: an error code, an HTTP status, or `"lost"`."""
+        self.socket_url = ""
+        self._rate_limits = rate_limits
+        self._call_times: dict[tuple, list[float]] = defaultdict(list)
+        self._sockets: list[web.WebSocketResponse] = []
+        self._acks: dict[str, asyncio.Future] = {}
+        self._commands: list[Command] = []
+        self._claimed: dict[str, Command] = {}
+        self._echoes: list[asyncio.Task] = []
+        self._envelopes = itertools.count()
+
+    async def __aenter__(self) -> "SlackServer":
+        app = web.Application()
+        app.router.add_route("*", "/api/{method}", self._serve_api)
+        app.router.add_get("/link", self._serve_socket)
+        app.router.add_post("/respond/{command}", self._serve_response)
+        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        self.socket_url = f"{self.url.replace('http', 'ws')}/link?ticket=one-time-secret"
+        return self
+
+    async def __aexit__(self, *exc_info) -> None:
+        for echo in self._echoes:
+            echo.cancel()
+        await asyncio.gather(*self._echoes, return_exceptions=True)
+        await self._runner.cleanup()
+
+    @property
+    def env(self) -> dict[str, str]:
+        return {
+            "SLACK_BOT_TOKEN": BOT_TOKEN,
+            "SLACK_APP_TOKEN": APP_TOKEN,
+            "SLACK_API_URL": f"{self.url}/api/",
+        }
+
+    @property
+    def connections(self) -> int:
+        return len(self._sockets)
+
+    async def connected(self) -> None:
+        # The socket of a process that has just died may not have been read to its end yet.
+        await asyncio.sleep(0.02)
+        await until(lambda: self._sockets)
+
+    async def refresh(self) -> None:
+        """Ask for a new connection, as Slack does every few hours, and wait for it."""
+        old = self._sockets[0]
+        await old.send_json({"type": "disconnect", "reason": "refresh_requested"})
+        await until(lambda: self._sockets and old not in self._sockets)
+
+    # What people do and see.
+
+    async def brainstorm(
+        self, topic, *, agents=None, turns=None, user="Mina", channel="C0GENERAL"
+    ) -> Command:
+        if agents:
+            topic += f" --agents {agents if isinstance(agents, str) else ','.join(agents)}"
+        if turns is not None:
+            topic += f" --turns {turns}"
+        since = self.workspace.next_ts()
+        command = Command(lambda: self._claim_thread(command, channel, user, since))
+        self._commands.append(command)
+        payload = {
+            "command": "/brainstorm",
+            "text": escaped(topic),
+            "team_id": TEAM,
+            "channel_id": channel,
+            "channel_name": self.workspace.channels[channel].name,
+            "user_id": self.workspace.user_id(user),
+            "user_name": user.lower(),
+            "response_url": f"{self.url}/respond/{len(self._commands) - 1}",
+        }
+        started = time.monotonic()
+        if ack := await self._deliver("slash_commands", payload):
+            command.ack_s = time.monotonic() - started
+            if ack.get("payload"):
+                self._show_privately(command, ack["payload"])
+        return command
+
+    async def reply(self, thread: str, text: str, *, user="Mina", times=1) -> None:
+        event = {
+            "ts": self.workspace.next_ts(),
+            "thread_ts": thread,
+            "user": self.workspace.user_id(user),
+            "text": escaped(text),
+        }
+        for attempt in range(times):
+            await self.emit(self.first_post(thread).channel, event, attempt=attempt)
+
+    async def click(self, thread: str, label: str, *, user="Mina") -> None:
+        post = [post for post in self.posts(thread) if label in post.buttons][-1]
+        button = post.actions[post.buttons.index(label)]
+        payload = {
+            "type": "block_actions",
+            "team": {"id": TEAM},
+            "channel": {"id": post.channel},
+            "user": {"id": self.workspace.user_id(user), "username": user.lower()},
+            "container": {"type": "message", "message_ts": post.ts, "thread_ts": thread},
+            "message": {"ts": post.ts, "thread_ts": thread},
+            "actions": [{**button, "block_id": "b", "action_ts": self.workspace.next_ts()}],
+        }
+        await self._deliver("interactive", payload)
+
+    async def emit(self, channel: str, event: dict, *, attempt=0) -> bool:
+        """Send an event, a `message` unless it says otherwise. True if it was acknowledged."""
+        place = self.workspace.channels[channel]
+        scope = "groups:history" if place.private else "channels:history"
+        if not place.joined or scope not in self.workspace.scopes:
+            return False
+        event = {"type": "message", "channel": channel, **event}
+        payload = {"type": "event_callback", "team_id": TEAM, "event": event}
+        return bool(await self._deliver("events_api", payload, retry_attempt=attempt))
+
+    def posts(self, thread: str) -> list[Posted]:
+        return [post for post in self.workspace.messages.values() if post.thread == thread]
+
+    def first_post(self, thread: str) -> Posted:
+        return self.workspace.messages[thread]
+
+    def _claim_thread(self, command: Command, channel: str, user: str, since: str) -> str | None:
+        for post in self.workspace.messages.values():
+            opens = post.channel == channel and not post.thread and post.ts > since
+            if (
+                opens
+                and user in post.text
+                and self._claimed.setdefault(post.ts, command) is command
+            ):
+                return post.ts
+        return None
+
+    def _show_privately(self, command: Command, message: dict) -> None:
+        if message.get("response_type") == "in_channel":
+            self.violations.append("an answer to a command that the whole channel sees")
+        self.workspace.check(message)
+        blocks = message.get("blocks") or [{"type": "mrkdwn", "text": message["text"]}]
+        command.private.append(shown(blocks, self.workspace.people))
+
+    # Socket Mode.
+
+    def _announce(self, channel: str, event: dict) -> None:
+        self._echoes.append(asyncio.create_task(self.emit(channel, event)))
+
+    async def _deliver(self, kind: str, payload: dict, **extra) -> dict | None:
+        if not self._sockets:
+            return None
+        number = next(self._envelopes)
+        socket = self._sockets[number % len(self._sockets)]
+        ack = self._acks[str(number)] = asyncio.get_running_loop().create_future()
+        envelope = {"type": kind, "envelope_id": str(number), "payload": payload, **extra}
+        with suppress(ConnectionError):
+            await socket.send_json(envelope)
+        await asyncio.wait([ack], timeout=self.ack_deadline_s)
+        if not ack.done() and socket in self._sockets:
+            self.violations.append(f"{kind} not acknowledged in time")
+        return ack.result() if ack.done() else None
+
+    async def _serve_socket(self, request: web.Request) -> web.WebSocketResponse:
+        socket = web.WebSocketResponse()
+        await socket.prepare(request)
+        await socket.send_json({"type": "hello"})
+        self._sockets.append(socket)
+        try:
+            async for frame in socket:
+                if frame.type is web.WSMsgType.TEXT:
+                    self._acks.pop(frame.json()["envelope_id"]).set_result(frame.json())
+        finally:
+            self._sockets.remove(socket)
+        return socket
+
+    # HTTP.
+
+    async def _serve_response(self, request: web.Request) -> web.Response:
+        command = self._commands[int(request.match_info["command"])]
+        command.responses += 1
+        if command.responses > 5:
+            self.violations.append("a response_url used more than 5 times")
+            return web.Response(status=404, text="used_url")
+        try:
+            self._show_privately(command, await request.json())
+        except Refused as refusal:
+            return web.Response(status=400, text=str(refusal))
+        return web.Response(text="ok")
+
+    async def _serve_api(self, request: web.Request) -> web.Response:
+        method = request.match_info["method"]
+        as_json = request.content_type == "application/json"
+        args = {**request.query, **(await request.json() if as_json else await request.post())}
+        self.calls.append(method)
+        fault = self.faults[method].pop(0) if self.faults[method] else None
+        if (wait_s := self._wait_s(method, args)) or fault == 429:
+            body = {"ok": False, "error": "ratelimited"}
+            return web.json_response(body, status=429, headers={"Retry-After": str(wait_s)})
+        if isinstance(fault, int):
+            return web.Response(status=fault, text="<h1>Oops</h1>", content_type="text/html")
+        if fault not in {None, "lost"}:
+            return web.json_response({"ok": False, "error": fault})
+        token = request.headers.get("Authorization", "").removeprefix("Bearer ")
+        answer = self._answer(method, args, token)
+        if fault == "lost":
+            request.transport.abort()
+        return web.json_response(answer)
+
+    def _answer(self, method: str, args: dict, token: str) -> dict:
+        opens_socket = method == "apps.connections.open"
+        if token != (APP_TOKEN if opens_socket else BOT_TOKEN):
+            known = token in {APP_TOKEN, BOT_TOKEN}
+            return {"ok": False, "error": "not_allowed_token_type" if known else "invalid_auth"}
+        if opens_socket:
+            return {"ok": True, "url": self.socket_url}
+        try:
+            return {"ok": True, **self.workspace.call(method, args)}
+        except Refused as refusal:
+            return {"ok": False, "error": str(refusal)}
+
+    def _wait_s(self, method: str, args: dict) -> int:
+        if not self._rate_limits:
+            return 0
+        allowed, window_s = RATES.get(method, DEFAULT_RATE)
+        times = self._call_times[method, args["channel"] if method == "chat.postMessage" else None]
+        now = time.monotonic()
+        if len(times) >= allowed and times[-allowed] + window_s > now:
+            return math.ceil(times[-allowed] + window_s - now)
+        times.append(now)
+        return 0
