@@ -1,0 +1,62 @@
+"""The two castings that are not simply one model."""
+
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass
+from typing import NoReturn
+
+from bcrew_adapters.llm.catalog import PROVIDERS, ModelRef
+from bcrew_engine.errors import ModelError
+from bcrew_engine.model import Cue, Meter, Model
+from bcrew_engine.values import Bid, Fault
+
+
+@dataclass(frozen=True)
+class Pair:
+    """One model speaks, and another, usually cheaper, bids."""
+
+    speaker: Model
+    bidder: Model
+
+    @property
+    def name(self) -> str:
+        return self.speaker.name
+
+    @property
+    def parallel(self) -> bool:
+        return self.speaker.parallel and self.bidder.parallel
+
+    async def prepare(self) -> None:
+        await self.speaker.prepare()
+        await self.bidder.prepare()
+
+    async def bid(self, cue: Cue, meter: Meter) -> Bid:
+        return await self.bidder.bid(cue, meter)
+
+    def speak(self, cue: Cue, meter: Meter) -> AsyncGenerator[str]:
+        return self.speaker.speak(cue, meter)
+
+    async def aclose(self) -> None:
+        await self.speaker.aclose()
+        await self.bidder.aclose()
+
+
+class Miscast:
+    """Plays an agent whose file names an unknown provider, so that only that agent is benched."""
+
+    parallel = True
+
+    def __init__(self, ref: ModelRef) -> None:
+        self.name = str(ref)
+
+    async def prepare(self) -> NoReturn:
+        detail = f"its provider is none of {', '.join(PROVIDERS)}"
+        raise ModelError(Fault(cause="unknown_model", model=self.name, detail=detail))
+
+    async def bid(self, cue: Cue, meter: Meter) -> Bid:
+        await self.prepare()
+
+    async def speak(self, cue: Cue, meter: Meter) -> AsyncGenerator[str]:
+        yield await self.prepare()
+
+    async def aclose(self) -> None:
+        """It holds nothing."""
