@@ -68,8 +68,8 @@ class Caller:
 
     async def _read(self, api: Api, request: Request, reply: Reply) -> AsyncGenerator[str]:
         """Only words end a silence: keep-alives do not, and the reader's time is not counted."""
-        now = asyncio.get_running_loop().time
-        deadline = now() + self._timeout_s
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + self._timeout_s
         async with aclosing(api.stream(request)) as pieces:
             while True:
                 try:
@@ -79,11 +79,10 @@ class Caller:
                     raise Failure("timeout") from None
                 if piece is None:
                     return
-                reply.add(piece)
-                if piece.text:
-                    yield piece.text
+                if text := reply.add(piece):
+                    yield text
                 if piece.text or piece.thought:
-                    deadline = now() + self._timeout_s
+                    deadline = loop.time() + self._timeout_s
 
     def _learn(self, request: Request, reply: Reply) -> None:
         if reply.begun:

@@ -6,6 +6,7 @@ unchecked, and cost more to build for every token.
 
 from collections.abc import AsyncGenerator
 
+import aiohttp
 import openai
 
 from bcrew_adapters.llm.failures import read_failure
@@ -37,7 +38,8 @@ class ChatApi:
             ) as chunks:
                 async for chunk in chunks:
                     yield _piece(_Chunk.model_validate(chunk))
-        except openai.APIConnectionError:
+        # The SDK lets aiohttp's own error through when the answer is not HTTP.
+        except (openai.APIConnectionError, aiohttp.ClientError):
             raise Failure("unreachable") from None
         except openai.APIStatusError as error:
             raise read_failure(error.body, error.status_code, error.response.headers) from None

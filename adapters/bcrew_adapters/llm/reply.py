@@ -20,10 +20,12 @@ class Reply:
         self._input_tokens = self._cached_tokens = self._output_tokens = 0
         self.begun = False
 
-    def add(self, piece: Piece) -> None:
+    def add(self, piece: Piece) -> str:
+        """Return the text that `piece` adds."""
+        text = _encodable(piece.text)
         self.begun = True
-        self._text += piece.text
-        self._thought += piece.thought
+        self._text += text
+        self._thought += _encodable(piece.thought)
         self._finish = self._finish or piece.finish
         self._input_tokens = max(self._input_tokens, piece.input_tokens or 0)
         self._cached_tokens = max(self._cached_tokens, piece.cached_tokens or 0)
@@ -31,6 +33,7 @@ class Reply:
         written = len(self._text) + len(self._thought)
         if written > self._request.output_tokens * _RUNAWAY_CHARS_PER_TOKEN:
             raise Failure("invalid", "the reply ran past its length limit")
+        return text
 
     @property
     def finished(self) -> bool:
@@ -50,6 +53,8 @@ class Reply:
 
     def check(self) -> None:
         """Raise `Failure` unless the reply is whole. SDKs take a stream cut cleanly for one."""
+        if not self.begun:
+            raise Failure("invalid", "the server's answer was not a model's stream")
         if self._finish in _REFUSED:
             raise Failure("refused", "the model declined to answer")
         if self._finish == "model_context_window_exceeded":
@@ -71,3 +76,8 @@ class Reply:
             cached_tokens=self._cached_tokens,
             estimated=not counted,
         )
+
+
+def _encodable(text: str) -> str:
+    """JSON can carry half of a surrogate pair, which nothing after us could count or store."""
+    return text.encode(errors="ignore").decode()
