@@ -1,0 +1,183 @@
+"""A Discord on loopback, and the people in it. It keeps the limits and notes who is pinged."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+
+from aiohttp import web
+
+from standins.discord_gateway import Gateway
+from standins.discord_http import Front, RateLimit
+from standins.discord_rest import Rest
+from standins.discord_world import (
+    BOT,
+    DM,
+    GENERAL,
+    GUILD,
+    MEMBER,
+    PERMISSIONS,
+    Channel,
+    Interaction,
+    World,
+    snowflake,
+)
+
+USUAL_RATE_LIMITS = {"channel": RateLimit(5, 5), "webhook": RateLimit(5, 2)}
+PATIENCE_S = 60
+COMMAND, CLICK = 2, 3
+
+
+async def until(condition):
+    """Wait for `condition()` to be true, and return it."""
+    deadline = time.monotonic() + PATIENCE_S
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the bot never did what was waited for"
+        await asyncio.sleep(0.005)
+    return result
+
+
+@dataclass
+class Summoned:
+    ack_s: float
+    private: list[str]
+    """It grows if the bot says more."""
+    opened: str | None
+
+    async def thread(self):
+        assert self.opened, f"no thread was opened; the user was told {self.private}"
+        return self.opened
+
+
+@dataclass
+class FirstPost:
+    """As one, however many messages it took."""
+
+    text: str
+    footnote: str
+
+
+class DiscordServer:
+    def __init__(self, *, rate_limits=False):
+        """`rate_limits` is True for Discord's own, or a dict like `USUAL_RATE_LIMITS`."""
+        self.world = World()
+        self.gateway = Gateway(self.world)
+        self.front = Front(
+            self.world, USUAL_RATE_LIMITS if rate_limits is True else rate_limits or {}
+        )
+        self.pings, self.violations = self.world.pings, self.world.violations
+        self._rest = Rest(self.world, self.gateway)
+        self._claimed = set()
+
+    async def __aenter__(self):
+        app = web.Application()
+        app.router.add_get("/gateway", self.gateway.serve)
+        for method, path, handler in self._rest.routes():
+            app.router.add_route(method, f"/api/v10{path}", self.front.guard(handler))
+        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
+        address = f"127.0.0.1:{self._runner.addresses[0][1]}"
+        self.gateway.url = f"ws://{address}/gateway"
+        self.env = {
+            "DISCORD_BOT_TOKEN": self.world.token,
+            "DISCORD_API_URL": f"http://{address}/api/v10",
+            "DISCORD_GATEWAY_URL": self.gateway.url,
+        }
+        return self
+
+    async def __aexit__(self, *_):
+        await self.gateway.hang_up(1001)
+        await self._runner.cleanup()
+
+    async def connected(self, bots=1):
+        # A killed bot's socket may still look open for a turn or two of the loop.
+        await asyncio.sleep(0.01)
+        await until(lambda: len(self.gateway.ready) >= bots)
+
+    async def brainstorm(self, topic, *, agents=None, turns=None, user="Mina", channel=GENERAL):
+        """Type the command, and wait until the bot has stopped "thinking"."""
+        given = [("topic", 3, topic), ("agents", 3, agents), ("turns", 4, turns)]
+        options = [{"name": n, "type": t, "value": v} for n, t, v in given if v is not None]
+        data = {"id": snowflake(), "name": "brainstorm", "type": 1, "options": options}
+        before = set(self.world.channels)
+        interaction = await self._interact(COMMAND, data, user, channel)
+        await until(lambda: not interaction.thinking)
+        opened = None if interaction.private else self._claim_thread(user, topic, before)
+        return Summoned(interaction.ack_s, interaction.private, opened)
+
+    async def reply(self, thread, text, *, user="Mina", times=1, event="MESSAGE_CREATE", **fields):
+        """`fields` replace those of Discord's message object. Returns the message's id."""
+        message = {
+            **{"id": snowflake(), "type": 0, "channel_id": thread, "content": text},
+            **{"author": self.world.person(user), "member": MEMBER},
+            "mentions": [person | {"member": MEMBER} for person in self.world.mentioned(text)],
+        }
+        self.world.channels[thread].archived = False
+        for _ in range(times):
+            await self.gateway.dispatch(event, message | fields)
+        return message["id"]
+
+    async def click(self, thread, label, *, user="Mina"):
+        """Click the newest button with this label."""
+        posts = [post for post in self._messages(thread) if label in post.buttons]
+        assert posts, f"no button says {label!r}"
+        data = {"component_type": 2, "custom_id": posts[-1].custom_ids[label]}
+        return await self._interact(CLICK, data, user, thread, message=posts[-1].payload())
+
+    def posts(self, thread):
+        return self._messages(thread)[len(self._opening(thread)) :]
+
+    def first_post(self, thread):
+        parts = self._opening(thread)
+        return FirstPost("\n".join(part.text for part in parts), parts[-1].footnote)
+
+    def mention(self, user):
+        return f"<@{self.world.person(user)['id']}>"
+
+    async def start_thread(self, parent=GENERAL):
+        """A thread that no command opened."""
+        thread = Channel("Lunch", 11, parent=parent)
+        self.world.channels[thread.id] = thread
+        await self.gateway.dispatch("THREAD_CREATE", thread.payload())
+        return thread.id
+
+    async def archive(self, thread, *, lock=False):
+        self.world.channels[thread].locked = lock
+        await self._rest.set_archived(self.world.channels[thread], True)
+
+    def _messages(self, thread):
+        return list(self.world.channels[thread].messages.values())
+
+    def _opening(self, thread):
+        """A long first post takes several messages, and ends with the one that pings."""
+        messages = self._messages(thread)
+        return messages[: next((n for n, post in enumerate(messages, 1) if post.notified), 0)]
+
+    def _claim_thread(self, user, topic, before):
+        """Commands can overlap, so a new thread goes by its member and, failing that, its name."""
+        taken = before | self._claimed
+        new = [c for c in self.world.channels.values() if c.id not in taken and user in c.members]
+        if not new:
+            return None
+        thread = next((c for c in new if topic.startswith(c.name.rstrip("…"))), new[0])
+        self._claimed.add(thread.id)
+        return thread.id
+
+    async def _interact(self, kind, data, user, channel, **fields):
+        interaction = Interaction(time.monotonic())
+        self.world.interactions[interaction.token] = interaction
+        payload = {
+            **{"id": interaction.id, "token": interaction.token, "type": kind, "data": data},
+            **{"application_id": BOT, "version": 1, "attachment_size_limit": 10 << 20},
+            "app_permissions": str(sum(PERMISSIONS[name] for name in self.world.permissions)),
+        }
+        place = self._place(self.world.person(user), channel)
+        await self.gateway.dispatch("INTERACTION_CREATE", payload | place | fields)
+        await until(lambda: interaction.ack_s is not None)
+        return interaction
+
+    def _place(self, user, channel):
+        if channel == DM:
+            return {"user": user, "channel": {"id": DM, "type": 1}}
+        place = {"guild_id": GUILD, "channel": self.world.channels[channel].payload()}
+        return place | {"member": MEMBER | {"user": user}}

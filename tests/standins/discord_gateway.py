@@ -1,0 +1,80 @@
+"""The Discord stand-in's gateway. Every connection gets every event."""
+
+import contextlib
+import itertools
+
+from aiohttp import web
+
+from standins.discord_world import BOT, BOT_USER, GUILD, snowflake
+
+HEARTBEAT, IDENTIFY, RESUME, HELLO, HEARTBEAT_ACK = 1, 2, 6, 10, 11
+GUILD_MESSAGES, MESSAGE_CONTENT = 1 << 9, 1 << 15
+
+
+class Gateway:
+    def __init__(self, world):
+        self.url = ""
+        self.ready = {}
+        """The intents of each socket that has identified or resumed."""
+        self.identifies = 0
+        self._world = world
+        self._sessions = {}
+        self._sequence = itertools.count(1)
+
+    async def serve(self, request):
+        socket = web.WebSocketResponse()
+        await socket.prepare(request)
+        try:
+            with contextlib.suppress(ConnectionError):
+                await socket.send_json({"op": HELLO, "d": {"heartbeat_interval": 41250}})
+                async for frame in socket:
+                    if frame.type is web.WSMsgType.TEXT:
+                        await self._answer(socket, **frame.json())
+        finally:
+            self.ready.pop(socket, None)
+        return socket
+
+    async def dispatch(self, event, data):
+        for socket, intents in list(self.ready.items()):
+            if not event.startswith("MESSAGE_"):
+                await self._send(socket, event, data)
+            elif intents & GUILD_MESSAGES:
+                blank = {} if intents & MESSAGE_CONTENT else {"content": ""}
+                await self._send(socket, event, data | blank | {"guild_id": GUILD})
+
+    async def hang_up(self, code):
+        sockets, self.ready = self.ready, {}
+        for socket in sockets:
+            await socket.close(code=code)
+
+    async def _answer(self, socket, op, d):
+        if op == HEARTBEAT:
+            await socket.send_json({"op": HEARTBEAT_ACK})
+        elif d["token"] != self._world.token:
+            await socket.close(code=4004)
+        elif op == IDENTIFY:
+            await self._identify(socket, d["intents"])
+        elif op == RESUME:
+            await self._send(socket, "RESUMED", {})
+            self.ready[socket] = self._sessions[d["session_id"]]
+
+    async def _identify(self, socket, intents):
+        self.identifies += 1
+        if intents & MESSAGE_CONTENT and not self._world.content_intent:
+            await socket.close(code=4014)
+            return
+        session = snowflake()
+        ready = {
+            "user": BOT_USER,
+            "application": {"id": BOT, "flags": 0},
+            "guilds": [{"id": GUILD, "unavailable": True}],
+            "session_id": session,
+            "resume_gateway_url": self.url,
+        }
+        await self._send(socket, "READY", ready)
+        await self._send(socket, "GUILD_CREATE", self._world.guild())
+        self.ready[socket] = self._sessions[session] = intents
+
+    async def _send(self, socket, event, data):
+        with contextlib.suppress(ConnectionError):
+            await socket.send_json({"op": 0, "t": event, "s": next(self._sequence), "d": data})

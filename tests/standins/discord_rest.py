@@ -1,0 +1,234 @@
+"""The Discord stand-in's REST routes. Each takes the body, then the path's and query's parts."""
+
+import re
+import time
+
+from standins.discord_world import (
+    BOT,
+    BOT_USER,
+    DM,
+    EPHEMERAL,
+    SUPPRESS_EMBEDS,
+    Channel,
+    Posted,
+    Refusal,
+    Webhook,
+    check_message,
+    check_name,
+    require,
+    shown,
+    snowflake,
+    units,
+)
+
+DEADLINE_S = 3
+DEFERRED_REPLY, DEFERRED_UPDATE = 5, 6
+EVERY_MENTION = ["everyone", "roles", "users"]
+
+
+class Rest:
+    def __init__(self, world, gateway):
+        self._world, self._gateway = world, gateway
+
+    def routes(self):
+        message = "/channels/{channel}/messages/{message}"
+        webhook_message = "/webhooks/{webhook}/{token}/messages/{message}"
+        return [
+            ("GET", "/users/@me", self.get_user),
+            ("GET", "/oauth2/applications/@me", self.get_application),
+            ("GET", "/gateway/bot", self.get_gateway),
+            ("PUT", f"/applications/{BOT}/commands", self.sync_commands),
+            ("POST", "/interactions/{id}/{token}/callback", self.acknowledge),
+            ("POST", f"/webhooks/{BOT}/{{token}}", self.follow_up),
+            ("DELETE", f"/webhooks/{BOT}/{{token}}/messages/@original", self.delete_placeholder),
+            ("GET", "/channels/{channel}", self.get_channel),
+            ("PATCH", "/channels/{channel}", self.edit_thread),
+            ("POST", "/channels/{channel}/threads", self.create_thread),
+            ("POST", "/channels/{channel}/messages", self.create_message),
+            ("PATCH", message, self.edit_message),
+            ("DELETE", message, self.delete_message),
+            ("GET", "/channels/{channel}/webhooks", self.list_webhooks),
+            ("POST", "/channels/{channel}/webhooks", self.create_webhook),
+            ("POST", "/webhooks/{webhook}/{token}", self.execute_webhook),
+            ("PATCH", webhook_message, self.edit_webhook_message),
+            ("DELETE", webhook_message, self.delete_webhook_message),
+        ]
+
+    async def get_user(self, _):
+        return BOT_USER
+
+    async def get_application(self, _):
+        return {
+            **{"id": BOT, "name": "Bcrew", "description": "", "icon": None, "verify_key": ""},
+            **{"bot_public": False, "bot_require_code_grant": False, "owner": BOT_USER},
+            "flags": 1 << 19 if self._world.content_intent else 0,
+            "interactions_endpoint_url": self._world.interactions_url,
+        }
+
+    async def get_gateway(self, _):
+        return {"url": self._gateway.url, "shards": 1, "session_start_limit": {}}
+
+    async def sync_commands(self, commands):
+        for part in (part for c in commands for part in (c, *c["options"])):
+            require(re.fullmatch(r"[a-z_-]{1,32}", part["name"]), "name", "Invalid name.")
+            require(1 <= len(part["description"]) <= 100, "description", "Must be 1 to 100.")
+        self._world.commands = commands
+        return [command | {"id": snowflake(), "application_id": BOT} for command in commands]
+
+    async def acknowledge(self, body, id, token, **_):
+        interaction = self._world.interactions[token]
+        if interaction.ack_s is not None:
+            raise Refusal(400, 40060, "Interaction has already been acknowledged.")
+        took_s = time.monotonic() - interaction.sent_at
+        if took_s > DEADLINE_S:
+            raise Refusal(404, 10062, "Unknown interaction", violation=True)
+        require(body["type"] in {DEFERRED_REPLY, DEFERRED_UPDATE}, "type", "Not stood in for.")
+        interaction.ack_s, interaction.thinking = took_s, body["type"] == DEFERRED_REPLY
+        interaction.ephemeral = bool((body.get("data") or {}).get("flags", 0) & EPHEMERAL)
+        return {"interaction": {"id": id}}
+
+    async def follow_up(self, body, token, **_):
+        interaction = self._acknowledged(token)
+        post = self._compose(body, DM, default=["users"])
+        if not (interaction.ephemeral if interaction.thinking else post.flags & EPHEMERAL):
+            self._world.violations.append("an answer to a command was shown to everyone")
+        interaction.private.append(shown(post.content))
+        interaction.thinking = False
+        return post.payload()
+
+    async def delete_placeholder(self, _, token):
+        self._acknowledged(token).thinking = False
+
+    async def get_channel(self, _, channel):
+        self._world.need()
+        return self._world.channel(channel).payload()
+
+    async def edit_thread(self, body, channel):
+        thread = self._world.channel(channel)
+        self._world.need(*(["manage_threads"] if thread.locked else []))
+        self._world.need(*([] if body["archived"] else ["send_messages"]))
+        await self.set_archived(thread, body["archived"])
+        return thread.payload()
+
+    async def create_thread(self, body, channel):
+        parent = self._world.channel(channel)
+        self._world.need("create_public_threads")
+        if parent.type not in {0, 5}:
+            raise Refusal(400, 50024, "Cannot execute action on this channel type", violation=True)
+        require(body["type"] == (10 if parent.type == 5 else 11), "type", "Not a public thread.")
+        require(1 <= units(body["name"]) <= 100, "name", "Must be between 1 and 100 in length.")
+        thread = Channel(body["name"], body["type"], parent=parent.id)
+        self._world.channels[thread.id] = thread
+        await self._gateway.dispatch("THREAD_CREATE", thread.payload() | {"newly_created": True})
+        return thread.payload()
+
+    async def create_message(self, body, channel):
+        place = self._world.channel(channel)
+        self._world.need("send_messages_in_threads" if place.parent else "send_messages")
+        # A nonce belongs to its author, not to a channel.
+        if body.get("enforce_nonce") and body["nonce"] in self._world.nonces:
+            return self._world.nonces[body["nonce"]].payload()
+        await self._reopen(place)
+        post = self._world.nonces[body.get("nonce")] = self._compose(body, channel, EVERY_MENTION)
+        return await self._publish(post, place)
+
+    async def edit_message(self, body, channel, message):
+        self._world.need()
+        return await self._edit(body, self._world.channel(channel), message, None)
+
+    async def delete_message(self, _, channel, message):
+        self._world.need()
+        self._delete(self._world.channel(channel), message, None)
+
+    async def list_webhooks(self, _, channel):
+        self._world.channel(channel)
+        self._world.need("manage_webhooks")
+        return [hook.payload() for hook in self._world.webhooks.values() if hook.channel == channel]
+
+    async def create_webhook(self, body, channel):
+        require(not self._world.channel(channel).parent, "channel", "A thread has no webhooks.")
+        check_name(body["name"], "name")
+        if len(await self.list_webhooks(None, channel)) >= 15:
+            raise Refusal(400, 30007, "Maximum number of webhooks reached (15)")
+        hook = Webhook(channel, BOT_USER)
+        self._world.webhooks[hook.id] = hook
+        return hook.payload()
+
+    async def execute_webhook(self, body, webhook, token, thread_id=None, wait="0", **_):
+        place, name = self._reach(webhook, token, thread_id), body["username"]
+        check_name(name, "username")
+        unlisted = name in self._world.secretly_banned_names
+        require(not unlisted, "username", "This name is not allowed.", violation=False)
+        await self._reopen(place)
+        post = self._compose(body, place.id, default=["users"])
+        post.name, post.webhook = name, webhook
+        payload = await self._publish(post, place)
+        return payload if wait == "1" else None
+
+    async def edit_webhook_message(self, body, webhook, token, message, thread_id=None, **_):
+        return await self._edit(body, self._reach(webhook, token, thread_id), message, webhook)
+
+    async def delete_webhook_message(self, _, webhook, token, message, thread_id=None):
+        self._delete(self._reach(webhook, token, thread_id), message, webhook)
+
+    async def set_archived(self, thread, archived):
+        thread.archived = archived
+        await self._gateway.dispatch("THREAD_UPDATE", thread.payload())
+
+    def _acknowledged(self, token):
+        interaction = self._world.interactions[token]
+        if interaction.ack_s is None:
+            raise Refusal(404, 10015, "Unknown Webhook", violation=True)
+        return interaction
+
+    def _reach(self, webhook, token, thread_id):
+        hook = self._world.webhooks.get(webhook)
+        if not hook or hook.token != token:
+            raise Refusal(404, 10015, "Unknown Webhook")
+        place = self._world.channel(thread_id or hook.channel)
+        require(hook.channel in {place.id, place.parent}, "thread_id", "Not in this channel.")
+        return place
+
+    async def _reopen(self, place):
+        if place.locked:
+            raise Refusal(403, 160005, "Thread is locked")
+        if place.archived:
+            await self.set_archived(place, False)
+
+    def _compose(self, body, channel, default):
+        check_message(body)
+        post = Posted(channel, body["content"], body.get("components", []), body.get("flags", 0))
+        post.notified = self._world.notified_by(body, default=default)
+        self._world.pings += post.notified
+        if re.search(r"(?<!<)https?://", post.content) and not post.flags & SUPPRESS_EMBEDS:
+            self._world.violations.append(f"a link unfurled: {post.content}")
+        return post
+
+    async def _publish(self, post, place):
+        place.messages[post.id] = post
+        place.members.update(post.notified)
+        # The echo can overtake the answer.
+        await self._gateway.dispatch("MESSAGE_CREATE", post.payload())
+        return post.payload()
+
+    async def _edit(self, body, place, message, webhook):
+        post = self._own(place, message, webhook)
+        # An edit forgets `allowed_mentions`, and keeps whatever else it leaves out.
+        kept = {"content": post.content, "components": post.components, "flags": post.flags}
+        new = self._compose(kept | body, place.id, EVERY_MENTION)
+        post.content, post.components, post.flags = new.content, new.components, new.flags
+        post.edits += 1
+        await self._gateway.dispatch("MESSAGE_UPDATE", post.payload())
+        return post.payload()
+
+    def _delete(self, place, message, webhook):
+        del place.messages[self._own(place, message, webhook).id]
+
+    def _own(self, place, message, webhook):
+        if message not in place.messages:
+            raise Refusal(404, 10008, "Unknown Message")
+        if place.messages[message].webhook != webhook:
+            raise Refusal(403, 50005, "The message has another author", violation=True)
+        if place.archived:
+            raise Refusal(400, 50083, "Thread is archived")
+        return place.messages[message]

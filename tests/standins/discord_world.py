@@ -1,0 +1,232 @@
+"""What the Discord stand-in holds: one server, its channels, and the rules for a message."""
+
+import itertools
+import re
+import secrets
+from dataclasses import dataclass, field
+
+BOT, GUILD, GENERAL, FORUM, DM, ROLE = (str(10**17 + n) for n in range(6))
+BOT_USER = {"id": BOT, "username": "Bcrew", "discriminator": "0", "avatar": None, "bot": True}
+PERMISSIONS = {
+    "view_channel": 1 << 10,
+    "send_messages": 1 << 11,
+    "manage_webhooks": 1 << 29,
+    "create_public_threads": 1 << 35,
+    "send_messages_in_threads": 1 << 38,
+}
+SUPPRESS_EMBEDS, EPHEMERAL = 1 << 2, 1 << 6
+NOW = "2026-01-01T00:00:00+00:00"
+MEMBER = {"roles": [], "flags": 0, "joined_at": NOW}
+
+_ids = itertools.count(10**18)
+_CODE_OR_ESCAPE = re.compile(r"\\([^\w\s]|_)|```.*?```|`[^`]+`", re.DOTALL)
+
+
+def snowflake():
+    return str(next(_ids))
+
+
+def units(text):
+    return len(text.encode("utf-16-le")) // 2
+
+
+def shown(content):
+    """`content` without the escapes that a reader does not see."""
+    return _CODE_OR_ESCAPE.sub(lambda found: found[1] or found[0], content).replace("\u200b", "")
+
+
+class Refusal(Exception):
+    """An error answer. A `violation` is one that a correct bot never earns."""
+
+    def __init__(self, status, code, message, *, violation=False, errors=None):
+        super().__init__(message)
+        self.status, self.violation = status, violation
+        self.body = {"code": code, "message": message} | ({"errors": errors} if errors else {})
+
+
+def require(holds, name, problem, *, violation=True):
+    if not holds:
+        errors = {name: {"_errors": [{"code": "INVALID", "message": problem}]}}
+        raise Refusal(400, 50035, "Invalid Form Body", violation=violation, errors=errors)
+
+
+def check_name(name, key):
+    require(1 <= units(name) <= 80, key, "Must be between 1 and 80 in length.")
+    banned = re.search(r"clyde|discord|^(everyone|here)$", name, re.IGNORECASE)
+    require(not banned, key, "This name is not allowed.")
+
+
+def check_message(body):
+    if not (body.get("content") or "").strip():
+        raise Refusal(400, 50006, "Cannot send an empty message", violation=True)
+    require(units(body["content"]) <= 2000, "content", "Must be 2000 or fewer in length.")
+    require(len(body.get("nonce", "")) <= 25, "nonce", "Must be 25 or fewer in length.")
+    rows = [row["components"] for row in body.get("components", [])]
+    require(len(rows) <= 5 and all(len(row) <= 5 for row in rows), "components", "Too many.")
+    buttons = [button for row in rows for button in row]
+    ids = {button["custom_id"] for button in buttons}
+    require(len(ids) == len(buttons), "custom_id", "Must be unique.")
+    require(all(units(id) <= 100 for id in ids), "custom_id", "Must be 100 or fewer in length.")
+    require(all(units(b["label"]) <= 80 for b in buttons), "label", "Must be 80 or fewer.")
+
+
+@dataclass
+class Webhook:
+    channel: str
+    owner: dict
+    id: str = field(default_factory=snowflake)
+    token: str = field(default_factory=lambda: f"webhook-secret-{secrets.token_hex(8)}")
+
+    def payload(self):
+        ours = self.owner["id"] == BOT
+        return {
+            "id": self.id,
+            "type": 1,
+            "channel_id": self.channel,
+            "guild_id": GUILD,
+            "user": self.owner,
+            "application_id": BOT if ours else None,
+            "token": self.token,
+        }
+
+
+@dataclass
+class Posted:
+    """A message of the bot's, as it stands now."""
+
+    channel: str
+    content: str
+    components: list
+    flags: int
+    name: str | None = None
+    webhook: str | None = None
+    notified: list = field(default_factory=list)
+    edits: int = 0
+    id: str = field(default_factory=snowflake)
+
+    @property
+    def text(self):
+        return self._parts()[0]
+
+    @property
+    def footnote(self):
+        return self._parts()[1]
+
+    @property
+    def buttons(self):
+        return list(self.custom_ids)
+
+    @property
+    def custom_ids(self):
+        return {b["label"]: b["custom_id"] for row in self.components for b in row["components"]}
+
+    def _parts(self):
+        text, _, last = self.content.rpartition("\n")
+        if last.startswith("-# "):
+            return shown(text), shown(last.removeprefix("-# "))
+        return shown(self.content), ""
+
+    def payload(self):
+        persona = {"author": BOT_USER | {"id": self.webhook, "username": self.name}}
+        return {
+            "id": self.id,
+            "type": 0,
+            "channel_id": self.channel,
+            "author": BOT_USER,
+            "content": self.content,
+            "components": self.components,
+            "flags": self.flags,
+        } | (persona | {"webhook_id": self.webhook} if self.webhook else {})
+
+
+@dataclass
+class Channel:
+    name: str
+    type: int
+    id: str = field(default_factory=snowflake)
+    parent: str | None = None
+    archived: bool = False
+    locked: bool = False
+    members: set = field(default_factory=set)
+    messages: dict = field(default_factory=dict)
+
+    def payload(self):
+        common = {"id": self.id, "type": self.type, "name": self.name, "guild_id": GUILD}
+        if not self.parent:
+            return common | {"position": 0, "permission_overwrites": []}
+        metadata = {"archived": self.archived, "locked": self.locked}
+        metadata |= {"auto_archive_duration": 1440, "archive_timestamp": NOW}
+        counts = {"message_count": len(self.messages), "member_count": len(self.members)}
+        thread = {"parent_id": self.parent, "owner_id": BOT, "thread_metadata": metadata}
+        return common | counts | thread
+
+
+@dataclass
+class Interaction:
+    """A command or a click, and what came of it."""
+
+    sent_at: float
+    id: str = field(default_factory=snowflake)
+    token: str = field(default_factory=lambda: f"interaction-secret-{secrets.token_hex(8)}")
+    ack_s: float | None = None
+    thinking: bool = False
+    ephemeral: bool = False
+    private: list = field(default_factory=list)
+
+
+class World:
+    def __init__(self):
+        self.token = f"bot-secret-{secrets.token_hex(8)}"
+        self.permissions = set(PERMISSIONS)
+        self.content_intent = True
+        self.interactions_url = None
+        self.secretly_banned_names = set()
+        self.channels = {
+            GENERAL: Channel("general", 0, GENERAL),
+            FORUM: Channel("ideas", 15, FORUM),
+        }
+        self.webhooks, self.interactions, self.nonces, self.people = {}, {}, {}, {}
+        self.commands, self.pings, self.violations = [], [], []
+
+    def person(self, name):
+        user = {"id": snowflake(), "username": name.lower(), "global_name": name}
+        return self.people.setdefault(name, user | {"discriminator": "0", "avatar": None})
+
+    def mentioned(self, content):
+        ids = re.findall(r"<@!?(\d+)>", content)
+        return [user for user in (*self.people.values(), BOT_USER) if user["id"] in ids]
+
+    def notified_by(self, body, *, default):
+        """Without `allowed_mentions`, Discord parses the kinds of mention in `default`."""
+        content, allowed = body["content"], body.get("allowed_mentions", {"parse": default})
+        parse, users = allowed.get("parse", []), [str(id) for id in allowed.get("users", [])]
+        names = [
+            user.get("global_name", user["username"])
+            for user in self.mentioned(content)
+            if "users" in parse or user["id"] in users
+        ]
+        names += re.findall(r"@everyone|@here", content) if "everyone" in parse else []
+        return names + (re.findall(r"<@&\d+>", content) if "roles" in parse else [])
+
+    def need(self, *permissions):
+        if "view_channel" not in self.permissions:
+            raise Refusal(403, 50001, "Missing Access")
+        if not self.permissions.issuperset(permissions):
+            raise Refusal(403, 50013, "Missing Permissions")
+
+    def channel(self, id):
+        if id not in self.channels:
+            raise Refusal(404, 10003, "Unknown Channel")
+        return self.channels[id]
+
+    def guild(self):
+        channels = self.channels.values()
+        return {
+            "id": GUILD,
+            "name": "Bakery",
+            "unavailable": False,
+            "roles": [{"id": GUILD, "name": "@everyone"}, {"id": ROLE, "name": "Bakers"}],
+            "members": [MEMBER | {"user": BOT_USER}],
+            "channels": [c.payload() for c in channels if not c.parent],
+            "threads": [c.payload() for c in channels if c.parent and not c.archived],
+        }
