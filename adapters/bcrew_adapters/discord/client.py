@@ -1,0 +1,98 @@
+"""discord.py's client: it asks for the least that works, and routes events to their handlers."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+import discord
+from discord import app_commands
+
+from bcrew_adapters.chat.surface import Desk
+from bcrew_adapters.discord import command
+from bcrew_adapters.discord.failures import FAILURES, describe
+from bcrew_adapters.discord.inbound import Inbound
+from bcrew_engine.errors import BcrewError
+
+log = logging.getLogger(__name__)
+
+_LONGEST_RATE_LIMIT_S = 30
+_SYNC_S = 10
+_FINISH_S = 5
+
+
+class Client(discord.Client):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(
+            intents=discord.Intents(guilds=True, guild_messages=True, message_content=True),
+            allowed_mentions=discord.AllowedMentions.none(),
+            max_messages=None,
+            max_ratelimit_timeout=_LONGEST_RATE_LIMIT_S,
+            # Nothing relies on the cache of servers, so the start need not wait for it to fill.
+            guild_ready_timeout=0,
+        )
+        self._desk = desk
+        self._inbound = Inbound(self, desk)
+        self._handling: set[asyncio.Task[None]] = set()
+        self._tree = app_commands.CommandTree(self)
+        self._add_command()
+
+    async def sync_command(self) -> None:
+        """The command of an earlier run stays in place, so a failure is no reason to stop."""
+        try:
+            await asyncio.wait_for(self._tree.sync(), _SYNC_S)
+        except FAILURES as error:
+            log.warning(self._desk.word("discord.sync_failed", detail=describe(error)))
+
+    async def on_message(self, message: discord.Message) -> None:
+        self._start(partial(self._inbound.reply, message))
+
+    async def on_interaction(self, interaction: discord.Interaction) -> None:
+        if interaction.type is discord.InteractionType.component:
+            self._start(partial(self._inbound.click, interaction))
+
+    async def finish(self) -> None:
+        """Give what is being handled a moment to end, then close."""
+        try:
+            if self._handling:
+                await asyncio.wait(self._handling, timeout=_FINISH_S)
+        finally:
+            await self.close()
+            for task in self._handling:
+                task.cancel()
+            await asyncio.gather(*self._handling, return_exceptions=True)
+
+    def _add_command(self) -> None:
+        word = self._desk.word
+
+        @self._tree.command(description=word("discord.command"))
+        @app_commands.guild_only()
+        @app_commands.describe(
+            topic=word("discord.option_topic"),
+            agents=word("discord.option_agents"),
+            turns=word("discord.option_turns"),
+        )
+        async def brainstorm(
+            interaction: discord.Interaction,
+            topic: str,
+            agents: str | None = None,
+            turns: int | None = None,
+        ) -> None:
+            self._start(partial(command.brainstorm, self._desk, interaction, topic, agents, turns))
+
+    def _start(self, handler: Callable[[], Awaitable[None]]) -> None:
+        task = asyncio.create_task(self._handle(handler))
+        self._handling.add(task)
+        task.add_done_callback(self._handling.discard)
+
+    async def _handle(self, handler: Callable[[], Awaitable[None]]) -> None:
+        # The desk hears nothing before its owner has been given the surface to answer on.
+        await self.wait_until_ready()
+        try:
+            await handler()
+        except FAILURES as error:
+            log.warning("An event from Discord was lost: %s", describe(error))
+        except BcrewError as error:
+            log.warning("An event from Discord was lost: %s", error.code)
+        except Exception:
+            log.exception("An event from Discord was lost")

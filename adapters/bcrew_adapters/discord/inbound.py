@@ -1,0 +1,85 @@
+"""The way in: what people write and click in our threads, in the order in which it arrived."""
+
+import asyncio
+import re
+from weakref import WeakValueDictionary
+
+import discord
+
+from bcrew_adapters.chat.surface import Desk, Message
+from bcrew_adapters.discord.failures import FAILURES, Code, code_of
+from bcrew_adapters.discord.markup import INVISIBLE
+from bcrew_engine.values import Person, Thread
+
+_WRITTEN = {discord.MessageType.default, discord.MessageType.reply}
+_LEADING_MENTION = re.compile(r"\s*<@!?(\d+)>")
+_CUSTOM_EMOJI = re.compile(r"<a?(:\w+:)\d+>")
+
+
+def person_of(user: discord.abc.User) -> Person:
+    return Person(id=str(user.id), name=user.display_name)
+
+
+def thread_of(thread: discord.Thread) -> Thread:
+    return Thread(
+        platform="discord",
+        workspace=str(thread.guild.id),
+        channel=str(thread.parent_id),
+        id=str(thread.id),
+    )
+
+
+class Inbound:
+    def __init__(self, client: discord.Client, desk: Desk) -> None:
+        self._client = client
+        self._desk = desk
+        self._queues: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+
+    async def reply(self, message: discord.Message) -> None:
+        if message.author.bot or message.webhook_id or message.type not in _WRITTEN:
+            return
+        async with self._queue(message.channel.id):
+            thread = await self._our_thread(message.channel)
+            if thread and (text := _as_seen(message)):
+                author, to_person = person_of(message.author), self._to_person(message)
+                await self._desk.hear(Message(str(message.id), thread, author, text, to_person))
+
+    async def click(self, interaction: discord.Interaction) -> None:
+        command = interaction.data.get("custom_id") if interaction.data else None
+        if not isinstance(command, str) or not await _claim(interaction):
+            return
+        async with self._queue(interaction.channel_id or 0):
+            if thread := await self._our_thread(interaction.channel):
+                author = person_of(interaction.user)
+                await self._desk.hear(Message(str(interaction.id), thread, author, command))
+
+    def _queue(self, channel: int) -> asyncio.Lock:
+        """Each event has a task of its own, and a lock lets them pass first come, first served."""
+        return self._queues.setdefault(channel, asyncio.Lock())
+
+    async def _our_thread(self, channel: object) -> Thread | None:
+        if isinstance(channel, discord.PartialMessageable):
+            # An archived thread is not in the cache, and a message does not name its parent.
+            channel = await self._client.fetch_channel(channel.id)
+        if not isinstance(channel, discord.Thread):
+            return None
+        thread = thread_of(channel)
+        return thread if await self._desk.hosts(thread) else None
+
+    def _to_person(self, message: discord.Message) -> bool:
+        mention, us = _LEADING_MENTION.match(message.content), self._client.user
+        return bool(mention and us and int(mention[1]) != us.id)
+
+
+async def _claim(interaction: discord.Interaction) -> bool:
+    """Acknowledge a click, unless another replica has. One acknowledged too late still counts."""
+    try:
+        await interaction.response.defer()
+    except FAILURES as error:
+        return code_of(error) != Code.ALREADY_ACKNOWLEDGED
+    return True
+
+
+def _as_seen(message: discord.Message) -> str:
+    text = message.clean_content.replace(f"@{INVISIBLE}", "@")
+    return _CUSTOM_EMOJI.sub(r"\1", text).strip()

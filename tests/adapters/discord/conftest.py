@@ -1,0 +1,85 @@
+"""The real discord.py against the stand-in, with a desk that only takes notes."""
+
+from functools import partial
+
+import pytest
+
+from bcrew.wording import word
+from bcrew_adapters.chat.surface import Proposal
+from bcrew_adapters.discord.connection import connect
+from bcrew_engine.debate.events import DebateOpened, Rules
+from bcrew_engine.errors import BadInput
+from bcrew_engine.values import Agent
+from standins.discord import DiscordServer
+
+
+class FakeDesk:
+    def __init__(self):
+        self.summonses, self.threads, self.asked, self.heard = [], [], [], []
+
+    def propose(self, summons):
+        self.summonses.append(summons)
+        if summons.text in {"", "help"}:
+            raise BadInput("desk.help", example="*bikes*")
+        opened = DebateOpened(topic=summons.text, crew=(), rules=Rules(), opener=summons.opener)
+        return Proposal(opened, "**Reply** to join in.")
+
+    async def open(self, proposal, thread):
+        self.threads.append(thread)
+
+    async def hosts(self, thread):
+        self.asked.append(thread.id)
+        return thread in self.threads
+
+    async def hear(self, message):
+        self.heard.append(message)
+
+    def word(self, code, /, **facts):
+        return word(code, **facts) if code.startswith("discord.") else f"{code} {facts}"
+
+
+@pytest.fixture
+def desk():
+    return FakeDesk()
+
+
+@pytest.fixture
+async def chat(request, caplog):
+    async with DiscordServer(rate_limits=getattr(request, "param", False)) as server:
+        yield server
+    assert server.violations == []
+    # The adapter survives a bug in a handler by logging it, which would hide the bug here.
+    records = caplog.get_records("setup") + caplog.get_records("call")
+    assert not [r for r in records if r.exc_info and r.name.endswith("discord.client")]
+
+
+@pytest.fixture
+def bot(chat, desk):
+    """Each call is one run of the bot."""
+    return partial(
+        connect,
+        desk,
+        token=chat.env["DISCORD_BOT_TOKEN"],
+        api_url=chat.env["DISCORD_API_URL"],
+        gateway_url=chat.env["DISCORD_GATEWAY_URL"],
+    )
+
+
+@pytest.fixture
+async def surface(bot, chat):
+    async with bot() as surface:
+        await chat.connected()
+        yield surface
+
+
+@pytest.fixture
+async def thread(surface, chat, desk):
+    await chat.brainstorm("Deliver by bicycle?")
+    return desk.threads[0]
+
+
+@pytest.fixture
+def devil():
+    return Agent(
+        id="devil", name="Devil", emoji="😈", color="#FF5733", text="", role="", interests=""
+    )

@@ -1,0 +1,111 @@
+import asyncio
+
+import pytest
+
+from bcrew_engine.errors import Unavailable
+from bcrew_engine.values import Thread
+from standins.discord import until
+from standins.discord_world import DM, FORUM, GENERAL, GUILD, Channel, Refusal
+
+pytestmark = pytest.mark.usefixtures("surface")
+
+
+async def test_the_command_opens_a_public_thread_that_the_opener_follows(chat, desk):
+    command = await chat.brainstorm("Deliver by bicycle?", agents="devil, tech", turns=4)
+    thread = await command.thread()
+    (summons,) = desk.summonses
+    assert (summons.opener.name, summons.agents, summons.turns) == ("Mina", "devil, tech", 4)
+    assert desk.threads == [Thread(platform="discord", workspace=GUILD, channel=GENERAL, id=thread)]
+    assert chat.first_post(thread).text == "Deliver by bicycle?\n\n**Reply** to join in."
+    assert chat.world.channels[thread].members == {"Mina"}
+    assert (chat.pings, command.private, chat.posts(thread)) == (["Mina"], [], [])
+
+
+async def test_nothing_is_asked_of_discord_before_the_acknowledgement(chat):
+    chat.front.calls.clear()
+    await chat.brainstorm("Bikes?")
+    assert chat.front.calls[0] == "acknowledge"
+
+
+@pytest.mark.parametrize("unit", ["*", "a*", "🚲", "자전거 ", "```\n# a_b\n"])
+async def test_the_longest_topic_is_shown_whole_and_as_typed(chat, unit):
+    topic = (unit * 4000)[:4000]
+    thread = await (await chat.brainstorm(topic)).thread()
+    shown = chat.first_post(thread).text.removesuffix("**Reply** to join in.")
+    assert "".join(shown.split()) == "".join(topic.split())
+    assert (chat.pings, chat.posts(thread)) == (["Mina"], [])
+
+
+async def test_a_topic_pings_nobody(chat):
+    mentions = f"@everyone {chat.mention('Jo')} {chat.mention('Mina')} https://example.com "
+    await chat.brainstorm(mentions + "word " * 600)
+    assert chat.pings == ["Mina"]
+
+
+async def test_an_announcement_channel_gets_its_own_kind_of_thread(chat):
+    news = Channel("news", 5)
+    chat.world.channels[news.id] = news
+    assert await (await chat.brainstorm("Bikes?", channel=news.id)).thread()
+
+
+@pytest.mark.parametrize("topic", ["", "help"])
+async def test_a_refused_summons_is_answered_privately(chat, topic):
+    command = await chat.brainstorm(topic)
+    assert command.private == ["desk.help {'example': '*bikes*'}"]
+    assert "create_thread" not in chat.front.calls
+
+
+async def test_missing_permissions_are_named(chat):
+    chat.world.permissions -= {"create_public_threads", "send_messages_in_threads"}
+    (answer,) = (await chat.brainstorm("My *topic*")).private
+    assert "Create Public Threads, Send Messages in Threads" in answer
+    assert answer.endswith("\nMy *topic*")
+
+
+async def test_a_place_without_threads_says_where_to_go(chat, desk):
+    voice = Channel("voice", 2)
+    voice.payload = lambda: Channel.payload(voice) | {"bitrate": 64000, "user_limit": 0}
+    chat.world.channels[voice.id] = voice
+    for place in (DM, voice.id, await chat.start_thread(), await chat.start_thread(FORUM)):
+        (answer,) = (await chat.brainstorm("My topic", channel=place)).private
+        assert "text channel" in answer
+        assert answer.endswith("\nMy topic")
+    assert desk.threads == []
+
+
+@pytest.mark.parametrize(
+    ("error", "told"), [(Unavailable("store.down"), "store.down"), (KeyError(), "fault in the bot")]
+)
+async def test_a_debate_that_cannot_be_stored_leaves_no_invitation(chat, desk, error, told):
+    async def fail(_, thread):
+        desk.threads.append(thread)
+        raise error
+
+    desk.open = fail
+    (answer,) = (await chat.brainstorm("My topic")).private
+    left = chat.world.channels[desk.threads[0].id]
+    assert told in answer
+    assert answer.endswith("\nMy topic")
+    assert (left.messages, left.archived) == ({}, True)
+
+
+async def test_a_long_topic_comes_back_whole_when_discord_refuses(chat):
+    chat.front.faults["create_thread"] = [Refusal(400, 160006, "Too many active threads")]
+    command = await chat.brainstorm("word " * 799 + "last")
+    await until(lambda: command.private[-1].endswith("last"))
+    assert "Too many active threads" in command.private[0]
+    assert "".join(command.private).count("word") == 799
+
+
+async def test_only_the_replica_that_wins_the_acknowledgement_acts(bot, chat, desk, caplog):
+    async with bot():
+        await chat.brainstorm("Bikes?")
+        await until(lambda: chat.front.calls.count("acknowledge") == 2)
+    assert (len(desk.summonses), len(desk.threads), chat.pings) == (1, 1, ["Mina"])
+    assert caplog.text == ""
+
+
+async def test_commands_at_the_same_time_each_get_a_thread(chat):
+    topics = ["Bikes?", "Vans?", "Drones?"]
+    commands = await asyncio.gather(*map(chat.brainstorm, topics))
+    assert [chat.world.channels[await c.thread()].name for c in commands] == topics
