@@ -52,7 +52,8 @@ class SlackServer:
         self.faults: dict[str, list[str | int]] = defaultdict(list)
         """How the next calls of a method fail: an error code, an HTTP status, or `"lost"`."""
         self.socket_url = ""
-        self._rate_limits = rate_limits
+        self.rate_limits = rate_limits
+        self.rates = dict(RATES)
         self._call_times: dict[tuple, list[float]] = defaultdict(list)
         self._sockets: list[web.WebSocketResponse] = []
         self._acks: dict[str, asyncio.Future] = {}
@@ -267,9 +268,9 @@ class SlackServer:
             return {"ok": False, "error": str(refusal)}
 
     def _wait_s(self, method: str, args: dict) -> int:
-        if not self._rate_limits:
+        if not self.rate_limits:
             return 0
-        allowed, window_s = RATES.get(method, DEFAULT_RATE)
+        allowed, window_s = self.rates.get(method, DEFAULT_RATE)
         times = self._call_times[method, args["channel"] if method == "chat.postMessage" else None]
         now = time.monotonic()
         if len(times) >= allowed and times[-allowed] + window_s > now:

@@ -1,0 +1,41 @@
+"""What people are called. Slack's events carry only their ids."""
+
+import asyncio
+import time
+from collections.abc import Iterable
+
+from slack_sdk.web.async_client import AsyncWebClient
+
+from bcrew_adapters.slack.api import call
+from bcrew_engine.errors import Unavailable
+from bcrew_engine.text import one_line
+
+_FRESH_S = 3600
+_NAME_LIMIT = 80
+# A reply waits for its author's name, and has three seconds in all.
+LOOKUP_TIMEOUT_S = 1.0
+
+
+class People:
+    def __init__(self, client: AsyncWebClient) -> None:
+        self._client = client
+        self._names: dict[str, str] = {}
+        self._fresh_until: dict[str, float] = {}
+
+    async def names(self, users: Iterable[str]) -> dict[str, str]:
+        """The display names by user id, leaving out those that Slack does not tell us in time."""
+        wanted = set(users)
+        now = time.monotonic()
+        await asyncio.gather(*(self._ask(u) for u in wanted if self._fresh_until.get(u, 0) <= now))
+        return {user: self._names[user] for user in wanted if self._names.get(user)}
+
+    async def _ask(self, user: str) -> None:
+        try:
+            async with asyncio.timeout(LOOKUP_TIMEOUT_S):
+                account = (await call(self._client.users_info(user=user)))["user"]
+        except (Unavailable, TimeoutError):
+            return
+        profile = account.get("profile", {})
+        name = profile.get("display_name") or profile.get("real_name") or account.get("name", "")
+        self._names[user] = one_line(name, _NAME_LIMIT)
+        self._fresh_until[user] = time.monotonic() + _FRESH_S

@@ -1,0 +1,46 @@
+from functools import partial
+
+import pytest
+
+from bcrew_adapters.slack.connection import connect
+from standins.slack import APP_TOKEN, BOT_TOKEN, SlackServer, until
+from standins.slack_desk import FakeDesk
+
+
+@pytest.fixture(autouse=True)
+def _no_proxy(monkeypatch):
+    # The SDK sends even loopback requests through a proxy.
+    for name in ("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+async def chat():
+    async with SlackServer() as chat:
+        yield chat
+        assert chat.violations == []
+
+
+@pytest.fixture
+def desk():
+    return FakeDesk()
+
+
+@pytest.fixture
+def bot(chat, desk):
+    url = chat.env["SLACK_API_URL"]
+    return partial(connect, desk, bot_token=BOT_TOKEN, app_token=APP_TOKEN, api_url=url)
+
+
+@pytest.fixture
+async def surface(bot):
+    async with bot() as surface:
+        yield surface
+
+
+@pytest.fixture
+async def thread(chat, desk, surface):
+    await chat.brainstorm("Bicycles?")
+    [thread] = await until(lambda: desk.debates)
+    chat.pings.clear()
+    return thread

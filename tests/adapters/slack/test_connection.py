@@ -1,0 +1,133 @@
+import asyncio
+import logging
+import os
+import re
+import traceback
+from pathlib import Path
+
+import pytest
+
+from bcrew.wording import word_error
+from bcrew_adapters.chat.surface import Button, Post
+from bcrew_adapters.slack import connection
+from bcrew_engine.errors import BadInput, BcrewError, Unavailable
+from standins.slack import APP_TOKEN, BOT_TOKEN, SlackServer, until
+from standins.slack_workspace import SCOPES
+
+
+async def failure_of(connecting) -> BcrewError:
+    with pytest.raises(BcrewError) as caught:
+        await connecting.__aenter__()
+    shown = word_error(caught.value) + "".join(traceback.format_exception(caught.value))
+    assert "stand-in" not in shown
+    return caught.value
+
+
+@pytest.mark.parametrize(
+    ("tokens", "code"),
+    [
+        ({"bot_token": "xoxb-old-stand-in"}, "slack.bad_bot_token"),
+        ({"bot_token": "xoxp-stand-in-user"}, "slack.bad_bot_token"),
+        ({"bot_token": "xoxb-stand-in\nbot"}, "slack.bad_bot_token"),
+        ({"app_token": "xapp-old-stand-in"}, "slack.bad_app_token"),
+        ({"app_token": ""}, "slack.bad_app_token"),
+        ({"bot_token": APP_TOKEN, "app_token": BOT_TOKEN}, "slack.swapped_tokens"),
+    ],
+)
+async def test_a_wrong_token_is_named_but_not_shown(bot, tokens, code):
+    error = await failure_of(bot(**tokens))
+    assert (type(error), error.code) == (BadInput, code)
+
+
+async def test_slack_being_down_fails_the_start(bot):
+    async with SlackServer() as gone:
+        url = gone.env["SLACK_API_URL"]
+    error = await failure_of(bot(api_url=url))
+    assert (type(error), error.code) == (Unavailable, "slack.unreachable")
+
+
+@pytest.mark.parametrize("status", [200, 503])
+async def test_a_server_that_is_not_slack_fails_the_start(chat, bot, status):
+    chat.faults["auth.test"] = [status]
+    assert (await failure_of(bot())).code == "slack.unreachable"
+
+
+async def test_a_blocked_socket_is_not_tried_for_ever(chat, bot, monkeypatch, caplog):
+    monkeypatch.setattr(connection, "CONNECT_TIMEOUT_S", 1)
+    chat.socket_url = chat.socket_url.replace("/link", "/blocked")
+    assert (await failure_of(bot())).code == "slack.no_socket"
+    assert "Failed to connect" in caplog.text
+    assert "one-time-secret" not in caplog.text
+
+
+async def test_stray_variables_change_nothing(chat, desk, bot, monkeypatch, caplog):
+    for name in ("CLIENT_ID", "CLIENT_SECRET", "BOT_TOKEN", "APP_TOKEN", "SIGNING_SECRET"):
+        monkeypatch.setenv(f"SLACK_{name}", "stray")
+    monkeypatch.setenv("SLACK_API_URL", f"{chat.url}/stray/")
+    async with bot():
+        await chat.brainstorm("Bicycles?")
+        await until(lambda: desk.debates)
+    assert os.environ["SLACK_CLIENT_ID"] == "stray"
+    assert caplog.text == ""
+
+
+async def test_debug_logs_hold_no_token_and_no_text(chat, bot, caplog):
+    caplog.set_level(logging.DEBUG)
+    async with bot():
+        thread = await (await chat.brainstorm("confidential")).thread()
+        await chat.reply(thread, "confidential")
+        await chat.emit("C0GENERAL", {"user": "U1", "ts": "1.1", "text": "confidential"})
+    assert not re.search("confidential|stand-in", caplog.text)
+
+
+async def test_exit_finishes_what_was_taken_and_leaves_nothing_behind(chat, desk, bot, caplog):
+    async with bot():
+        thread = await (await chat.brainstorm("Bicycles?")).thread()
+        await until(lambda: desk.debates)
+        desk.store_is_up.clear()
+        replying = asyncio.create_task(chat.reply(thread, "Last words"))
+        await until(lambda: desk.asked)
+        desk.store_is_up.set()
+    assert [message.text for message in desk.heard] == ["Last words"]
+    await replying
+    await until(lambda: not chat.connections and not sdk_tasks())
+    assert caplog.text == ""
+
+
+async def test_exit_gives_up_on_work_that_hangs(chat, desk, bot, monkeypatch):
+    monkeypatch.setattr(connection, "CLOSING_GRACE_S", 0)
+    desk.store_is_up.clear()
+    async with bot():
+        await (await chat.brainstorm("Bicycles?")).thread()
+    await until(lambda: not sdk_tasks())
+    assert not desk.debates
+
+
+def sdk_tasks():
+    files = [task.get_coro().cr_code.co_filename for task in asyncio.all_tasks()]
+    return [file for file in files if re.search("slack_sdk|slack_bolt|bcrew_adapters", file)]
+
+
+async def test_replies_arrive_after_slack_renews_the_socket(chat, desk, thread):
+    await chat.refresh()
+    await chat.reply(thread.id, "Still there?")
+    assert [message.text for message in desk.heard] == ["Still there?"]
+
+
+async def test_a_button_works_after_a_restart(chat, desk, bot):
+    async with bot() as surface:
+        await chat.brainstorm("Bicycles?")
+        [thread] = await until(lambda: desk.debates)
+        await surface.send(thread, Post("1", "Paused.", buttons=(Button("Sum up", "!bcrew end"),)))
+    async with bot():
+        await chat.connected()
+        await chat.click(thread.id, "Sum up")
+        await chat.click(thread.id, "Sum up")
+    first, second = desk.heard
+    assert (first.text, first.thread, first.author.name) == ("!bcrew end", thread, "Mina")
+    assert first.id != second.id
+
+
+def test_the_manifest_asks_for_the_scopes_that_the_tests_run_with():
+    manifest = (Path(__file__).parents[3] / "docs" / "slack-manifest.yaml").read_text("utf-8")
+    assert set(re.search(r"bot:\n((?: +- .+\n)+)", manifest)[1].split()) - {"-"} == SCOPES

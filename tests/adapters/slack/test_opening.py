@@ -1,0 +1,105 @@
+import asyncio
+
+import pytest
+
+from bcrew.wording import word
+from bcrew_engine.errors import Unavailable
+from standins.slack import until
+
+pytestmark = pytest.mark.usefixtures("surface")
+
+
+async def test_the_command_joins_a_public_channel_and_opens_a_thread(chat, desk):
+    command = await chat.brainstorm("R&D: is 1 < 2?")
+    [(thread, opened)] = (await until(lambda: desk.debates)).items()
+    assert thread.key == f"slack:C0GENERAL:{await command.thread()}"
+    assert (opened.topic, opened.opener.name) == ("R&D: is 1 < 2?", "Mina")
+    assert chat.first_post(thread.id).text.splitlines() == [
+        "@Mina started a brainstorm:",
+        "R&D: is 1 < 2?",
+        "*Reply* to join in.",
+    ]
+    assert (chat.pings, command.private) == (["Mina"], [])
+
+
+@pytest.mark.parametrize(
+    "topic",
+    ["<!channel> @here <@U0BOT> *a* https://example.com", "&" * 4000, "😀" * 4000],
+    ids=["markup", "escapes", "emoji"],
+)
+async def test_the_topic_is_shown_whole_and_pings_nobody(chat, topic):
+    thread = await (await chat.brainstorm(topic)).thread()
+    assert topic in chat.first_post(thread).text
+    assert chat.pings == ["Mina"]
+
+
+async def test_the_command_is_acknowledged_before_the_store_answers(chat, desk):
+    desk.store_is_up.clear()
+    await chat.brainstorm("Bicycles?")
+    assert (chat.violations, desk.debates) == ([], {})
+    desk.store_is_up.set()
+
+
+@pytest.mark.parametrize("text", ["", "help"])
+async def test_help_is_private(chat, text):
+    assert (await chat.brainstorm(text)).private == [f"desk.refused {{'text': '{text}'}}"]
+    assert not chat.workspace.messages
+
+
+async def test_a_bad_option_is_explained_and_the_command_given_back(chat):
+    [answer] = (await chat.brainstorm("Ask <!here>", agents="devl")).private
+    assert answer.splitlines() == [
+        "desk.refused {'text': 'Ask <!here> --agents devl'}",
+        "/brainstorm Ask <!here> --agents devl",
+    ]
+
+
+async def test_a_command_too_long_to_give_back_is_still_explained(chat):
+    [answer] = (await chat.brainstorm("x" * 20_000, agents="devl")).private
+    assert answer.startswith("desk.refused")
+
+
+@pytest.mark.parametrize(
+    ("channel", "fault", "code"),
+    [
+        ("C0PRIVATE", None, "slack.not_invited"),
+        ("D0DIRECT", None, "slack.direct_message"),
+        ("C0GENERAL", "restricted_action_read_only_channel", "slack.closed_channel"),
+        ("C0GENERAL", "missing_scope", "slack.missing_scope"),
+        ("C0GENERAL", "fatal_error", "slack.refused"),
+        ("C0GENERAL", 500, "slack.unreachable"),
+    ],
+)
+async def test_where_we_cannot_post_the_person_learns_why(chat, desk, channel, fault, code):
+    chat.faults["chat.postMessage"] = [fault]
+    command = await chat.brainstorm("Bicycles?", channel=channel)
+    sentence = word(code, bot="Brainstorm Crew", reason=fault)
+    assert await until(lambda: command.private) == [f"{sentence}\n/brainstorm Bicycles?"]
+    assert not desk.debates
+
+
+async def test_a_private_channel_works_once_invited(chat, desk):
+    chat.workspace.channels["C0PRIVATE"].joined = True
+    await chat.reply(await (await chat.brainstorm("Bicycles?", channel="C0PRIVATE")).thread(), "Hi")
+    assert [message.thread.channel for message in desk.heard] == ["C0PRIVATE"]
+
+
+@pytest.mark.parametrize(
+    ("failure", "sentence"),
+    [(Unavailable("store.down"), "store.down {}"), (KeyError(), word("slack.not_opened"))],
+)
+async def test_a_debate_that_cannot_be_stored_leaves_no_thread(chat, desk, failure, sentence):
+    desk.failure = failure
+    command = await chat.brainstorm("Bicycles?")
+    assert await until(lambda: command.private) == [f"{sentence}\n/brainstorm Bicycles?"]
+    assert not chat.workspace.messages
+
+
+async def test_a_reply_that_beats_the_store_is_heard(chat, desk):
+    desk.store_is_up.clear()
+    thread = await (await chat.brainstorm("Bicycles?")).thread()
+    replying = asyncio.create_task(chat.reply(thread, "Quick!"))
+    await until(lambda: desk.asked)
+    desk.store_is_up.set()
+    await replying
+    assert [message.text for message in desk.heard] == ["Quick!"]

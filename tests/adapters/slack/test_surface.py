@@ -1,0 +1,116 @@
+import asyncio
+
+import pytest
+
+from bcrew_adapters.chat.surface import Button, Post
+from bcrew_engine.errors import ThreadGone, Unavailable
+from standins.slack_desk import DEVIL
+
+BUTTONS = (Button("Continue", "!bcrew continue"), Button("Sum up", "!bcrew end"))
+LOUD = "<!channel> <!here|here> @everyone <@U0001> @Mina <!subteam^S1> https://example.com"
+
+
+@pytest.fixture
+def say(surface, thread):
+    async def say(text="No.", **fields):
+        return [await surface.send(thread, part) for part in surface.fit(Post("7", text, **fields))]
+
+    return say
+
+
+async def test_a_speech_is_one_post_under_the_agents_name(chat, surface, thread, say):
+    await say("**No.** R&D", agent=DEVIL, footnote="✋ Tech & PM")
+    [post] = chat.posts(thread.id)
+    assert (post.name, post.icon) == ("Devil's Advocate", ":smiling_imp:")
+    assert (post.text, post.footnote, post.edits) == ("*No.* R&D", "✋ Tech & PM", 0)
+    assert post.sent["metadata"]["event_payload"] == {"key": "7"}
+    assert not surface.streams
+
+
+async def test_a_notice_is_in_the_bots_own_voice(chat, thread, say):
+    await say("Go on?", buttons=BUTTONS)
+    [post] = chat.posts(thread.id)
+    assert (post.name, post.text, post.buttons) == (None, "Go on?", ["Continue", "Sum up"])
+
+
+async def test_speeches_are_signed_where_slack_ignores_personas(chat, thread, say):
+    chat.workspace.scopes.remove("chat:write.customize")
+    await say(agent=DEVIL)
+    await say(agent=DEVIL)
+    signed = "😈 Devil's Advocate\nNo."
+    assert [(post.text, post.edits) for post in chat.posts(thread.id)] == [(signed, 1), (signed, 0)]
+
+
+@pytest.mark.parametrize("word", ["word", "자전거", "&<>", "😀😀", "https://example.com/?a=1&b=2"])
+async def test_long_text_is_split_and_nothing_is_lost(chat, thread, say, word):
+    await say(f"{word} " * 900, agent=DEVIL, footnote="note", buttons=BUTTONS)
+    *leading, last = posts = chat.posts(thread.id)
+    assert " ".join(post.text for post in posts).split() == [word] * 900
+    assert {(post.footnote, len(post.buttons)) for post in leading} == {("", 0)}
+    assert (last.footnote, len(last.buttons)) == ("note", 2)
+    assert len({post.sent["metadata"]["event_payload"]["key"] for post in posts}) == len(posts)
+
+
+async def test_a_post_without_text_keeps_its_buttons(chat, thread, say):
+    await say("", buttons=BUTTONS)
+    assert chat.posts(thread.id)[0].buttons == ["Continue", "Sum up"]
+
+
+async def test_no_part_of_a_post_can_ping(chat, surface, thread):
+    text = f"{LOUD} `{LOUD}` [x](!channel) [{LOUD}](https://a.b) &lt;!here&gt;\n```\n{LOUD}"
+    agent = DEVIL.model_copy(update={"name": LOUD, "emoji": "<!here>"})
+    [post] = surface.fit(Post("7", text, agent, LOUD, (Button(LOUD, "!bcrew end"),)))
+    await surface.edit(thread, await surface.send(thread, post), post)
+    assert (chat.pings, chat.violations) == ([], [])
+
+
+async def test_an_edit_replaces_the_text_and_the_buttons(chat, surface, thread, say):
+    [post_id] = await say("Go on?", buttons=BUTTONS)
+    await surface.edit(thread, post_id, Post("7", "Going on."))
+    assert [(post.text, post.buttons) for post in chat.posts(thread.id)] == [("Going on.", [])]
+
+
+async def test_a_deleted_post_can_be_edited_and_deleted_again(chat, surface, thread, say):
+    [post_id] = await say()
+    await surface.delete(thread, post_id)
+    await surface.delete(thread, post_id)
+    await surface.edit(thread, post_id, Post("7", "Yes."))
+    assert chat.posts(thread.id) == []
+
+
+async def test_a_rate_limit_is_waited_out(chat, thread, say):
+    chat.rate_limits = True
+    chat.rates["chat.postMessage"] = (1, 1)
+    await asyncio.gather(say(), say())
+    assert len(chat.posts(thread.id)) == 2
+
+
+async def test_a_lost_response_is_not_posted_again(chat, thread, say):
+    chat.faults["chat.postMessage"] = ["lost"]
+    with pytest.raises(Unavailable):
+        await say()
+    assert len(chat.posts(thread.id)) == 1
+
+
+@pytest.mark.parametrize(
+    ("fault", "error"),
+    [
+        ("is_archived", ThreadGone),
+        ("not_in_channel", ThreadGone),
+        ("channel_not_found", ThreadGone),
+        ("restricted_action_thread_locked", ThreadGone),
+        ("token_revoked", Unavailable),
+        (503, Unavailable),
+    ],
+)
+async def test_failures_are_told_in_our_terms(chat, say, fault, error):
+    chat.faults["chat.postMessage"] = [fault]
+    with pytest.raises(error):
+        await say()
+
+
+async def test_a_deleted_thread_does_not_spill_into_the_channel(chat, thread, say):
+    del chat.workspace.messages[thread.id]
+    with pytest.raises(ThreadGone):
+        await say()
+    assert not chat.workspace.messages
