@@ -1,0 +1,1 @@
+"""Agents as Markdown files: the built-in ones, and the loader."""

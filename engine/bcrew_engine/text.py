@@ -49,3 +49,9 @@ def clip_tokens(text: str, tokens: int, mark: str = " […]") -> str:
         return text
     room = max(0, int(tokens * _BYTES_PER_TOKEN) - len(mark.encode()))
     return text.encode()[:room].decode(errors="ignore") + mark
+
+
+def decode(data: bytes) -> str:
+    """Text as editors save it: UTF-8, or UTF-16 with its mark. May raise `UnicodeDecodeError`."""
+    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,1 @@
+"""The two stores. Both keep the same JSON records."""

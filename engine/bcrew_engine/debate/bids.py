@@ -4,11 +4,11 @@ import json
 import re
 from typing import Any, get_args
 
+from bcrew_engine.debate.cleaning import without_reasoning
 from bcrew_engine.errors import InvalidReply
 from bcrew_engine.text import one_line
 from bcrew_engine.values import Agent, Bid, Move
 
-_REASONING = re.compile(r"<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.DOTALL | re.IGNORECASE)
 _NUMBER = r"(-?\d{1,9}(?:\.\d+)?)\s*(?:/\s*(\d{1,9})|%)?"
 _BARE = re.compile(rf"[\s*`]*{_NUMBER}[\s*`.]*")
 _LABELLED = re.compile(rf"\bscore\W*?[:=][\s*\"]*{_NUMBER}(?!\d|\s*(?:-|or|to)\s*\d)", re.I)
@@ -17,7 +17,7 @@ _FIELD = re.compile(r"^\W*(point|move)\W*?:[\s*]*(.+)", re.IGNORECASE | re.MULTI
 
 def read_bid(reply: str, agent: Agent) -> Bid:
     """Raise `InvalidReply` unless `reply` holds exactly one score from 0 to 100."""
-    reply = _REASONING.sub("", reply)
+    reply = without_reasoning(reply)
     fields = _json_fields(reply) or _prose_fields(reply)
     point = fields.get("point")
     move: Any = str(fields.get("move", "")).strip().lower()

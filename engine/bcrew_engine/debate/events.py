@@ -81,6 +81,12 @@ class AgentLeft(Happening):
     agent: Agent
 
 
+class HumanInquired(Happening):
+    """A command that changed nothing. It is logged so that it is answered only once."""
+
+    type: Literal["human_inquired"] = "human_inquired"
+
+
 # What the driver does. Only the one that holds the debate may append these.
 
 
@@ -153,7 +159,13 @@ class Shown(Happening):
 
 
 HumanEvent = (
-    HumanReplied | PauseRequested | ContinueRequested | EndRequested | AgentJoined | AgentLeft
+    HumanReplied
+    | PauseRequested
+    | ContinueRequested
+    | EndRequested
+    | AgentJoined
+    | AgentLeft
+    | HumanInquired
 )
 DriverEvent = (
     SpeechStarted

@@ -1,0 +1,41 @@
+"""Streaming by edits: one edit in flight, always with the newest text. Frames may be dropped."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from bcrew_engine.errors import ThreadGone, Unavailable
+
+EDIT_INTERVAL_S = 1.2
+
+
+class LivePost:
+    def __init__(
+        self, edit: Callable[[str], Awaitable[None]], interval_s: float = EDIT_INTERVAL_S
+    ) -> None:
+        self._edit = edit
+        self._interval_s = interval_s
+        self._newest: str | None = None
+        self._closed = asyncio.Event()
+        self._task = asyncio.create_task(self._follow())
+
+    def update(self, text: str) -> None:
+        self._newest = text
+
+    async def close(self) -> None:
+        """Return once no edit is in flight, so that none can overwrite the final text."""
+        self._closed.set()
+        await self._task
+
+    async def _follow(self) -> None:
+        while not await self._closes_soon():
+            text, self._newest = self._newest, None
+            if text:
+                # The final edit meets the same failure, and that one is dealt with.
+                with suppress(ThreadGone, Unavailable):
+                    await self._edit(text)
+
+    async def _closes_soon(self) -> bool:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._closed.wait(), self._interval_s)
+        return self._closed.is_set()

@@ -1,0 +1,46 @@
+"""Events and cards as stored: one JSON object each, with the version of its format in `v`."""
+
+import json
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+
+from bcrew_engine.debate.events import FORMAT_VERSION, Event
+from bcrew_engine.errors import Unavailable
+from bcrew_engine.ports import Card
+
+T = TypeVar("T")
+
+_EVENT: TypeAdapter[Event] = TypeAdapter(Event)
+_CARD = TypeAdapter(Card)
+
+
+def encode(record: Event | Card) -> str:
+    return f'{{"v":{FORMAT_VERSION},{record.model_dump_json()[1:]}'
+
+
+def decode_events(debate_id: str, records: Iterable[str]) -> list[Event]:
+    return [_decode(debate_id, record, _EVENT) for record in records]
+
+
+def decode_cards(records: Iterable[tuple[str, str]]) -> dict[str, Card]:
+    return {debate_id: _decode(debate_id, record, _CARD) for debate_id, record in records}
+
+
+def serial_id(card: Card, serial: int) -> str:
+    return f"{day_of(card)}-{serial:03}"
+
+
+def day_of(card: Card) -> str:
+    return card.created_at.date().isoformat()
+
+
+def _decode(debate_id: str, record: str, kind: TypeAdapter[T]) -> T:
+    try:
+        fields: Any = json.loads(record)
+        if fields["v"] > FORMAT_VERSION:
+            raise Unavailable("store.newer")
+        return kind.validate_python(fields)
+    except (ValueError, KeyError, TypeError) as error:
+        raise Unavailable("store.damaged", id=debate_id) from error

@@ -1,0 +1,183 @@
+"""The store in Redis.
+
+    bcrew:log:ID     list of a debate's events
+    bcrew:keys:ID    set of the keys under which humans' events were added
+    bcrew:epochs     hash: id to its driver's epoch
+    bcrew:cards      hash: id to its card
+    bcrew:busy       set of the ids that need a driver
+    bcrew:threads    hash: thread to id
+    bcrew:serials    hash: day to the last serial number given
+
+The client resends a command whose answer was lost, so every script is safe to run twice.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Sequence
+from contextlib import AbstractContextManager, asynccontextmanager, suppress
+from typing import Any
+
+from redis import exceptions
+from redis.asyncio import BlockingConnectionPool, Redis
+from redis.asyncio.retry import Retry
+from redis.backoff import ConstantBackoff
+
+from bcrew_adapters.store.bells import Bells
+from bcrew_adapters.store.records import day_of, decode_cards, decode_events, encode, serial_id
+from bcrew_engine.debate.events import DriverEvent, Event, HumanEvent
+from bcrew_engine.debate.fold import replay
+from bcrew_engine.errors import BadInput, Fenced, StaleLog, Unavailable
+from bcrew_engine.ports import Card
+from bcrew_engine.values import Thread
+
+_EPOCHS, _CARDS, _BUSY = "bcrew:epochs", "bcrew:cards", "bcrew:busy"
+_THREADS, _SERIALS, _BELL = "bcrew:threads", "bcrew:serials", "bcrew:bell"
+_TIMEOUT_S = 5
+
+_WRITE = """
+for i = 6, #ARGV do redis.call('RPUSH', KEYS[1], ARGV[i]) end
+redis.call('HSET', KEYS[2], ARGV[1], ARGV[2])
+redis.call(ARGV[3] == '1' and 'SADD' or 'SREM', KEYS[3], ARGV[1])
+return 'ok'
+"""
+_CREATE = f"""
+if redis.call('EXISTS', KEYS[1]) == 1 then
+  return redis.call('LINDEX', KEYS[1], 0) == ARGV[6] and 'ok' or 'taken'
+end
+if ARGV[4] ~= '' then redis.call('HSET', KEYS[4], ARGV[4], ARGV[1]) end
+{_WRITE}"""
+_APPEND = f"""
+if redis.call('HGET', KEYS[4], ARGV[1]) ~= ARGV[4] then return 'fenced' end
+if redis.call('LLEN', KEYS[1]) ~= tonumber(ARGV[5]) then
+  return redis.call('LINDEX', KEYS[1], ARGV[5]) == ARGV[6] and 'ok' or 'stale'
+end
+{_WRITE}"""
+_ADD = """
+if redis.call('EXISTS', KEYS[1]) == 0 or redis.call('SADD', KEYS[2], ARGV[2]) == 0 then return 0 end
+redis.call('RPUSH', KEYS[1], ARGV[3])
+redis.call('SADD', KEYS[3], ARGV[1])
+redis.call('PUBLISH', ARGV[4], ARGV[1])
+return 1
+"""
+
+
+def public_address(url: str) -> str:
+    """The URL without its credentials, which may also be in the query."""
+    scheme, _, rest = url.partition("://")
+    return f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"
+
+
+@asynccontextmanager
+async def open_redis(url: str) -> AsyncIterator["RedisStore"]:
+    try:
+        # The default pool raises when it is full; this one waits.
+        pool = BlockingConnectionPool.from_url(
+            url,
+            decode_responses=True,
+            max_connections=30,
+            timeout=None,
+            socket_timeout=_TIMEOUT_S,
+            socket_connect_timeout=_TIMEOUT_S,
+            retry=Retry(ConstantBackoff(0.1), retries=1),
+        )
+        pool.connection_class(**pool.connection_kwargs)  # Unknown options in the URL fail here.
+    except (ValueError, TypeError):
+        raise BadInput("store.redis_url") from None
+    async with Redis.from_pool(pool) as client, RedisStore(client, public_address(url)).listening() as store:
+        yield store
+
+
+class RedisStore:
+    def __init__(self, client: Redis, address: str) -> None:
+        self._client = client
+        self._address = address
+        self._bells = Bells()
+        self._create = client.register_script(_CREATE)
+        self._append = client.register_script(_APPEND)
+        self._add = client.register_script(_ADD)
+
+    @asynccontextmanager
+    async def listening(self) -> AsyncIterator["RedisStore"]:
+        await self._call(self._client.ping())
+        listener = asyncio.create_task(self._listen())
+        try:
+            yield self
+        finally:
+            listener.cancel()
+            await asyncio.wait([listener])
+
+    async def create(self, log: Sequence[Event]) -> str:
+        debate = replay("", log)
+        card, thread = Card.of(debate), debate.opened.thread
+        while True:
+            debate_id = serial_id(
+                card, await self._call(self._client.hincrby(_SERIALS, day_of(card)))
+            )
+            keys = [_log(debate_id), _CARDS, _BUSY, _THREADS]
+            head = [debate_id, encode(card), f"{card.busy:d}", thread.key if thread else "", ""]
+            if await self._call(self._create(keys, [*head, *map(encode, log)])) == "ok":
+                return debate_id
+
+    async def read(self, debate_id: str, after: int = 0) -> list[Event]:
+        records = await self._call(self._client.lrange(_log(debate_id), after, -1))
+        return decode_events(debate_id, records)
+
+    async def add(self, debate_id: str, event: HumanEvent, *, key: str) -> bool:
+        keys = [_log(debate_id), f"bcrew:keys:{debate_id}", _BUSY]
+        added = await self._call(self._add(keys, [debate_id, key, encode(event), _BELL]))
+        self._bells.ring(debate_id)
+        return bool(added)
+
+    async def claim(self, debate_id: str) -> int:
+        return int(await self._call(self._client.hincrby(_EPOCHS, debate_id)))
+
+    async def append(
+        self, debate_id: str, events: Sequence[DriverEvent], card: Card, *, epoch: int, after: int
+    ) -> None:
+        keys = [_log(debate_id), _CARDS, _BUSY, _EPOCHS]
+        head = [debate_id, encode(card), f"{card.busy:d}", str(epoch), str(after)]
+        outcome = await self._call(self._append(keys, [*head, *map(encode, events)]))
+        if outcome != "ok":
+            raise Fenced if outcome == "fenced" else StaleLog
+
+    def bell(self, debate_id: str) -> AbstractContextManager[asyncio.Event]:
+        return self._bells.hang(debate_id)
+
+    async def find(self, thread: Thread) -> str | None:
+        debate_id: str | None = await self._call(self._client.hget(_THREADS, thread.key))
+        return debate_id
+
+    async def cards(self, *, busy: bool = False) -> dict[str, Card]:
+        if not busy:
+            return decode_cards((await self._call(self._client.hgetall(_CARDS))).items())
+        ids = list(await self._call(self._client.smembers(_BUSY)))
+        records = await self._call(self._client.hmget(_CARDS, ids)) if ids else []
+        return decode_cards(zip(ids, records, strict=True))
+
+    async def _listen(self) -> None:
+        while True:
+            with suppress(exceptions.RedisError, OSError):
+                async with self._client.pubsub() as channel:
+                    await channel.subscribe(_BELL)
+                    while True:
+                        self._hear(await channel.get_message(timeout=_TIMEOUT_S))
+            await asyncio.sleep(1)
+
+    def _hear(self, message: dict[str, Any] | None) -> None:
+        if message and message["type"] == "subscribe":
+            self._bells.ring_all()  # Any ring may have been missed while we were not listening.
+        elif message:
+            self._bells.ring(message["data"])
+
+    async def _call(self, command: Awaitable[Any]) -> Any:
+        try:
+            return await command
+        except exceptions.AuthenticationError as error:
+            raise Unavailable("store.redis_password", address=self._address) from error
+        except (exceptions.ConnectionError, exceptions.TimeoutError, OSError) as error:
+            raise Unavailable("store.redis_down", address=self._address) from error
+        except exceptions.RedisError as error:
+            raise Unavailable("store.redis_refused", address=self._address, detail=error) from error
+
+
+def _log(debate_id: str) -> str:
+    return f"bcrew:log:{debate_id}"

@@ -1,0 +1,189 @@
+"""The store in one SQLite file, which several processes may share.
+
+A bell rings only in the process that added the event. A driver elsewhere learns of it when it next
+appends.
+"""
+
+import asyncio
+import sqlite3
+from collections.abc import AsyncIterator, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, asynccontextmanager
+from pathlib import Path
+from sqlite3 import Connection
+from typing import TypeVar
+
+from bcrew_adapters.store.bells import Bells
+from bcrew_adapters.store.records import day_of, decode_cards, decode_events, encode, serial_id
+from bcrew_engine.debate.events import DriverEvent, Event, HumanEvent
+from bcrew_engine.debate.fold import replay
+from bcrew_engine.errors import Fenced, StaleLog, Unavailable
+from bcrew_engine.ports import Card
+from bcrew_engine.values import Thread
+
+T = TypeVar("T")
+
+# Only ever appended to: a file's `user_version` is how many of these it has had.
+_MIGRATIONS = [
+    (
+        """CREATE TABLE debates (
+            id TEXT PRIMARY KEY, thread TEXT, card TEXT NOT NULL, busy INTEGER NOT NULL,
+            epoch INTEGER NOT NULL DEFAULT 0)""",
+        "CREATE INDEX debates_by_thread ON debates (thread)",
+        """CREATE TABLE events (
+            debate TEXT NOT NULL, position INTEGER NOT NULL, key TEXT, record TEXT NOT NULL,
+            PRIMARY KEY (debate, position), UNIQUE (debate, key))""",
+        "CREATE TABLE serials (day TEXT PRIMARY KEY, last INTEGER NOT NULL)",
+    ),
+]
+_LOCK_WAIT_S = 30
+
+
+@asynccontextmanager
+async def open_sqlite(path: Path) -> AsyncIterator["SqliteStore"]:
+    store = SqliteStore(path)
+    try:
+        await store.migrate()
+        yield store
+    finally:
+        await store.aclose()
+
+
+class SqliteStore:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._db: Connection | None = None
+        self._thread = ThreadPoolExecutor(1, "sqlite")
+        self._bells = Bells()
+
+    async def migrate(self) -> None:
+        def version(db: Connection) -> int:
+            found: int = db.execute("PRAGMA user_version").fetchone()[0]
+            if found > len(_MIGRATIONS):
+                raise Unavailable("store.newer")
+            return found
+
+        def migrate(db: Connection) -> None:
+            for statements in _MIGRATIONS[version(db) :]:
+                for statement in statements:
+                    db.execute(statement)
+            db.execute(f"PRAGMA user_version = {len(_MIGRATIONS)}")
+
+        if await self._run(version) < len(_MIGRATIONS):
+            await self._run(migrate, write=True)
+
+    async def create(self, log: Sequence[Event]) -> str:
+        debate = replay("", log)
+        card, thread = Card.of(debate), debate.opened.thread
+
+        def create(db: Connection) -> str:
+            day = (day_of(card),)
+            db.execute(
+                "INSERT INTO serials VALUES (?, 1) ON CONFLICT (day) DO UPDATE SET last = last + 1",
+                day,
+            )
+            debate_id = serial_id(
+                card, db.execute("SELECT last FROM serials WHERE day = ?", day).fetchone()[0]
+            )
+            db.execute(
+                "INSERT INTO debates (id, thread, card, busy) VALUES (?, ?, ?, ?)",
+                (debate_id, thread and thread.key, encode(card), card.busy),
+            )
+            _insert(db, debate_id, log)
+            return debate_id
+
+        return await self._run(create, write=True)
+
+    async def read(self, debate_id: str, after: int = 0) -> list[Event]:
+        query = "SELECT record FROM events WHERE debate = ? AND position > ? ORDER BY position"
+        rows = await self._run(lambda db: db.execute(query, (debate_id, after)).fetchall())
+        return decode_events(debate_id, (record for (record,) in rows))
+
+    async def add(self, debate_id: str, event: HumanEvent, *, key: str) -> bool:
+        def add(db: Connection) -> bool:
+            seen = db.execute("SELECT 1 FROM events WHERE debate = ? AND key = ?", (debate_id, key))
+            if seen.fetchone() or not _length(db, debate_id):
+                return False
+            _insert(db, debate_id, [event], key)
+            db.execute("UPDATE debates SET busy = 1 WHERE id = ?", (debate_id,))
+            return True
+
+        added = await self._run(add, write=True)
+        self._bells.ring(debate_id)
+        return added
+
+    async def claim(self, debate_id: str) -> int:
+        def claim(db: Connection) -> int:
+            db.execute("UPDATE debates SET epoch = epoch + 1 WHERE id = ?", (debate_id,))
+            return _epoch(db, debate_id)
+
+        return await self._run(claim, write=True)
+
+    async def append(
+        self, debate_id: str, events: Sequence[DriverEvent], card: Card, *, epoch: int, after: int
+    ) -> None:
+        def append(db: Connection) -> None:
+            if _epoch(db, debate_id) != epoch:
+                raise Fenced
+            if _length(db, debate_id) != after:
+                raise StaleLog
+            _insert(db, debate_id, events)
+            update = "UPDATE debates SET card = ?, busy = ? WHERE id = ?"
+            db.execute(update, (encode(card), card.busy, debate_id))
+
+        await self._run(append, write=True)
+
+    def bell(self, debate_id: str) -> AbstractContextManager[asyncio.Event]:
+        return self._bells.hang(debate_id)
+
+    async def find(self, thread: Thread) -> str | None:
+        query = "SELECT id FROM debates WHERE thread = ? ORDER BY rowid DESC"
+        row = await self._run(lambda db: db.execute(query, (thread.key,)).fetchone())
+        return row[0] if row else None
+
+    async def cards(self, *, busy: bool = False) -> dict[str, Card]:
+        query = "SELECT id, card FROM debates WHERE busy >= ?"
+        return decode_cards(await self._run(lambda db: db.execute(query, (busy,)).fetchall()))
+
+    async def aclose(self) -> None:
+        if self._db:
+            await asyncio.get_running_loop().run_in_executor(self._thread, self._db.close)
+        self._thread.shutdown()
+
+    async def _run(self, work: Callable[[Connection], T], *, write: bool = False) -> T:
+        def transact() -> T:
+            self._db = self._db or _connect(self._path)
+            with self._db as db:
+                db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                return work(db)
+
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._thread, transact)
+        except (sqlite3.Error, OSError) as error:
+            raise Unavailable("store.sqlite", path=self._path, detail=error) from error
+
+
+def _connect(path: Path) -> Connection:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path.touch(mode=0o600)
+    # The rollback journal is kept: switching to WAL fails at once, without waiting, when two
+    # processes open a new file together, and WAL does not work on a network home folder.
+    return sqlite3.connect(path, timeout=_LOCK_WAIT_S, isolation_level=None)
+
+
+def _length(db: Connection, debate_id: str) -> int:
+    query = "SELECT max(position) FROM events WHERE debate = ?"
+    return db.execute(query, (debate_id,)).fetchone()[0] or 0
+
+
+def _epoch(db: Connection, debate_id: str) -> int:
+    row = db.execute("SELECT epoch FROM debates WHERE id = ?", (debate_id,)).fetchone()
+    return row[0] if row else 0
+
+
+def _insert(
+    db: Connection, debate_id: str, events: Sequence[Event], key: str | None = None
+) -> None:
+    first = _length(db, debate_id) + 1
+    rows = [(debate_id, at, key, encode(event)) for at, event in enumerate(events, first)]
+    db.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", rows)

@@ -1,0 +1,75 @@
+"""Whom a message is meant for. Speaking of an agent is not speaking to it."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from bcrew_engine.text import sentences
+from bcrew_engine.values import Agent
+
+HUMAN_LABELS = ("User", "Human")
+
+_LEAD_IN = r"(?:(?:and|but|so|ok|okay|hey|hi|well|now|then|no|yes)\b[\s,]*)?"
+_PAUSE = r"(?:[,:，：、]|\s*[—–]|\s+-\s)"
+_HONORIFIC = r"(?:\s?(?:님|씨|さん))?"
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    agent: str | None
+    """None if it is for the humans."""
+
+
+def spellings(agent: Agent) -> set[str]:
+    """The ways in which people write an agent's name, in lower case."""
+    names = {agent.id, agent.id.replace("-", " ").replace("_", " "), agent.name}
+    names |= {name.replace("'", mark) for name in names for mark in ("’", "")}
+    return {form.lower() for name in names for form in (name, name.replace(" ", ""))}
+
+
+def addressee(reply: str, crew: Sequence[Agent]) -> str | None:
+    """The agent that a human's reply speaks to."""
+    names = {name: agent.id for agent in crew for name in spellings(agent)}
+    return next((names[name] for name in _vocatives(reply.strip(), names)), None)
+
+
+def closing_question(
+    speech: str, speaker: Agent, crew: Sequence[Agent], humans: Iterable[str] = ()
+) -> Question | None:
+    """The last question that a speech really puts to someone.
+
+    A name holds for the sentences after it. With no name, only a question that ends the speech
+    counts, as one for the humans: the others are rhetorical.
+    """
+    names: dict[str, str | None] = {name.lower(): None for name in (*HUMAN_LABELS, *humans)}
+    names |= {name: a.id for a in crew if a.id != speaker.id for name in spellings(a)}
+    parts = sentences(speech)
+    named: str | None = None
+    question = None
+    for index, sentence in enumerate(parts):
+        here = next(_vocatives(sentence, names), None)
+        named = here or named
+        if is_question(sentence) and (here or index == len(parts) - 1):
+            question = Question(sentence, names[named] if named else None)
+    return question
+
+
+def is_question(sentence: str) -> bool:
+    return sentence.rstrip("\"'”’*_) !").endswith(("?", "？", "؟"))
+
+
+def _vocatives(text: str, names: Iterable[str]) -> Iterator[str]:
+    for match in _vocative_pattern(frozenset(names)).finditer(text.lower()):
+        yield next(name for name in match.groups() if name)
+
+
+@lru_cache(maxsize=256)
+def _vocative_pattern(names: frozenset[str]) -> re.Pattern[str]:
+    name = "(" + "|".join(map(re.escape, sorted(names, key=len, reverse=True))) + ")"
+    return re.compile(
+        rf"^[\W_]{{0,8}}{_LEAD_IN}[*_]*{name}[*_]*{_HONORIFIC}{_PAUSE}"
+        rf"|(?<![\w.])@{name}(?![a-z0-9_-])"
+        rf"|[,，]\s?[*_]*{name}[*_]*{_HONORIFIC}[?？]"
+    )

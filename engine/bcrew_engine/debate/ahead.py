@@ -1,0 +1,67 @@
+"""Work that a driver starts before its step comes, and drops when a human steers.
+
+With a pace, the driver is ahead by nature: it bids and drafts while the last speech is being read.
+With none that would leave a silence, so bids start while the speech is still being written.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bcrew_engine.debate.calls import Caller, Draft, Round
+from bcrew_engine.debate.cues import cue_for
+from bcrew_engine.debate.events import SpeechFinished
+from bcrew_engine.debate.fold import fold
+from bcrew_engine.debate.state import Debate
+from bcrew_engine.debate.steps import CollectBids, next_step
+from bcrew_engine.model import Cue
+from bcrew_engine.values import Agent
+
+WORDS_BEFORE_BIDDING = 12
+
+
+class Ahead:
+    def __init__(self, caller: Caller) -> None:
+        self._caller = caller
+        self._drafts: dict[tuple[str, str], Draft] = {}
+        self._round: asyncio.Task[Round] | None = None
+
+    def draft(self, cue: Cue) -> Draft:
+        """The draft for this agent and job, started now unless it is under way."""
+        key = cue.agent.id, cue.job
+        if key not in self._drafts:
+            self._drafts[key] = Draft(self._caller, cue)
+        return self._drafts[key]
+
+    def used(self, draft: Draft) -> None:
+        del self._drafts[draft.cue.agent.id, draft.cue.job]
+
+    def start_round(self, debate: Debate, heard: str, token_budget: int) -> None:
+        """Start the bids that will follow `debate.live`, of which `heard` is the text so far."""
+        after = replace(fold(debate, [SpeechFinished(text=heard)]), outbox=())
+        step = next_step(after, token_budget)
+        if not self._round and isinstance(step, CollectBids) and self._overlap(debate.crew):
+            cues = [cue_for(debate, agent, "bid", heard=heard) for agent in step.agents]
+            self._round = asyncio.create_task(self._caller.collect_bids(cues))
+
+    def take_round(self) -> asyncio.Task[Round] | None:
+        taken, self._round = self._round, None
+        return taken
+
+    async def drop_round(self) -> None:
+        await _cancel([task] if (task := self.take_round()) else [])
+
+    async def drop(self) -> None:
+        drafts, self._drafts = self._drafts, {}
+        await _cancel([draft.task for draft in drafts.values()])
+        await self.drop_round()
+
+    def _overlap(self, crew: Sequence[Agent]) -> bool:
+        return all(self._caller.cast(agent).parallel for agent in crew)
+
+
+async def _cancel(tasks: Sequence[asyncio.Task[object]]) -> None:
+    for task in tasks:
+        task.cancel()
+    # Waiting lets each call report the tokens that it has used.
+    await asyncio.gather(*tasks, return_exceptions=True)

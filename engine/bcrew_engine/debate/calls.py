@@ -1,0 +1,103 @@
+"""The model calls of a debate, as work that runs ahead of the reader and can be thrown away."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+from bcrew_engine.debate.cleaning import Cleaner
+from bcrew_engine.errors import ModelError
+from bcrew_engine.model import Casting, Cue, Meter
+from bcrew_engine.values import Bid, Fault
+
+T = TypeVar("T")
+
+_LONGEST_RETRY_AFTER_S = 60
+
+
+@dataclass(frozen=True)
+class Round:
+    bids: tuple[Bid, ...]
+    faults: dict[str, Fault]
+    """By agent, for those who gave no bid."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    cast: Casting
+    meter: Meter
+    backoff_s: Sequence[float]
+
+    async def collect_bids(self, cues: Sequence[Cue]) -> Round:
+        async with asyncio.TaskGroup() as group:
+            calls = {cue.agent.id: group.create_task(self._bid(cue)) for cue in cues}
+        answers = {agent: call.result() for agent, call in calls.items()}
+        return Round(
+            bids=tuple(answer for answer in answers.values() if isinstance(answer, Bid)),
+            faults={agent: fault for agent, fault in answers.items() if isinstance(fault, Fault)},
+        )
+
+    async def retrying(
+        self, call: Callable[[], Awaitable[T]], allowed: Callable[[], bool] = lambda: True
+    ) -> T | Fault:
+        backoff = iter(self.backoff_s)
+        waits_s = {"busy": backoff, "unreachable": backoff, "invalid": iter([0.0])}
+        while True:
+            try:
+                return await call()
+            except ModelError as error:
+                wait_s = next(waits_s.get(error.fault.cause, iter([])), None)
+                if wait_s is None or error.retry_after_s > _LONGEST_RETRY_AFTER_S or not allowed():
+                    return error.fault
+                await asyncio.sleep(max(wait_s, error.retry_after_s))
+
+    async def _bid(self, cue: Cue) -> Bid | Fault:
+        return await self.retrying(partial(self.cast(cue.agent).bid, cue, self.meter))
+
+
+class Draft:
+    """A speech being written. Until it is `published`, a failed attempt is silently begun again."""
+
+    def __init__(self, caller: Caller, cue: Cue) -> None:
+        self.cue = cue
+        self.text = ""
+        self.published = False
+        self._caller = caller
+        self._changed = asyncio.Event()
+        self.task = asyncio.create_task(caller.retrying(self._write, lambda: not self.published))
+        self.task.add_done_callback(lambda _: self._changed.set())
+
+    @property
+    def done(self) -> bool:
+        return self.task.done()
+
+    @property
+    def fault(self) -> Fault | None:
+        return self.task.result() if self.done else None
+
+    async def until(self, enough: Callable[[str], object]) -> None:
+        """Return once the text is `enough`, or there will be no more."""
+        while not enough(self.text) and not self.done:
+            self._changed.clear()
+            await self._changed.wait()
+
+    async def _write(self) -> None:
+        model = self._caller.cast(self.cue.agent)
+        cleaner = Cleaner(self.cue)
+        reply = ""
+        try:
+            async with aclosing(model.speak(self.cue, self._caller.meter)) as chunks:
+                async for chunk in chunks:
+                    reply += chunk
+                    self.text, over = cleaner.clean(reply, whole=False)
+                    self._changed.set()
+                    if over:
+                        break
+        except ModelError:
+            self.text = self.text if self.published else ""
+            raise
+        self.text, _ = cleaner.clean(reply, whole=True)
+        if not self.text:
+            raise ModelError(Fault(cause="invalid", model=model.name))

@@ -1,0 +1,92 @@
+"""Keeping only what an agent says itself, from a reply that is still arriving.
+
+Models leak private reasoning, label their own lines, and go on to write other people's. As a reply
+grows its cleaned text only ever grows too, since whatever may yet turn out to be a tag or a label
+is held back. So what was shown while streaming is what is stored.
+"""
+
+import re
+from collections.abc import Iterable
+
+from bcrew_engine.debate.addressing import HUMAN_LABELS, is_question, spellings
+from bcrew_engine.model import Cue
+from bcrew_engine.text import printable, sentences
+
+_TAGS = ("think", "thinking", "reasoning")
+_REASONING = re.compile(rf"<({'|'.join(_TAGS)})>.*?(?:</\1>|\Z)", re.DOTALL | re.IGNORECASE)
+# Emphasis, brackets, heading marks and emoji. Not a dash, which makes a list, nor an @.
+_DECORATION = r"(?:[^\w@:：,-]|_){0,12}"
+_AFTER_NAME = rf"(?: ?\([^()]{{0,40}}\))?{_DECORATION}"
+_LEADING = re.compile(rf"\s*{_DECORATION}")
+_UNDECIDED = re.compile(rf"(?: ?\([^()]{{0,40}}|{_AFTER_NAME})")
+
+
+def without_reasoning(reply: str) -> str:
+    return _REASONING.sub("", reply)
+
+
+class Cleaner:
+    def __init__(self, cue: Cue) -> None:
+        own = spellings(cue.agent) | {"assistant"}
+        humans = {*HUMAN_LABELS, *(line.speaker for line in cue.lines if line.human)}
+        others = {name.lower() for name in humans}.union(*map(spellings, cue.crew)) - own
+        # A summary reports what others said, often under their names.
+        self._others = None if cue.job == "sum_up" else _label(others)
+        self._own = _label(own)
+        self._names = own | others
+
+    def clean(self, reply: str, *, whole: bool) -> tuple[str, bool]:
+        """Return what can be shown, and whether the agent's own part is known to be over."""
+        text = without_reasoning(printable(reply))
+        lines = (text if whole else _without_partial_tag(text)).split("\n")
+        kept: list[str] = []
+        fenced = over = False
+        for index, line in enumerate(lines):
+            growing = not whole and index == len(lines) - 1
+            if not fenced:
+                line = self._unlabelled(line)
+                first = not any(map(str.strip, kept))
+                own = self._is_own(line, first=first, growing=growing)
+                if not own:
+                    over = own is False
+                    break
+            fenced ^= line.lstrip().startswith("```")
+            kept.append(line)
+        return "\n".join(kept).strip(), over
+
+    def _unlabelled(self, line: str) -> str:
+        while label := self._own.match(line):
+            line = line[label.end() :]
+        return line
+
+    def _is_own(self, line: str, *, first: bool, growing: bool) -> bool | None:
+        """None while it is too early to tell."""
+        label = self._others and self._others.match(line)
+        if not label:
+            return None if growing and self._may_become_label(line) else True
+        if not first:
+            return False
+        # "PM: is a week enough?" opens by asking, not by impersonating.
+        parts = sentences(line[label.end() :])
+        if growing and len(parts) < 2:
+            return None
+        return bool(parts) and is_question(parts[0])
+
+    def _may_become_label(self, line: str) -> bool:
+        lead = _LEADING.match(line)
+        rest = line[lead.end() if lead else 0 :].lower()
+        return any(
+            name.startswith(rest)
+            or (rest.startswith(name) and _UNDECIDED.fullmatch(rest, len(name)))
+            for name in self._names
+        )
+
+
+def _label(names: Iterable[str]) -> re.Pattern[str]:
+    name = "|".join(map(re.escape, names))
+    return re.compile(rf"\s*{_DECORATION}(?:{name}){_AFTER_NAME}[:：][*_]*\s*", re.IGNORECASE)
+
+
+def _without_partial_tag(text: str) -> str:
+    before, mark, rest = text.rpartition("<")
+    return before if mark and any(tag.startswith(rest.lower()) for tag in _TAGS) else text

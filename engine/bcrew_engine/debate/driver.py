@@ -1,0 +1,186 @@
+"""Carries out `next_step` until a debate comes to rest. The same driver serves every front.
+
+It keeps nothing that matters outside the log, so it can die at any point and another goes on.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from random import Random
+from typing import assert_never
+
+from bcrew_engine.debate import events as e
+from bcrew_engine.debate import steps
+from bcrew_engine.debate.ahead import Ahead
+from bcrew_engine.debate.calls import Caller, Round
+from bcrew_engine.debate.cues import cue_for
+from bcrew_engine.debate.floor import Grant, Pause, Quiet, give_floor
+from bcrew_engine.debate.journal import Journal, Steered
+from bcrew_engine.debate.speaking import Speaking
+from bcrew_engine.debate.state import Debate, Speech
+from bcrew_engine.model import Casting
+from bcrew_engine.ports import Sink
+from bcrew_engine.text import one_line
+from bcrew_engine.values import FACILITATOR, Agent, Bid, Fault
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """Taken from the settings of the process that drives, so a change applies to old debates."""
+
+    pace_wpm: int
+    token_budget: int
+    backoff_s: tuple[float, ...] = (1, 2, 4)
+    rng: Random = field(default_factory=Random)
+
+
+class Driver:
+    def __init__(self, journal: Journal, sink: Sink, cast: Casting, tuning: Tuning) -> None:
+        self._journal = journal
+        self._sink = sink
+        self._tuning = tuning
+        self._caller = Caller(cast, journal.meter, tuning.backoff_s)
+        self._ahead = Ahead(self._caller)
+
+    async def run(self) -> Debate:
+        """Return at rest, or between speeches once the journal is leaving. May raise `Fenced`."""
+        try:
+            while step := await self._next():
+                with suppress(Steered):
+                    await self._take(step)
+        finally:
+            await self._ahead.drop()
+        return self._debate
+
+    @property
+    def _debate(self) -> Debate:
+        return self._journal.debate
+
+    async def _next(self) -> steps.Step | None:
+        if await self._journal.begin_step():
+            await self._ahead.drop()
+        if self._is_over():
+            await self._ahead.drop()
+            await self._journal.record()
+            # That append may have turned up a reply.
+            return None if self._is_over() else await self._next()
+        return steps.next_step(self._debate, self._tuning.token_budget)
+
+    def _is_over(self) -> bool:
+        return self._debate.at_rest or (self._journal.leaving and not self._debate.outbox)
+
+    async def _take(self, step: steps.Step) -> None:
+        match step:
+            case steps.Retract():
+                await self._journal.record(e.SpeechRetracted())
+            case steps.Show(outgoing):
+                post_ids = await self._sink.show(self._debate, outgoing)
+                await self._journal.record(e.Shown(post_ids=post_ids))
+            case steps.Open(agents):
+                for agent in agents:
+                    self._ahead.draft(cue_for(self._debate, agent, "open"))
+                await self._speak(Grant(agents[0], "open"))
+            case steps.CollectBids(agents):
+                await self._raise_hands(agents)
+            case Grant():
+                await self._speak(step)
+            case Pause():
+                await self._pause(step)
+            case steps.SumUp(by_code):
+                if by_code or not await self._speak(Grant(self._debate.facilitator, "sum_up")):
+                    await self._sum_up_by_code()
+            case steps.End(reason, summed_up):
+                await self._journal.decide(e.DebateEnded(reason=reason, summed_up=summed_up))
+            case steps.Rest():
+                pass
+            case _:
+                assert_never(step)
+
+    async def _raise_hands(self, agents: tuple[Agent, ...]) -> None:
+        early = self._ahead.take_round()
+        cues = [] if early else [cue_for(self._debate, agent, "bid") for agent in agents]
+        hands = await self._journal.wait(early or self._caller.collect_bids(cues))
+        verdict = give_floor(self._debate, hands.bids, self._tuning.rng)
+        if early and not (hands.bids and isinstance(verdict, Grant)):
+            return  # Those bids saw half a speech, which is too little to stop on.
+        if hands.faults and not hands.bids:
+            await self._round_failed(hands)
+            return
+        if hands.faults:
+            await self._journal.decide(*self._failures(hands.faults, "bid"))
+            await self._show_outbox()
+            if not isinstance(self._step(), steps.CollectBids):
+                return
+            verdict = give_floor(self._debate, hands.bids, self._tuning.rng)
+        match verdict:
+            case Grant():
+                await self._speak(verdict, hands.bids)
+            case Pause():
+                await self._pause(verdict, hands.bids)
+            case Quiet():
+                await self._journal.decide(e.TalkRanOut(bids=hands.bids))
+
+    async def _round_failed(self, hands: Round) -> None:
+        faults = list(hands.faults.values())
+        if all(fault.lasting for fault in faults):
+            # Whoever was not asked may be on a model that works.
+            await self._journal.decide(*self._failures(hands.faults, "bid"))
+        else:
+            await self._pause(Pause("provider", fault=max(faults, key=lambda f: f.lasting)))
+
+    async def _speak(self, grant: Grant, bids: tuple[Bid, ...] = (), *, again: bool = True) -> bool:
+        draft = self._ahead.draft(cue_for(self._debate, grant.agent, grant.job, grant.point))
+        pace_wpm, budget = self._tuning.pace_wpm, self._tuning.token_budget
+        speaking = Speaking(draft, bids, self._journal, self._sink, self._ahead, pace_wpm, budget)
+        fault = await speaking.run()
+        self._ahead.used(draft)
+        if not fault:
+            return True
+        await self._ahead.drop_round()
+        if draft.published and again and fault.cause in ("invalid", "busy", "unreachable"):
+            await self._show_outbox()
+            return await self._speak(grant, bids, again=False)
+        await self._journal.decide(*self._failures({grant.agent.id: fault}, "speech"))
+        return False
+
+    async def _sum_up_by_code(self) -> None:
+        await self._show_outbox()
+        await self._journal.decide(
+            e.SpeechStarted(speaker=FACILITATOR, kind="summary"),
+            e.SpeechFinished(text=_last_words(self._debate), by_code=True),
+        )
+
+    async def _pause(self, pause: Pause, bids: tuple[Bid, ...] = ()) -> None:
+        await self._journal.decide(
+            e.DebatePaused(reason=pause.reason, bids=bids, detail=pause.detail, fault=pause.fault)
+        )
+
+    async def _show_outbox(self) -> None:
+        while self._debate.outbox:
+            await self._take(steps.Show(self._debate.outbox[0]))
+
+    def _step(self) -> steps.Step:
+        return steps.next_step(self._debate, self._tuning.token_budget)
+
+    def _failures(self, faults: dict[str, Fault], stage: e.Stage) -> list[e.AgentsFailed]:
+        """One event for each kind of fault. A lasting one takes out everyone on that model."""
+        cast = self._caller.cast
+        groups: dict[tuple[str, str], tuple[Fault, set[str]]] = {}
+        for agent_id, fault in faults.items():
+            _, agents = groups.setdefault((fault.cause, fault.model), (fault, set()))
+            agents.add(agent_id)
+            if fault.lasting:
+                failed = next((cast(a).name for a in self._debate.crew if a.id == agent_id), None)
+                agents.update(a.id for a in self._debate.active if cast(a).name == failed)
+        return [
+            e.AgentsFailed(agents=tuple(sorted(agents)), stage=stage, fault=fault)
+            for fault, agents in groups.values()
+        ]
+
+
+def _last_words(debate: Debate) -> str:
+    """What each agent and each human said last."""
+    last = {
+        said.agent.name if isinstance(said, Speech) else said.author.name: said.text
+        for said in debate.recent()
+    }
+    return "\n".join(f"- {name}: {one_line(text, 300)}" for name, text in last.items())

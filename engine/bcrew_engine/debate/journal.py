@@ -1,0 +1,113 @@
+"""One driver's hold on a debate's log, and its ear for the humans who write to it meanwhile."""
+
+import asyncio
+from collections.abc import Awaitable
+from typing import Any, Self, TypeVar
+
+from bcrew_engine.debate.events import DriverEvent, TokensSpent
+from bcrew_engine.debate.fold import fold, replay
+from bcrew_engine.debate.state import Debate
+from bcrew_engine.errors import BadInput, StaleLog
+from bcrew_engine.ports import Card, Store
+from bcrew_engine.values import Usage
+
+T = TypeVar("T")
+
+
+class Steered(Exception):
+    """What the driver was doing no longer applies: a human stepped in, or it must hand over."""
+
+
+async def load(store: Store, debate_id: str) -> Debate:
+    log = await store.read(debate_id)
+    if not log:
+        raise BadInput("sessions.unknown", id=debate_id)
+    return replay(debate_id, log)
+
+
+class Journal:
+    def __init__(self, store: Store, debate: Debate, epoch: int, bell: asyncio.Event) -> None:
+        self.debate = debate
+        self.leaving = False
+        self._store = store
+        self._epoch = epoch
+        self._bell = bell
+        self._steers = debate.steers
+        self._spent: list[Usage] = []
+
+    @classmethod
+    async def claim(cls, store: Store, debate_id: str, bell: asyncio.Event) -> Self:
+        epoch = await store.claim(debate_id)
+        return cls(store, await load(store, debate_id), epoch, bell)
+
+    def meter(self, usage: Usage) -> None:
+        """Note a call's tokens, to be logged with the next append."""
+        self._spent.append(usage)
+
+    def leave(self) -> None:
+        """Have waits end, except those of a speech that people are already reading."""
+        self.leaving = True
+        self._bell.set()
+
+    async def begin_step(self) -> bool:
+        """Take in what humans wrote. True if they have steered since the last step began."""
+        await self._catch_up()
+        steered, self._steers = self._steers != self.debate.steers, self.debate.steers
+        return steered
+
+    async def decide(self, *events: DriverEvent) -> None:
+        """Append, unless a human has steered during this step: then raise `Steered`."""
+        self._check()
+        while not await self._try_append(events):
+            self._check()
+
+    async def record(self, *events: DriverEvent) -> None:
+        """Append what has happened whatever the humans did."""
+        while not await self._try_append(events):
+            pass
+
+    async def wait(self, work: Awaitable[T]) -> T:
+        """Await `work`, or cancel it and raise `Steered` as soon as a human steers."""
+        task = asyncio.ensure_future(work)
+        try:
+            while not task.done():
+                self._check()
+                await self._until_done_or_rung(task)
+            return task.result()
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+
+    async def _until_done_or_rung(self, task: asyncio.Future[Any]) -> None:
+        ring = asyncio.ensure_future(self._bell.wait())
+        try:
+            await asyncio.wait([task, ring], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            ring.cancel()
+        if self._bell.is_set():
+            await self._catch_up()
+
+    def _check(self) -> None:
+        if self.debate.steers != self._steers or (self.leaving and not self.debate.live):
+            raise Steered
+
+    async def _catch_up(self) -> None:
+        self._bell.clear()
+        self.debate = fold(
+            self.debate, await self._store.read(self.debate.id, self.debate.position)
+        )
+
+    async def _try_append(self, events: tuple[DriverEvent, ...]) -> bool:
+        spent = tuple(self._spent)
+        batch = (TokensSpent(calls=spent), *events) if spent else events
+        after = fold(self.debate, batch)
+        try:
+            await self._store.append(
+                after.id, batch, Card.of(after), epoch=self._epoch, after=self.debate.position
+            )
+        except StaleLog:
+            await self._catch_up()
+            return False
+        self.debate = after
+        del self._spent[: len(spent)]
+        return True

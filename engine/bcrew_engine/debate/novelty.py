@@ -1,0 +1,77 @@
+"""Whether something has been said before. Code decides, as a model always finds its point new."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from bcrew_engine.debate.state import Debate, Speech
+from bcrew_engine.text import terms
+from bcrew_engine.values import Bid
+
+STALL_TURNS = 3
+_SAME_POINT = 0.7
+"""The share of their words that two points have in common."""
+_SAME_TEXT = 0.5
+"""The share of a text's three-word runs that were in an earlier one."""
+_FILLER = frozenset(terms("a an and are be for i in is it of on our s that the this to we will"))
+
+
+def discounted(bid: Bid, debate: Debate) -> float:
+    """The score, halved for each time that the point was made, or that its agent said nothing new.
+
+    What came before the humans last wrote counts once at most: they may have asked to hear it.
+    """
+    speeches = debate.recent_speeches()
+    older = len(speeches) - _speeches_since_reply(debate)
+    made = [_makes_point(speech, bid.point) for speech in speeches]
+    stale = 0
+    for index in range(older, len(speeches)):
+        if speeches[index].agent.id == bid.agent:
+            stale = stale + 1 if _is_stale(speeches, index) else 0
+    return bid.score * 0.5 ** max(any(made[:older]) + sum(made[older:]), stale)
+
+
+def stalled(debate: Debate) -> bool:
+    """Nothing new for several turns, with no word from a human or the facilitator."""
+    if _speeches_since_reply(debate) < STALL_TURNS:
+        return False
+    speeches = debate.recent_speeches()
+    last = range(len(speeches) - STALL_TURNS, len(speeches))
+    return all(not speeches[i].agent.facilitates and _is_stale(speeches, i) for i in last)
+
+
+def _speeches_since_reply(debate: Debate) -> int:
+    recent = debate.recent()[::-1]
+    return next((n for n, said in enumerate(recent) if not isinstance(said, Speech)), len(recent))
+
+
+def _is_stale(speeches: Sequence[Speech], index: int) -> bool:
+    speech = speeches[index]
+    return any(
+        _makes_point(earlier, speech.point) or _echoes(speech.text, earlier)
+        for earlier in speeches[:index]
+    )
+
+
+def _makes_point(speech: Speech, point: str) -> bool:
+    if speech.interrupted:
+        return False
+    ours, theirs = _keywords(point), _keywords(speech.point)
+    brings_a_figure = any(word.isdigit() for word in ours - theirs)
+    alike = bool(ours) and len(ours & theirs) >= _SAME_POINT * len(ours | theirs)
+    return (alike and not brings_a_figure) or (bool(ours) and _runs(point) <= _runs(speech.text))
+
+
+def _echoes(text: str, earlier: Speech) -> bool:
+    runs = _runs(text)
+    return not earlier.interrupted and len(runs & _runs(earlier.text)) > _SAME_TEXT * len(runs)
+
+
+@lru_cache(maxsize=4096)
+def _keywords(text: str) -> frozenset[str]:
+    return frozenset(word.removesuffix("s") for word in terms(text) if word not in _FILLER)
+
+
+@lru_cache(maxsize=2048)
+def _runs(text: str) -> frozenset[int]:
+    words = terms(text)
+    return frozenset(hash(tuple(words[i : i + 3])) for i in range(max(1, len(words) - 2)))

@@ -1,0 +1,90 @@
+"""Bringing one draft before the humans: when it is due, and only as far as they let it run."""
+
+from dataclasses import dataclass, replace
+
+from bcrew_engine.debate import events as e
+from bcrew_engine.debate.ahead import WORDS_BEFORE_BIDDING, Ahead
+from bcrew_engine.debate.calls import Draft
+from bcrew_engine.debate.fold import fold
+from bcrew_engine.debate.journal import Journal, Steered
+from bcrew_engine.debate.steps import reading_left_s
+from bcrew_engine.model import Job
+from bcrew_engine.ports import Sink
+from bcrew_engine.text import count_words
+from bcrew_engine.values import Bid, Fault
+
+_KINDS: dict[Job, e.SpeechKind] = {"open": "opening", "sum_up": "summary"}
+
+
+@dataclass
+class Speaking:
+    draft: Draft
+    bids: tuple[Bid, ...]
+    journal: Journal
+    sink: Sink
+    ahead: Ahead
+    pace_wpm: int
+    token_budget: int
+    _shown: str = ""
+    _bidding: bool = False
+
+    async def run(self) -> Fault | None:
+        """Return why the speech failed, if it did. Raise `Steered` if a human came first."""
+        await self.journal.wait(self._due())
+        if self.draft.fault:
+            return self.draft.fault
+        if self.draft.done:
+            await self.journal.decide(self._started(), e.SpeechFinished(text=self.draft.text))
+            return None
+        return await self._stream()
+
+    async def _due(self) -> None:
+        while True:
+            await self.draft.until(bool if self.sink.streams else self._bid_meanwhile)
+            if self.draft.fault:
+                return
+            await self.sink.wait(reading_left_s(self.journal.debate, self.pace_wpm, e.now()))
+            # The attempt may have failed and begun again during the wait.
+            if self.draft.text or self.draft.done:
+                return
+
+    async def _stream(self) -> Fault | None:
+        self.draft.published = True
+        self._shown = self.draft.text
+        await self.journal.decide(started := self._started())
+        debate = self.journal.debate
+        assert debate.live
+        post_ids = await self.sink.begin(debate, replace(debate.live, text=self._shown))
+        await self.journal.record(e.SpeechPosted(post_ids=post_ids))
+        try:
+            await self.journal.wait(self.draft.until(self._extend))
+        except Steered:
+            cut = e.SpeechFinished(text=self._shown, interrupted=True)
+            # Half a summary would pass for the outcome.
+            await self.journal.record(e.SpeechRetracted() if started.kind == "summary" else cut)
+            raise
+        fault = self.draft.fault
+        whole = e.SpeechFinished(text=self.draft.text)
+        await self.journal.record(e.SpeechRetracted() if fault else whole)
+        return fault
+
+    def _extend(self, text: str) -> None:
+        if text != self._shown:
+            self._shown = text
+            self.sink.extend(text)
+        self._bid_meanwhile(text)
+
+    def _bid_meanwhile(self, text: str) -> None:
+        if self.pace_wpm or self._bidding or self.draft.done:
+            return
+        if count_words(text) >= WORDS_BEFORE_BIDDING:
+            self._bidding = True
+            debate = self.journal.debate
+            speaking = debate if debate.live else fold(debate, [self._started()])
+            self.ahead.start_round(speaking, text, self.token_budget)
+
+    def _started(self) -> e.SpeechStarted:
+        cue = self.draft.cue
+        return e.SpeechStarted(
+            speaker=cue.agent.id, kind=_KINDS.get(cue.job, "turn"), bids=self.bids
+        )

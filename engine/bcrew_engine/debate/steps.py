@@ -1,0 +1,109 @@
+"""What happens next in a debate, given only its state."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import takewhile
+
+from bcrew_engine.debate.events import Reason
+from bcrew_engine.debate.floor import Grant, Pause, addressed, bidders
+from bcrew_engine.debate.state import Debate, Outgoing, Speech
+from bcrew_engine.values import Agent
+
+_FEW_AGENTS = 2
+
+
+@dataclass(frozen=True)
+class Retract:
+    """A driver died in the middle of a speech."""
+
+
+@dataclass(frozen=True)
+class Show:
+    outgoing: Outgoing
+
+
+@dataclass(frozen=True)
+class Open:
+    agents: tuple[Agent, ...]
+    """The first speaks now. The others need not hear it, so they can be writing already."""
+
+
+@dataclass(frozen=True)
+class CollectBids:
+    agents: tuple[Agent, ...]
+
+
+@dataclass(frozen=True)
+class SumUp:
+    by_code: bool
+
+
+@dataclass(frozen=True)
+class End:
+    reason: Reason
+    summed_up: bool
+
+
+@dataclass(frozen=True)
+class Rest:
+    pass
+
+
+Step = Retract | Show | Open | CollectBids | Grant | Pause | SumUp | End | Rest
+
+
+def next_step(debate: Debate, token_budget: int) -> Step:
+    if debate.live:
+        return Retract()
+    if debate.outbox:
+        return Show(debate.outbox[0])
+    if debate.phase == "ending":
+        return _ending(debate, token_budget)
+    if debate.phase != "running":
+        return Rest()
+    return _obstacle(debate, token_budget) or _turn(debate)
+
+
+def reading_left_s(debate: Debate, pace_wpm: int, now: datetime) -> float:
+    """How long a reader still needs for the last speech."""
+    reading = debate.reading
+    if not pace_wpm or not reading or not reading.since:
+        return 0
+    return max(0, reading.words * 60 / pace_wpm - (now - reading.since).total_seconds())
+
+
+def _obstacle(debate: Debate, token_budget: int) -> Pause | None:
+    arguing = {agent.id for agent in debate.active if not agent.facilitates}
+    if not debate.active or (arguing and arguing <= debate.skipped):
+        return Pause("provider", fault=debate.fault)
+    if debate.tokens >= token_budget:
+        return Pause("budget", f"{token_budget:,}")
+    if debate.benched and len(debate.active) <= _FEW_AGENTS and not debate.few_accepted:
+        return Pause("few_agents")
+    return Pause("turn_limit") if debate.turns_left <= 0 else None
+
+
+def _turn(debate: Debate) -> Step:
+    if agent := addressed(debate):
+        return Grant(agent, "answer")
+    openers = tuple(agent for agent in debate.active if agent.id in debate.to_open)
+    return Open(openers[: debate.turns_left]) if openers else CollectBids(bidders(debate))
+
+
+def _ending(debate: Debate, token_budget: int) -> SumUp | End:
+    assert debate.reason
+    if debate.summary_is_new or _summary_stands(debate):
+        return End(debate.reason, summed_up=debate.summary_is_new)
+    # A spent budget still pays for one summary.
+    return SumUp(by_code=debate.tokens_at_summary >= token_budget)
+
+
+def _summary_stands(debate: Debate) -> bool:
+    summary = debate.summary
+    if not summary or summary.by_code:
+        return False
+    since = list(takewhile(lambda message: message is not summary, reversed(debate.messages)))
+    if debate.reason == "quiet":
+        # A reply that moved no agent to speak has not changed the outcome.
+        return not any(isinstance(message, Speech) for message in since)
+    return not since

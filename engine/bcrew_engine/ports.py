@@ -1,0 +1,96 @@
+"""Where a debate is kept and where it is shown. `model` has the third port."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from datetime import datetime
+from typing import Protocol, Self
+
+from bcrew_engine.debate.events import DriverEvent, Event, HumanEvent, Reason
+from bcrew_engine.debate.state import Debate, Outgoing, Phase, Speech
+from bcrew_engine.text import one_line
+from bcrew_engine.values import Thread, Value
+
+
+class Card(Value):
+    """A debate's line in a list. It is kept beside the log so that listing replays nothing."""
+
+    title: str
+    agents: tuple[str, ...]
+    phase: Phase
+    reason: Reason | None
+    turns: int
+    platform: str | None
+    created_at: datetime
+    updated_at: datetime
+    busy: bool
+    """A driver has something to do."""
+
+    @classmethod
+    def of(cls, debate: Debate) -> Self:
+        return cls(
+            title=one_line(debate.opened.topic, 200),
+            agents=tuple(agent.id for agent in debate.crew),
+            phase=debate.phase,
+            reason=debate.reason,
+            turns=debate.turns_taken,
+            platform=debate.opened.thread.platform if debate.opened.thread else None,
+            created_at=debate.opened.at,
+            updated_at=debate.updated_at,
+            busy=not debate.at_rest,
+        )
+
+
+class Store(Protocol):
+    """Append-only logs. Anyone adds what a human did; one driver at a time appends the rest.
+
+    Every method is atomic, and raises `Unavailable` if the store cannot be reached.
+    """
+
+    async def create(self, log: Sequence[Event]) -> str:
+        """Store a new debate and return its id: the day it opened and a serial number."""
+
+    async def read(self, debate_id: str, after: int = 0) -> list[Event]:
+        """The events past position `after`. Empty if there is no such debate."""
+
+    async def add(self, debate_id: str, event: HumanEvent, *, key: str) -> bool:
+        """Append unless `key` has been added before, mark the debate busy, and ring its bell."""
+
+    async def claim(self, debate_id: str) -> int:
+        """Become the driver. The epoch returned is good until the next claim."""
+
+    async def append(
+        self, debate_id: str, events: Sequence[DriverEvent], card: Card, *, epoch: int, after: int
+    ) -> None:
+        """Raise `Fenced` if `epoch` is old, or `StaleLog` if the log has grown past `after`."""
+
+    def bell(self, debate_id: str) -> AbstractContextManager[asyncio.Event]:
+        """An event that `add` sets. Only a hint: a ring may be lost."""
+
+    async def find(self, thread: Thread) -> str | None: ...
+
+    async def cards(self, *, busy: bool = False) -> dict[str, Card]:
+        """By id: every debate, or only those for which a driver has something to do."""
+
+
+class Sink(Protocol):
+    """The humans' side of one debate."""
+
+    @property
+    def streams(self) -> bool:
+        """Whether a speech can be shown before it is finished."""
+
+    async def wait(self, seconds: float) -> None:
+        """Return when the humans are ready for a speech; by their pace, after `seconds`."""
+
+    async def begin(self, debate: Debate, speech: Speech) -> tuple[str, ...]:
+        """Show a speech as far as it goes, and return the ids of its posts.
+
+        The next `show` is the same speech finished, or its retraction.
+        """
+
+    def extend(self, text: str) -> None:
+        """The speech that was begun now reads `text`."""
+
+    async def show(self, debate: Debate, outgoing: Outgoing) -> tuple[str, ...]:
+        """Return the ids of the posts made. After an error, the next driver shows it again."""
