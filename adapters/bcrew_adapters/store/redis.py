@@ -82,7 +82,10 @@ async def open_redis(url: str) -> AsyncIterator["RedisStore"]:
         pool.connection_class(**pool.connection_kwargs)  # Unknown options in the URL fail here.
     except (ValueError, TypeError):
         raise BadInput("store.redis_url") from None
-    async with Redis.from_pool(pool) as client, RedisStore(client, public_address(url)).listening() as store:
+    async with (
+        Redis.from_pool(pool) as client,
+        RedisStore(client, public_address(url)).listening() as store,
+    ):
         yield store
 
 

@@ -1,0 +1,78 @@
+"""What the human types, and whether they are ready for the next speech."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from threading import Thread
+
+
+class Keyboard:
+    def __init__(self) -> None:
+        self.closed = False
+        self.waiting = False
+        """A speech is ready, and only the pace or a half-typed line holds it back."""
+        self.on_change: Callable[[], None] = lambda: None
+        self._lines: asyncio.Queue[str | None] = asyncio.Queue()
+        self._skip = asyncio.Event()
+        self._empty = asyncio.Event()
+        self._empty.set()
+
+    def submit(self, line: str | None) -> None:
+        """A blank line skips the wait; None closes the input."""
+        if line is None or line.strip():
+            self._lines.put_nowait(line)
+        else:
+            self._skip.set()
+
+    def typing(self, holds_text: bool) -> None:
+        (self._empty.clear if holds_text else self._empty.set)()
+
+    async def listen(self, hear: Callable[[str], Awaitable[None]]) -> None:
+        """Hand over each line in turn, and return when the input closes."""
+        while (line := await self._lines.get()) is not None:
+            await hear(line)
+            self._lines.task_done()
+        self._lines.task_done()
+        self.closed = True
+
+    async def wait(self, seconds: float) -> None:
+        self._set_waiting(True)
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await self._skip.wait()
+            await self._empty.wait()
+            # A line that was just sent must be in the log before the draft it outdates is shown.
+            await self._lines.join()
+        finally:
+            self._skip.clear()
+            self._set_waiting(False)
+
+    def _set_waiting(self, waiting: bool) -> None:
+        self.waiting = waiting
+        self.on_change()
+
+
+def read_standard_input(keyboard: Keyboard) -> None:
+    """Feed `keyboard` from a pipe, a file or a terminal that shows no input line."""
+    loop = asyncio.get_running_loop()
+
+    def submit(line: bytes | None) -> None:
+        text = None if line is None else line.decode("utf-8-sig", errors="replace")
+        with suppress(RuntimeError):  # The loop has closed.
+            loop.call_soon_threadsafe(keyboard.submit, text)
+
+    def read() -> None:
+        rest = b""
+        # Not sys.stdin, whose lock this thread would still hold when the interpreter exits.
+        with suppress(OSError):
+            while chunk := os.read(0, 65_536):
+                *lines, rest = (rest + chunk).split(b"\n")
+                for line in lines:
+                    submit(line)
+        if rest:
+            submit(rest)
+        submit(None)
+
+    Thread(target=read, name="stdin", daemon=True).start()

@@ -1,0 +1,162 @@
+"""An input line that stays usable under the speech that is being written.
+
+The unfinished speech is part of the prompt, so it is wrapped afresh as it grows and can be taken
+back. Finished text is printed above the prompt once, and belongs to the scrollback from then on.
+"""
+
+import asyncio
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from prompt_toolkit import ANSI, PromptSession
+from prompt_toolkit.application import in_terminal
+from prompt_toolkit.filters import Condition
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.output import ColorDepth, create_output
+from prompt_toolkit.output.vt100 import Vt100_Output
+from rich.console import Console
+from rich.text import Text
+
+from bcrew_adapters.terminal.keyboard import Keyboard
+
+_WIDEST = 100
+_INDENT = "   "
+
+
+@dataclass(frozen=True)
+class Hints:
+    placeholder: str
+    thinking: str
+    waiting: str
+
+
+class LivePaper:
+    def __init__(self, keyboard: Keyboard, hints: Hints, interrupt: Callable[[], None]) -> None:
+        self._keyboard = keyboard
+        self._hints = hints
+        self._console = Console()
+        self._unprinted: list[str] = []
+        self._printable = asyncio.Event()
+        self._speech: tuple[Text, Text] | None = None
+        self._busy = False
+        output = create_output()
+        if isinstance(output, Vt100_Output):
+            # Asking where the cursor is costs a round trip for each print, and we never need it.
+            output.enable_cpr = False
+        self._session: PromptSession[str] = PromptSession(
+            self._prompt,
+            placeholder=ANSI(self._render(Text(hints.placeholder, "dim"))),
+            key_bindings=self._keys(interrupt),
+            color_depth=ColorDepth.TRUE_COLOR,  # rich has already fitted the colours.
+            erase_when_done=True,
+            reserve_space_for_menu=0,
+            output=output,
+        )
+        self._session.app.min_redraw_interval = 0.03
+        self._session.default_buffer.on_text_changed += lambda line: keyboard.typing(
+            bool(line.text)
+        )
+        keyboard.on_change = self._session.app.invalidate
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[None]:
+        printers: list[asyncio.Task[None]] = []
+        started = asyncio.Event()
+
+        def start() -> None:
+            # Started from inside the prompt, so that `in_terminal` finds it.
+            printers.append(asyncio.create_task(self._keep_printing()))
+            started.set()
+
+        prompt = asyncio.create_task(self._run_prompt(start))
+        prompt.add_done_callback(lambda _: started.set())
+        await started.wait()
+        try:
+            yield
+        finally:
+            for task in (*printers, prompt):
+                task.cancel()
+                await asyncio.wait([task])
+            self._print()
+
+    def set_busy(self, busy: bool) -> None:
+        self._busy = busy
+        self._session.app.invalidate()
+
+    def block(self, heading: Text, body: Text | None = None) -> None:
+        self._unprinted += [*self._lay_out(heading, body), ""]
+        self._printable.set()
+
+    def aside(self, text: Text) -> None:
+        self.block(text)
+
+    def begin(self, heading: Text) -> None:
+        self._speech = heading, Text()
+
+    def write(self, text: Text) -> None:
+        if self._speech:
+            self._speech[1].append_text(text)
+            self._session.app.invalidate()
+
+    def end(self, note: Text, *, keep: bool) -> None:
+        speech, self._speech = self._speech, None
+        if speech and keep:
+            self.block(speech[0], speech[1] + note)
+        self._session.app.invalidate()
+
+    async def _run_prompt(self, start: Callable[[], None]) -> None:
+        try:
+            await self._session.prompt_async(
+                pre_run=start, handle_sigint=False, set_exception_handler=False
+            )
+        except EOFError:  # The terminal has gone.
+            self._keyboard.typing(False)
+            self._keyboard.submit(None)
+
+    def _keys(self, interrupt: Callable[[], None]) -> KeyBindings:
+        keys = KeyBindings()
+        empty = Condition(lambda: not self._session.default_buffer.text)
+
+        @keys.add("enter")
+        def submit(event: KeyPressEvent) -> None:
+            self._keyboard.submit(event.current_buffer.text)
+            event.current_buffer.reset(append_to_history=True)
+            self._keyboard.typing(False)
+
+        keys.add("c-c")(lambda _: interrupt())
+        keys.add("c-d", filter=empty)(lambda _: self._keyboard.submit(None))
+        return keys
+
+    def _prompt(self) -> ANSI:
+        lines = list(self._unprinted)
+        if self._speech:
+            lines += [*self._lay_out(*self._speech), ""]
+        elif self._busy:
+            hint = self._hints.waiting if self._keyboard.waiting else self._hints.thinking
+            lines += self._lay_out(Text(hint, "dim"))
+        room = max(1, self._console.height - 4)
+        return ANSI("\n".join([*lines[-room:], self._render(Text("› ", "bold"))]))
+
+    def _lay_out(self, heading: Text, body: Text | None = None) -> list[str]:
+        width = max(10, min(self._console.width - 1, _WIDEST))
+        lines = list(map(self._render, heading.wrap(self._console, width)))
+        wrapped = body.wrap(self._console, width - len(_INDENT)) if body else ()
+        return lines + [_INDENT + self._render(line) for line in wrapped]
+
+    def _render(self, text: Text) -> str:
+        with self._console.capture() as capture:
+            self._console.print(text, end="", soft_wrap=True)
+        return capture.get()
+
+    async def _keep_printing(self) -> None:
+        while await self._printable.wait():
+            async with in_terminal():
+                self._print()
+
+    def _print(self) -> None:
+        lines, self._unprinted = self._unprinted, []
+        self._printable.clear()
+        sys.stdout.write("".join(f"{line}\n" for line in lines))
+        sys.stdout.flush()

@@ -1,0 +1,98 @@
+"""A debate as people read it. The `Paper` decides how the text reaches the terminal."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from rich.console import Console
+from rich.text import Text
+
+from bcrew_engine.debate.floor import QUIET_SCORE
+from bcrew_engine.text import printable
+from bcrew_engine.values import Agent
+
+
+class Paper(Protocol):
+    def block(self, heading: Text, body: Text | None = None) -> None: ...
+
+    def aside(self, text: Text) -> None:
+        """A word from the program, which is no part of the transcript."""
+
+    def begin(self, heading: Text) -> None: ...
+
+    def write(self, text: Text) -> None: ...
+
+    def end(self, note: Text, *, keep: bool) -> None: ...
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text(printable(text), style=style)
+
+
+def label(agent: Agent) -> Text:
+    return plain(f"{agent.emoji} {agent.name}", f"bold {agent.color}")
+
+
+class TextScreen:
+    def __init__(self, paper: Paper) -> None:
+        self._paper = paper
+
+    def opened(self, debate_id: str, topic: str, crew: Sequence[Agent]) -> None:
+        self._paper.block(plain(topic, "bold"), Text("  ").join(map(label, crew)))
+
+    def recall(self, agent: Agent | None, heading: str, text: str) -> None:
+        self._paper.block(label(agent) if agent else plain(heading, "bold"), plain(text, "dim"))
+
+    def hands(self, scores: Sequence[tuple[Agent, int]]) -> None:
+        ranked = sorted(scores, key=lambda scored: -scored[1])
+        hands = (
+            plain(f"{agent.name} {score}", agent.color if score > QUIET_SCORE else "dim")
+            for agent, score in ranked
+        )
+        self._paper.block(Text.assemble("✋ ", plain(" · ", "dim").join(hands)))
+
+    def begin(self, agent: Agent, caption: str) -> None:
+        self._paper.begin(Text.assemble(label(agent), plain(caption and f" · {caption}", "dim")))
+
+    def delta(self, agent: Agent, text: str) -> None:
+        self._paper.write(plain(text, agent.color))
+
+    def finish(self, agent: Agent, text: str, *, turn: bool, cut_note: str = "") -> None:
+        self._paper.end(plain(cut_note and f" {cut_note}", "dim"), keep=True)
+
+    def retract(self, agent: Agent, note: str) -> None:
+        self._paper.end(plain(f" {note}", "dim"), keep=False)
+
+    def human(self, name: str, text: str) -> None:
+        self._paper.block(plain(name, "bold"), plain(text))
+
+    def notice(self, text: str) -> None:
+        self._paper.aside(plain(text, "yellow"))
+
+    def paused(self, reason: str, text: str) -> None:
+        self._paper.aside(plain(text, "bold"))
+
+    def ended(self, reason: str, summary: str, text: str) -> None:
+        self._paper.aside(plain(text, "dim"))
+
+
+class StreamPaper:
+    """Writes text as it comes, never wrapped or taken back: for pipes, and when nobody types."""
+
+    def __init__(self) -> None:
+        self._out = Console(soft_wrap=True)
+        self._err = Console(soft_wrap=True, stderr=True)
+
+    def block(self, heading: Text, body: Text | None = None) -> None:
+        self._out.print(Text("\n").join(filter(None, (heading, body))), end="\n\n")
+
+    def aside(self, text: Text) -> None:
+        self._err.print(text)
+
+    def begin(self, heading: Text) -> None:
+        self._out.print(heading)
+
+    def write(self, text: Text) -> None:
+        self._out.print(text, end="")
+
+    def end(self, note: Text, *, keep: bool) -> None:
+        self._out.print(note, end="\n\n")

@@ -1,0 +1,1 @@
+"""`bcrew serve`: debates in the threads of any chat platform."""

@@ -1,0 +1,102 @@
+"""The commands that hold debates: `start`, `sessions resume` and `serve`."""
+
+import asyncio
+from collections.abc import Sequence
+from uuid import uuid4
+
+from bcrew.cli.invocation import Invocation
+from bcrew.cli.lookup import resolve
+from bcrew.opening import Request
+from bcrew.presenter import Presenter
+from bcrew.settings import Settings, read_settings
+from bcrew.terminal.sitting import USER, Sitting
+from bcrew.wiring import Services, load_roster, open_services, platforms, store_name
+from bcrew.wording import word
+from bcrew_engine.debate.events import ContinueRequested, now
+from bcrew_engine.debate.journal import load
+from bcrew_engine.debate.state import Debate
+from bcrew_engine.errors import BadInput, ModelError, Unavailable
+from bcrew_engine.ports import Store
+from bcrew_engine.values import Agent
+
+
+def start(
+    run: Invocation, settings: Settings, topic: str, agents: str | None, *, as_json: bool
+) -> int:
+    opened = Request(topic, agents).open(USER, load_roster(settings), settings)
+
+    async def hold() -> int:
+        async with open_services(settings) as services:
+            await _prepare(run, services, opened.crew)
+            return await _sit(run, services, await services.store.create([opened]), as_json=as_json)
+
+    return asyncio.run(hold())
+
+
+def resume(run: Invocation, settings: Settings, name: str, *, as_json: bool) -> int:
+    async def hold() -> int:
+        async with open_services(settings) as services:
+            store = services.store
+            debate = await load(store, await resolve(store, name))
+            await _prepare(run, services, debate.crew)
+            debate_id = debate.id
+            if debate.opened.thread:
+                debate_id = await _copy_out_of_thread(store, debate)
+                run.diagnostics.say(word("sessions.copied", id=debate.id, copy=debate_id), "dim")
+            await store.add(debate_id, ContinueRequested(), key=uuid4().hex)
+            return await _sit(run, services, debate_id, as_json=as_json)
+
+    return asyncio.run(hold())
+
+
+def serve_chats(run: Invocation) -> None:
+    from bcrew.chat.server import serve
+
+    sources = run.sources(serving=True)
+    settings, connections = read_settings(sources), platforms(sources)
+    run.warn(sources)
+    if not connections:
+        raise BadInput("cli.no_token")
+    if settings.model_is_fallback:
+        raise BadInput("cli.no_model")
+
+    async def hold() -> None:
+        async with open_services(settings) as services:
+            await _prepare(run, services, list(load_roster(settings).agents.values()))
+            await serve(services, connections)
+
+    asyncio.run(hold())
+
+
+async def _prepare(run: Invocation, services: Services, crew: Sequence[Agent]) -> None:
+    """Say which models and store are used, and stop here if not one of the models can be."""
+    models = {model.name: model for model in map(services.cast, crew)}
+    using = word("cli.using", models=", ".join(models), store=store_name(services.settings))
+    run.diagnostics.say(using, "dim")
+    if services.settings.model_is_fallback and any(name.startswith("local:") for name in models):
+        run.diagnostics.say(word("cli.small_model"), "dim")
+    faults = []
+    for model in models.values():
+        try:
+            await model.prepare()
+        except ModelError as error:
+            faults.append(error.fault)
+    if len(faults) == len(models):
+        kind = Unavailable if faults[0].cause == "cannot_load" else BadInput
+        raise kind("cli.model_unusable", cause=Presenter("terminal").fault(faults[0]))
+
+
+async def _sit(run: Invocation, services: Services, debate_id: str, *, as_json: bool) -> int:
+    debate = await Sitting(services, debate_id, as_json=as_json).run()
+    if debate and debate.phase == "ended":
+        return 0
+    if debate and debate.fault and as_json:
+        run.diagnostics.say(Presenter("terminal").fault(debate.fault), "red")
+    run.diagnostics.say(word("sessions.saved", id=debate_id))
+    return 1 if debate else 130
+
+
+async def _copy_out_of_thread(store: Store, debate: Debate) -> str:
+    """Going on with the original would leave its thread without these turns."""
+    opened = debate.opened.model_copy(update={"thread": None, "at": now()})
+    return await store.create([opened, *await store.read(debate.id, 1)])

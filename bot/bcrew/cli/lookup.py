@@ -1,0 +1,25 @@
+"""Finding a session by what the user called it."""
+
+from bcrew_engine.errors import BadInput
+from bcrew_engine.ports import Card, Store
+from bcrew_engine.text import one_line
+
+
+def newest_first(cards: dict[str, Card]) -> list[tuple[str, Card]]:
+    return sorted(cards.items(), key=lambda item: item[1].updated_at, reverse=True)
+
+
+async def resolve(store: Store, name: str) -> str:
+    """An id, `last`, or the start of only one id."""
+    name = one_line(name, 200)
+    ids = [debate_id for debate_id, _ in newest_first(await store.cards())]
+    if name in ids:
+        return name
+    matches = (
+        ids[:1] if name.lower() == "last" else [it for it in ids if name and it.startswith(name)]
+    )
+    if len(matches) > 1:
+        raise BadInput("sessions.ambiguous", id=name, count=len(matches), newest=matches[0])
+    if not matches:
+        raise BadInput("sessions.unknown", id=name)
+    return matches[0]

@@ -1,0 +1,83 @@
+"""A session as a file to keep: JSON for programs, Markdown for people."""
+
+import re
+from datetime import UTC, datetime
+
+from bcrew.presenter import caption, escape_markdown, speech_text
+from bcrew.wording import word
+from bcrew_engine.debate.state import Debate, Message, Speech
+from bcrew_engine.text import one_line
+
+_VERSION = 1
+_CODE_OR_LIVE_MARKUP = re.compile(
+    r"(^```.*?^```|`[^`\n]+`)|(<(?=[A-Za-z/!?])|!(?=\[))", re.S | re.M
+)
+
+
+def timestamp(at: datetime) -> str:
+    return at.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def as_json(debate: Debate) -> dict[str, object]:
+    return {
+        "id": debate.id,
+        "topic": debate.opened.topic,
+        "agents": [agent.id for agent in debate.crew],
+        "messages": [_message(n, said) for n, said in enumerate(debate.messages, 1)],
+        "createdAt": timestamp(debate.opened.at),
+        "updatedAt": timestamp(debate.updated_at),
+        "_schema": "bcrew-session",
+        "_version": _VERSION,
+    }
+
+
+def as_markdown(debate: Debate) -> str:
+    topic, summary = debate.opened.topic, debate.summary
+    title = one_line(topic, 200)
+    crew = ", ".join(f"{agent.emoji} {agent.name}" for agent in debate.crew)
+    parts = [f"# {escape_markdown(title)}"]
+    if title != topic:
+        parts.append(_quoted(topic))
+    parts.append(word("sessions.byline", id=debate.id, crew=escape_markdown(crew)))
+    if summary:
+        parts += [f"## {word('sessions.summary')}", _quoted(speech_text(summary))]
+    parts.append(f"## {word('sessions.transcript')}")
+    for said in debate.messages:
+        if said is not summary:
+            text = speech_text(said) if isinstance(said, Speech) else said.text
+            parts += [_heading(said), _quoted(text)]
+    return "\n\n".join(parts)
+
+
+def _message(number: int, said: Message) -> dict[str, object]:
+    common = {"id": str(number), "timestamp": timestamp(said.at)}
+    if isinstance(said, Speech):
+        return common | {
+            "speaker": said.agent.id,
+            "name": said.agent.name,
+            "kind": said.kind,
+            "content": speech_text(said),
+            "interrupted": said.interrupted,
+        }
+    return common | {
+        "speaker": "user",
+        "name": said.author.name,
+        "kind": "aside" if said.manner == "aside" else "reply",
+        "content": said.text,
+    }
+
+
+def _heading(said: Message) -> str:
+    if not isinstance(said, Speech):
+        return f"**💬 {escape_markdown(said.author.name)}**"
+    notes = filter(None, (caption(said), word("debate.interrupted") if said.interrupted else ""))
+    return " · ".join([f"**{said.agent.emoji} {escape_markdown(said.agent.name)}**", *notes])
+
+
+def _quoted(text: str) -> str:
+    """In a quotation, no heading or open fence can pass for the document's own.
+
+    HTML and images are escaped too, since a viewer would run or fetch them.
+    """
+    inert = _CODE_OR_LIVE_MARKUP.sub(lambda match: match[1] or f"\\{match[2]}", text)
+    return "\n".join(f"> {line}".rstrip() for line in inert.split("\n"))

@@ -1,0 +1,122 @@
+"""The bot's own words about a debate, for a chat or for a terminal."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from bcrew.wording import word
+from bcrew_engine.debate.events import AgentJoined, AgentLeft, DebateEnded, DebatePaused
+from bcrew_engine.debate.floor import QUIET_SCORE
+from bcrew_engine.debate.state import Debate, Failure, Speech
+from bcrew_engine.errors import BcrewError
+from bcrew_engine.values import Agent, Bid, Fault
+
+_MARKUP = re.compile(r"[\\`*~|\[\]<>#]|(?<![^\W_])_|_(?![^\W_])")
+
+
+def escape_markdown(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", text)
+
+
+def speech_text(speech: Speech) -> str:
+    return f"{word('debate.by_code')}\n{speech.text}".strip() if speech.by_code else speech.text
+
+
+def caption(speech: Speech) -> str:
+    return {"opening": word("debate.opening"), "summary": word("debate.summary")}.get(
+        speech.kind, ""
+    )
+
+
+def scores(debate: Debate, bids: Iterable[Bid]) -> list[tuple[Agent, int]]:
+    crew = {agent.id: agent for agent in debate.crew}
+    return [(crew[bid.agent], bid.score) for bid in bids if bid.agent in crew]
+
+
+def footnote(debate: Debate, speech: Speech) -> str:
+    """The small line under a speech in a chat."""
+    others = [
+        f"{agent.emoji} {agent.name} {score}"
+        for agent, score in sorted(scores(debate, speech.bids), key=lambda scored: -scored[1])
+        if agent.id != speech.agent.id and score > QUIET_SCORE
+    ]
+    hands = word("debate.other_hands", hands=", ".join(others)) if others else ""
+    if speech.bids and not others:
+        hands = word("debate.no_other_hands")
+    cut = word("debate.interrupted") if speech.interrupted else ""
+    return " · ".join(filter(None, (cut, caption(speech), hands)))
+
+
+@dataclass(frozen=True)
+class Presenter:
+    front: Literal["chat", "terminal"]
+    """A chat gets Markdown, in which every name and quotation is escaped."""
+
+    def welcome(self, crew: Iterable[Agent]) -> str:
+        return self._word("chat.welcome", crew=_crew(crew))
+
+    def help(self) -> str:
+        return f"{word(f'{self.front}.help')}\n{word('debate.commands')}"
+
+    def status(self, debate: Debate) -> str:
+        return self._word(
+            "debate.status",
+            id=debate.id,
+            phase=word(f"phase.{debate.phase}"),
+            taken=debate.turns_taken,
+            left=debate.turns_left,
+            tokens=debate.tokens,
+            crew=_crew(debate.crew),
+        )
+
+    def paused(self, debate: Debate, pause: DebatePaused, *, attended: bool = True) -> str:
+        why = self._word(f"paused.{pause.reason}", detail=pause.detail, turns=debate.turns_taken)
+        match pause.reason:
+            case "user":
+                then = "held"
+            case "question":
+                then = "answer"
+            case "provider" | "budget":
+                then = "fix"
+            case _:
+                then = "choose"
+        cause = self.fault(pause.fault) if pause.fault else ""
+        ask = word(f"{self.front}.then_{then}") if attended else ""
+        return " ".join(filter(None, (why.strip(), cause, ask)))
+
+    def ended(self, debate: Debate, end: DebateEnded) -> str:
+        how = "quiet" if end.reason == "quiet" else "closed"
+        why = word(f"debate.ended_{how}" if end.summed_up else "debate.nothing_added")
+        tally = word("debate.tally", turns=debate.turns_taken, tokens=debate.tokens)
+        return f"{why} {tally} {word(f'{self.front}.after_{how}', id=debate.id)}"
+
+    def notice(self, news: Failure | AgentJoined | AgentLeft) -> str:
+        if not isinstance(news, Failure):
+            code = "debate.joined" if isinstance(news, AgentJoined) else "debate.left"
+            return self._word(code, agent=_crew([news.agent]))
+        names = ", ".join(agent.name for agent in news.agents)
+        if news.fault.cause == "timeout":
+            what = self._word("debate.no_answer", names=names, waited_s=news.fault.waited_s)
+        else:
+            what = f"{self._word('debate.failed', names=names)} {self.fault(news.fault)}"
+        return f"{what} {word('debate.benched')}" if news.benched else what
+
+    def fault(self, fault: Fault) -> str:
+        facts = fault.model_dump() | {"key_setting": fault.key_setting or word("fault.some_key")}
+        sentence = self._word(f"fault.{fault.cause}", **facts)
+        return f"{sentence} ({self._quote(fault.detail)})" if fault.detail else sentence
+
+    def error(self, error: BcrewError) -> str:
+        return self._word(error.code, **error.facts)
+
+    def _word(self, code: str, /, **facts: object) -> str:
+        quoted = {key: self._quote(it) if isinstance(it, str) else it for key, it in facts.items()}
+        return word(code, **quoted)
+
+    def _quote(self, text: str) -> str:
+        return escape_markdown(text) if self.front == "chat" else text
+
+
+def _crew(agents: Iterable[Agent]) -> str:
+    return " · ".join(f"{agent.emoji} {agent.name}" for agent in agents)

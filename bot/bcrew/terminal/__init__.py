@@ -1,0 +1,1 @@
+"""`bcrew start` and `sessions resume`: a debate in this terminal."""

@@ -1,0 +1,112 @@
+"""A debate's news on a terminal's screen."""
+
+from typing import assert_never
+
+from bcrew.presenter import Presenter, caption, scores, speech_text
+from bcrew.wording import word
+from bcrew_adapters.terminal.keyboard import Keyboard
+from bcrew_adapters.terminal.screen import Screen
+from bcrew_engine.debate import events as e
+from bcrew_engine.debate.state import Debate, Failure, Outgoing, Retraction, Speech
+from bcrew_engine.values import Bid
+
+_RECALLED_MESSAGES = 4
+
+
+class TerminalSink:
+    streams = True
+
+    def __init__(self, screen: Screen, keyboard: Keyboard) -> None:
+        self.leaving = False
+        """The human is on the way out, and need not be asked how to go on."""
+        self._screen = screen
+        self._keyboard = keyboard
+        self._presenter = Presenter("terminal")
+        self._speech: Speech | None = None
+        self._shown = ""
+        self._held: list[str] = []
+
+    def open(self, debate: Debate) -> None:
+        self._screen.opened(debate.id, debate.opened.topic, debate.crew)
+        unshown = [outgoing.news for outgoing in debate.outbox]
+        for said in debate.messages[-_RECALLED_MESSAGES:]:
+            if said in unshown:
+                continue
+            if isinstance(said, Speech):
+                self._screen.recall(said.agent, said.agent.name, speech_text(said))
+            else:
+                self._screen.recall(None, _heading(debate, said), said.text)
+
+    def answer(self, text: str) -> None:
+        """Show an answer to a command, though never in the middle of a speech."""
+        if self._speech:
+            self._held.append(text)
+        else:
+            self._screen.notice(text)
+
+    async def wait(self, seconds: float) -> None:
+        await self._keyboard.wait(seconds)
+
+    async def begin(self, debate: Debate, speech: Speech) -> tuple[str, ...]:
+        self._hands(debate, speech.bids)
+        self._screen.begin(speech.agent, caption(speech))
+        self._speech, self._shown = speech, ""
+        self.extend(speech_text(speech))
+        return ()
+
+    def extend(self, text: str) -> None:
+        if self._speech and text != self._shown:
+            self._screen.delta(self._speech.agent, text[len(self._shown) :])
+            self._shown = text
+
+    async def show(self, debate: Debate, outgoing: Outgoing) -> tuple[str, ...]:
+        match news := outgoing.news:
+            case Speech():
+                await self._finish(debate, news)
+            case Retraction():
+                if self._speech:  # Otherwise it was on an earlier run's screen.
+                    self._screen.retract(news.speech.agent, word("terminal.retracted"))
+            case e.HumanReplied():
+                self._screen.human(_heading(debate, news), news.text)
+            case Failure() | e.AgentJoined() | e.AgentLeft():
+                self._screen.notice(self._presenter.notice(news))
+            case e.TalkRanOut():
+                self._hands(debate, news.bids)
+            case e.DebatePaused():
+                self._paused(debate, news)
+            case e.DebateEnded():
+                summary = speech_text(debate.summary) if debate.summary else ""
+                self._screen.ended(news.reason, summary, self._presenter.ended(debate, news))
+            case _:
+                assert_never(news)
+        self._speech = None
+        while self._held:
+            self._screen.notice(self._held.pop(0))
+        return ()
+
+    async def _finish(self, debate: Debate, speech: Speech) -> None:
+        if not self._speech:
+            await self.begin(debate, speech)
+        self.extend(speech_text(speech))
+        cut = f"[{word('debate.interrupted')}]" if speech.interrupted else ""
+        self._screen.finish(speech.agent, speech.text, turn=speech.kind != "summary", cut_note=cut)
+
+    def _paused(self, debate: Debate, pause: e.DebatePaused) -> None:
+        self._hands(debate, pause.bids)
+        attended = not self.leaving and not self._keyboard.closed
+        if attended or pause.reason == "provider":
+            text = self._presenter.paused(debate, pause, attended=attended)
+            self._screen.paused(pause.reason, text)
+        elif not self.leaving and pause.reason != "user":
+            # The pause is about to become the end, and its reason is still worth knowing.
+            self._screen.notice(self._presenter.paused(debate, pause, attended=False))
+
+    def _hands(self, debate: Debate, bids: tuple[Bid, ...]) -> None:
+        if bids:
+            self._screen.hands(scores(debate, bids))
+
+
+def _heading(debate: Debate, reply: e.HumanReplied) -> str:
+    name = reply.author.name if reply.author.id else word("terminal.you")
+    asked = (agent.name for agent in debate.crew if agent.id == reply.addressee)
+    return " → ".join([f"💬 {name}", *asked])

@@ -1,0 +1,136 @@
+"""One sitting at a terminal: drive the debate, and between drives wait for the human."""
+
+import asyncio
+import sys
+from collections.abc import Callable
+from contextlib import AsyncExitStack, suppress
+from functools import partial
+from uuid import uuid4
+
+from bcrew.presenter import Presenter
+from bcrew.router import Router
+from bcrew.signals import on_stop_signals
+from bcrew.terminal.sink import TerminalSink
+from bcrew.wiring import Services, load_roster
+from bcrew.wording import word
+from bcrew_adapters.terminal.json_screen import JsonScreen
+from bcrew_adapters.terminal.keyboard import Keyboard, read_standard_input
+from bcrew_adapters.terminal.screen import Screen
+from bcrew_adapters.terminal.text_screen import StreamPaper, TextScreen
+from bcrew_engine.debate.driver import Driver
+from bcrew_engine.debate.events import EndRequested, HumanEvent, PauseRequested
+from bcrew_engine.debate.journal import Journal, load
+from bcrew_engine.debate.state import Debate
+from bcrew_engine.errors import Fenced, Unavailable
+from bcrew_engine.values import Person
+
+# Whoever sits here has no account. The crew calls them by this name.
+USER = Person(id="", name="User")
+_LEAVE_WITHIN_S = 5
+
+
+class Sitting:
+    def __init__(self, services: Services, debate_id: str, *, as_json: bool) -> None:
+        self._services = services
+        self._id = debate_id
+        self._as_json = as_json
+        self._keyboard = Keyboard()
+        self._router = Router(
+            services.store, partial(load_roster, services.settings), Presenter("terminal")
+        )
+        self._interrupted = asyncio.Event()
+        self._news = asyncio.Event()
+        self._set_busy: Callable[[bool], None] = lambda busy: None
+
+    async def run(self) -> Debate | None:
+        """Return the debate once nobody can take it further, or None after Ctrl-C."""
+        async with AsyncExitStack() as stack:
+            stack.enter_context(on_stop_signals(self._interrupted.set))
+            sink = TerminalSink(await self._screen(stack), self._keyboard)
+            sink.open(await load(self._services.store, self._id))
+            listening = asyncio.create_task(self._listen(sink))
+            attending = asyncio.create_task(self._attend(sink))
+            interrupt = asyncio.create_task(self._interrupted.wait())
+            for task in (listening, attending, interrupt):
+                stack.push_async_callback(_cancel, task)
+            await asyncio.wait([listening, attending, interrupt], return_when="FIRST_COMPLETED")
+            if interrupt.done():
+                await self._leave(sink, attending)
+                return None
+            return (attending if attending.done() else listening).result()
+
+    async def _screen(self, stack: AsyncExitStack) -> Screen:
+        if self._as_json or not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
+            read_standard_input(self._keyboard)
+            return JsonScreen() if self._as_json else TextScreen(StreamPaper())
+        from bcrew_adapters.terminal.live import Hints, LivePaper
+
+        hints = Hints(
+            word("terminal.placeholder"), word("terminal.thinking"), word("terminal.waiting")
+        )
+        paper = LivePaper(self._keyboard, hints, self._interrupted.set)
+        await stack.enter_async_context(paper.open())
+        self._set_busy = paper.set_busy
+        return TextScreen(paper)
+
+    async def _listen(self, sink: TerminalSink) -> None:
+        """Return only by raising, if a line cannot be stored."""
+
+        async def hear(line: str) -> None:
+            text = "!bcrew end" if line.strip().lower() == "q" else line
+            if answer := await self._router.hear(self._id, uuid4().hex, USER, text):
+                sink.answer(answer)
+            self._news.set()
+
+        await self._keyboard.listen(hear)
+        self._news.set()
+        await asyncio.Future()
+
+    async def _attend(self, sink: TerminalSink) -> Debate:
+        while True:
+            self._news.clear()
+            debate = await self._drive(sink)
+            if sink.leaving:
+                return debate
+            if debate.phase == "ended":
+                await self._keyboard.wait(0)  # A half-typed reply is not thrown away.
+                if not self._news.is_set():
+                    return debate
+            elif self._news.is_set() or not self._keyboard.closed:
+                await self._news.wait()
+            elif debate.reason == "provider":
+                return debate
+            else:
+                await self._add(EndRequested(reason=debate.reason or "user"))
+
+    async def _drive(self, sink: TerminalSink) -> Debate:
+        services = self._services
+        tuning = services.tuning(paced=sys.stdout.isatty())
+        self._set_busy(True)
+        try:
+            with services.store.bell(self._id) as bell:
+                journal = await Journal.claim(services.store, self._id, bell)
+                return await Driver(journal, sink, services.cast, tuning).run()
+        except Fenced:
+            raise Unavailable("sessions.taken_over", id=self._id) from None
+        finally:
+            self._set_busy(False)
+
+    async def _leave(self, sink: TerminalSink, attending: asyncio.Task[Debate]) -> None:
+        """Pause, which keeps a running speech as far as it was shown."""
+        sink.leaving = True
+        self._keyboard.typing(False)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LEAVE_WITHIN_S):
+                if not (await load(self._services.store, self._id)).at_rest:
+                    await self._add(PauseRequested())
+                self._news.set()
+                await attending
+
+    async def _add(self, event: HumanEvent) -> None:
+        await self._services.store.add(self._id, event, key=uuid4().hex)
+
+
+async def _cancel(task: asyncio.Task[object]) -> None:
+    task.cancel()
+    await asyncio.gather(task, return_exceptions=True)

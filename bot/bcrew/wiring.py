@@ -1,0 +1,81 @@
+"""Chooses the implementations. Each heavy library is imported only when it is chosen."""
+
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
+from dataclasses import asdict, dataclass
+from functools import partial
+
+from bcrew.settings import Settings, read_discord, read_slack
+from bcrew.sources import Sources
+from bcrew_adapters.chat.surface import Platform
+from bcrew_adapters.llm.pool import ModelPool
+from bcrew_agents.roster import Roster
+from bcrew_engine.debate.driver import Tuning
+from bcrew_engine.model import Casting
+from bcrew_engine.ports import Store
+
+DEFAULT_PACE_WPM = 300
+_SQLITE_FILE = "sessions.db"
+
+
+@dataclass(frozen=True)
+class Services:
+    settings: Settings
+    store: Store
+    cast: Casting
+
+    def tuning(self, *, paced: bool = True) -> Tuning:
+        pace_wpm = self.settings.pace_wpm
+        if pace_wpm is None:
+            pace_wpm = DEFAULT_PACE_WPM if paced else 0
+        return Tuning(pace_wpm, self.settings.debate_tokens)
+
+
+@asynccontextmanager
+async def open_services(settings: Settings) -> AsyncIterator[Services]:
+    models = ModelPool(
+        model=settings.model,
+        bid_model=settings.bid_model,
+        access=settings.access,
+        context_tokens=settings.context_tokens,
+        timeout_s=settings.timeout_s,
+        cache_dir=settings.home / "models",
+    )
+    async with open_store(settings) as store, aclosing(models):
+        yield Services(settings, store, models.cast)
+
+
+def load_roster(settings: Settings) -> Roster:
+    return Roster.load(settings.home / "agents")
+
+
+def open_store(settings: Settings) -> AbstractAsyncContextManager[Store]:
+    if settings.redis_url:
+        from bcrew_adapters.store.redis import open_redis
+
+        return open_redis(settings.redis_url)
+    from bcrew_adapters.store.sqlite import open_sqlite
+
+    return open_sqlite(settings.home / _SQLITE_FILE)
+
+
+def store_name(settings: Settings) -> str:
+    if settings.redis_url:
+        from bcrew_adapters.store.redis import public_address
+
+        return f"Redis ({public_address(settings.redis_url)})"
+    return f"SQLite ({settings.home / _SQLITE_FILE})"
+
+
+def platforms(sources: Sources) -> dict[str, Platform]:
+    """Those that have a token, by the name that their threads carry."""
+    found: dict[str, Platform] = {}
+    if slack := read_slack(sources):
+        from bcrew_adapters.slack import connection as slack_connection
+
+        found["slack"] = partial(slack_connection.connect, **asdict(slack))
+    if discord := read_discord(sources):
+        from bcrew_adapters.discord import connection as discord_connection
+
+        found["discord"] = partial(discord_connection.connect, **asdict(discord))
+    return found
