@@ -2,7 +2,7 @@
 
 Asked for a score, or for yes or no, it says much the same of every agent. But it does know who
 tends to be called for after a remark: a lawyer after "could we be sued?". So a bid measures how
-much likelier the debate has made this agent than the bare topic did.
+much likelier the last message has made this agent than the bare topic did.
 """
 
 import math
@@ -14,12 +14,12 @@ from bcrew_adapters.llm.local.call import Call
 from bcrew_engine.model import Cue
 from bcrew_engine.values import Agent, Bid
 
-_TOKENS_WEIGHED = 6
+_TOKENS_WEIGHED = 5
 _LIFT_PER_LOGIT = 3
-_LOGIT_PER_SILENT_TURN = 0.25
+_LOGIT_PER_SILENT_TURN = 0.45
 _SILENT_TURNS_COUNTED = 4
-# With no lift an agent bids about 55, and the facilitator, who should seldom speak, about 20.
-_AGENT_LOGIT, _FACILITATOR_LOGIT = 0.2, -1.4
+# With no lift, an agent who sat out one turn bids about 50, and the facilitator always 27.
+_AGENT_LOGIT, _FACILITATOR_LOGIT = -0.4, -1.0
 _LEAST_FOR_A_HUMAN = 30
 
 
@@ -29,7 +29,7 @@ class Bidder:
         self._baselines: dict[tuple[str, str], float] = {}
 
     async def bid(self, call: Call, cue: Cue) -> Bid:
-        # All at the first bid, since each would push the transcript out of the server's cache.
+        # All at the first bid, so that the server reads their one prompt once.
         for agent in (*cue.crew, cue.agent):
             if _key(cue, agent) not in self._baselines:
                 bare = replace(cue, agent=agent, lines=())
@@ -45,13 +45,16 @@ class Bidder:
 
 def score(cue: Cue, lift: float) -> int:
     """`lift` is the natural logarithm of how many times likelier the agent has become."""
-    unanswered = takewhile(lambda line: line.speaker != cue.agent.name, reversed(cue.lines))
-    silent_turns = min(sum(not line.human for line in unanswered), _SILENT_TURNS_COUNTED)
-    logit = _FACILITATOR_LOGIT if cue.agent.facilitates else _AGENT_LOGIT
-    logit += lift / _LIFT_PER_LOGIT + silent_turns * _LOGIT_PER_SILENT_TURN
-    value = round(50 + 50 * math.tanh(logit / 2))
-    human_waits = bool(cue.lines) and cue.lines[-1].human and not cue.agent.facilitates
-    return max(value, _LEAST_FOR_A_HUMAN) if human_waits else value
+    if cue.agent.facilitates:
+        return _percent(_FACILITATOR_LOGIT + lift / _LIFT_PER_LOGIT)
+    since = takewhile(lambda line: line.speaker != cue.agent.name, reversed(cue.lines))
+    silent_turns = min(sum(not line.human for line in since), _SILENT_TURNS_COUNTED)
+    value = _percent(_AGENT_LOGIT + lift / _LIFT_PER_LOGIT + silent_turns * _LOGIT_PER_SILENT_TURN)
+    return max(value, _LEAST_FOR_A_HUMAN) if prompts.waiting_human(cue) else value
+
+
+def _percent(logit: float) -> int:
+    return round(50 + 50 * math.tanh(logit / 2))
 
 
 def _key(cue: Cue, agent: Agent) -> tuple[str, str]:

@@ -9,6 +9,8 @@ from bcrew_adapters.llm.local.server import Server
 from bcrew_engine.values import Usage
 
 _FORCED = 1_000
+# The server remembers one prompt in each slot, so a bid does not push the transcript out.
+_WRITING_SLOT, _WEIGHING_SLOT = 0, 1
 
 
 @dataclass
@@ -36,10 +38,12 @@ class Call:
         return str((await self.server.ask("/apply-template", body))["prompt"])
 
     async def complete(self, prompt: str | list[int], **options: Any) -> Reply:
-        reply, timings = Reply(), {}
+        reply = Reply()
+        timings: dict[str, int] = {}
         self._timings.append(timings)
         self._unfinished = True
-        async with aclosing(self.server.complete({"prompt": prompt} | options)) as events:
+        body = {"prompt": prompt, "id_slot": _WRITING_SLOT} | options
+        async with aclosing(self.server.complete(body)) as events:
             async for event in events:
                 timings.update(event.get("timings", {}))
                 reply.text += event["content"] + event.get("stopping_word", "")
@@ -57,7 +61,12 @@ class Call:
         for token in (await self._tokenize(answer, add_special=False))[:tokens]:
             bias = [[token, _FORCED]]
             reply = await self.complete(
-                context, n_predict=1, n_probs=1, temperature=0, logit_bias=bias
+                context,
+                n_predict=1,
+                n_probs=1,
+                temperature=0,
+                logit_bias=bias,
+                id_slot=_WEIGHING_SLOT,
             )
             total += reply.logprob
             context.append(token)

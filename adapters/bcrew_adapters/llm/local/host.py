@@ -64,7 +64,8 @@ def _serve(path: Path, orders: dict[str, Any]) -> Any:
         params.api_keys = [orders["key"]]
         params.ui = params.endpoint_slots = params.warmup = False
         params.n_ctx = orders["window_tokens"]
-        params.n_parallel = 1
+        params.n_parallel = 2
+        params.kv_unified = True
         params.cpuparams.n_threads = params.cpuparams_batch.n_threads = orders["threads"]
         # A cancelled call is noticed only between two batches.
         params.n_batch = params.n_ubatch = 128

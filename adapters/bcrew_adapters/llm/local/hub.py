@@ -25,7 +25,8 @@ def download(repo: str, file: str, *, bar: bool = True) -> Path:
     class Bar(tqdm):  # type: ignore[type-arg]
         def __init__(self, **options: Any) -> None:
             label = f"Downloading {repo.partition('/')[2]}"
-            super().__init__(**options | bar_style(label) | {"disable": not bar})
+            options.update(bar_style(label), disable=not bar)
+            super().__init__(**options)
 
     with _translated(repo):
         return Path(hf_hub_download(repo, file, tqdm_class=Bar))

@@ -99,7 +99,7 @@ class LocalModel:
         self._server = await Server.start(
             self._name,
             # Prompts are fitted by an estimate, and digits or Hangul take up to a token a byte.
-            window_tokens=self._context_tokens * 4,
+            window_tokens=self._context_tokens * 3,
             threads=min(self._machine.cores, _MOST_THREADS),
             timeout_s=self._timeout_s,
         )

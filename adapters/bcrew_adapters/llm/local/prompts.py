@@ -1,8 +1,8 @@
 """Prompts for a small model: short, with the shared scene first and the agent last."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from bcrew_adapters.llm.local.scene import flat, scene
+from bcrew_adapters.llm.local.scene import NAME_TOKENS, flat, scene
 from bcrew_adapters.llm.local.voices import voice
 from bcrew_engine.model import Cue, Line
 from bcrew_engine.values import Agent
@@ -29,38 +29,32 @@ class Speech:
 
 
 def bid_prompt(cue: Cue, context_tokens: int) -> Prompt:
-    if not cue.lines:
-        cue = replace(cue, lines=(Line("User", "Let us begin.", human=True),))
+    """Only the last message, without the crew's names: the model would call for whom it read."""
+    message = (waiting_human(cue) or cue.lines[-1]).text if cue.lines else cue.topic
+    for agent in cue.crew:
+        message = message.replace(f"{agent.name}, ", "").replace(agent.name, "someone")
+    share = context_tokens // 12
     question = "What kind of expert should reply to the last message?"
-    return _after_scene(cue, context_tokens, question, "That is a question for a")
+    user = f"Topic: {flat(cue.topic, share)}\n\nMessage: {flat(message, share)}\n\n{question}"
+    return Prompt(user, "That is a question for a")
 
 
 def calling(agent: Agent) -> str:
     """How the answer to `bid_prompt` goes on if it means this agent."""
-    return f" {flat(agent.name, 12)} who {flat(agent.role, 12)}".lower()
+    return f" {flat(agent.name, NAME_TOKENS)} who {flat(agent.role, _WORDING_TOKENS)}".lower()
 
 
 def speech(cue: Cue, context_tokens: int) -> Speech:
     agent, share = cue.agent, context_tokens // 12
     own = voice(agent)
     turn = sum(line.speaker == agent.name for line in cue.lines)
-    human = _waiting_human(cue)
-    heard = human or next((x for x in reversed(cue.lines) if x.speaker != agent.name), None)
-    if human:
-        task = f'{human.speaker} just said: "{flat(human.text, share)}"\nRespond to that.'
-        opener = "You ask about" if "?" in human.text else "Since you say that"
-    elif cue.job == "unstick":
-        task = "The debate is going in circles. Suggest a different option."
-        opener = "We are going in circles, so here is another option: we could"
-    elif heard and cue.job != "open":
-        task = f'{heard.speaker} just said: "{flat(heard.text, share)}"\nReply with a new point.'
-        opener = f"{heard.speaker}, {own.replies[(turn - 1) % len(own.replies)]}"
-    else:
-        task = f'Give your own opinion on "{flat(cue.topic, share)}"'
-        opener = own.opens
-    persona = f"You are the {flat(agent.name, 12)}. Your role: {flat(agent.role, share)}"
-    prompt = _after_scene(cue, context_tokens, f"{persona}\n{task}", opener)
-    return Speech(prompt, own.follows[turn % len(own.follows)], human.text if human else "")
+    occasion, opener = _occasion(cue, turn, share)
+    persona = f"You are the {flat(agent.name, NAME_TOKENS)}. Your role: {flat(agent.role, share)}"
+    task = f"{persona}\n{occasion}\n{flat(own.question, share)}"
+    prompt = _after_scene(cue, context_tokens, task, opener)
+    if human := waiting_human(cue):
+        return Speech(prompt, "So I would", about=human.text)
+    return Speech(prompt, own.follows[turn % len(own.follows)])
 
 
 def position_prompt(cue: Cue, speaker: str, context_tokens: int) -> Prompt:
@@ -72,24 +66,44 @@ def position_prompt(cue: Cue, speaker: str, context_tokens: int) -> Prompt:
 
 
 def verdict_prompt(cue: Cue, context_tokens: int) -> Prompt:
-    task = "Summarize the debate in one sentence."
-    return _after_scene(cue, context_tokens, task, "The debate came down to whether")
+    task = "In one short sentence, what was the disagreement about?"
+    return _after_scene(cue, context_tokens, task, "The main point of debate was")
 
 
 def next_step_prompt(cue: Cue, context_tokens: int) -> Prompt:
     replies = [line.text for line in cue.lines if line.human]
     limit = f'Keep to this: "{flat(replies[-1], context_tokens // 12)}"\n' if replies else ""
-    task = f"{limit}What one small step should the team take next?"
-    return _after_scene(cue, context_tokens, task, "The next step is to")
+    task = f"{limit}What is one small, cheap experiment that the team could run next week?"
+    return _after_scene(cue, context_tokens, task, "As a next step, I suggest that we try")
 
 
-def _waiting_human(cue: Cue) -> Line | None:
+def waiting_human(cue: Cue) -> Line | None:
     """The newest reply, unless an agent has spoken since and this one was not asked for."""
-    recent = cue.lines if cue.job in {"answer", "open"} else cue.lines[-1:]
+    whole = [line for line in cue.lines if line.state == "whole"]
+    recent = whole if cue.job in {"answer", "open"} else whole[-1:]
     return next((line for line in reversed(recent) if line.human), None)
+
+
+def _occasion(cue: Cue, turn: int, tokens: int) -> tuple[str, str]:
+    """What the agent has to respond to, and the opener that suits it."""
+    own = voice(cue.agent)
+    if human := waiting_human(cue):
+        opener = "To answer you, I think" if "?" in human.text else "Since you say that"
+        return f"{_quote(human, tokens)}\nTake that into account.", opener
+    if cue.job == "unstick":
+        return "The debate is going in circles. Suggest a different option.", "Instead, we could"
+    others = [line for line in cue.lines if line.speaker != cue.agent.name]
+    if not others or cue.job == "open":
+        return f'The question is: "{flat(cue.topic, tokens)}"', own.opens
+    reply = own.replies[(turn - 1) % len(own.replies)]
+    return _quote(others[-1], tokens), f"{flat(others[-1].speaker, NAME_TOKENS)}, {reply}"
+
+
+def _quote(line: Line, tokens: int) -> str:
+    return f'{flat(line.speaker, NAME_TOKENS)} just said: "{flat(line.text, tokens)}"'
 
 
 def _after_scene(cue: Cue, context_tokens: int, task: str, opener: str) -> Prompt:
     # The room does not depend on the task, or agents would see different scenes.
-    room = context_tokens - context_tokens // 6 - _WORDING_TOKENS
+    room = context_tokens - context_tokens // 4 - _WORDING_TOKENS
     return Prompt(f"{scene(cue, room)}\n\n{task}", opener)

@@ -7,12 +7,19 @@ from typing import Any
 from bcrew_adapters.llm.local.call import Call
 from bcrew_engine.text import sentences, terms
 
-SENTENCE_TOKENS = 60
-_ATTEMPTS = 3
+_SENTENCE_TOKENS = 50
+_ATTEMPTS_FOR_A_GOOD_ONE, _ATTEMPTS_FOR_ANY = 4, 10
 _STOPS = [". ", "! ", "? ", '." ', '?" ', "\n"]
 _WHOLE = re.compile(r"\w.*[.!?][\"”]?$")
 _ABBREVIATED = re.compile(r"(?:\b(?:e\.g|i\.e|vs|Mrs?|Ms|Dr|St|U\.S)|(?:^|:)\s*\d+)\.$")
 _OUT_OF_CHARACTER = re.compile(r"\b(?:an AI|language model|I'm sorry|the user)\b", re.IGNORECASE)
+_FILLER = re.compile(
+    r"\b(?:potential|challeng|aspect|various|key\b|factor|issue|comprehensive|overall|viable"
+    r"|feasib|consider|understand|identif|prioriti|manageable|associated|solution|not just"
+    r"|unique|experience|benefit|drawback|significant|ensur|crucial|complex|expert)",
+    re.IGNORECASE,
+)
+_GRAMMAR = {"that", "this", "have", "with", "what", "would", "will", "about", "there", "they"}
 _STEM_LETTERS = 5
 _REPEAT_SHARE = 0.6
 
@@ -22,17 +29,17 @@ async def write_sentence(
 ) -> str | None:
     """The first whole sentence of full merit, 1, or else the best one above 0."""
     best, best_merit = None, 0.0
-    for _ in range(_ATTEMPTS):
-        reply = await call.complete(before, n_predict=SENTENCE_TOKENS, stop=_STOPS, **sampling)
+    for attempt in range(1, _ATTEMPTS_FOR_ANY + 1):
+        reply = await call.complete(before, n_predict=_SENTENCE_TOKENS, stop=_STOPS, **sampling)
         text = reply.text.rstrip()
-        if not reply.cut_off and is_whole(text) and (value := merit(text)) > best_merit:
+        if not reply.cut_off and _is_whole(text) and (value := merit(text)) > best_merit:
             best, best_merit = text, value
-        if best_merit >= 1:
+        if best_merit >= 1 or (best and attempt >= _ATTEMPTS_FOR_A_GOOD_ONE):
             break
     return best
 
 
-def is_whole(text: str) -> bool:
+def _is_whole(text: str) -> bool:
     if text.count('"') % 2 or _ABBREVIATED.search(text) or _OUT_OF_CHARACTER.search(text):
         return False
     return bool(_WHOLE.search(text))
@@ -43,8 +50,13 @@ def stems(text: str) -> set[str]:
     return {
         term.removesuffix("s")[:_STEM_LETTERS]
         for term in terms(text)
-        if len(term) > 3 or term.isdigit()
+        if (len(term) > 3 or term.isdigit()) and term not in _GRAMMAR
     }
+
+
+def plainness(text: str) -> float:
+    """1 unless `text` has words that would suit any topic, which a small model falls back on."""
+    return 1 / (1 + len(_FILLER.findall(text)) / 2)
 
 
 def novelty(text: str, earlier: Iterable[str]) -> float:
@@ -52,4 +64,4 @@ def novelty(text: str, earlier: Iterable[str]) -> float:
     own = stems(text)
     shared = (len(own & stems(old)) for speech in earlier for old in sentences(speech))
     share = max(shared, default=0) / len(own) if own else 1
-    return 1 if share < _REPEAT_SHARE else 1.01 - share
+    return 1 if share < _REPEAT_SHARE else 1 - share

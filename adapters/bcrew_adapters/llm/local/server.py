@@ -23,7 +23,7 @@ _CHILD_DEFAULTS = {
     "HF_HUB_VERBOSITY": "error",
     "PYTHONWARNINGS": "ignore",
 }
-_DIED = "llama.cpp stopped without a word, most likely for lack of memory. Try a smaller model."
+_DIED = "llama.cpp stopped: too little memory, or a processor too old for it. Try another model."
 
 
 class Server:
@@ -31,6 +31,7 @@ class Server:
         self._name = name
         self._child = child
         self._timeout_s = timeout_s
+        self._answers = True
         self._http = aiohttp.ClientSession(
             url,
             headers={"Authorization": f"Bearer {key}"},
@@ -55,7 +56,8 @@ class Server:
 
     @property
     def running(self) -> bool:
-        return self._child.returncode is None
+        # A broken connection tells of a death sooner than the exit status does.
+        return self._answers and self._child.returncode is None
 
     async def ask(self, path: str, body: dict[str, Any]) -> Any:
         async with self._post(path, body) as response:
@@ -73,7 +75,7 @@ class Server:
                     yield event
                     if event["stop"]:
                         return
-        raise _error(self._name, "unreachable", _DIED)
+        raise self._lost()
 
     async def aclose(self) -> None:
         try:
@@ -92,7 +94,11 @@ class Server:
             fault = Fault(cause="timeout", model=f"local:{self._name}", waited_s=self._timeout_s)
             raise ModelError(fault) from error
         except aiohttp.ClientError as error:
-            raise _error(self._name, "unreachable", _DIED) from error
+            raise self._lost() from error
+
+    def _lost(self) -> ModelError:
+        self._answers = False
+        return _error(self._name, "unreachable", _DIED)
 
     def _check(self, reply: dict[str, Any]) -> None:
         if error := reply.get("error"):

@@ -1,11 +1,11 @@
 """A speech and a summary, each put together from whole sentences."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 
 from bcrew_adapters.llm.local import prompts
 from bcrew_adapters.llm.local.call import Call
 from bcrew_adapters.llm.local.scene import flat
-from bcrew_adapters.llm.local.sentences import novelty, stems, write_sentence
+from bcrew_adapters.llm.local.sentences import novelty, plainness, stems, write_sentence
 from bcrew_engine.model import Cue
 
 # DRY penalises copying a run of words from the prompt, which a small model loves to do.
@@ -16,8 +16,8 @@ _INVENTIVE = {
     "dry_allowed_length": 3,
     "dry_penalty_last_n": 1_024,
 }
-_FAITHFUL = {"temperature": 0.2}
-_REPLIES_QUOTED = 3
+_FAITHFUL = {"temperature": 0.3}
+_REPLIES_QUOTED = 5
 _QUOTE_TOKENS = 60
 
 
@@ -28,7 +28,9 @@ async def speak(call: Call, cue: Cue, context_tokens: int) -> AsyncGenerator[str
     about = stems(speech.about)
 
     def merit(text: str) -> float:
-        return novelty(text, earlier) * (0.5 if about and not about & stems(text) else 1)
+        relevance = 0.2 if about and not about & stems(text) else 1
+        in_person = 0.2 if cue.agent.name in text else 1
+        return relevance * in_person * novelty(text, earlier) * plainness(text)
 
     for opener in (speech.prompt.opener, f" {speech.follow}"):
         rest = await write_sentence(call, before + opener, _INVENTIVE, merit)
@@ -41,22 +43,38 @@ async def speak(call: Call, cue: Cue, context_tokens: int) -> AsyncGenerator[str
 
 
 async def sum_up(call: Call, cue: Cue, context_tokens: int) -> AsyncGenerator[str]:
-    if verdict := await _report(call, prompts.verdict_prompt(cue, context_tokens)):
-        yield verdict + "\n"
+    def credits_nobody(text: str) -> bool:
+        # With the whole transcript in view, it gives one agent another's argument.
+        return not any(agent.name.lower() in text.lower() for agent in cue.crew)
+
+    gap = ""
+    if any(not line.human for line in cue.lines):
+        prompt = prompts.verdict_prompt(cue, context_tokens)
+        if verdict := await _report(call, prompt, credits_nobody):
+            yield verdict
+            gap = "\n\n"
     # Asked now, while the server still holds the transcript.
-    next_step = await _report(call, prompts.next_step_prompt(cue, context_tokens))
+    next_step = await _report(call, prompts.next_step_prompt(cue, context_tokens), plainness)
+    async for point in _points(call, cue, context_tokens):
+        yield f"{gap}- {point}"
+        gap = "\n"
+    if next_step:
+        yield f"\n\n{next_step}" if gap else next_step
+
+
+async def _points(call: Call, cue: Cue, context_tokens: int) -> AsyncGenerator[str]:
     speakers = [line.speaker for line in cue.lines if not line.human]
     for speaker in dict.fromkeys(name for name in speakers if name != cue.agent.name):
         if position := await _report(call, prompts.position_prompt(cue, speaker, context_tokens)):
-            yield f"\n- {position}"
+            yield position
     # Word for word: a constraint that is retold loosely is worse than none.
     for line in [line for line in cue.lines if line.human][-_REPLIES_QUOTED:]:
-        yield f"\n- {line.speaker} said: “{flat(line.text, _QUOTE_TOKENS)}”"
-    if next_step:
-        yield f"\n\n{next_step}"
+        yield f"{line.speaker} said: “{flat(line.text, _QUOTE_TOKENS)}”"
 
 
-async def _report(call: Call, prompt: prompts.Prompt) -> str | None:
+async def _report(
+    call: Call, prompt: prompts.Prompt, merit: Callable[[str], float] = lambda _: 1
+) -> str | None:
     before = await call.render(prompt) + prompt.opener
-    rest = await write_sentence(call, before, _FAITHFUL, lambda _: 1)
+    rest = await write_sentence(call, before, _FAITHFUL, merit)
     return prompt.opener + rest if rest else None

@@ -1,0 +1,34 @@
+"""A crew and cues for the local model's tests."""
+
+from pathlib import Path
+
+from bcrew_adapters.llm.local.model import LocalModel
+from bcrew_engine.model import Cue, Line
+from bcrew_engine.values import Agent
+
+TOPIC = "Should a bakery deliver by bicycle?"
+
+
+def agent(id, name, role, interests=""):
+    return Agent(
+        id=id, name=name, emoji="💬", color="#808080", text=role, role=role, interests=interests
+    )
+
+
+CHAIR = agent("facilitator", "Facilitator", "Keeps the debate on its question.")
+DEVIL = agent("devil", "Devil's Advocate", "Finds the way this idea fails.")
+TECH = agent("tech", "Tech Lead", "Works out how the idea would be built.")
+LAWYER = agent("lawyer", "Lawyer", "Spots legal exposure.", "- A permit is needed")
+CREW = (CHAIR, DEVIL, TECH, LAWYER)
+
+
+def cue(job, agent, *lines, topic=TOPIC):
+    return Cue(job, agent, "2026-01-01-001", topic, CREW, lines)
+
+
+def human(text):
+    return Line("Mina", text, human=True)
+
+
+def local_model(name, timeout_s=None):
+    return LocalModel(str(name), cache_dir=Path("cache"), context_tokens=None, timeout_s=timeout_s)
