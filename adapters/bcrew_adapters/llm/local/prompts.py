@@ -73,7 +73,7 @@ def verdict_prompt(cue: Cue, context_tokens: int) -> Prompt:
 def next_step_prompt(cue: Cue, context_tokens: int) -> Prompt:
     replies = [line.text for line in cue.lines if line.human]
     limit = f'Keep to this: "{flat(replies[-1], context_tokens // 12)}"\n' if replies else ""
-    task = f"{limit}What is one small, cheap experiment that the team could run next week?"
+    task = f"{limit}Which one of these ideas should the team try first, and for how long?"
     return _after_scene(cue, context_tokens, task, "As a next step, I suggest that we try")
 
 

@@ -15,6 +15,8 @@ _INVENTIVE = {
     "dry_multiplier": 0.8,
     "dry_allowed_length": 3,
     "dry_penalty_last_n": 1_024,
+    # A figure has to be copied, or $500 is quoted back as $50.
+    "dry_sequence_breakers": ["\n", "$", "0"],
 }
 _FAITHFUL = {"temperature": 0.3}
 _REPLIES_QUOTED = 5
