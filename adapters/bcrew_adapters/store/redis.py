@@ -27,6 +27,7 @@ from bcrew_engine.debate.events import DriverEvent, Event, HumanEvent
 from bcrew_engine.debate.fold import replay
 from bcrew_engine.errors import BadInput, Fenced, StaleLog, Unavailable
 from bcrew_engine.ports import Card
+from bcrew_engine.tasks import cancel
 from bcrew_engine.values import Thread
 
 _EPOCHS, _CARDS, _BUSY = "bcrew:epochs", "bcrew:cards", "bcrew:busy"
@@ -105,8 +106,7 @@ class RedisStore:
         try:
             yield self
         finally:
-            listener.cancel()
-            await asyncio.wait([listener])
+            await cancel(listener)
 
     async def create(self, log: Sequence[Event]) -> str:
         debate = replay("", log)

@@ -20,6 +20,7 @@ from rich.console import Console
 from rich.text import Text
 
 from bcrew_adapters.terminal.keyboard import Keyboard
+from bcrew_engine.tasks import cancel
 
 _WIDEST = 100
 _INDENT = "   "
@@ -76,9 +77,8 @@ class LivePaper:
         try:
             yield
         finally:
-            for task in (*printers, prompt):
-                task.cancel()
-                await asyncio.wait([task])
+            await cancel(*printers)
+            await cancel(prompt)
             self._print()
 
     def set_busy(self, busy: bool) -> None:

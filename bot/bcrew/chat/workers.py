@@ -15,6 +15,7 @@ from bcrew_engine.debate.driver import Driver
 from bcrew_engine.debate.events import PauseRequested
 from bcrew_engine.debate.journal import Journal
 from bcrew_engine.errors import BcrewError, Fenced
+from bcrew_engine.tasks import cancel
 
 log = logging.getLogger(__name__)
 
@@ -49,8 +50,9 @@ class Workers:
             journal.leave()
         for wanted in self._wanted.values():
             wanted.set()
-        with suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.gather(*self._tasks), _HAND_OVER_S)
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=_HAND_OVER_S)
+        await cancel(*self._tasks)
 
     async def _work(self, debate_id: str) -> None:
         wanted, retry_s = self._wanted[debate_id], 1

@@ -8,7 +8,7 @@ from typer import Argument, Context, Exit, Option, Typer
 
 from bcrew.cli.invocation import Invocation
 
-app = Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+app = Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 sessions_app = Typer(no_args_is_help=True, help="Debates that are stored.")
 agents_app = Typer(no_args_is_help=True, help="The agents that a crew can be picked from.")
 app.add_typer(sessions_app, name="sessions")

@@ -22,6 +22,7 @@ from bcrew_engine.debate.events import EndRequested, HumanEvent, PauseRequested
 from bcrew_engine.debate.journal import Journal, load
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import Fenced, Unavailable
+from bcrew_engine.tasks import cancel
 from bcrew_engine.values import Person
 
 # Whoever sits here has no account. The crew calls them by this name.
@@ -51,8 +52,7 @@ class Sitting:
             listening = asyncio.create_task(self._listen(sink))
             attending = asyncio.create_task(self._attend(sink))
             interrupt = asyncio.create_task(self._interrupted.wait())
-            for task in (listening, attending, interrupt):
-                stack.push_async_callback(_cancel, task)
+            stack.push_async_callback(cancel, listening, attending, interrupt)
             await asyncio.wait([listening, attending, interrupt], return_when="FIRST_COMPLETED")
             if interrupt.done():
                 await self._leave(sink, attending)
@@ -129,8 +129,3 @@ class Sitting:
 
     async def _add(self, event: HumanEvent) -> None:
         await self._services.store.add(self._id, event, key=uuid4().hex)
-
-
-async def _cancel(task: asyncio.Task[object]) -> None:
-    task.cancel()
-    await asyncio.gather(task, return_exceptions=True)

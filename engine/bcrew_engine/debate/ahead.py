@@ -15,6 +15,7 @@ from bcrew_engine.debate.fold import fold
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.debate.steps import CollectBids, next_step
 from bcrew_engine.model import Cue
+from bcrew_engine.tasks import cancel
 from bcrew_engine.values import Agent
 
 WORDS_BEFORE_BIDDING = 12
@@ -49,19 +50,14 @@ class Ahead:
         return taken
 
     async def drop_round(self) -> None:
-        await _cancel([task] if (task := self.take_round()) else [])
+        if task := self.take_round():
+            await cancel(task)
 
     async def drop(self) -> None:
         drafts, self._drafts = self._drafts, {}
-        await _cancel([draft.task for draft in drafts.values()])
+        # Waiting lets each call report the tokens that it has used.
+        await cancel(*(draft.task for draft in drafts.values()))
         await self.drop_round()
 
     def _overlap(self, crew: Sequence[Agent]) -> bool:
         return all(self._caller.cast(agent).parallel for agent in crew)
-
-
-async def _cancel(tasks: Sequence[asyncio.Task[object]]) -> None:
-    for task in tasks:
-        task.cancel()
-    # Waiting lets each call report the tokens that it has used.
-    await asyncio.gather(*tasks, return_exceptions=True)

@@ -9,6 +9,7 @@ from bcrew_engine.debate.fold import fold, replay
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BadInput, StaleLog
 from bcrew_engine.ports import Card, Store
+from bcrew_engine.tasks import cancel
 from bcrew_engine.values import Usage
 
 T = TypeVar("T")
@@ -75,8 +76,7 @@ class Journal:
                 await self._until_done_or_rung(task)
             return task.result()
         finally:
-            task.cancel()
-            await asyncio.wait([task])
+            await cancel(task)
 
     async def _until_done_or_rung(self, task: asyncio.Future[Any]) -> None:
         ring = asyncio.ensure_future(self._bell.wait())

@@ -1,0 +1,19 @@
+"""Stopping background work for certain."""
+
+import asyncio
+from typing import Any
+
+_INSIST_AFTER_S = 0.5
+
+
+async def cancel(*tasks: asyncio.Future[Any]) -> None:
+    """Return once all have ended, whatever they ended with.
+
+    Before Python 3.12, `asyncio.wait_for` swallows a cancellation that arrives just as its work
+    completes, and client libraries use it. So the request is repeated.
+    """
+    while running := [task for task in tasks if task.cancel()]:
+        await asyncio.wait(running, timeout=_INSIST_AFTER_S)
+    for task in tasks:
+        if not task.cancelled():
+            task.exception()  # Marks it as seen.

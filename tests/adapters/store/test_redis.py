@@ -1,0 +1,68 @@
+import asyncio
+from contextlib import AsyncExitStack
+
+import pytest
+
+from bcrew.wording import word_error
+from bcrew_adapters.store.redis import open_redis
+from bcrew_engine.errors import BadInput, Unavailable
+from bcrew_engine.ports import Card
+from standins.debates import debate_of, opened, reply, speech
+from standins.stores import free_port, redis_server
+
+
+async def refusal(url, kind=Unavailable):
+    with pytest.raises(kind) as caught:
+        async with open_redis(url):
+            pass
+    return word_error(caught.value)
+
+
+async def test_a_server_that_is_down_is_named_without_its_password():
+    port = free_port()
+    message = await refusal(f"redis://me:hunter22@127.0.0.1:{port}/0")
+    assert f"redis://127.0.0.1:{port}/0 does not answer" in message
+    assert "hunter22" not in message
+
+
+@pytest.mark.parametrize(
+    "url", ["127.0.0.1:6379", "redis://127.0.0.1:x", "redis://127.0.0.1:1?no=1"]
+)
+async def test_a_malformed_url_says_how_to_write_it(url):
+    assert "write it as" in await refusal(url, BadInput)
+
+
+@pytest.mark.real_redis
+@pytest.mark.parametrize("login", ["", ":wrong@"])
+async def test_a_refused_login_is_told_apart(tmp_path, login):
+    with redis_server(tmp_path, "--requirepass", "right") as port:
+        assert "refused the login" in await refusal(f"redis://{login}127.0.0.1:{port}")
+
+
+@pytest.mark.real_redis
+async def test_the_bell_rings_in_another_process_also_after_redis_restarts(tmp_path):
+    async def rung_by(other, key):
+        with store.bell(debate_id) as bell:
+            await other.add(debate_id, reply(), key=key)
+            return await asyncio.wait_for(bell.wait(), 30)
+
+    url = f"redis://127.0.0.1:{(port := free_port())}"
+    async with AsyncExitStack() as clients:
+        with redis_server(tmp_path, port=port):
+            store, other = [await clients.enter_async_context(open_redis(url)) for _ in range(2)]
+            debate_id = await store.create([opened()])
+            assert await rung_by(other, "m1")
+        with redis_server(tmp_path, port=port):
+            assert await rung_by(other, "m2")
+            assert len(await store.read(debate_id)) == 3
+
+
+@pytest.mark.real_redis
+async def test_an_append_that_the_client_resends_is_stored_once(tmp_path):
+    with redis_server(tmp_path) as port:
+        async with open_redis(f"redis://127.0.0.1:{port}") as store:
+            debate_id, events = await store.create([opened()]), speech("pm")
+            epoch = await store.claim(debate_id)
+            for _ in range(2):
+                await store.append(debate_id, events, Card.of(debate_of()), epoch=epoch, after=1)
+            assert await store.read(debate_id, 1) == events

@@ -1,0 +1,19 @@
+import pytest
+
+from standins.bcrew import KEY, lively, model_env
+from standins.models import ModelServer
+from standins.stores import redis_server
+
+
+@pytest.fixture
+async def models(monkeypatch):
+    async with ModelServer(lively, key=KEY) as server:
+        for name, value in model_env(server).items():
+            monkeypatch.setenv(name, value)
+        yield server
+
+
+@pytest.fixture
+def redis_url(tmp_path):
+    with redis_server(tmp_path) as port:
+        yield f"redis://127.0.0.1:{port}"

@@ -1,0 +1,24 @@
+import pytest
+
+from standins.bcrew import running
+
+
+@pytest.mark.real_model
+@pytest.mark.timeout(900)
+async def test_a_real_model_debates_takes_a_reply_and_sums_up():
+    arguments = "start", "Should a bakery deliver by bicycle?", "--turns", "4", "--json"
+    async with running(
+        *arguments, BCREW_MODEL="local:HuggingFaceTB/SmolLM2-135M-Instruct"
+    ) as bcrew:
+        await bcrew.sees("turn", within_s=800)
+        bcrew.type("pm, our town is very hilly.")
+        bcrew.child.stdin.close()
+        assert await bcrew.finish() == 0
+    story = [event for event in bcrew.events if event["type"] in ("turn", "human")]
+    assert story[story.index(bcrew.of("human")[0]) + 1]["speaker"] == "pm"
+    texts = {turn["text"] for turn in bcrew.of("turn") if not turn["interrupted"]}
+    assert len(texts) >= 3
+    assert bcrew.of("bids")
+    summary = bcrew.events[-1]["summary"]
+    assert len(summary.split()) > 5
+    assert "could not sum up" not in summary

@@ -1,0 +1,145 @@
+"""`bcrew serve` between a chat platform, a model server and a store."""
+
+import asyncio
+import json
+import signal
+from contextlib import asynccontextmanager
+
+import pytest
+
+from standins.bcrew import KEY, is_summary, lively, run, running
+from standins.debates import until
+from standins.discord import DiscordServer
+from standins.models import Reply
+from standins.slack import SlackServer
+
+PLATFORMS = {"slack": SlackServer, "discord": DiscordServer}
+
+
+@pytest.fixture(params=PLATFORMS)
+async def chat(request, models):
+    async with PLATFORMS[request.param]() as server:
+        yield server
+        assert server.violations == []
+
+
+@asynccontextmanager
+async def serving(chat, **env):
+    async with running("serve", **{"BCREW_PACE": "0"} | chat.env | env) as bot:
+        await until(lambda: "Ready on" in bot.err or bot.child.returncode is not None)
+        await chat.connected()
+        yield bot
+    assert "Traceback" not in bot.err
+    assert "ERROR" not in bot.err
+    assert KEY not in bot.err
+
+
+def speeches(chat, thread):
+    return [post for post in chat.posts(thread) if post.name]
+
+
+async def says(chat, thread, text, times=1):
+    await until(lambda: sum(text in post.text for post in chat.posts(thread)) >= times)
+
+
+async def open_thread(chat, topic="Bikes?", **options):
+    command = await chat.brainstorm(topic, **options)
+    assert command.ack_s < 3
+    return await command.thread()
+
+
+@pytest.mark.parametrize("store", ["sqlite", pytest.param("redis", marks=pytest.mark.real_redis)])
+async def test_a_debate_is_steered_and_summed_up_across_a_restart(chat, models, store, request):
+    env = {"REDIS_URL": request.getfixturevalue("redis_url")} if store == "redis" else {}
+    async with serving(chat, **env) as bot:
+        thread = await open_thread(chat, turns=4)
+        await says(chat, thread, "Go on, or sum up?")
+        names = ["Devil's Advocate", "Tech Lead", "Product Manager", "Tech Lead"]
+        assert all(
+            name in post.name for name, post in zip(names, speeches(chat, thread), strict=True)
+        )
+        assert "Devil's Advocate 60" in speeches(chat, thread)[-1].footnote
+        bot.child.terminate()
+        assert await bot.finish() == 0
+
+    async with serving(chat, **env) as bot:
+        await chat.reply(thread, "pm, we have 730 euros", times=2)
+        await says(chat, thread, "Go on, or sum up?", times=2)
+        assert "Product Manager" in speeches(chat, thread)[4].name
+        await chat.reply(thread, "  !BCREW End ")
+        await says(chat, thread, "The debate has ended.")
+
+    [summary] = filter(is_summary, models.requests)
+    assert summary.text.count("Mina (human): pm, we have 730 euros") == 1
+    session = json.loads((await run("sessions", "export", "last", "--format", "json", **env)).out)
+    stored = [said["content"] for said in session["messages"] if said["speaker"] != "user"]
+    assert [post.text for post in speeches(chat, thread)] == stored
+    assert (len(stored), stored[-1], chat.pings) == (8, "In short, try it.", ["Mina"])
+    assert "730" not in bot.err
+
+
+async def test_a_bot_killed_in_mid_speech_goes_on_by_itself(chat, models):
+    replies = iter([Reply("Half of", hold=asyncio.Event())])
+    models.script = lambda request: next(replies, None) or lively(request)
+    async with serving(chat) as bot:
+        thread = await open_thread(chat, agents="devil", turns=1)
+        await until(lambda: models.requests)
+        if isinstance(chat, DiscordServer):
+            await says(chat, thread, "Half")
+            # A round trip through the bot, by which time it has recorded that post.
+            await chat.reply(thread, "!bcrew status")
+            await says(chat, thread, "0 taken")
+        bot.child.send_signal(signal.SIGKILL)
+        await bot.finish()
+
+    async with serving(chat):
+        await says(chat, thread, "Go on, or sum up?")
+    [speech] = speeches(chat, thread)
+    assert speech.text.startswith("Devil's Advocate says")
+
+
+async def test_buttons_commands_and_bad_input(chat, models):
+    loud = "@everyone <!channel> <@U1> <@&1> @here"
+    models.script = lambda request: (
+        lively(request) if request.is_bid else f"{loud} {lively(request)}"
+    )
+    async with serving(chat):
+        refused = await chat.brainstorm("Bikes?", agents="devl")
+        await until(lambda: refused.private)
+        assert 'Did you mean "devil"?' in refused.private[0]
+
+        thread = await open_thread(chat, f"What's {loud}?", turns=1)
+        await says(chat, thread, "Go on, or sum up?")
+        await chat.click(thread, "Continue")
+        await says(chat, thread, "Go on, or sum up?", times=2)
+        await chat.reply(thread, "!bcrew dance", times=2)
+        await chat.click(thread, "Sum up")
+        await says(chat, thread, "The debate has ended.")
+    assert sum("!bcrew ask" in post.text for post in chat.posts(thread)) == 1
+    assert (len(speeches(chat, thread)), chat.pings) == (3, ["Mina"])
+
+
+async def test_on_discord_a_slow_speech_grows_by_edits_and_a_reply_cuts_into_it(models):
+    replies = iter([Reply(["Bikes", " are slow"], chunk_delay_s=0.5, hold=asyncio.Event())])
+    models.script = lambda request: next(replies, None) or lively(request)
+    async with DiscordServer() as chat, serving(chat):
+        thread = await open_thread(chat, agents="devil", turns=1)
+        await says(chat, thread, "Bikes are slow …")
+        await chat.reply(thread, "Wait.")
+        await says(chat, thread, "Go on, or sum up?")
+    cut, answer = speeches(chat, thread)
+    assert (cut.text, "interrupted" in cut.footnote) == ("Bikes are slow", True)
+    assert answer.text.startswith("Devil's Advocate says")
+
+
+async def test_one_process_serves_both_platforms_and_a_terminal_resumes_a_copy(models):
+    async with SlackServer() as slack, DiscordServer() as discord, serving(slack, **discord.env):
+        await discord.connected()
+        threads = {chat: await open_thread(chat, turns=1) for chat in (slack, discord)}
+        for chat, thread in threads.items():
+            await says(chat, thread, "Go on, or sum up?")
+        resumed = await run("sessions", "resume", "last", "--json")
+        assert (resumed.code, "as a copy" in resumed.err) == (0, True)
+    sessions = json.loads((await run("sessions", "list", "--json")).out)
+    turns = {session["platform"]: session["turns"] for session in sessions}
+    assert turns == {"slack": 1, "discord": 1, "terminal": 2}

@@ -1,0 +1,82 @@
+"""The input line, in a pseudo-terminal whose screen is emulated."""
+
+import asyncio
+import os
+from contextlib import suppress
+
+import pexpect
+import pyte
+import pytest
+
+from standins.bcrew import COMMAND, is_summary, lively
+from standins.debates import until
+from standins.models import Reply
+
+
+class Terminal:
+    def __init__(self, *arguments):
+        self.screen = pyte.Screen(60, 70)
+        self._stream = pyte.ByteStream(self.screen)
+        env = {k: v for k, v in os.environ.items() if k not in ("NO_COLOR", "COLUMNS", "LINES")}
+        env |= {"TERM": "xterm-256color", "COLORTERM": "truecolor", "PYTHONUTF8": "1"}
+        self.child = pexpect.spawn(COMMAND, list(arguments), env=env, dimensions=(70, 60))
+
+    @property
+    def lines(self):
+        with suppress(pexpect.TIMEOUT, pexpect.EOF):
+            self._stream.feed(self.child.read_nonblocking(65_536, timeout=0))
+        rows = (self.screen.buffer[y] for y in range(70))
+        return ["".join(row[x].data for x in range(60)).strip() for row in rows]
+
+    async def shows(self, text):
+        """Return the number of the line."""
+        found = await until(lambda: [n for n, line in enumerate(self.lines) if text in line])
+        return found[-1]
+
+    def type(self, text):
+        self.child.send(text.encode())
+
+    async def exit_code(self):
+        await until(lambda: self.lines and not self.child.isalive())
+        return self.child.exitstatus
+
+
+@pytest.fixture
+def terminal(models):
+    started = []
+    yield lambda *arguments: started.append(Terminal(*arguments)) or started[-1]
+    for each in started:
+        print("\n".join(each.lines).strip())
+        each.child.close(force=True)
+
+
+async def test_the_input_line_is_usable_under_a_speech_and_a_paste_is_one_reply(models, terminal):
+    replies = iter([Reply("비가 오면 빵이 젖습니다. " * 5, hold=asyncio.Event())])
+    models.script = lambda request: (not request.is_bid and next(replies, None)) or lively(request)
+    bcrew = terminal("start", "자전거 배달?", "--agents", "devil", "--turns", "1")
+    await bcrew.shows("😈 Devil's Advocate")
+    await until(lambda: "".join(bcrew.lines).count("젖습니다.") == 5)
+    speech = await bcrew.shows("젖습니다.")
+    assert bcrew.screen.buffer[speech][3].fg == "ff5733"
+
+    bcrew.type("예산은 730유로")
+    assert await bcrew.shows("› 예산은 730유로") > speech
+    bcrew.type("\x1b[200~입니다\nq\n끝\x1b[201~\r")
+    await bcrew.shows("[interrupted]")
+    await bcrew.shows("Go on, or sum up?")
+    bcrew.type("q\r")
+    assert await bcrew.exit_code() == 0
+    assert "예산은 730유로입니다\n  q\n  끝" in next(filter(is_summary, models.requests)).text
+    assert "In short, try it." in bcrew.lines
+
+
+async def test_enter_skips_the_wait_and_ctrl_c_says_how_to_resume(terminal):
+    bcrew = terminal("start", "Bikes?", "--pace", "1")
+    await bcrew.shows("Devil's Advocate says")
+    await bcrew.shows("Enter skips the wait")
+    assert "Tech Lead says" not in "".join(bcrew.lines)
+    bcrew.type("\r")
+    await bcrew.shows("Tech Lead says")
+    bcrew.type("\x03")
+    assert await bcrew.exit_code() == 130
+    await bcrew.shows("bcrew sessions resume")

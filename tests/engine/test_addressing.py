@@ -1,0 +1,59 @@
+import pytest
+
+from bcrew_engine.debate.addressing import Question, addressee, closing_question
+from bcrew_engine.text import count_words
+from standins.debates import AGENTS, CREW
+
+
+@pytest.mark.parametrize(
+    ("text", "agent"),
+    [
+        ("@tech how long?", "tech"),
+        ("tech, how long?", "tech"),
+        ("Tech Lead: how long?", "tech"),
+        ("  TECH LEAD, hm", "tech"),
+        ("Devil’s Advocate: really?", "devil"),
+        ("ok, pm, your call", "pm"),
+        ("what do you think, PM?", "pm"),
+        ("I'd like @devil to look", "devil"),
+        ("@tech는 어떻게 생각해요?", "tech"),
+        ("tech debt worries me", None),
+        ("@technical no", None),
+        ("write to me@pm.example", None),
+        ("The devil, as ever, is in the details", None),
+        ("we close at 5 pm, sharp", None),
+    ],
+)
+def test_whom_a_human_addresses(text, agent):
+    assert addressee(text, CREW) == agent
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("PM, is a week fine?", Question("PM, is a week fine?", "pm")),
+        ("**Tech Lead**, why? I doubt it.", Question("**Tech Lead**, why?", "tech")),
+        ("Tech Lead, that is wrong. What if it rains?", Question("What if it rains?", "tech")),
+        ("Tech, no. Mina, what is the budget?", Question("Mina, what is the budget?", None)),
+        ("I need a fact. How far is it?", Question("How far is it?", None)),
+        ("好。Tech Lead，要多久？", Question("Tech Lead，要多久？", "tech")),
+        ("Why does it fail? Because it rains.", None),
+        ("Tech Lead, you are wrong.", None),
+    ],
+)
+def test_whom_a_speech_asks(text, expected):
+    assert closing_question(text, AGENTS["devil"], CREW, ["Mina"]) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("Try it - now.", 4),
+        ("자전거로 배달할까요?", 2),
+        ("自転車で配達。", 6),
+        ("用 Python 写", 3),
+        ("", 0),
+    ],
+)
+def test_words_are_counted_as_a_reader_meets_them(text, words):
+    assert count_words(text) == words

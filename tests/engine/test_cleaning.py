@@ -1,0 +1,116 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bcrew_engine.debate.bids import read_bid
+from bcrew_engine.debate.cleaning import Cleaner
+from bcrew_engine.debate.cues import cue_for
+from bcrew_engine.errors import InvalidReply
+from standins.debates import AGENTS, debate_of, reply
+
+
+def streamed(raw, agent="tech", job="speak"):
+    """Clean a character at a time, checking that nothing once shown is taken back."""
+    cleaner = Cleaner(cue_for(debate_of(reply()), AGENTS[agent], job))
+    final, _ = cleaner.clean(raw, whole=True)
+    shown = ""
+    for end in range(len(raw) + 1):
+        before, (shown, over) = shown, cleaner.clean(raw[:end], whole=False)
+        assert shown.startswith(before)
+        assert final == shown if over else final.startswith(shown)
+    return final
+
+
+@pytest.mark.parametrize(
+    ("raw", "clean"),
+    [
+        ("It takes a week.\n\n**PM:** Agreed, ship it.\nUser: great", "It takes a week."),
+        ("A week.\n📋 Product Manager (nodding): yes", "A week."),
+        ("일주일 걸립니다.\nMina: 좋아요", "일주일 걸립니다."),
+        ("A week.\nPM, is a week fine?", "A week.\nPM, is a week fine?"),
+        ("PM: is a week fine? I hope so.", "PM: is a week fine? I hope so."),
+        ("PM: Ship it. Now.", ""),
+        ("Tech Lead: **Tech Lead:** Ten cafes.\nRisk: churn.", "Ten cafes.\nRisk: churn."),
+        ("🔧 **tech**: **Buy** it.", "**Buy** it."),
+        ("<think>maybe 2, no 5</think>Try a waitlist.", "Try a waitlist."),
+        ("Try it. <think>or not", "Try it."),
+        ("<THINK>only this", ""),
+        ("If a <b then <t", "If a <b then <t"),
+        ("Like so:\n```yaml\nuser: mina\n```\nDone.", "Like so:\n```yaml\nuser: mina\n```\nDone."),
+        ("Red\x1b[31m\x07 text\r\n", "Red[31m text"),
+        ("Tech", "Tech"),
+    ],
+)
+def test_only_the_agents_own_words_are_kept(raw, clean):
+    assert streamed(raw) == clean
+
+
+def test_a_summary_may_report_others_under_their_names():
+    raw = "Facilitator: We will try it.\nTech Lead: feasible.\nUser: 730 euros."
+    assert streamed(raw, "facilitator", "sum_up") == raw.removeprefix("Facilitator: ")
+
+
+PIECES = [
+    "PM",
+    "Tech Lead",
+    "tech",
+    ":",
+    "**",
+    "_",
+    "\n",
+    " ",
+    "<think>",
+    "</think>",
+    "<",
+    "(",
+    ")",
+]
+PIECES += ["```", "Yes", "네", "?", ".", "🔧", "-", "User"]
+
+
+@settings(max_examples=400)
+@given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
+def test_what_was_shown_while_streaming_is_what_is_stored(raw):
+    assert "<think>" not in streamed(raw)
+
+
+@pytest.mark.parametrize(
+    ("raw", "score"),
+    [
+        ('{"point": "Rain", "move": "object", "score": 85}', 85),
+        (" 40 ", 40),
+        ("Score: 85/100", 85),
+        ("**Score:** 7/10", 70),
+        ('```json\n{"score": "62", "point": "x"}\n```', 62),
+        ('<think>{"score": 2}</think>{"Score": 55.0}', 55),
+        ("0", 0),
+    ],
+)
+def test_an_unambiguous_bid_is_read(raw, score):
+    assert read_bid(raw, AGENTS["pm"]).score == score
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [
+        "high",
+        "900",
+        "",
+        "-5",
+        "0.8",
+        "score: 60-70",
+        "Score: 10, or score: 90",
+        "<think>50",
+        '{"score": true}',
+    ],
+)
+def test_any_other_bid_is_invalid(raw):
+    with pytest.raises(InvalidReply):
+        read_bid(raw, AGENTS["pm"])
+
+
+def test_only_the_facilitator_may_conclude():
+    raw = '{"score": 90, "move": "conclude", "point": "Done\\nhere"}'
+    assert read_bid(raw, AGENTS["pm"]).move == "build"
+    bid = read_bid(raw, AGENTS["facilitator"])
+    assert (bid.move, bid.point) == ("conclude", "Done here")

@@ -1,0 +1,80 @@
+"""Whatever humans do and whenever a driver dies, the log alone says what happened."""
+
+import asyncio
+from random import Random
+
+import pytest
+
+from bcrew_engine.debate import events as e
+from bcrew_engine.debate.fold import fold, replay
+from bcrew_engine.debate.state import Speech
+from bcrew_engine.tasks import cancel
+from standins.debates import AGENTS, failure, fresh, reply
+
+ACTS = [
+    reply,
+    reply,
+    lambda: reply(addressee="tech"),
+    lambda: reply(manner="aside"),
+    lambda: reply(addressee="pm", manner="ask"),
+    e.PauseRequested,
+    e.ContinueRequested,
+    e.EndRequested,
+    lambda: e.AgentLeft(agent=AGENTS["devil"]),
+    lambda: e.AgentJoined(agent=AGENTS["devil"]),
+]
+
+
+async def dawdle(rng, most):
+    for _ in range(rng.randrange(most)):
+        await asyncio.sleep(0)
+
+
+def improvise(stage, rng):
+    async def scores(cue):
+        await dawdle(rng, 20)
+        return failure("timeout") if rng.random() < 0.1 else rng.choice([0, 10, 50, 90])
+
+    def says(cue):
+        later = asyncio.Event()
+        waiting.append(asyncio.ensure_future(dawdle(rng, 80)))
+        waiting[-1].add_done_callback(lambda _: later.set())
+        end = failure(rng.choice(["invalid", "bad_key"])) if rng.random() < 0.1 else " Done."
+        return [" ".join(fresh() for _ in range(5)), later, end]
+
+    waiting = []
+    stage.model.scores, stage.model.says = scores, says
+    stage.sink.streams = rng.random() < 0.7
+
+
+@pytest.mark.parametrize("seed", range(40))
+async def test_any_debate_replays_to_the_same_state_and_loses_no_reply(stage, seed):
+    rng = Random(seed)
+    improvise(stage, rng)
+    running = await stage.start(opening=rng.random() < 0.5, max_turns=4)
+    sent, killed = [], False
+    for _ in range(10):
+        await dawdle(rng, 200)
+        sent.append(rng.choice(ACTS)())
+        await stage.human(sent[-1])
+        if seed % 2 and rng.random() < 0.2:
+            killed = True
+            await cancel(running)
+        if running.done():
+            assert running.cancelled() or running.result()
+            running = asyncio.create_task(stage.drive())
+    await running
+    debate = await stage.drive()
+
+    log = await stage.store.read(stage.id)
+    cut = rng.randrange(1, len(log))
+    assert debate == replay(stage.id, log) == fold(replay(stage.id, log[:cut]), log[cut:])
+    assert debate.at_rest
+    assert stage.model.running == 0
+    replies = [event for event in sent if isinstance(event, e.HumanReplied)]
+    assert [said for said in debate.messages if not isinstance(said, Speech)] == replies
+    speeches = [said for said in debate.messages if isinstance(said, Speech)]
+    assert all(said.interrupted or said.by_code or said.text.endswith("Done.") for said in speeches)
+    # A driver that dies between showing and recording that has its speech shown again.
+    shown = stage.sink.of(Speech)
+    assert (list(dict.fromkeys(shown)) if killed else shown) == speeches

@@ -1,0 +1,189 @@
+"""Pace, thinking ahead, and humans who cut in."""
+
+import asyncio
+from datetime import timedelta
+
+import pytest
+
+from bcrew_engine.debate import events as e
+from bcrew_engine.debate.state import Retraction, Speech
+from bcrew_engine.debate.steps import reading_left_s
+from bcrew_engine.errors import Fenced
+from standins.debates import after, debate_of, fresh, reply, speakers, speech, until
+
+TWELVE_WORDS = "one two three four five six seven eight nine ten eleven twelve."
+
+
+def first_speech(stage, *parts):
+    scripts = iter([list(parts)])
+    stage.model.says = lambda cue: next(scripts, None) or fresh()
+
+
+def slow_reader(stage):
+    stage.tuning["pace_wpm"] = 1
+    stage.sink.reader_done.clear()
+
+
+def test_a_reader_needs_the_words_over_the_pace_unless_they_have_replied():
+    debate = debate_of(speech("pm", "word " * 50))
+    shown = debate.reading.since
+    assert reading_left_s(debate, 300, shown + timedelta(seconds=4)) == 6
+    assert reading_left_s(debate, 300, shown + timedelta(seconds=11)) == 0
+    assert reading_left_s(debate, 0, shown) == 0
+    assert reading_left_s(after(debate, reply()), 300, shown) == 0
+    assert reading_left_s(after(debate, reply(manner="aside")), 300, shown) == 10
+
+
+async def test_the_next_speech_is_drafted_while_the_last_is_read(stage):
+    slow_reader(stage)
+    running = await stage.start(max_turns=2)
+    await until(lambda: any(stage.sink.waits))
+    assert len(stage.model.asked("speak")) == 2
+    assert len((await stage.stored()).messages) == len(stage.sink.of(Speech)) == 1
+    stage.sink.reader_done.set()
+    assert (await running).turns_taken == 2
+    assert len(stage.model.asked("speak")) == 2
+
+
+async def test_a_reply_discards_the_draft_and_is_answered_at_once(stage):
+    slow_reader(stage)
+    stage.model.says = lambda cue: f"{fresh()} Heard {len(cue.lines)}."
+    running = await stage.start(max_turns=2)
+    await until(lambda: any(stage.sink.waits))
+    await stage.human(reply("It has to work offline."))
+    await until(lambda: len(stage.sink.of(Speech)) == 2)
+    stage.sink.reader_done.set()
+    await running
+    assert stage.sink.of(Speech)[1].text.endswith("Heard 2.")
+    assert "Heard 1." not in str(await stage.store.read(stage.id))
+
+
+async def test_a_speech_that_is_cut_into_is_kept_as_shown_and_uses_no_turn(stage):
+    first_speech(stage, "Bikes are", asyncio.Event(), " never shown.")
+    running = await stage.start(max_turns=4)
+    await until(lambda: stage.sink.frames)
+    await stage.human(reply("Wait."))
+    debate = await running
+    cut, human = debate.messages[:2]
+    assert (cut.text, cut.interrupted, human.text) == ("Bikes are", True, "Wait.")
+    assert stage.sink.news[:2] == [cut, human]
+    assert (len(debate.messages), debate.turns_taken, stage.model.running) == (6, 4, 0)
+
+
+async def test_an_aside_does_not_cut_in(stage):
+    first_speech(stage, "Bikes are", go_on := asyncio.Event(), " quick.")
+    running = await stage.start(max_turns=1)
+    await until(lambda: stage.sink.frames)
+    await stage.human(reply("// hm", manner="aside"))
+    await until(lambda: stage.journal.debate.messages)
+    go_on.set()
+    assert [said.text for said in (await running).messages] == ["Bikes are quick.", "// hm"]
+
+
+async def test_where_speeches_do_not_stream_an_unfinished_one_leaves_no_trace(stage):
+    stage.sink.streams = False
+    first_speech(stage, "Bikes are", asyncio.Event())
+    running = await stage.start(max_turns=1)
+    await until(lambda: stage.model.asked("speak"))
+    await stage.human(reply())
+    assert speakers(await running)[0] == "user"
+    assert stage.sink.frames == []
+
+
+async def test_end_cancels_pending_bids_and_sums_up_at_once(stage):
+    slow_reader(stage)
+    stage.model.scores = lambda cue: asyncio.Event().wait() if cue.lines else 50
+    running = await stage.start()
+    await until(lambda: stage.model.running == 3)
+    await stage.human(e.EndRequested())
+    debate = await running
+    assert [said.kind for said in debate.messages] == ["turn", "summary"]
+    assert (debate.phase, debate.reason, stage.model.running) == ("ended", "user", 0)
+    assert debate.tokens == 100 * len(stage.model.cues)
+
+
+@pytest.mark.parametrize("event", [reply(), e.EndRequested()])
+async def test_a_summary_that_a_human_asked_for_is_not_cut_into(stage, event):
+    first_speech(stage, "In short,", go_on := asyncio.Event(), " yes.")
+    await stage.open(e.EndRequested())
+    running = asyncio.create_task(stage.drive())
+    await until(lambda: stage.sink.frames)
+    await stage.human(event)
+    go_on.set()
+    debate = await running
+    assert (debate.summary.text, debate.phase, len(stage.model.cues)) == (
+        "In short, yes.",
+        "ended",
+        1,
+    )
+
+
+async def test_a_reply_takes_back_the_summary_of_a_quiet_ending(stage):
+    stage.model.scores = lambda cue: 60 if cue.lines else 0
+    first_speech(stage, "In short,", asyncio.Event())
+    running = await stage.start(max_turns=1)
+    await until(lambda: stage.sink.frames)
+    await stage.human(reply())
+    debate = await running
+    assert (debate.summary, debate.turns_taken, len(stage.sink.of(Retraction))) == (None, 1, 1)
+
+
+@pytest.mark.parametrize("streams", [True, False])
+async def test_without_a_pace_bids_start_early_and_the_speech_still_sees_all(stage, streams):
+    stage.sink.streams = streams
+    stage.model.scores = lambda cue: 0 if cue.agent.facilitates else 60
+    first_speech(stage, TWELVE_WORDS, go_on := asyncio.Event(), " The end.")
+    running = await stage.start(max_turns=2)
+    await until(lambda: len(stage.model.asked("bid")) == 7)
+    heard = stage.model.asked("bid")[-1].lines[-1]
+    assert (heard.text, heard.state) == (TWELVE_WORDS, "speaking")
+    go_on.set()
+    await running
+    assert len(stage.model.asked("bid")) == 7
+    assert stage.model.asked("speak")[1].lines[-1].text == f"{TWELVE_WORDS} The end."
+
+
+async def test_early_bids_cannot_end_the_debate(stage):
+    stage.model.scores = lambda cue: 0 if cue.lines and cue.lines[-1].state == "speaking" else 60
+    first_speech(stage, TWELVE_WORDS, go_on := asyncio.Event())
+    running = await stage.start(max_turns=2)
+    await until(lambda: len(stage.model.asked("bid")) == 7)
+    go_on.set()
+    assert (await running).turns_taken == 2
+
+
+@pytest.mark.parametrize(("pace_wpm", "parallel"), [(300, True), (0, False)])
+async def test_bids_wait_for_the_whole_speech_when_starting_early_gains_nothing(
+    stage, pace_wpm, parallel
+):
+    stage.tuning["pace_wpm"], stage.model.parallel = pace_wpm, parallel
+    first_speech(stage, TWELVE_WORDS, go_on := asyncio.Event())
+    running = await stage.start(max_turns=2)
+    await until(lambda: stage.sink.frames and stage.journal.debate.reading.since)
+    go_on.set()
+    await running
+    assert {line.state for cue in stage.model.cues for line in cue.lines} == {"whole"}
+
+
+async def test_a_driver_that_is_told_to_leave_finishes_its_speech_first(stage):
+    first_speech(stage, "Bikes are", go_on := asyncio.Event(), " quick.")
+    running = await stage.start(max_turns=3)
+    await until(lambda: stage.sink.frames)
+    stage.journal.leave()
+    go_on.set()
+    assert [said.text for said in (await running).messages] == ["Bikes are quick."]
+    assert list(await stage.store.cards(busy=True)) == [stage.id]
+    assert (await stage.drive()).turns_taken == 3
+
+
+async def test_a_new_driver_takes_back_a_half_speech_and_the_old_one_adds_nothing(stage):
+    first_speech(stage, "Half of", go_on := asyncio.Event(), " it.")
+    frozen = await stage.start(max_turns=1)
+    await until(lambda: stage.sink.frames and stage.journal.debate.live.post_ids)
+    debate = await stage.drive()
+    go_on.set()
+    with pytest.raises(Fenced):
+        await frozen
+    assert stage.sink.of(Retraction)[0].speech.post_ids
+    assert await stage.stored() == debate
+    assert "Half" not in debate.messages[0].text

@@ -1,0 +1,192 @@
+"""Debates for engine tests: logs written by hand, and a stage with a scripted model."""
+
+import asyncio
+import inspect
+from itertools import count
+from pathlib import Path
+from random import Random
+
+from bcrew_agents.roster import Roster
+from bcrew_engine.debate import events as e
+from bcrew_engine.debate.driver import Driver, Tuning
+from bcrew_engine.debate.fold import fold, replay
+from bcrew_engine.debate.journal import Journal, load
+from bcrew_engine.debate.state import Speech
+from bcrew_engine.errors import ModelError
+from bcrew_engine.values import Bid, Fault, Person, Usage
+
+CREW = Roster.load(Path("no-agents-of-our-own")).crew()
+AGENTS = {agent.id: agent for agent in CREW}
+MINA = Person(id="U1", name="Mina")
+_serial = count()
+
+
+def fresh():
+    """A sentence that shares no word with any other."""
+    n = next(_serial)
+    return f"Alpha{n} beta{n} gamma{n}."
+
+
+def opened(*, crew=CREW, topic="Deliver by bicycle?", thread=None, **rules):
+    rules = e.Rules(**{"opening": False} | rules)
+    return e.DebateOpened(topic=topic, crew=crew, rules=rules, opener=MINA, thread=thread)
+
+
+def reply(text="What about rain?", **fields):
+    return e.HumanReplied(message_id=f"m{next(_serial)}", author=MINA, text=text, **fields)
+
+
+def speech(speaker, text=None, point="", kind="turn"):
+    bids = (Bid(agent=speaker, score=50, point=point),) if point else ()
+    started = e.SpeechStarted(speaker=speaker, kind=kind, bids=bids)
+    return [started, e.SpeechFinished(text=text or fresh())]
+
+
+def after(debate, *steps):
+    """Fold events, lists of events and speakers' ids, showing all that each announces."""
+    for step in steps:
+        events = speech(step) if isinstance(step, str) else step
+        debate = fold(debate, events if isinstance(events, list) else [events])
+        debate = fold(debate, [e.Shown()] * len(debate.outbox))
+    return debate
+
+
+def debate_of(*steps, **options):
+    return after(replay("d", [opened(**options)]), *steps)
+
+
+def bids(**scores):
+    return [Bid(agent=agent, score=score) for agent, score in scores.items()]
+
+
+def failure(cause, model="test:model", **facts):
+    return ModelError(Fault(cause=cause, model=model), **facts)
+
+
+class ScriptedModel:
+    """`scores` and `says` are functions of the cue, and may be async.
+
+    A speech is a string or a list of chunks, errors to raise and events to wait for.
+    """
+
+    def __init__(self, name="test:model"):
+        self.name = name
+        self.parallel = True
+        self.scores = lambda cue: 10 if cue.agent.facilitates else 60
+        self.says = lambda cue: fresh()
+        self.cues = []
+        self.running = 0
+
+    def asked(self, job):
+        return [cue for cue in self.cues if cue.job == job]
+
+    async def bid(self, cue, meter):
+        score = await self._call(self.scores, cue, meter)
+        return score if isinstance(score, Bid) else Bid(agent=cue.agent.id, score=score)
+
+    async def speak(self, cue, meter):
+        script = await self._call(self.says, cue, meter)
+        self.running += 1
+        try:
+            for part in [script] if isinstance(script, str) else script:
+                if isinstance(part, Exception):
+                    raise part
+                if isinstance(part, asyncio.Event):
+                    await part.wait()
+                else:
+                    yield part
+        finally:
+            self.running -= 1
+
+    async def _call(self, script, cue, meter):
+        self.cues.append(cue)
+        meter(Usage(model=self.name, input_tokens=90, output_tokens=10))
+        self.running += 1
+        try:
+            answer = script(cue)
+            answer = await answer if inspect.isawaitable(answer) else answer
+        finally:
+            self.running -= 1
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+
+class RecordingSink:
+    def __init__(self):
+        self.streams = True
+        self.news = []
+        self.frames = []
+        self.waits = []
+        self.reader_done = asyncio.Event()
+        self.reader_done.set()
+
+    def of(self, kind):
+        return [news for news in self.news if isinstance(news, kind)]
+
+    async def wait(self, seconds):
+        self.waits.append(seconds)
+        if seconds:
+            await self.reader_done.wait()
+
+    async def begin(self, debate, speech):
+        self.frames.append(speech.text)
+        return (f"post{speech.position}",)
+
+    def extend(self, text):
+        self.frames.append(text)
+
+    async def show(self, debate, outgoing):
+        self.news.append(outgoing.news)
+        return ()
+
+
+class Stage:
+    def __init__(self, store):
+        self.store = store
+        self.model = ScriptedModel()
+        self.understudies = {}
+        self.sink = RecordingSink()
+        self.tuning = {"pace_wpm": 0, "token_budget": 10**6, "backoff_s": (0, 0, 0)}
+
+    async def open(self, *events, **options):
+        self.id = await self.store.create([opened(**options), *events])
+
+    async def drive(self):
+        with self.store.bell(self.id) as bell:
+            self.journal = await Journal.claim(self.store, self.id, bell)
+            tuning = Tuning(rng=Random(1), **self.tuning)
+            return await Driver(self.journal, self.sink, self._cast, tuning).run()
+
+    async def run(self, *events, **options):
+        await self.open(*events, **options)
+        return await self.drive()
+
+    async def start(self, **options):
+        await self.open(**options)
+        return asyncio.create_task(self.drive())
+
+    async def human(self, event):
+        await self.store.add(self.id, event, key=str(next(_serial)))
+
+    async def then(self, event):
+        await self.human(event)
+        return await self.drive()
+
+    async def stored(self):
+        return await load(self.store, self.id)
+
+    def _cast(self, agent):
+        return self.understudies.get(agent.id, self.model)
+
+
+def speakers(debate):
+    return [m.agent.id if isinstance(m, Speech) else "user" for m in debate.messages]
+
+
+async def until(condition, within_s=30):
+    """The limit only turns a hang into a failure."""
+    async with asyncio.timeout(within_s):
+        while not (found := condition()):  # noqa: ASYNC110
+            await asyncio.sleep(0.005)
+    return found
