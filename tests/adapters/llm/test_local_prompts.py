@@ -83,9 +83,10 @@ def test_a_human_comes_before_the_speech_that_they_cut_into():
     assert prompts.speech(cue("speak", TECH, human("Hills!"), cut), CONTEXT).about == "Hills!"
 
 
-def test_a_bid_is_not_swayed_by_names_in_the_last_message():
+@pytest.mark.parametrize("write", [prompts.bid_prompt, prompts.verdict_prompt])
+def test_a_bid_and_a_verdict_are_not_swayed_by_names(write):
     line = Line(DEVIL.name, "Tech Lead, the Lawyer is wrong.")
-    text = prompts.bid_prompt(cue("bid", TECH, line), CONTEXT).user
+    text = write(cue("bid", TECH, line), CONTEXT).user
     assert not any(member.name in text for member in CREW)
 
 
@@ -131,7 +132,7 @@ async def test_the_first_sentence_takes_up_what_a_human_wrote():
 
 
 async def test_a_summary_credits_each_speaker_and_quotes_the_human():
-    replies = [" the Tech Lead's fear of rain.", " rain.", " one route.", " it rains.", " lids do."]
+    replies = [" rain.", " one route.", " it rains.", " lids do."]
     asked = cue("sum_up", CHAIR, DOUBT, human("We have $500."), FIX)
     assert await written(speeches.sum_up, asked, *replies) == (
         "The main point of debate was rain.\n\n"

@@ -1,6 +1,6 @@
 """Prompts for a small model: short, with the shared scene first and the agent last."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bcrew_adapters.llm.local.scene import NAME_TOKENS, flat, scene
 from bcrew_adapters.llm.local.voices import voice
@@ -31,8 +31,7 @@ class Speech:
 def bid_prompt(cue: Cue, context_tokens: int) -> Prompt:
     """Only the last message, without the crew's names: the model would call for whom it read."""
     message = (waiting_human(cue) or cue.lines[-1]).text if cue.lines else cue.topic
-    for agent in cue.crew:
-        message = message.replace(f"{agent.name}, ", "").replace(agent.name, "someone")
+    message = _without_names(message, cue)
     share = context_tokens // 12
     question = "What kind of expert should reply to the last message?"
     user = f"Topic: {flat(cue.topic, share)}\n\nMessage: {flat(message, share)}\n\n{question}"
@@ -67,14 +66,16 @@ def position_prompt(cue: Cue, speaker: str, context_tokens: int) -> Prompt:
 
 def verdict_prompt(cue: Cue, context_tokens: int) -> Prompt:
     task = "In one short sentence, what was the disagreement about?"
-    return _after_scene(cue, context_tokens, task, "The main point of debate was")
+    return _after_scene(_unsigned(cue), context_tokens, task, "The main point of debate was")
 
 
 def next_step_prompt(cue: Cue, context_tokens: int) -> Prompt:
     replies = [line.text for line in cue.lines if line.human]
     limit = f'Keep to this: "{flat(replies[-1], context_tokens // 12)}"\n' if replies else ""
     task = f"{limit}Which one of these ideas should the team try first, and for how long?"
-    return _after_scene(cue, context_tokens, task, "As a next step, I suggest that we try")
+    return _after_scene(
+        _unsigned(cue), context_tokens, task, "As a next step, I suggest that we try"
+    )
 
 
 def waiting_human(cue: Cue) -> Line | None:
@@ -97,6 +98,21 @@ def _occasion(cue: Cue, turn: int, tokens: int) -> tuple[str, str]:
         return f'The question is: "{flat(cue.topic, tokens)}"', own.opens
     reply = own.replies[(turn - 1) % len(own.replies)]
     return _quote(others[-1], tokens), f"{flat(others[-1].speaker, NAME_TOKENS)}, {reply}"
+
+
+def _unsigned(cue: Cue) -> Cue:
+    """With several names in view, the model gives one agent another's argument."""
+    lines = (
+        line if line.human else Line("Someone", _without_names(line.text, cue))
+        for line in cue.lines
+    )
+    return replace(cue, lines=tuple(lines))
+
+
+def _without_names(text: str, cue: Cue) -> str:
+    for agent in cue.crew:
+        text = text.replace(f"{agent.name}, ", "").replace(agent.name, "someone")
+    return text
 
 
 def _quote(line: Line, tokens: int) -> str:

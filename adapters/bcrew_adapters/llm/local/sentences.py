@@ -7,8 +7,8 @@ from typing import Any
 from bcrew_adapters.llm.local.call import Call
 from bcrew_engine.text import sentences, terms
 
-_SENTENCE_TOKENS = 50
-_ATTEMPTS_FOR_A_GOOD_ONE, _ATTEMPTS_FOR_ANY = 3, 10
+_SENTENCE_TOKENS = 70
+_ATTEMPTS_FOR_A_GOOD_ONE, _ATTEMPTS_FOR_ANY = 3, 6
 _STOPS = [". ", "! ", "? ", '." ', '?" ', "\n"]
 _WHOLE = re.compile(r"\w.*[.!?][\"”]?$")
 _ABBREVIATED = re.compile(r"(?:\b(?:e\.g|i\.e|vs|Mrs?|Ms|Dr|St|U\.S)|(?:^|:)\s*\d+)\.$")

@@ -45,14 +45,10 @@ async def speak(call: Call, cue: Cue, context_tokens: int) -> AsyncGenerator[str
 
 
 async def sum_up(call: Call, cue: Cue, context_tokens: int) -> AsyncGenerator[str]:
-    def credits_nobody(text: str) -> bool:
-        # With the whole transcript in view, it gives one agent another's argument.
-        return not any(agent.name.lower() in text.lower() for agent in cue.crew)
-
     gap = ""
     if any(not line.human for line in cue.lines):
         prompt = prompts.verdict_prompt(cue, context_tokens)
-        if verdict := await _report(call, prompt, credits_nobody):
+        if verdict := await _report(call, prompt):
             yield verdict
             gap = "\n\n"
     # Asked now, while the server still holds the transcript.
