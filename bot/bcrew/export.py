@@ -10,7 +10,7 @@ from bcrew_engine.text import one_line
 
 _VERSION = 1
 _CODE_OR_LIVE_MARKUP = re.compile(
-    r"(^```.*?^```|`[^`\n]+`)|(<(?=[A-Za-z/!?])|!(?=\[))", re.S | re.M
+    r"(\\.|^```.*?^```|`[^`\n]+`)|(<(?=[A-Za-z/!?])|!(?=\[))", re.S | re.M
 )
 
 

@@ -11,7 +11,7 @@ from pydantic import Field, TypeAdapter
 
 from bcrew.sources import Sources
 from bcrew.wording import word, word_error
-from bcrew_adapters.llm.catalog import PROVIDERS, Access, ModelRef, parse_model
+from bcrew_adapters.llm.catalog import PROVIDERS, Access, ModelRef, parse_model, split_model
 from bcrew_engine.errors import BadInput
 from bcrew_engine.text import one_line
 
@@ -55,15 +55,16 @@ class Settings:
 
 def read_settings(sources: Sources) -> Settings:
     access = {name: _access(sources, name) for name in PROVIDERS}
-    named = _model(sources, "BCREW_MODEL")
     keyed = next((name for name in PROVIDERS if access[name].api_key), None)
+    named = _model(sources, "BCREW_MODEL", keyed)
+    model = named or parse_model(keyed or "local")
     opening = _read(sources, "BCREW_OPENING", TypeAdapter(bool), word("settings.a_switch"))
     seconds: TypeAdapter[float] = TypeAdapter(Annotated[float, Field(gt=0, le=86_400)])
     return Settings(
         home=sources.home,
-        model=named or parse_model(keyed or "local"),
+        model=model,
         model_is_fallback=not named and not keyed,
-        bid_model=_model(sources, "BCREW_BID_MODEL"),
+        bid_model=_model(sources, "BCREW_BID_MODEL", model.provider),
         access=access,
         max_turns=_whole(sources, "BCREW_MAX_TURNS", 1, MAX_TURNS) or 10,
         pace_wpm=_whole(sources, "BCREW_PACE", 0, 1_000_000),
@@ -123,8 +124,11 @@ def _is_url(url: str, scheme: str) -> bool:
         return False
 
 
-def _model(sources: Sources, name: str) -> ModelRef | None:
+def _model(sources: Sources, name: str, provider: str | None) -> ModelRef | None:
+    """`config.json` may name a model alone, and then it is one of `provider`'s."""
     text = sources.text(name)
+    if text and provider and sources.in_config(name) and split_model(text)[0] not in PROVIDERS:
+        text = f"{provider}:{text}"
     try:
         return parse_model(text) if text else None
     except BadInput as error:

@@ -92,6 +92,9 @@ class Sources:
         layer = self._layer(name)
         return f"{layer.names.get(name, name)} ({layer.place})" if layer else name
 
+    def in_config(self, name: str) -> bool:
+        return self._layer(name) is self._layers[-1]
+
     def secret(self, name: str, urls: Iterable[str]) -> str | None:
         """The secret that may be sent to the addresses that the settings `urls` hold."""
         url = next(filter(self._is_foreign, urls), None)

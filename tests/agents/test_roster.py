@@ -1,0 +1,110 @@
+import pytest
+
+from bcrew.wording import word_error
+from bcrew_agents.parsing import parse_agent
+from bcrew_agents.roster import DEFAULT_CREW, Roster
+from bcrew_engine.errors import BadInput
+
+CFO = """\
+# Finance Lead
+
+## Metadata
+emoji: 💰
+color: #112233
+provider: anthropic
+model: claude-haiku-5-5
+
+## Role
+Counts the money.
+
+## System Prompt
+model: is a word that I use about spreadsheets.
+
+## Interest Criteria
+- Costs
+"""
+
+
+def roster(folder, **files):
+    for name, content in files.items():
+        (folder / f"{name}.md").write_bytes(
+            content if isinstance(content, bytes) else content.encode()
+        )
+    return Roster.load(folder)
+
+
+def refusal(action, *arguments):
+    with pytest.raises(BadInput) as caught:
+        action(*arguments)
+    return word_error(caught.value)
+
+
+def test_the_built_in_agents_are_complete_and_distinct(tmp_path):
+    crew = roster(tmp_path).crew()
+    assert tuple(agent.id for agent in crew) == DEFAULT_CREW
+    for field in ("name", "emoji", "color", "role", "interests"):
+        assert len({getattr(agent, field) for agent in crew} - {""}) == 4
+
+
+def test_every_part_of_a_file_is_read():
+    assert parse_agent("cfo", CFO).model_dump() == {
+        "id": "cfo",
+        "name": "Finance Lead",
+        "emoji": "💰",
+        "color": "#112233",
+        "provider": "anthropic",
+        "model": "claude-haiku-5-5",
+        "role": "Counts the money.",
+        "interests": "- Costs",
+        "text": CFO.strip(),
+    }
+
+
+def test_only_the_text_is_required():
+    agent = parse_agent("old-sailor", "You distrust every plan.")
+    assert (agent.name, agent.role, agent.model) == ("Old Sailor", "You distrust every plan.", None)
+    assert agent.emoji
+    assert len(agent.color) == 7
+
+
+@pytest.mark.parametrize(
+    "saved", [CFO.encode("utf-8-sig"), CFO.encode("utf-16"), CFO.replace("\n", "\r\n").encode()]
+)
+def test_a_file_as_windows_saves_it_reads_like_a_clean_one(tmp_path, saved):
+    assert roster(tmp_path, CFO=saved).get("cfo") == parse_agent("cfo", CFO)
+
+
+@pytest.mark.parametrize(
+    "line", ["- **Emoji:** :moneybag:", "**emoji**: 💰", "EMOJI:💰  ", 'emoji: "💰"']
+)
+def test_metadata_is_read_however_it_is_decorated(line):
+    assert parse_agent("cfo", CFO.replace("emoji: 💰", line)).emoji == "💰"
+
+
+def test_a_file_replaces_the_built_in_agent_of_its_name(tmp_path):
+    assert roster(tmp_path, devil=CFO).crew()[1].name == "Finance Lead"
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [("é".encode("latin-1"), "not UTF-8"), (b" \n", "is empty"), (b"x" * 262_145, "256 KB")],
+)
+def test_a_broken_file_is_named_and_stops_no_other(tmp_path, content, cause):
+    loaded = roster(tmp_path, bad=content)
+    assert len(loaded.crew()) == 4
+    message = refusal(loaded.crew, ["bad"])
+    assert "agents/bad.md" in message
+    assert cause in message
+
+
+def test_a_crew_always_has_one_facilitator_and_is_named_loosely(tmp_path):
+    crew = roster(tmp_path).crew([" Tech Lead", "@PM", "facilitator", "tech"])
+    assert [agent.id for agent in crew] == ["facilitator", "tech", "pm"]
+
+
+def test_a_crew_has_from_two_to_twelve(tmp_path):
+    names = [f"a{n}" for n in range(12)]
+    loaded = roster(tmp_path, **dict.fromkeys(names, "Argue."))
+    assert len(loaded.crew(names[:11])) == 12
+    assert "at most 12" in refusal(loaded.crew, names)
+    assert "besides the facilitator" in refusal(loaded.crew, ["facilitator"])

@@ -1,0 +1,67 @@
+"""What an earlier version stored still opens whole. The samples are never regenerated."""
+
+import json
+import sqlite3
+from contextlib import asynccontextmanager, closing
+from pathlib import Path
+
+import pytest
+from fakeredis import FakeAsyncRedis, FakeServer
+
+from bcrew.export import as_json
+from bcrew_adapters.store.records import decode_events, encode
+from bcrew_adapters.store.sqlite import open_sqlite
+from bcrew_engine.debate.events import FORMAT_VERSION, ContinueRequested
+from bcrew_engine.debate.journal import load
+from bcrew_engine.errors import Unavailable
+from standins.debates import Stage, opened
+from standins.stores import fake_redis_store
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+
+
+def sqlite_from(script):
+    with closing(sqlite3.connect("old.db")) as db:
+        db.executescript(script)
+    return open_sqlite(Path("old.db"))
+
+
+def old_sqlite(sample):
+    return sqlite_from((sample / "sqlite.sql").read_text("utf-8"))
+
+
+@asynccontextmanager
+async def old_redis(sample):
+    async with FakeAsyncRedis(server=(server := FakeServer())) as client:
+        for line in (sample / "redis.jsonl").read_text("utf-8").splitlines():
+            await client.execute_command(*json.loads(line))
+    async with fake_redis_store(server) as store:
+        yield store
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("old_store", [old_sqlite, old_redis])
+async def test_an_old_session_lists_exports_and_goes_on(version, old_store):
+    sample = SAMPLES / f"v{version}"
+    expected = json.loads((sample / "export.json").read_text("utf-8"))
+    async with old_store(sample) as store:
+        stage = Stage(store)
+        [stage.id] = await store.cards()
+        debate = await load(store, stage.id)
+        assert as_json(debate) == expected
+        assert (debate.phase, debate.tokens) == ("ended", 950)
+        assert await store.find(debate.opened.thread) == stage.id
+        assert (await stage.then(ContinueRequested())).turns_taken > debate.turns_taken
+
+
+async def test_what_a_newer_version_stored_is_refused():
+    with pytest.raises(Unavailable, match="newer"):
+        decode_events("d", [json.dumps(json.loads(encode(opened())) | {"v": FORMAT_VERSION + 1})])
+    with pytest.raises(Unavailable, match="newer"):
+        async with sqlite_from("PRAGMA user_version = 999"):
+            pass
+
+
+def test_a_damaged_record_names_its_session():
+    with pytest.raises(Unavailable, match=r"damaged.*2026-12-25-001"):
+        decode_events("2026-12-25-001", [encode(opened())[:-9]])
