@@ -39,7 +39,6 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
         access=settings.access,
         context_tokens=settings.context_tokens,
         timeout_s=settings.timeout_s,
-        cache_dir=settings.home / "models",
     )
     async with open_store(settings) as store, aclosing(models):
         yield Services(settings, store, models.cast)

@@ -1,7 +1,5 @@
 """A crew and cues for the local model's tests."""
 
-from pathlib import Path
-
 from bcrew_adapters.llm.local.model import LocalModel
 from bcrew_engine.model import Cue, Line
 from bcrew_engine.values import Agent
@@ -31,4 +29,4 @@ def human(text):
 
 
 def local_model(name, timeout_s=None):
-    return LocalModel(str(name), cache_dir=Path("cache"), context_tokens=None, timeout_s=timeout_s)
+    return LocalModel(str(name), context_tokens=None, timeout_s=timeout_s)

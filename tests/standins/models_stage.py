@@ -2,7 +2,6 @@
 
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from unittest.mock import patch
 
 import pytest
@@ -65,7 +64,6 @@ def pool(model, *, bid_model=None, access=None, context_tokens=None, timeout_s=N
         access=access or {},
         context_tokens=context_tokens,
         timeout_s=timeout_s,
-        cache_dir=Path("cache"),
     )
 
 

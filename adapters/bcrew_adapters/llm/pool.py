@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
-from pathlib import Path
 
 from bcrew_adapters.llm.catalog import PROVIDERS, Access, ModelRef, parse_model, split_model
 from bcrew_adapters.llm.connection import Connection
@@ -21,14 +20,12 @@ class ModelPool:
         access: Mapping[str, Access],
         context_tokens: int | None,
         timeout_s: float | None,
-        cache_dir: Path,
     ) -> None:
         """A limit that is None leaves each model its own default."""
         self._default = model
         self._bid_model = bid_model
         self._context_tokens = context_tokens
         self._timeout_s = timeout_s
-        self._cache_dir = cache_dir
         self._connections = {
             name: Connection(name, access.get(name, Access())) for name in PROVIDERS
         }
@@ -80,7 +77,6 @@ class ModelPool:
 
         return LocalModel(
             ref.model,
-            cache_dir=self._cache_dir,
             context_tokens=self._context_tokens,
             timeout_s=self._timeout_s,
         )

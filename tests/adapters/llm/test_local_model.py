@@ -147,7 +147,7 @@ async def test_ctrl_c_in_a_download_exits_and_leaves_nothing(hub):
     hub.stall_weights = True
     code = (
         "import asyncio; from bcrew_adapters.llm.local.model import LocalModel\n"
-        f"model = LocalModel({TINY!r}, cache_dir=None, context_tokens=None, timeout_s=None)\n"
+        f"model = LocalModel({TINY!r}, context_tokens=None, timeout_s=None)\n"
         "try: asyncio.run(model.prepare())\n"
         "except KeyboardInterrupt: raise SystemExit(130)"
     )

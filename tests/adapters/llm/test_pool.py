@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -108,7 +107,7 @@ async def test_local_and_hosted_models_pair_up(local_models, model, bid_model, s
         assert (await on.speak(), (await on.bid()).score) == (said, score)
         await models.aclose()
     [local] = local_models
-    assert local.limits == {"cache_dir": Path("cache"), "context_tokens": None, "timeout_s": None}
+    assert local.limits == {"context_tokens": None, "timeout_s": None}
     assert local.closed
     assert not on.model.parallel
 

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
-from pathlib import Path
 
 from bcrew_adapters.llm.local import catalog, speeches
 from bcrew_adapters.llm.local.bids import Bidder
@@ -24,9 +23,7 @@ _MOST_THREADS = 8
 class LocalModel:
     """`name` is "auto", the path of a GGUF file, or a repo on the Hugging Face hub."""
 
-    def __init__(
-        self, name: str, *, cache_dir: Path, context_tokens: int | None, timeout_s: float | None
-    ) -> None:
+    def __init__(self, name: str, *, context_tokens: int | None, timeout_s: float | None) -> None:
         self._machine = this_machine()
         self._name = catalog.resolve(name, self._machine)
         self._context_tokens = max(context_tokens or _CONTEXT_TOKENS, _LEAST_CONTEXT_TOKENS)
