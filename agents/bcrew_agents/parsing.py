@@ -20,7 +20,7 @@ _EMOJI = ("🦊", "🦉", "🐙", "🦄", "🐝", "🐢", "🦁", "🐳")
 def parse_agent(agent_id: str, text: str) -> Agent:
     text = printable(text).strip()
     title, sections = _outline(_FRONT_MATTER.sub("", text))
-    settings = _settings(sections.get("metadata", "") + "\n" + sections[""])
+    settings = _front_settings(text) | _settings(sections.get("metadata", "") + "\n" + sections[""])
     prose = (sections.get("role"), sections.get("system prompt"), *sections.values())
     role = next(filter(None, (_SETTING.sub("", part or "").strip() for part in prose)), "")
     pick = zlib.crc32(agent_id.encode())
@@ -56,9 +56,21 @@ def _outline(text: str) -> tuple[str, dict[str, str]]:
     return title, {name: body.strip() for name, body in sections.items()}
 
 
+def _front_settings(text: str) -> dict[str, str]:
+    front = _FRONT_MATTER.match(text)
+    settings = _settings(front[1]) if front else {}
+    # Files written for other tools have aliases there, such as `model: inherit`.
+    if "provider" not in settings and ":" not in settings.get("model", ""):
+        settings.pop("model", None)
+    return settings
+
+
 def _settings(text: str) -> dict[str, str]:
     found = reversed(_SETTING.findall(text))
-    return {key.lower().replace("ou", "o"): value.strip(" \t`'\"") for key, value in found}
+    return {
+        key.lower().replace("ou", "o"): value.partition(" # ")[0].strip(" \t`'\"")
+        for key, value in found
+    }
 
 
 def _emoji(value: str) -> str:

@@ -3,15 +3,15 @@
 import re
 from datetime import UTC, datetime
 
+from markdown_it import MarkdownIt
+
 from bcrew.presenter import caption, escape_markdown, speech_text
 from bcrew.wording import word
 from bcrew_engine.debate.state import Debate, Message, Speech
 from bcrew_engine.text import one_line
 
 _VERSION = 1
-_CODE_OR_LIVE_MARKUP = re.compile(
-    r"(\\.|^```.*?^```|`[^`\n]+`)|(<(?=[A-Za-z/!?])|!(?=\[))", re.S | re.M
-)
+_LIVE_MARKUP = re.compile(r"(\\.)|(<(?=[A-Za-z/!?])|!(?=\[))")
 
 
 def timestamp(at: datetime) -> str:
@@ -79,5 +79,14 @@ def _quoted(text: str) -> str:
 
     HTML and images are escaped too, since a viewer would run or fetch them.
     """
-    inert = _CODE_OR_LIVE_MARKUP.sub(lambda match: match[1] or f"\\{match[2]}", text)
-    return "\n".join(f"> {line}".rstrip() for line in inert.split("\n"))
+    if _has_live_markup(text):
+        # Inside code too, where the backslash shows: better that than to misjudge where code ends.
+        text = _LIVE_MARKUP.sub(lambda match: match[1] or f"\\{match[2]}", text)
+    return "\n".join(f"> {line}".rstrip() for line in text.expandtabs(4).split("\n"))
+
+
+def _has_live_markup(text: str) -> bool:
+    blocks = MarkdownIt().enable("table").parse(text)
+    tokens = (token for block in blocks for token in (block, *(block.children or ())))
+    # An image may also get its address from a definition in another message.
+    return "![" in text or any(token.type.startswith("html") for token in tokens)

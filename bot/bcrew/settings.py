@@ -119,7 +119,9 @@ def _url(sources: Sources, name: str, scheme: str = "http") -> str | None:
 def _is_url(url: str, scheme: str) -> bool:
     try:
         parts = urlsplit(url)
-        return parts.scheme in (scheme, f"{scheme}s") and bool(parts.hostname) and parts.port != 0
+        host = bool(parts.hostname) and parts.port != 0
+        # A login would compete with the key for the Authorization header.
+        return parts.scheme in (scheme, f"{scheme}s") and host and "@" not in parts.netloc
     except ValueError:
         return False
 

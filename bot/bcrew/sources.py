@@ -78,7 +78,7 @@ class Sources:
             _Layer(word("settings.environment"), environ, {}),
             _Layer(str(env_file or ".env"), dotenv, {}, foreign=True),
         ]
-        self.home = Path(self.text("BCREW_HOME") or "~/.brainstorm-crew").expanduser()
+        self.home = self._find_home()
         config = self.home / "config.json"
         foreign = self._is_foreign("BCREW_HOME")
         self._layers.append(_Layer(str(config), _read_config(config), _CONFIG_KEYS, foreign))
@@ -112,6 +112,12 @@ class Sources:
         if password := re.search(r"://[^:]*:(.+)@|password=([^&]+)", self.text("REDIS_URL") or ""):
             found |= {form for part in password.groups() if part for form in (part, unquote(part))}
         return set(filter(None, found))
+
+    def _find_home(self) -> Path:
+        try:
+            return Path(self.text("BCREW_HOME") or "~/.brainstorm-crew").expanduser()
+        except RuntimeError:
+            raise BadInput("settings.no_home") from None
 
     def _layer(self, name: str) -> _Layer | None:
         return next((layer for layer in self._layers if layer.text(name)), None)

@@ -20,6 +20,10 @@ class Unavailable(BcrewError):
     """Something outside, such as Redis or a chat platform, is down or refuses us."""
 
 
+class PostRejected(Unavailable):
+    """A platform will never take this post, such as for a moderation rule, but may take others."""
+
+
 class ThreadGone(Exception):
     """Nobody can see what we post there any more, so trying again is pointless."""
 

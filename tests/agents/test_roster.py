@@ -108,3 +108,11 @@ def test_a_crew_has_from_two_to_twelve(tmp_path):
     assert len(loaded.crew(names[:11])) == 12
     assert "at most 12" in refusal(loaded.crew, names)
     assert "besides the facilitator" in refusal(loaded.crew, ["facilitator"])
+
+
+@pytest.mark.parametrize(
+    ("line", "model"), [("model: anthropic:x # cheap", "anthropic:x"), ("model: inherit", None)]
+)
+def test_front_matter_counts_but_for_other_tools_aliases(line, model):
+    agent = parse_agent("a", f"---\nemoji: 🐍\n{line}\n---\n# Snake\nHiss.")
+    assert (agent.name, agent.emoji, agent.model) == ("Snake", "🐍", model)

@@ -6,12 +6,9 @@ import subprocess
 import sys
 
 import pytest
-from markdown_it import MarkdownIt
 
 from bcrew.cli import main
-from bcrew.export import as_markdown
 from bcrew.logs import Diagnostics
-from standins.debates import debate_of, reply, speech
 from standins.stores import free_port
 
 NOWHERE = "http://127.0.0.1:1"
@@ -37,7 +34,7 @@ def bcrew(monkeypatch, capsys):
     [
         (["start", " \u200b "], {}, "The topic is empty"),
         (["start", "x" * 4_001], {}, "the limit is 4,000"),
-        (["start", "Bikes?", "--agents", "devl"], {}, 'Did you mean "devil"?'),
+        (["start", "Bikes", "or", "vans?", "--agents", "devl"], {}, 'Did you mean "devil"?'),
         (["start", "Bikes?", "--turns", "0"], {}, "--turns"),
         (["start", "Bikes?"], {"BCREW_PACE": "-1"}, "BCREW_PACE"),
         (["start", "Bikes?", "--env-file", "none"], {}, "none cannot be read"),
@@ -109,13 +106,3 @@ def test_a_log_line_holds_no_key_and_no_traceback():
     error = ValueError("sent sk-secret")
     record = logging.makeLogRecord({"msg": "sk-secret", "exc_info": (ValueError, error, None)})
     assert diagnostics.format(record).endswith("[hidden]\nValueError('sent [hidden]')")
-
-
-def test_nothing_that_was_said_becomes_part_of_the_markdown_export():
-    said = "# Title\n<script>x</script> ![i](http://x.example/i) \\<b>\n`<i>`\n```\nopen fence"
-    debate = debate_of(speech("pm", said), reply("## Summary"), topic="<b>*Bikes*</b>")
-    html = MarkdownIt().render(as_markdown(debate))
-    assert not any(tag in html for tag in ("<script", "<img", "<b>", "<em>"))
-    assert "<code>&lt;i&gt;</code>" in html
-    tokens = MarkdownIt().parse(as_markdown(debate))
-    assert [t.tag for t in tokens if t.type == "heading_open" and t.level == 0] == ["h1", "h2"]

@@ -3,15 +3,17 @@
 import asyncio
 import json
 import signal
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
 
 from standins.bcrew import KEY, is_summary, lively, run, running
 from standins.debates import until
 from standins.discord import DiscordServer
+from standins.discord_world import Refusal
 from standins.models import Reply
 from standins.slack import SlackServer
+from standins.stores import free_port, redis_server
 
 PLATFORMS = {"slack": SlackServer, "discord": DiscordServer}
 
@@ -143,3 +145,37 @@ async def test_one_process_serves_both_platforms_and_a_terminal_resumes_a_copy(m
     sessions = json.loads((await run("sessions", "list", "--json")).out)
     turns = {session["platform"]: session["turns"] for session in sessions}
     assert turns == {"slack": 1, "discord": 1, "terminal": 2}
+
+
+async def test_a_rejected_post_holds_nothing_up_and_a_long_one_is_split(chat, models):
+    words = [f"word{n}" for n in range(1_200)]
+    models.script = lambda request: (
+        Reply([" ".join(words)]) if is_summary(request) else lively(request)
+    )
+    async with serving(chat):
+        thread = await open_thread(chat, agents="devil", turns=1)
+        await says(chat, thread, "Go on, or sum up?")
+        if isinstance(chat, SlackServer):
+            chat.faults["chat.postMessage"].append("invalid_blocks")
+        else:
+            chat.front.faults["create_message"] = [Refusal(400, 200_000, "Blocked")]
+        await chat.reply(thread, "!bcrew pause")
+        await says(chat, thread, "A post is missing here")
+        await chat.reply(thread, "!bcrew end")
+        await says(chat, thread, "The debate has ended.")
+    assert " ".join(post.text for post in speeches(chat, thread)[1:]).split() == words
+
+
+@pytest.mark.real_redis
+async def test_a_reply_sent_while_redis_restarts_is_answered(chat, tmp_path):
+    port = free_port()
+    async with AsyncExitStack() as bot:
+        with redis_server(tmp_path, port=port):
+            await bot.enter_async_context(serving(chat, REDIS_URL=f"redis://127.0.0.1:{port}"))
+            thread = await open_thread(chat, turns=1)
+            await says(chat, thread, "Go on, or sum up?")
+        sending = asyncio.create_task(chat.reply(thread, "pm, still there?"))
+        await asyncio.sleep(1)
+        with redis_server(tmp_path, port=port):
+            await sending
+            await says(chat, thread, "Product Manager says")

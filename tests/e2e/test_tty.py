@@ -10,7 +10,7 @@ import pytest
 
 from standins.bcrew import COMMAND, is_summary, lively
 from standins.debates import until
-from standins.models import Reply
+from standins.models import Reply, bid
 
 
 class Terminal:
@@ -80,3 +80,21 @@ async def test_enter_skips_the_wait_and_ctrl_c_says_how_to_resume(terminal):
     bcrew.type("\x03")
     assert await bcrew.exit_code() == 130
     await bcrew.shows("bcrew sessions resume")
+
+
+async def test_keys_pressed_after_ctrl_d_still_count(terminal):
+    bcrew = terminal("start", "Bikes?", "--pace", "1")
+    await bcrew.shows("Enter skips the wait")
+    bcrew.type("\x04\x04q\r")
+    assert await bcrew.exit_code() == 0
+    await bcrew.shows("In short, try it.")
+
+
+async def test_resuming_a_quiet_debate_waits_for_a_reply(models, terminal):
+    models.script = lambda request: bid(0) if request.is_bid else lively(request)
+    assert await terminal("start", "Bikes?", "--pace", "0").exit_code() == 0
+    bcrew = terminal("sessions", "resume", "last", "--pace", "0")
+    await bcrew.shows("Reply to give it")
+    bcrew.type("tech, and in winter?\r")
+    assert await bcrew.exit_code() == 0
+    assert "in winter?" in list(filter(is_summary, models.requests))[1].text

@@ -29,6 +29,7 @@ def streamed(raw, agent="tech", job="speak"):
         ("일주일 걸립니다.\nMina: 좋아요", "일주일 걸립니다."),
         ("A week.\nPM, is a week fine?", "A week.\nPM, is a week fine?"),
         ("PM: is a week fine? I hope so.", "PM: is a week fine? I hope so."),
+        ("PM: your trial is too small.", "PM: your trial is too small."),
         ("PM: Ship it. Now.", ""),
         ("Tech Lead: **Tech Lead:** Ten cafes.\nRisk: churn.", "Ten cafes.\nRisk: churn."),
         ("🔧 **tech**: **Buy** it.", "**Buy** it."),
@@ -38,6 +39,7 @@ def streamed(raw, agent="tech", job="speak"):
         ("If a <b then <t", "If a <b then <t"),
         ("Like so:\n```yaml\nuser: mina\n```\nDone.", "Like so:\n```yaml\nuser: mina\n```\nDone."),
         ("Red\x1b[31m\x07 text\r\n", "Red[31m text"),
+        ("So <<think>hm", "So <"),
         ("Tech", "Tech"),
     ],
 )
@@ -65,7 +67,7 @@ PIECES = [
     "(",
     ")",
 ]
-PIECES += ["```", "Yes", "네", "?", ".", "🔧", "-", "User"]
+PIECES += ["```", "Yes", "네", "?", ".", "🔧", "-", "User", "you"]
 
 
 @settings(max_examples=400)

@@ -36,7 +36,7 @@ async def test_when_every_call_fails_it_pauses_with_the_cause_and_can_go_on(stag
     stage.model = broken(cause)
     debate = await stage.run(opening=opening, max_turns=3)
     assert (debate.phase, debate.reason, debate.messages) == ("paused", "provider", ())
-    assert stage.sink.news[-1].fault.cause == cause
+    assert stage.sink.news[-1].fault.cause == debate.fault.cause == cause
     stage.model = ScriptedModel()
     debate = await stage.then(e.ContinueRequested())
     assert [said.kind for said in debate.messages] == ["opening" if opening else "turn"] * 3
@@ -90,3 +90,8 @@ async def test_a_failed_summary_is_replaced_by_a_plain_one_and_tried_again_later
     assert stage.sink.of(Failure)[0].fault.cause == "bad_key"
     stage.model = ScriptedModel()
     assert not (await stage.then(e.EndRequested())).summary.by_code
+
+
+async def test_bids_that_fail_beside_the_facilitators_are_not_taken_for_a_quiet_room(stage):
+    stage.model.scores = lambda cue: 5 if cue.agent.facilitates else failure("timeout")
+    assert (await stage.run(opening=True)).reason == "few_agents"

@@ -157,3 +157,15 @@ def test_the_floor_follows_its_order_whatever_came_before(history, scores, seed)
 def test_the_order_in_which_bids_arrive_changes_nothing(history, scores):
     debate = debate_of(*(reply() if who == "user" else who for who in history))
     assert verdict(debate, bids(**scores)) == verdict(debate, bids(**scores)[::-1])
+
+
+@pytest.mark.parametrize("point", ["We should not deliver by bicycle", "Don't deliver by bicycle"])
+def test_an_objection_is_no_repeat_of_the_point_that_it_opposes(point):
+    debate = debate_of(speech("pm", point="We should deliver by bicycle"))
+    assert verdict(debate, [Bid(agent="devil", score=40, point=point)]).agent.id == "devil"
+
+
+def test_a_facilitator_that_is_asked_a_question_answers_it_rather_than_concluding():
+    debate = debate_of(speech("pm", "Facilitator, what is left?"))
+    offered = [Bid(agent="facilitator", score=5, point="Done.", move="conclude"), *bids(tech=70)]
+    assert verdict(debate, offered) == Grant(AGENTS["facilitator"], "speak")

@@ -9,7 +9,7 @@ from bcrew_engine.debate import events as e
 from bcrew_engine.debate.state import Retraction, Speech
 from bcrew_engine.debate.steps import reading_left_s
 from bcrew_engine.errors import Fenced
-from standins.debates import after, debate_of, fresh, reply, speakers, speech, until
+from standins.debates import AGENTS, after, debate_of, fresh, reply, speakers, speech, until
 
 TWELVE_WORDS = "one two three four five six seven eight nine ten eleven twelve."
 
@@ -187,3 +187,40 @@ async def test_a_new_driver_takes_back_a_half_speech_and_the_old_one_adds_nothin
     assert stage.sink.of(Retraction)[0].speech.post_ids
     assert await stage.stored() == debate
     assert "Half" not in debate.messages[0].text
+
+
+async def test_a_reply_that_a_summary_missed_is_in_the_next_one(stage):
+    stage.sink.streams = False
+    first_speech(stage, go_on := asyncio.Event(), "In short, yes.")
+    await stage.open(e.EndRequested())
+    running = asyncio.create_task(stage.drive())
+    await until(lambda: stage.model.cues)
+    await stage.human(reply("The budget is 500."))
+    go_on.set()
+    await running
+    await stage.then(e.EndRequested())
+    assert [len(cue.lines) for cue in stage.model.asked("sum_up")] == [0, 2]
+
+
+@pytest.mark.parametrize("change", [e.AgentJoined, e.AgentLeft])
+async def test_a_change_of_crew_does_not_cut_into_anothers_speech(stage, change):
+    first_speech(stage, "Bikes are", go_on := asyncio.Event(), " quick.")
+    running = await stage.start(opening=True, max_turns=1)
+    await until(lambda: stage.sink.frames)
+    await stage.human(change(agent=AGENTS["pm"]))
+    await until(lambda: stage.journal.debate.outbox)
+    go_on.set()
+    assert [said.text for said in (await running).messages] == ["Bikes are quick."]
+
+
+@pytest.mark.parametrize("event", [reply(manner="aside"), e.AgentLeft(agent=AGENTS["pm"])])
+async def test_what_steers_no_reader_is_shown_at_once_and_keeps_the_pace(stage, event):
+    slow_reader(stage)
+    running = await stage.start(opening=True, max_turns=2)
+    await until(lambda: any(stage.sink.waits))
+    await stage.human(event)
+    await until(lambda: event in stage.sink.news)
+    assert reading_left_s(await stage.stored(), 1, e.now()) > 0
+    stage.sink.reader_done.set()
+    await running
+    assert stage.sink.news[1] == event

@@ -156,3 +156,19 @@ async def test_what_was_shown_is_what_is_stored(stage):
     assert await stage.stored() == debate
     assert stage.sink.of(Speech) == list(debate.messages)
     assert await stage.store.cards(busy=True) == {}
+
+
+async def test_a_summary_that_crosses_the_budget_is_not_the_one_more(stage):
+    stage.model.scores = lambda cue: 0
+    stage.tuning["token_budget"] = 450
+    assert (await stage.run()).tokens == 500
+    assert stopped(await stage.then(reply())) == ("paused", "budget")
+    assert not (await stage.then(e.EndRequested())).summary.by_code
+
+
+async def test_a_pause_after_the_end_only_holds_replies(stage):
+    stage.model.scores = lambda cue: 0
+    await stage.run()
+    await stage.then(e.PauseRequested())
+    debate = await stage.then(reply(addressee="pm"))
+    assert (debate.phase, debate.turns_taken) == ("ended", 0)

@@ -1,7 +1,8 @@
 """What a chat platform must offer, and what it may ask of the bot.
 
 Vendor types stop at the adapter, exceptions included: a `Surface` raises `ThreadGone` when
-nobody can see the thread any more, and `Unavailable` for any other failure.
+nobody can see the thread any more, `PostRejected` when the fault is in the post, and `Unavailable`
+for any other failure.
 """
 
 from collections.abc import Callable

@@ -11,7 +11,7 @@ from enum import IntEnum
 import aiohttp
 import discord
 
-from bcrew_engine.errors import ThreadGone, Unavailable
+from bcrew_engine.errors import PostRejected, ThreadGone, Unavailable
 from bcrew_engine.text import one_line
 
 FAILURES = (discord.DiscordException, aiohttp.ClientError, OSError)
@@ -65,6 +65,8 @@ def translated() -> Iterator[None]:
     except FAILURES as error:
         if code_of(error) in _SHUT_OUT:
             raise ThreadGone(describe(error)) from None
+        if isinstance(error, discord.HTTPException) and error.code and error.status == 400:
+            raise PostRejected("discord.refused", detail=describe(error)) from None
         raise unavailable(error) from None
 
 

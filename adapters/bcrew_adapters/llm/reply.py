@@ -7,8 +7,8 @@ from bcrew_engine.values import Usage
 _WHOLE = ("stop", "end_turn", "stop_sequence", "eos", "eos_token")
 _CUT = ("length", "max_tokens")
 _REFUSED = ("refusal", "content_filter")
-# Some servers ignore the output limit. No honest token averages this many characters.
-_RUNAWAY_CHARS_PER_TOKEN = 8
+# Some servers ignore the output limit. A reply is given up at about four times that length.
+_RUNAWAY_CHARS_PER_TOKEN = 16
 
 
 class Reply:

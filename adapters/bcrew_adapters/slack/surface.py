@@ -12,7 +12,7 @@ from bcrew_adapters.slack.api import Refused, call
 from bcrew_adapters.slack.layout import Json, name_of, thread_post
 from bcrew_adapters.slack.markup import sections, to_mrkdwn
 from bcrew_adapters.slack.shortcodes import shortcode
-from bcrew_engine.errors import ThreadGone, Unavailable
+from bcrew_engine.errors import PostRejected, ThreadGone, Unavailable
 from bcrew_engine.values import Thread
 
 _GONE = {
@@ -26,6 +26,13 @@ _GONE = {
     "restricted_action_read_only_channel",
     "restricted_action_thread_locked",
     "thread_not_found",
+}
+_REJECTED = {
+    "invalid_blocks",
+    "invalid_blocks_format",
+    "msg_blocks_too_long",
+    "msg_too_long",
+    "no_text",
 }
 
 
@@ -87,6 +94,8 @@ async def _in_thread(request: Awaitable[AsyncSlackResponse]) -> AsyncSlackRespon
     except Refused as refusal:
         if refusal.reason in _GONE:
             raise ThreadGone(refusal.reason) from None
+        if refusal.reason in _REJECTED:
+            raise PostRejected("slack.refused", reason=refusal.reason) from None
         raise
 
 

@@ -5,11 +5,13 @@ import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from threading import Thread
+from typing import NoReturn
 
 
 class Keyboard:
     def __init__(self) -> None:
         self.closed = False
+        self.at_hand = os.isatty(0)
         self.waiting = False
         """A speech is ready, and only the pace or a half-typed line holds it back."""
         self.on_change: Callable[[], None] = lambda: None
@@ -28,13 +30,13 @@ class Keyboard:
     def typing(self, holds_text: bool) -> None:
         (self._empty.clear if holds_text else self._empty.set)()
 
-    async def listen(self, hear: Callable[[str], Awaitable[None]]) -> None:
-        """Hand over each line in turn, and return when the input closes."""
-        while (line := await self._lines.get()) is not None:
+    async def listen(self, hear: Callable[[str | None], Awaitable[None]]) -> NoReturn:
+        """Hand over each line in turn. In a terminal, more may be typed after Ctrl-D."""
+        while True:
+            line = await self._lines.get()
+            self.closed |= line is None
             await hear(line)
             self._lines.task_done()
-        self._lines.task_done()
-        self.closed = True
 
     async def wait(self, seconds: float) -> None:
         self._set_waiting(True)

@@ -10,7 +10,7 @@ class Screen(Protocol):
     def opened(self, debate_id: str, topic: str, crew: Sequence[Agent]) -> None: ...
 
     def recall(self, agent: Agent | None, heading: str, text: str) -> None:
-        """A message from before this run. No agent means a human."""
+        """A message from before this run. `heading` is an agent's caption, or a human's name."""
 
     def hands(self, scores: Sequence[tuple[Agent, int]]) -> None: ...
 

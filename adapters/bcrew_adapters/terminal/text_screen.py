@@ -32,6 +32,10 @@ def label(agent: Agent) -> Text:
     return plain(f"{agent.emoji} {agent.name}", f"bold {agent.color}")
 
 
+def _captioned(agent: Agent, caption: str) -> Text:
+    return Text.assemble(label(agent), plain(caption and f" · {caption}", "dim"))
+
+
 class TextScreen:
     def __init__(self, paper: Paper) -> None:
         self._paper = paper
@@ -40,7 +44,8 @@ class TextScreen:
         self._paper.block(plain(topic, "bold"), Text("  ").join(map(label, crew)))
 
     def recall(self, agent: Agent | None, heading: str, text: str) -> None:
-        self._paper.block(label(agent) if agent else plain(heading, "bold"), plain(text, "dim"))
+        title = _captioned(agent, heading) if agent else plain(heading, "bold")
+        self._paper.block(title, plain(text, "dim"))
 
     def hands(self, scores: Sequence[tuple[Agent, int]]) -> None:
         ranked = sorted(scores, key=lambda scored: -scored[1])
@@ -51,7 +56,7 @@ class TextScreen:
         self._paper.block(Text.assemble("✋ ", plain(" · ", "dim").join(hands)))
 
     def begin(self, agent: Agent, caption: str) -> None:
-        self._paper.begin(Text.assemble(label(agent), plain(caption and f" · {caption}", "dim")))
+        self._paper.begin(_captioned(agent, caption))
 
     def delta(self, agent: Agent, text: str) -> None:
         self._paper.write(plain(text, agent.color))

@@ -1,9 +1,11 @@
 """Takes in what people do on a chat platform."""
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
 from hashlib import sha256
+from typing import TypeVar
 
 from bcrew.opening import Request
 from bcrew.presenter import Presenter
@@ -15,6 +17,10 @@ from bcrew_engine.errors import BadInput, BcrewError, ThreadGone, Unavailable
 from bcrew_engine.values import Thread
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_STORE_WAITS_S = (1, 1, 2, 2, 4, 5, 5, 10, 10, 20)
 
 
 class ChatDesk:
@@ -54,11 +60,11 @@ class ChatDesk:
         self._wake(debate_id)
 
     async def hosts(self, thread: Thread) -> bool:
-        return await self._store.find(thread) is not None
+        return await _patiently(partial(self._store.find, thread)) is not None
 
     async def hear(self, message: Message) -> None:
         try:
-            answer = await self._route(message)
+            answer = await _patiently(partial(self._route, message))
         except BcrewError as error:
             log.error("A message could not be stored: %s", word_error(error))
             answer = word("chat.not_stored")
@@ -88,3 +94,13 @@ class ChatDesk:
                 await surface.send(message.thread, part)
         except (ThreadGone, Unavailable) as error:
             log.warning("An answer could not be posted: %r", error)
+
+
+async def _patiently(call: Callable[[], Awaitable[T]]) -> T:
+    """Outlast a restart of the store: a platform may never deliver this message again."""
+    for wait_s in _STORE_WAITS_S:
+        try:
+            return await call()
+        except Unavailable:
+            await asyncio.sleep(wait_s)
+    return await call()

@@ -13,7 +13,7 @@ from bcrew_adapters.chat.live import LivePost
 from bcrew_adapters.chat.surface import Button, Post, Surface
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.state import Debate, Failure, Outgoing, Retraction, Speech
-from bcrew_engine.errors import ThreadGone, Unavailable
+from bcrew_engine.errors import PostRejected, ThreadGone, Unavailable
 from bcrew_engine.text import one_line
 from bcrew_engine.values import Thread
 
@@ -89,6 +89,14 @@ class ThreadSink:
                 assert_never(news)
 
     async def _publish(self, post: Post, begun: tuple[str, ...] = ()) -> tuple[str, ...]:
+        try:
+            return await self._put(post, begun)
+        except PostRejected as error:
+            # Sending it again would hold up the debate for ever.
+            text = word("chat.rejected", problem=self._presenter.error(error))
+            return await self._put(Post(f"{post.key}x", text, buttons=post.buttons))
+
+    async def _put(self, post: Post, begun: tuple[str, ...] = ()) -> tuple[str, ...]:
         parts = self._surface.fit(post)
         for post_id, part in zip(begun, parts, strict=False):
             await self._surface.edit(self._thread, post_id, part)

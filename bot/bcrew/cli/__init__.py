@@ -1,54 +1,13 @@
-"""The `bcrew` command, and the one place where its errors become words and exit codes."""
+"""The `bcrew` command."""
 
-import io
-import os
 import sys
-import traceback
-from collections.abc import Sequence
-
-from bcrew.cli.app import app
-from bcrew.logs import Diagnostics
 
 
 def main() -> None:
-    arguments = _global_options_first(sys.argv[1:])
-    diagnostics = Diagnostics(debug="--debug" in arguments)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
+    # Imported here, so that Ctrl-C while the libraries load gives no traceback either.
     try:
-        app(arguments, prog_name="bcrew", obj=diagnostics)
-    except BrokenPipeError:
-        # The reader has had enough. Python would complain when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1)
-    except Exception as error:
-        sys.exit(_report(error, diagnostics))
+        from bcrew.cli.boundary import run
 
-
-def _report(error: Exception, diagnostics: Diagnostics) -> int:
-    from bcrew.wording import word, word_error
-    from bcrew_engine.errors import BadInput, BcrewError
-
-    if diagnostics.debug:
-        diagnostics.say(traceback.format_exc())
-    known = isinstance(error, BcrewError) and word_error(error)
-    diagnostics.say(known or word("cli.crashed", error=repr(error)), "red")
-    return 2 if isinstance(error, BadInput) else 1
-
-
-def _global_options_first(arguments: Sequence[str]) -> list[str]:
-    """People put `--debug` and `--env-file` last, where a subcommand would refuse them."""
-    first: list[str] = []
-    rest: list[str] = []
-    remaining = iter(arguments)
-    for argument in remaining:
-        if argument == "--":
-            rest += [argument, *remaining]
-        elif argument == "--debug" or argument.startswith("--env-file="):
-            first.append(argument)
-        elif argument == "--env-file" and (path := next(remaining, None)):
-            first += [argument, path]
-        else:
-            rest.append(argument)
-    return first + rest
+        run()
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -54,7 +54,7 @@ def root(
 @app.command(epilog='Example: bcrew start "Open on Sundays?" --agents devil,pm --turns 6')
 def start(
     context: Context,
-    topic: Annotated[str, Argument(metavar="TOPIC", help="What to debate, in quotes.")],
+    topic: Annotated[list[str], Argument(metavar="TOPIC", help="What to debate.")],
     agents: Annotated[
         str | None,
         Option(metavar="A,B", help="Who joins the facilitator.", show_default="devil,tech,pm"),
@@ -70,7 +70,7 @@ def start(
     from bcrew.cli import debates
 
     settings = context.obj.settings(BCREW_MODEL=model, BCREW_MAX_TURNS=turns, BCREW_PACE=pace)
-    raise Exit(debates.start(context.obj, settings, topic, agents, as_json=as_json))
+    raise Exit(debates.start(context.obj, settings, " ".join(topic), agents, as_json=as_json))
 
 
 @app.command(epilog="Example: bcrew serve --env-file production.env")

@@ -87,7 +87,11 @@ async def _prepare(run: Invocation, services: Services, crew: Sequence[Agent]) -
 
 
 async def _sit(run: Invocation, services: Services, debate_id: str, *, as_json: bool) -> int:
-    debate = await Sitting(services, debate_id, as_json=as_json).run()
+    try:
+        debate = await Sitting(services, debate_id, as_json=as_json).run()
+    except (Unavailable, OSError):
+        run.diagnostics.say(word("sessions.saved", id=debate_id))
+        raise
     if debate and debate.phase == "ended":
         return 0
     if debate and debate.fault and as_json:

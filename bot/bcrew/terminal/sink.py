@@ -25,6 +25,12 @@ class TerminalSink:
         self._speech: Speech | None = None
         self._shown = ""
         self._held: list[str] = []
+        self._fruitless = False
+
+    @property
+    def invites_reply(self) -> bool:
+        """Whoever resumes a quiet debate at a keyboard has come to say something."""
+        return self._fruitless and self._keyboard.at_hand and not self._keyboard.closed
 
     def open(self, debate: Debate) -> None:
         self._screen.opened(debate.id, debate.opened.topic, debate.crew)
@@ -33,7 +39,7 @@ class TerminalSink:
             if said in unshown:
                 continue
             if isinstance(said, Speech):
-                self._screen.recall(said.agent, said.agent.name, speech_text(said))
+                self._screen.recall(said.agent, caption(said), speech_text(said))
             else:
                 self._screen.recall(None, _heading(debate, said), said.text)
 
@@ -75,8 +81,7 @@ class TerminalSink:
             case e.DebatePaused():
                 self._paused(debate, news)
             case e.DebateEnded():
-                summary = speech_text(debate.summary) if debate.summary else ""
-                self._screen.ended(news.reason, summary, self._presenter.ended(debate, news))
+                self._ended(debate, news)
             case _:
                 assert_never(news)
         self._speech = None
@@ -100,6 +105,16 @@ class TerminalSink:
         elif not self.leaving and pause.reason != "user":
             # The pause is about to become the end, and its reason is still worth knowing.
             self._screen.notice(self._presenter.paused(debate, pause, attended=False))
+
+    def _ended(self, debate: Debate, end: e.DebateEnded) -> None:
+        self._fruitless = end.reason == "quiet" and not end.summed_up
+        summary = speech_text(debate.summary) if debate.summary else ""
+        text = (
+            word("terminal.invitation")
+            if self.invites_reply
+            else self._presenter.ended(debate, end)
+        )
+        self._screen.ended(end.reason, summary, text)
 
     def _hands(self, debate: Debate, bids: tuple[Bid, ...]) -> None:
         if bids:

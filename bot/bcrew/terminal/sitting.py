@@ -21,7 +21,7 @@ from bcrew_engine.debate.driver import Driver
 from bcrew_engine.debate.events import EndRequested, HumanEvent, PauseRequested
 from bcrew_engine.debate.journal import Journal, load
 from bcrew_engine.debate.state import Debate
-from bcrew_engine.errors import Fenced, Unavailable
+from bcrew_engine.errors import BcrewError, Fenced
 from bcrew_engine.tasks import cancel
 from bcrew_engine.values import Person
 
@@ -49,7 +49,7 @@ class Sitting:
             stack.enter_context(on_stop_signals(self._interrupted.set))
             sink = TerminalSink(await self._screen(stack), self._keyboard)
             sink.open(await load(self._services.store, self._id))
-            listening = asyncio.create_task(self._listen(sink))
+            listening = asyncio.create_task(self._keyboard.listen(partial(self._hear, sink)))
             attending = asyncio.create_task(self._attend(sink))
             interrupt = asyncio.create_task(self._interrupted.wait())
             stack.push_async_callback(cancel, listening, attending, interrupt)
@@ -73,18 +73,12 @@ class Sitting:
         self._set_busy = paper.set_busy
         return TextScreen(paper)
 
-    async def _listen(self, sink: TerminalSink) -> None:
-        """Return only by raising, if a line cannot be stored."""
-
-        async def hear(line: str) -> None:
+    async def _hear(self, sink: TerminalSink, line: str | None) -> None:
+        if line:
             text = "!bcrew end" if line.strip().lower() == "q" else line
             if answer := await self._router.hear(self._id, uuid4().hex, USER, text):
                 sink.answer(answer)
-            self._news.set()
-
-        await self._keyboard.listen(hear)
         self._news.set()
-        await asyncio.Future()
 
     async def _attend(self, sink: TerminalSink) -> Debate:
         while True:
@@ -94,8 +88,9 @@ class Sitting:
                 return debate
             if debate.phase == "ended":
                 await self._keyboard.wait(0)  # A half-typed reply is not thrown away.
-                if not self._news.is_set():
+                if not self._news.is_set() and not sink.invites_reply:
                     return debate
+                await self._news.wait()
             elif self._news.is_set() or not self._keyboard.closed:
                 await self._news.wait()
             elif debate.reason == "provider":
@@ -112,7 +107,7 @@ class Sitting:
                 journal = await Journal.claim(services.store, self._id, bell)
                 return await Driver(journal, sink, services.cast, tuning).run()
         except Fenced:
-            raise Unavailable("sessions.taken_over", id=self._id) from None
+            raise BcrewError("sessions.taken_over", id=self._id) from None
         finally:
             self._set_busy(False)
 

@@ -1,7 +1,7 @@
 """Whom a message is meant for. Speaking of an agent is not speaking to it."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -32,7 +32,13 @@ def spellings(agent: Agent) -> set[str]:
 def addressee(reply: str, crew: Sequence[Agent]) -> str | None:
     """The agent that a human's reply speaks to."""
     names = {name: agent.id for agent in crew for name in spellings(agent)}
-    return next((names[name] for name in _vocatives(reply.strip(), names)), None)
+    found = [
+        (match.start() > 0, names[_name_in(match)])
+        for sentence in sentences(reply)
+        for match in _vocatives(frozenset(names)).finditer(sentence.lower())
+    ]
+    # A sentence that begins with a name outranks a mention in passing.
+    return min(found, key=lambda each: each[0])[1] if found else None
 
 
 def closing_question(
@@ -45,11 +51,13 @@ def closing_question(
     """
     names: dict[str, str | None] = {name.lower(): None for name in (*HUMAN_LABELS, *humans)}
     names |= {name: a.id for a in crew if a.id != speaker.id for name in spellings(a)}
+    titles = frozenset(agent.name.lower() for agent in crew if agent.id != speaker.id)
     parts = sentences(speech)
     named: str | None = None
     question = None
     for index, sentence in enumerate(parts):
-        here = next(_vocatives(sentence, names), None)
+        match = _vocatives(frozenset(names), titles).search(sentence.lower())
+        here = match and _name_in(match)
         named = here or named
         if is_question(sentence) and (here or index == len(parts) - 1):
             question = Question(sentence, names[named] if named else None)
@@ -60,16 +68,21 @@ def is_question(sentence: str) -> bool:
     return sentence.rstrip("\"'”’*_) !").endswith(("?", "？", "؟"))
 
 
-def _vocatives(text: str, names: Iterable[str]) -> Iterator[str]:
-    for match in _vocative_pattern(frozenset(names)).finditer(text.lower()):
-        yield next(name for name in match.groups() if name)
+def _name_in(match: re.Match[str]) -> str:
+    return next(name for name in match.groups() if name)
 
 
 @lru_cache(maxsize=256)
-def _vocative_pattern(names: frozenset[str]) -> re.Pattern[str]:
-    name = "(" + "|".join(map(re.escape, sorted(names, key=len, reverse=True))) + ")"
+def _vocatives(names: frozenset[str], titles: frozenset[str] = frozenset()) -> re.Pattern[str]:
+    """`titles` count in mid-sentence too, where an id such as "tech" may be an item in a list."""
+    name, title = _any_of(names), _any_of(titles)
     return re.compile(
-        rf"^[\W_]{{0,8}}{_LEAD_IN}[*_]*{name}[*_]*{_HONORIFIC}{_PAUSE}"
-        rf"|(?<![\w.])@{name}(?![a-z0-9_-])"
-        rf"|[,，]\s?[*_]*{name}[*_]*{_HONORIFIC}[?？]"
+        rf"^[\W_]{{0,8}}{_LEAD_IN}[*_]*({name})[*_]*{_HONORIFIC}{_PAUSE}"
+        rf"|(?<![\w.])@({name})(?![a-z0-9_-])"
+        rf"|[,，]\s?[*_]*({name})[*_]*{_HONORIFIC}[?？]"
+        rf"|(?:,|\bask) (?:the )?[*_]*({title})[*_]*[,.:!]"
     )
+
+
+def _any_of(names: Iterable[str]) -> str:
+    return "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"

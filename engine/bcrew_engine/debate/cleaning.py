@@ -18,6 +18,7 @@ _REASONING = re.compile(rf"<({'|'.join(_TAGS)})>.*?(?:</\1>|\Z)", re.DOTALL | re
 _DECORATION = r"(?:[^\w@:：,-]|_){0,12}"
 _AFTER_NAME = rf"(?: ?\([^()]{{0,40}}\))?{_DECORATION}"
 _LEADING = re.compile(rf"\s*{_DECORATION}")
+_YOU = re.compile(r"\byour?\b", re.IGNORECASE)
 _UNDECIDED = re.compile(rf"(?: ?\([^()]{{0,40}}|{_AFTER_NAME})")
 
 
@@ -66,11 +67,11 @@ class Cleaner:
             return None if growing and self._may_become_label(line) else True
         if not first:
             return False
-        # "PM: is a week enough?" opens by asking, not by impersonating.
+        # "PM: is a week enough?" and "PM: your trial is too small" open by addressing.
         parts = sentences(line[label.end() :])
         if growing and len(parts) < 2:
             return None
-        return bool(parts) and is_question(parts[0])
+        return bool(parts) and (is_question(parts[0]) or bool(_YOU.search(parts[0])))
 
     def _may_become_label(self, line: str) -> bool:
         lead = _LEADING.match(line)
@@ -88,5 +89,8 @@ def _label(names: Iterable[str]) -> re.Pattern[str]:
 
 
 def _without_partial_tag(text: str) -> str:
-    before, mark, rest = text.rpartition("<")
-    return before if mark and any(tag.startswith(rest.lower()) for tag in _TAGS) else text
+    while True:
+        before, mark, rest = text.rpartition("<")
+        if not mark or not any(tag.startswith(rest.lower()) for tag in _TAGS):
+            return text
+        text = before

@@ -72,9 +72,8 @@ class Driver:
         match step:
             case steps.Retract():
                 await self._journal.record(e.SpeechRetracted())
-            case steps.Show(outgoing):
-                post_ids = await self._sink.show(self._debate, outgoing)
-                await self._journal.record(e.Shown(post_ids=post_ids))
+            case steps.Show():
+                await self._journal.show(self._sink)
             case steps.Open(agents):
                 for agent in agents:
                     self._ahead.draft(cue_for(self._debate, agent, "open"))
@@ -98,7 +97,7 @@ class Driver:
     async def _raise_hands(self, agents: tuple[Agent, ...]) -> None:
         early = self._ahead.take_round()
         cues = [] if early else [cue_for(self._debate, agent, "bid") for agent in agents]
-        hands = await self._journal.wait(early or self._caller.collect_bids(cues))
+        hands = await self._journal.wait(early or self._caller.collect_bids(cues), self._sink)
         verdict = give_floor(self._debate, hands.bids, self._tuning.rng)
         if early and not (hands.bids and isinstance(verdict, Grant)):
             return  # Those bids saw half a speech, which is too little to stop on.
@@ -107,7 +106,7 @@ class Driver:
             return
         if hands.faults:
             await self._journal.decide(*self._failures(hands.faults, "bid"))
-            await self._show_outbox()
+            await self._journal.show(self._sink)
             if not isinstance(self._step(), steps.CollectBids):
                 return
             verdict = give_floor(self._debate, hands.bids, self._tuning.rng)
@@ -116,6 +115,8 @@ class Driver:
                 await self._speak(verdict, hands.bids)
             case Pause():
                 await self._pause(verdict, hands.bids)
+            case Quiet() if hands.faults and all(bid.agent == FACILITATOR for bid in hands.bids):
+                pass  # Nobody who argues was heard. Ask again, until they answer or are benched.
             case Quiet():
                 await self._journal.decide(e.TalkRanOut(bids=hands.bids))
 
@@ -137,13 +138,13 @@ class Driver:
             return True
         await self._ahead.drop_round()
         if draft.published and again and fault.cause in ("invalid", "busy", "unreachable"):
-            await self._show_outbox()
+            await self._journal.show(self._sink)
             return await self._speak(grant, bids, again=False)
         await self._journal.decide(*self._failures({grant.agent.id: fault}, "speech"))
         return False
 
     async def _sum_up_by_code(self) -> None:
-        await self._show_outbox()
+        await self._journal.show(self._sink)
         await self._journal.decide(
             e.SpeechStarted(speaker=FACILITATOR, kind="summary"),
             e.SpeechFinished(text=_last_words(self._debate), by_code=True),
@@ -153,10 +154,6 @@ class Driver:
         await self._journal.decide(
             e.DebatePaused(reason=pause.reason, bids=bids, detail=pause.detail, fault=pause.fault)
         )
-
-    async def _show_outbox(self) -> None:
-        while self._debate.outbox:
-            await self._take(steps.Show(self._debate.outbox[0]))
 
     def _step(self) -> steps.Step:
         return steps.next_step(self._debate, self._tuning.token_budget)

@@ -97,6 +97,8 @@ class SpeechStarted(Happening):
     speaker: str
     kind: SpeechKind
     bids: tuple[Bid, ...] = ()
+    heard: int = 0
+    """How many messages there were when it won the floor. More may have come without steering."""
 
 
 class SpeechPosted(Happening):

@@ -67,29 +67,36 @@ def give_floor(debate: Debate, bids: Sequence[Bid], rng: Random) -> Grant | Paus
     may_conclude = debate.turns_taken >= debate.conclude_from
     by_agent = {bid.agent: bid for bid in bids if may_conclude or bid.move != "conclude"}
     scores = {a.id: discounted(by_agent[a.id], debate) for a in bidders(debate) if a.id in by_agent}
-    steps_in = _facilitator_steps_in(debate, scores)
-    winner = FACILITATOR if steps_in else _asked(debate) or _highest(debate, scores, rng)
-    if not winner:
-        question = _open_question(debate)
-        return Pause("question", question) if question else Quiet()
-    bid = by_agent.get(winner)
-    point = bid.point if bid and bid.move != "pass" else ""
-    if bid and bid.move == "conclude":
-        return Pause("facilitator", point)
-    if steps_in and scores.get(winner, 0) < STEP_IN_SCORE:
-        return Grant(debate.facilitator, "unstick")
-    return Grant(debate.agent(winner), "speak", point)
+    if _facilitator_may_step_in(debate):
+        if scores.get(FACILITATOR, 0) >= STEP_IN_SCORE:
+            return _won(debate, by_agent[FACILITATOR])
+        if stalled(debate):
+            return Grant(debate.facilitator, "unstick")
+    if asked := _asked(debate):
+        return Grant(debate.agent(asked), "speak", _point(by_agent.get(asked)))
+    if highest := _highest(debate, scores, rng):
+        return _won(debate, by_agent[highest])
+    question = _open_question(debate)
+    return Pause("question", question) if question else Quiet()
+
+
+def _won(debate: Debate, bid: Bid) -> Grant | Pause:
+    if bid.move == "conclude":
+        return Pause("facilitator", bid.point)
+    return Grant(debate.agent(bid.agent), "speak", _point(bid))
+
+
+def _point(bid: Bid | None) -> str:
+    return bid.point if bid and bid.move not in ("pass", "conclude") else ""
 
 
 def _ready(debate: Debate) -> dict[str | None, Agent]:
     return {agent.id: agent for agent in debate.active if agent.id not in debate.skipped}
 
 
-def _facilitator_steps_in(debate: Debate, scores: dict[str, float]) -> bool:
+def _facilitator_may_step_in(debate: Debate) -> bool:
     spoke = any(speech.agent.facilitates for speech in debate.recent_speeches()[-2:])
-    if spoke or FACILITATOR not in _ready(debate):
-        return False
-    return scores.get(FACILITATOR, 0) >= STEP_IN_SCORE or stalled(debate)
+    return not spoke and FACILITATOR in _ready(debate)
 
 
 def _asked(debate: Debate) -> str | None:

@@ -8,7 +8,16 @@ from dataclasses import replace
 from typing import assert_never
 
 from bcrew_engine.debate import events as e
-from bcrew_engine.debate.state import Debate, Failure, News, Outgoing, Reading, Retraction, Speech
+from bcrew_engine.debate.state import (
+    Debate,
+    Failure,
+    News,
+    Outgoing,
+    Phase,
+    Reading,
+    Retraction,
+    Speech,
+)
 from bcrew_engine.text import count_words
 from bcrew_engine.values import Bid
 
@@ -58,8 +67,7 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
         case e.AgentsFailed():
             return _failed(debate, event)
         case e.TalkRanOut():
-            ending = replace(_heard(debate, event.bids), phase="ending", reason="quiet")
-            return _announce(ending, event)
+            return _announce(_ending(_heard(debate, event.bids), "quiet"), event)
         case e.DebatePaused():
             return _paused(_heard(debate, event.bids), event)
         case e.DebateEnded():
@@ -111,14 +119,26 @@ def _woken(debate: Debate) -> Debate:
 def _end_requested(debate: Debate, request: e.EndRequested) -> Debate:
     summing_up = debate.summary_is_new or (debate.live and debate.live.kind == "summary")
     under_way = debate.phase == "ending" and (summing_up or debate.reason == request.reason)
-    return replace(debate if under_way else _steered(debate), phase="ending", reason=request.reason)
+    return (
+        replace(debate, reason=request.reason)
+        if under_way
+        else _ending(_steered(debate), request.reason)
+    )
+
+
+def _ending(debate: Debate, reason: e.Reason) -> Debate:
+    return replace(debate, phase="ending", reason=reason, tokens_at_ending=debate.tokens)
 
 
 def _crew_changed(debate: Debate, event: e.AgentJoined | e.AgentLeft) -> Debate:
     others = tuple(agent for agent in debate.crew if agent.id != event.agent.id)
     crew = (*others, event.agent) if isinstance(event, e.AgentJoined) else others
     changed = _announce(replace(debate, crew=crew), event)
-    return _steered(changed) if debate.phase == "running" else changed
+    # Only an agent that leaves can outdate anything: the speech on show, or the next.
+    another_speaks = debate.live and debate.live.agent.id != event.agent.id
+    if isinstance(event, e.AgentJoined) or another_speaks or debate.phase != "running":
+        return changed
+    return replace(changed, steers=debate.steers + 1)
 
 
 def _steered(debate: Debate) -> Debate:
@@ -127,11 +147,13 @@ def _steered(debate: Debate) -> Debate:
 
 
 def _paused(debate: Debate, pause: e.DebatePaused) -> Debate:
-    return _announce(replace(debate, phase="paused", reason=pause.reason), pause)
+    phase: Phase = "ended" if debate.phase == "ended" else "paused"
+    return _announce(replace(debate, phase=phase, reason=pause.reason, fault=pause.fault), pause)
 
 
 def _started(debate: Debate, event: e.SpeechStarted) -> Debate:
-    live = Speech(debate.position, debate.agent(event.speaker), event.kind, event.at, event.bids)
+    agent = debate.agent(event.speaker)
+    live = Speech(debate.position, agent, event.kind, event.at, event.bids, event.heard)
     return replace(
         _heard(debate, event.bids),
         live=live,
@@ -151,8 +173,9 @@ def _finished(debate: Debate, event: e.SpeechFinished) -> Debate:
         reading=debate.reading and replace(debate.reading, words=count_words(speech.text)),
     )
     if speech.kind == "summary":
+        before_it = debate.tokens_before_summary if speech.by_code else debate.tokens_at_ending
         is_new = debate.phase == "ending"
-        return replace(debate, summary_is_new=is_new, tokens_at_summary=debate.tokens)
+        return replace(debate, summary_is_new=is_new, tokens_before_summary=before_it)
     used = 0 if speech.interrupted else 1
     return replace(
         debate,
@@ -166,7 +189,7 @@ def _finished(debate: Debate, event: e.SpeechFinished) -> Debate:
 
 
 def _settled(debate: Debate, outcome: Speech | Retraction) -> Debate:
-    # Whatever waits in the outbox happened after the speech began.
+    # Whatever waits in the outbox came too late for the speaker to hear.
     first = Outgoing(_live(debate).position, outcome)
     return replace(debate, live=None, outbox=(first, *debate.outbox))
 
@@ -200,7 +223,7 @@ def _failed(debate: Debate, event: e.AgentsFailed) -> Debate:
     if debate.phase == "running" and not debate.active:
         return debate  # The pause that follows names the cause.
     agents = tuple(agent for agent in debate.crew if agent.id in failed)
-    return _announce(debate, Failure(agents, event.fault, benched=out == failed))
+    return _announce(debate, Failure(agents, event.fault, out == failed)) if agents else debate
 
 
 def _announce(debate: Debate, news: News) -> Debate:

@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Awaitable
 from typing import Any, Self, TypeVar
 
-from bcrew_engine.debate.events import DriverEvent, TokensSpent
+from bcrew_engine.debate.events import DriverEvent, Shown, TokensSpent
 from bcrew_engine.debate.fold import fold, replay
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BadInput, StaleLog
-from bcrew_engine.ports import Card, Store
+from bcrew_engine.ports import Card, Sink, Store
 from bcrew_engine.tasks import cancel
 from bcrew_engine.values import Usage
 
@@ -67,14 +67,26 @@ class Journal:
         while not await self._try_append(events):
             pass
 
-    async def wait(self, work: Awaitable[T]) -> T:
-        """Await `work`, or cancel it and raise `Steered` as soon as a human steers."""
+    async def show(self, sink: Sink) -> None:
+        """Empty the outbox, unless that would break into a speech."""
+        while self.debate.outbox and not self.debate.live:
+            post_ids = await sink.show(self.debate, self.debate.outbox[0])
+            await self.record(Shown(post_ids=post_ids))
+
+    async def wait(self, work: Awaitable[T], sink: Sink) -> T:
+        """Await `work`, or cancel it and raise `Steered` as soon as a human steers.
+
+        News that steers nothing, such as an aside, is shown meanwhile.
+        """
         task = asyncio.ensure_future(work)
         try:
-            while not task.done():
+            while True:
                 self._check()
+                await self.show(sink)
+                self._check()  # Showing reads the log too.
+                if task.done():
+                    return task.result()
                 await self._until_done_or_rung(task)
-            return task.result()
         finally:
             await cancel(task)
 

@@ -13,6 +13,8 @@ _SAME_POINT = 0.7
 _SAME_TEXT = 0.5
 """The share of a text's three-word runs that were in an earlier one."""
 _FILLER = frozenset(terms("a an and are be for i in is it of on our s that the this to we will"))
+# "t" is what is left of "don't" and "can't".
+_NEGATIONS = frozenset(terms("no not t never cannot without avoid against 안 못 不 没"))
 
 
 def discounted(bid: Bid, debate: Debate) -> float:
@@ -58,7 +60,9 @@ def _makes_point(speech: Speech, point: str) -> bool:
     ours, theirs = _keywords(point), _keywords(speech.point)
     brings_a_figure = any(word.isdigit() for word in ours - theirs)
     alike = bool(ours) and len(ours & theirs) >= _SAME_POINT * len(ours | theirs)
-    return (alike and not brings_a_figure) or (bool(ours) and _runs(point) <= _runs(speech.text))
+    contradicts = bool(ours & _NEGATIONS) != bool(theirs & _NEGATIONS)
+    quoted = bool(ours) and _runs(point) <= _runs(speech.text)
+    return (alike and not brings_a_figure and not contradicts) or quoted
 
 
 def _echoes(text: str, earlier: Speech) -> bool:

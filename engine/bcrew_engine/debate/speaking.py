@@ -28,9 +28,12 @@ class Speaking:
     _shown: str = ""
     _bidding: bool = False
 
+    def __post_init__(self) -> None:
+        self._heard = len(self.journal.debate.messages)
+
     async def run(self) -> Fault | None:
         """Return why the speech failed, if it did. Raise `Steered` if a human came first."""
-        await self.journal.wait(self._due())
+        await self.journal.wait(self._due(), self.sink)
         if self.draft.fault:
             return self.draft.fault
         if self.draft.done:
@@ -57,7 +60,7 @@ class Speaking:
         post_ids = await self.sink.begin(debate, replace(debate.live, text=self._shown))
         await self.journal.record(e.SpeechPosted(post_ids=post_ids))
         try:
-            await self.journal.wait(self.draft.until(self._extend))
+            await self.journal.wait(self.draft.until(self._extend), self.sink)
         except Steered:
             cut = e.SpeechFinished(text=self._shown, interrupted=True)
             # Half a summary would pass for the outcome.
@@ -86,5 +89,8 @@ class Speaking:
     def _started(self) -> e.SpeechStarted:
         cue = self.draft.cue
         return e.SpeechStarted(
-            speaker=cue.agent.id, kind=_KINDS.get(cue.job, "turn"), bids=self.bids
+            speaker=cue.agent.id,
+            kind=_KINDS.get(cue.job, "turn"),
+            bids=self.bids,
+            heard=self._heard,
         )

@@ -29,6 +29,7 @@ class Speech:
     kind: SpeechKind
     at: datetime
     bids: tuple[Bid, ...] = ()
+    heard: int = 0
     text: str = ""
     interrupted: bool = False
     by_code: bool = False
@@ -118,7 +119,9 @@ class Debate:
     """The turn from which the facilitator may propose to end, after being told to go on."""
     summary_is_new: bool = False
     """The ending that is under way has had its summary."""
-    tokens_at_summary: int = 0
+    tokens_at_ending: int = 0
+    tokens_before_summary: int = 0
+    """What had been spent when the facilitator was last asked for a summary that it gave."""
 
     failures: dict[tuple[str, Stage], int] = field(default_factory=dict)
     """In a row, by agent and kind of call."""

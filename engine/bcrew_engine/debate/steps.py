@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import takewhile
 
 from bcrew_engine.debate.events import Reason
 from bcrew_engine.debate.floor import Grant, Pause, addressed, bidders
-from bcrew_engine.debate.state import Debate, Outgoing, Speech
+from bcrew_engine.debate.state import Debate, Speech
 from bcrew_engine.values import Agent
 
 _FEW_AGENTS = 2
@@ -19,7 +18,7 @@ class Retract:
 
 @dataclass(frozen=True)
 class Show:
-    outgoing: Outgoing
+    """There is news in the outbox."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ def next_step(debate: Debate, token_budget: int) -> Step:
     if debate.live:
         return Retract()
     if debate.outbox:
-        return Show(debate.outbox[0])
+        return Show()
     if debate.phase == "ending":
         return _ending(debate, token_budget)
     if debate.phase != "running":
@@ -95,14 +94,14 @@ def _ending(debate: Debate, token_budget: int) -> SumUp | End:
     if debate.summary_is_new or _summary_stands(debate):
         return End(debate.reason, summed_up=debate.summary_is_new)
     # A spent budget still pays for one summary.
-    return SumUp(by_code=debate.tokens_at_summary >= token_budget)
+    return SumUp(by_code=debate.tokens_before_summary >= token_budget)
 
 
 def _summary_stands(debate: Debate) -> bool:
     summary = debate.summary
     if not summary or summary.by_code:
         return False
-    since = list(takewhile(lambda message: message is not summary, reversed(debate.messages)))
+    since = [message for message in debate.messages[summary.heard :] if message is not summary]
     if debate.reason == "quiet":
         # A reply that moved no agent to speak has not changed the outcome.
         return not any(isinstance(message, Speech) for message in since)

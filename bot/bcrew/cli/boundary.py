@@ -1,0 +1,58 @@
+"""The one place where a command's errors become words and exit codes."""
+
+import io
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+
+from bcrew.cli.app import app
+from bcrew.logs import Diagnostics
+
+
+def run() -> None:
+    arguments = _global_options_first(sys.argv[1:])
+    diagnostics = Diagnostics(debug="--debug" in arguments)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
+    try:
+        app(arguments, prog_name="bcrew", obj=diagnostics)
+    except BrokenPipeError:
+        # The reader has had enough. Python would complain when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except Exception as error:
+        sys.exit(_report(error, diagnostics))
+
+
+def _report(error: Exception, diagnostics: Diagnostics) -> int:
+    from bcrew.wording import word, word_error
+    from bcrew_engine.errors import BadInput, BcrewError
+
+    if diagnostics.debug:
+        diagnostics.say(traceback.format_exc())
+    if isinstance(error, BcrewError):
+        diagnostics.say(word_error(error), "red")
+    elif isinstance(error, OSError) and error.strerror:
+        diagnostics.say(word("cli.system", detail=error.strerror), "red")
+    else:
+        diagnostics.say(word("cli.crashed", error=repr(error)), "red")
+    return 2 if isinstance(error, BadInput) else 1
+
+
+def _global_options_first(arguments: Sequence[str]) -> list[str]:
+    """People put `--debug` and `--env-file` last, where a subcommand would refuse them."""
+    first: list[str] = []
+    rest: list[str] = []
+    remaining = iter(arguments)
+    for argument in remaining:
+        if argument == "--":
+            rest += [argument, *remaining]
+        elif argument == "--debug" or argument.startswith("--env-file="):
+            first.append(argument)
+        elif argument == "--env-file" and (path := next(remaining, None)):
+            first += [argument, path]
+        else:
+            rest.append(argument)
+    return first + rest
