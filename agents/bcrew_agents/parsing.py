@@ -74,7 +74,7 @@ def _settings(text: str) -> dict[str, str]:
 
 
 def _emoji(value: str) -> str:
-    if not value.isascii() and len(value) <= 2:
+    if not value or (not value.isascii() and len(value) <= 2):
         return value
     import emoji  # Slow to load, and most files do not need it.
 

@@ -34,7 +34,7 @@ def as_json(debate: Debate) -> dict[str, object]:
 def as_markdown(debate: Debate) -> str:
     topic, summary = debate.opened.topic, debate.summary
     title = one_line(topic, 200)
-    crew = ", ".join(f"{agent.emoji} {agent.name}" for agent in debate.crew)
+    crew = ", ".join(agent.label for agent in debate.crew)
     parts = [f"# {escape_markdown(title)}"]
     if title != topic:
         parts.append(_quoted(topic))

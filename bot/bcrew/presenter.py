@@ -37,7 +37,7 @@ def scores(debate: Debate, bids: Iterable[Bid]) -> list[tuple[Agent, int]]:
 def footnote(debate: Debate, speech: Speech) -> str:
     """The small line under a speech in a chat."""
     others = [
-        f"{agent.emoji} {agent.name} {score}"
+        f"{agent.label} {score}"
         for agent, score in sorted(scores(debate, speech.bids), key=lambda scored: -scored[1])
         if agent.id != speech.agent.id and score > QUIET_SCORE
     ]
@@ -70,8 +70,8 @@ class Presenter:
             crew=_crew(debate.crew),
         )
 
-    def paused(self, debate: Debate, pause: DebatePaused, *, attended: bool = True) -> str:
-        why = self._word(f"paused.{pause.reason}", detail=pause.detail, turns=debate.turns_taken)
+    def paused(self, pause: DebatePaused, *, attended: bool = True) -> str:
+        why = self._word(f"paused.{pause.reason}", detail=pause.detail)
         match pause.reason:
             case "user":
                 then = "held"
@@ -94,7 +94,7 @@ class Presenter:
     def notice(self, news: Failure | AgentJoined | AgentLeft) -> str:
         if not isinstance(news, Failure):
             code = "debate.joined" if isinstance(news, AgentJoined) else "debate.left"
-            return self._word(code, agent=_crew([news.agent]))
+            return self._word(code, agent=news.agent.label)
         names = ", ".join(agent.name for agent in news.agents)
         if news.fault.cause == "timeout":
             what = self._word("debate.no_answer", names=names, waited_s=news.fault.waited_s)
@@ -119,4 +119,4 @@ class Presenter:
 
 
 def _crew(agents: Iterable[Agent]) -> str:
-    return " · ".join(f"{agent.emoji} {agent.name}" for agent in agents)
+    return " · ".join(agent.label for agent in agents)

@@ -12,6 +12,7 @@ from pydantic import Field, TypeAdapter
 from bcrew.sources import Sources
 from bcrew.wording import word, word_error
 from bcrew_adapters.llm.catalog import PROVIDERS, Access, ModelRef, parse_model, split_model
+from bcrew_adapters.urls import is_url
 from bcrew_engine.errors import BadInput
 from bcrew_engine.text import one_line
 
@@ -111,19 +112,10 @@ def _secret(sources: Sources, name: str, *urls: str) -> str | None:
 
 def _url(sources: Sources, name: str, scheme: str = "http") -> str | None:
     url = sources.text(name)
-    if url and not _is_url(url, scheme):
+    # A login would compete with the key for the Authorization header.
+    if url and (not is_url(url, scheme) or "@" in urlsplit(url).netloc):
         raise BadInput("settings.bad_url", setting=sources.describe(name), scheme=scheme)
     return url
-
-
-def _is_url(url: str, scheme: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        host = bool(parts.hostname) and parts.port != 0
-        # A login would compete with the key for the Authorization header.
-        return parts.scheme in (scheme, f"{scheme}s") and host and "@" not in parts.netloc
-    except ValueError:
-        return False
 
 
 def _model(sources: Sources, name: str, provider: str | None) -> ModelRef | None:

@@ -1,6 +1,7 @@
-"""Stopping background work for certain."""
+"""Waiting for a limited time, and stopping background work for certain."""
 
 import asyncio
+from contextlib import suppress
 from typing import Any
 
 _INSIST_AFTER_S = 0.5
@@ -17,3 +18,11 @@ async def cancel(*tasks: asyncio.Future[Any]) -> None:
     for task in tasks:
         if not task.cancelled():
             task.exception()  # Marks it as seen.
+
+
+async def set_within(event: asyncio.Event, seconds: float) -> bool:
+    """Wait for `event`, but no longer than `seconds`."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()

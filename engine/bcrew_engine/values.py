@@ -28,6 +28,10 @@ class Agent(Value):
     model: str | None = None
 
     @property
+    def label(self) -> str:
+        return f"{self.emoji} {self.name}"
+
+    @property
     def facilitates(self) -> bool:
         return self.id == FACILITATOR
 

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from bcrew_engine.errors import ThreadGone, Unavailable
+from bcrew_engine.tasks import set_within
 
 EDIT_INTERVAL_S = 1.2
 
@@ -28,14 +29,9 @@ class LivePost:
         await self._task
 
     async def _follow(self) -> None:
-        while not await self._closes_soon():
+        while not await set_within(self._closed, self._interval_s):
             text, self._newest = self._newest, None
             if text:
                 # The final edit meets the same failure, and that one is dealt with.
                 with suppress(ThreadGone, Unavailable):
                     await self._edit(text)
-
-    async def _closes_soon(self) -> bool:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._closed.wait(), self._interval_s)
-        return self._closed.is_set()

@@ -5,9 +5,9 @@ nobody can see the thread any more, `PostRejected` when the fault is in the post
 for any other failure.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from bcrew_engine.debate.events import DebateOpened
@@ -35,6 +35,12 @@ class Post:
     """Plain text for a small line underneath. At most 300 characters."""
     buttons: tuple[Button, ...] = ()
 
+    def in_parts(self, texts: Sequence[str]) -> list["Post"]:
+        """A post for each text, with its own key. The last has the footnote and the buttons."""
+        parts = [Post(self.key, text, self.agent) for text in texts[:-1]]
+        parts.append(replace(self, text=texts[-1]))
+        return [replace(part, key=f"{self.key}.{n}") if n else part for n, part in enumerate(parts)]
+
 
 class Surface(Protocol):
     """The way out. `send` and `edit` take only what `fit` returned."""
@@ -46,7 +52,7 @@ class Surface(Protocol):
     def fit(self, post: Post) -> list[Post]:
         """Convert the markup and split it into one or more posts within the platform's limits.
 
-        Nothing is cut. Each has a key of its own, and the last has the footnote and the buttons.
+        Nothing is cut. `Post.in_parts` makes the posts from the pieces.
         """
 
     async def send(self, thread: Thread, post: Post) -> str:

@@ -13,6 +13,7 @@ from bcrew_adapters.discord import command
 from bcrew_adapters.discord.failures import FAILURES, describe
 from bcrew_adapters.discord.inbound import Inbound
 from bcrew_engine.errors import BcrewError
+from bcrew_engine.tasks import cancel
 
 log = logging.getLogger(__name__)
 
@@ -58,9 +59,7 @@ class Client(discord.Client):
                 await asyncio.wait(self._handling, timeout=_FINISH_S)
         finally:
             await self.close()
-            for task in self._handling:
-                task.cancel()
-            await asyncio.gather(*self._handling, return_exceptions=True)
+            await cancel(*self._handling)
 
     def _add_command(self) -> None:
         word = self._desk.word

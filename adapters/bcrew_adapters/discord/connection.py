@@ -15,6 +15,7 @@ from bcrew_adapters.discord.client import Client
 from bcrew_adapters.discord.failures import FAILURES, unavailable
 from bcrew_adapters.discord.surface import DiscordSurface
 from bcrew_engine.errors import BadInput, BcrewError
+from bcrew_engine.tasks import cancel
 
 _API_URL = "https://discord.com/api/v10"
 _START_S = 45
@@ -104,8 +105,7 @@ async def _listening(client: Client) -> AsyncIterator[None]:
         try:
             await client.finish()
         finally:
-            gateway.cancel()
-            await asyncio.gather(gateway, return_exceptions=True)
+            await cancel(gateway)
 
 
 def _explained(error: BaseException) -> BcrewError:

@@ -1,7 +1,6 @@
 """How a `Post` is laid out as a Discord message."""
 
 import hashlib
-from dataclasses import replace
 
 import discord
 
@@ -17,13 +16,11 @@ _NONCE_LIMIT = 25
 def fit(post: Post) -> list[Post]:
     # Whether a webhook can be had is only known on sending, so the name line always has room.
     spare = utf16_length(_name_line(post) + _footnote(post))
-    *heads, last = markup.pieces(markup.from_markdown(post.text), spare=spare)
-    parts = [Post(post.key, text, post.agent) for text in heads] + [replace(post, text=last)]
-    return [replace(part, key=f"{post.key}.{n}") if n else part for n, part in enumerate(parts)]
+    return post.in_parts(markup.pieces(markup.from_markdown(post.text), spare=spare))
 
 
 def username(agent: Agent) -> str:
-    return markup.clip(f"{agent.emoji} {agent.name}", _NAME_LIMIT)
+    return markup.clip(agent.label, _NAME_LIMIT)
 
 
 def persona_content(post: Post) -> str:

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from bcrew_adapters.llm.catalog import PROVIDERS, Access, ModelRef
 from bcrew_adapters.llm.failures import redact
 from bcrew_adapters.llm.wire import Api, Failure
+from bcrew_adapters.urls import is_url
 from bcrew_engine.errors import ModelError
 from bcrew_engine.text import one_line
 from bcrew_engine.values import Fault
@@ -68,7 +69,7 @@ class Connection:
             raise Failure("no_key")
         if not (self._key.isascii() and self._key.isprintable()):
             raise Failure("bad_key", "the key has a character that cannot be sent")
-        if not _is_web_address(self._url):
+        if not (is_url(self._url, "http") and self._url.isprintable()):
             raise Failure("unreachable", f"{self._provider.url_setting} is not an http(s) address")
 
     def _load(self) -> Api:
@@ -81,12 +82,3 @@ class Connection:
             from bcrew_adapters.llm.chat_api import ChatApi
 
             return ChatApi(key, self._url)
-
-
-def _is_web_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        reachable = bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False
-    return reachable and parts.scheme in ("http", "https") and url.isprintable()

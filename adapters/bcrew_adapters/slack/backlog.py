@@ -5,6 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable
 
 from bcrew_engine.errors import BcrewError
+from bcrew_engine.tasks import cancel
 
 logger = logging.getLogger(__name__)
 
@@ -31,9 +32,7 @@ class Backlog:
         """Let the jobs finish, and cancel those that have not in `grace_s`."""
         if self._lanes:
             _, late = await asyncio.wait(self._lanes, timeout=grace_s)
-            for task in late:
-                task.cancel()
-            await asyncio.gather(*late, return_exceptions=True)
+            await cancel(*late)
 
 
 async def _run(job: Job, after: list[asyncio.Task[bool]]) -> bool:

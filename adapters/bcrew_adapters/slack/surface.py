@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable
 from contextlib import suppress
-from dataclasses import replace
 
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
@@ -47,10 +46,7 @@ class SlackSurface:
         return False
 
     def fit(self, post: Post) -> list[Post]:
-        texts = sections(post.text, to_mrkdwn)
-        keys = [post.key, *(f"{post.key}.{number}" for number in range(1, len(texts)))]
-        *leading, last = (replace(post, key=k, text=t) for k, t in zip(keys, texts, strict=True))
-        return [*(replace(part, footnote="", buttons=()) for part in leading), last]
+        return post.in_parts(sections(post.text, to_mrkdwn))
 
     async def send(self, thread: Thread, post: Post) -> str:
         signed = self._personas_ignored

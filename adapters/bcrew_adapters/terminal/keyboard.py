@@ -7,6 +7,8 @@ from contextlib import suppress
 from threading import Thread
 from typing import NoReturn
 
+from bcrew_engine.tasks import set_within
+
 
 class Keyboard:
     def __init__(self) -> None:
@@ -41,9 +43,7 @@ class Keyboard:
     async def wait(self, seconds: float) -> None:
         self._set_waiting(True)
         try:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(seconds):
-                    await self._skip.wait()
+            await set_within(self._skip, seconds)
             await self._empty.wait()
             # A line that was just sent must be in the log before the draft it outdates is shown.
             await self._lines.join()

@@ -29,7 +29,7 @@ def plain(text: str, style: str = "") -> Text:
 
 
 def label(agent: Agent) -> Text:
-    return plain(f"{agent.emoji} {agent.name}", f"bold {agent.color}")
+    return plain(agent.label, f"bold {agent.color}")
 
 
 def _captioned(agent: Agent, caption: str) -> Text:

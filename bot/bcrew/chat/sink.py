@@ -79,7 +79,7 @@ class ThreadSink:
                     Button(word("chat.continue"), "!bcrew continue"),
                     Button(word("chat.sum_up"), "!bcrew end"),
                 )
-                text = self._presenter.paused(debate, news)
+                text = self._presenter.paused(news)
                 return await self._publish(Post(key, text, buttons=buttons))
             case e.DebateEnded():
                 return await self._publish(Post(key, self._presenter.ended(debate, news)))

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from functools import partial
 from uuid import uuid4
 
@@ -15,7 +15,7 @@ from bcrew_engine.debate.driver import Driver
 from bcrew_engine.debate.events import PauseRequested
 from bcrew_engine.debate.journal import Journal
 from bcrew_engine.errors import BcrewError, Fenced
-from bcrew_engine.tasks import cancel
+from bcrew_engine.tasks import cancel, set_within
 
 log = logging.getLogger(__name__)
 
@@ -62,8 +62,7 @@ class Workers:
             if await self._try_driving(debate_id):
                 retry_s = 1
                 continue
-            with suppress(TimeoutError):
-                await asyncio.wait_for(wanted.wait(), retry_s)
+            await set_within(wanted, retry_s)
             wanted.set()
             retry_s = min(retry_s * 2, _LONGEST_RETRY_S)
         del self._wanted[debate_id]

@@ -100,11 +100,11 @@ class TerminalSink:
         self._hands(debate, pause.bids)
         attended = not self.leaving and not self._keyboard.closed
         if attended or pause.reason == "provider":
-            text = self._presenter.paused(debate, pause, attended=attended)
+            text = self._presenter.paused(pause, attended=attended)
             self._screen.paused(pause.reason, text)
         elif not self.leaving and pause.reason != "user":
             # The pause is about to become the end, and its reason is still worth knowing.
-            self._screen.notice(self._presenter.paused(debate, pause, attended=False))
+            self._screen.notice(self._presenter.paused(pause, attended=False))
 
     def _ended(self, debate: Debate, end: e.DebateEnded) -> None:
         self._fruitless = end.reason == "quiet" and not end.summed_up
