@@ -51,6 +51,16 @@ class Settings:
     context_tokens: int | None
     timeout_s: float | None
     debate_tokens: int
+    workspace_tokens: int
+    daily_tokens: int
+    person_debates: int
+    """How many debates of one person's may be running at once."""
+    person_hourly: int
+    """How many debates one person may start in an hour."""
+    allowed_channels: frozenset[str]
+    """Ids. Empty allows all."""
+    retention_days: int | None
+    health_port: int | None
     redis_url: str | None = field(repr=False)
 
 
@@ -74,6 +84,13 @@ def read_settings(sources: Sources) -> Settings:
         context_tokens=_whole(sources, "BCREW_CONTEXT_TOKENS", 1_000, 10_000_000),
         timeout_s=_read(sources, "BCREW_TIMEOUT_S", seconds, word("settings.seconds")),
         debate_tokens=_whole(sources, "BCREW_DEBATE_TOKENS", 1, 10**12) or 500_000,
+        workspace_tokens=_whole(sources, "BCREW_WORKSPACE_TOKENS", 1, 10**12) or 3_000_000,
+        daily_tokens=_whole(sources, "BCREW_DAILY_TOKENS", 1, 10**12) or 10_000_000,
+        person_debates=_whole(sources, "BCREW_PERSON_DEBATES", 1, 10**6) or 3,
+        person_hourly=_whole(sources, "BCREW_PERSON_HOURLY", 1, 10**6) or 10,
+        allowed_channels=_channels(sources, "BCREW_ALLOWED_CHANNELS"),
+        retention_days=_whole(sources, "BCREW_RETENTION_DAYS", 1, 36_500),
+        health_port=_whole(sources, "BCREW_HEALTH_PORT", 1, 65_535),
         redis_url=sources.text("REDIS_URL"),
     )
 
@@ -128,6 +145,16 @@ def _model(sources: Sources, name: str, provider: str | None) -> ModelRef | None
     except BadInput as error:
         facts = {"setting": sources.describe(name), "problem": word_error(error)}
         raise BadInput("settings.bad_model", **facts) from None
+
+
+def _channels(sources: Sources, name: str) -> frozenset[str]:
+    """Not names: whoever can rename a channel could then let it in."""
+    text = sources.text(name) or ""
+    ids = frozenset(re.findall(r"[^\s,;]+", text))
+    if text and not (ids and all(re.fullmatch(r"[A-Z0-9_]+", each) for each in ids)):
+        facts = {"setting": sources.describe(name), "value": one_line(text, 40)}
+        raise BadInput("settings.bad_value", expected=word("settings.channel_ids"), **facts)
+    return ids
 
 
 def _whole(sources: Sources, name: str, least: int, most: int) -> int | None:

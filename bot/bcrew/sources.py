@@ -31,6 +31,8 @@ _CONFIG_KEYS = {
     "BCREW_CONTEXT_TOKENS": "contextTokens",
     "BCREW_TIMEOUT_S": "timeoutS",
     "BCREW_DEBATE_TOKENS": "debateTokens",
+    "BCREW_WORKSPACE_TOKENS": "workspaceTokens",
+    "BCREW_DAILY_TOKENS": "dailyTokens",
     **{p.key_setting: f"providers.{name}.apiKey" for name, p in PROVIDERS.items() if p.key_setting},
     **{
         p.url_setting: f"providers.{name}.baseUrl" for name, p in PROVIDERS.items() if p.url_setting

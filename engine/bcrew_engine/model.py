@@ -6,9 +6,12 @@ A model is handed a `Cue`, not a prompt, so that one which cannot follow the pro
 
 from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, Protocol, TypeVar
 
+from bcrew_engine.forms import Form
 from bcrew_engine.values import Agent, Bid, Usage
+
+T = TypeVar("T")
 
 Job = Literal[
     "bid",
@@ -72,6 +75,8 @@ class Model(Protocol):
 
     def speak(self, cue: Cue, meter: Meter) -> AsyncGenerator[str]:
         """Yield raw text as it comes. Ending without an error means the speech is whole."""
+
+    async def fill(self, form: Form[T], meter: Meter) -> T: ...
 
     async def aclose(self) -> None: ...
 

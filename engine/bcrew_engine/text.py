@@ -11,6 +11,8 @@ _SENTENCE_BREAK = re.compile(r"(?<=[.!?؟])\s+|(?<=[.!?][\"'”’*_)])\s+|(?<=[
 # C0 and C1 controls but tab and newline, lone surrogates, and overrides of the text direction.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
 _BYTES_PER_TOKEN = 3.5
+REASONING_TAGS = ("think", "thinking", "reasoning")
+_REASONING = re.compile(rf"<({'|'.join(REASONING_TAGS)})>.*?(?:</\1>|\Z)", re.S | re.I)
 
 
 def count_words(text: str) -> int:
@@ -30,6 +32,10 @@ def sentences(text: str) -> list[str]:
 def printable(text: str) -> str:
     """Drop the characters that act on a terminal or cannot be stored."""
     return _CONTROLS.sub("", text)
+
+
+def without_reasoning(reply: str) -> str:
+    return _REASONING.sub("", reply)
 
 
 def one_line(text: str, limit: int) -> str:

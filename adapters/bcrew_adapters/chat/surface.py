@@ -6,7 +6,7 @@ for any other failure.
 """
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -42,12 +42,23 @@ class Post:
         return [replace(part, key=f"{self.key}.{n}") if n else part for n, part in enumerate(parts)]
 
 
+@dataclass(frozen=True)
+class Attachment:
+    name: str
+    """Ours, never a user's: letters, digits, hyphens and an ending."""
+    text: str
+
+
 class Surface(Protocol):
     """The way out. `send` and `edit` take only what `fit` returned."""
 
     @property
     def streams(self) -> bool:
         """Whether a post keeps its agent's name through edits, so that a speech can grow."""
+
+    @property
+    def connected(self) -> bool:
+        """Whether what people write is reaching this process."""
 
     def fit(self, post: Post) -> list[Post]:
         """Convert the markup and split it into one or more posts within the platform's limits.
@@ -64,12 +75,37 @@ class Surface(Protocol):
     async def delete(self, thread: Thread, post_id: str) -> None:
         """Do nothing if the post has been deleted."""
 
+    def has_room(self, thread: Thread) -> bool:
+        """Whether the channel's rate limit can spare a frame of a speech that is still growing."""
+
+    async def attach(self, thread: Thread, key: str, file: Attachment) -> None:
+        """`key` is as a post's. Raise `PostRejected`, with the fix, if the file is not allowed."""
+
+    async def headline(self, opened: DebateOpened, outcome: str) -> None:
+        """Put `outcome` in the first post, in place of the welcome or of an earlier outcome.
+
+        It is Markdown of at most 600 characters. Do nothing if that post cannot be changed.
+        """
+
+    async def acknowledge(self, message: "Message") -> None:
+        """React to a person's message. Never raises, and never waits for a rate limit."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """The channel in which a thread is, or would be."""
+
+    platform: str
+    workspace: str
+    channel: str
+
 
 @dataclass(frozen=True)
 class Summons:
     """Someone typed `/brainstorm`."""
 
     opener: Person
+    place: Place
     text: str
     """The topic as typed, with any `--agents` and `--turns` still in it."""
     agents: str | None = None
@@ -98,6 +134,7 @@ class Message:
     """As the person sees it: no platform escapes, and mentions as `@name`."""
     to_person: bool = False
     """It begins with a mention of another person, not of the bot."""
+    clicked: bool = False
 
 
 class Desk(Protocol):
@@ -106,14 +143,29 @@ class Desk(Protocol):
     def propose(self, summons: Summons) -> Proposal:
         """Check a summons. It asks no server, so it can run before the acknowledgement."""
 
-    async def open(self, proposal: Proposal, thread: Thread) -> None:
-        """Store the debate and start the crew."""
+    async def admit(self, summons: Summons) -> None:
+        """Check the opener's allowance of debates, before anything is posted."""
+
+    async def open(self, proposal: Proposal, thread: Thread, first_post_id: str = "") -> None:
+        """Store the debate and start the crew. The id is kept in `opened`, for `headline`."""
 
     async def hosts(self, thread: Thread) -> bool:
         """Whether a debate of ours is in `thread`. Messages elsewhere are none of our business."""
 
     async def hear(self, message: Message) -> None:
         """Take a reply or a command, once however often it is delivered. Never raises."""
+
+    async def unsay(self, thread: Thread, message_id: str) -> None:
+        """A message was deleted: erase it, if we hold it. Never raises."""
+
+    async def lose(self, thread: Thread) -> None:
+        """The thread was deleted, locked or closed to us: stop its debate, if any. Never raises."""
+
+    def agents(self) -> Sequence[Agent]:
+        """Those that a crew can be picked from."""
+
+    def in_language(self, topic: str) -> AbstractContextManager[None]:
+        """Within this, `word` speaks the language of a debate on `topic`."""
 
     def word(self, code: str, /, **facts: object) -> str:
         """A plain-text sentence from the locale files."""

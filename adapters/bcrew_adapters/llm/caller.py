@@ -9,9 +9,9 @@ from bcrew_adapters.llm.connection import Connection
 from bcrew_adapters.llm.dialect import Dialect
 from bcrew_adapters.llm.reply import Reply
 from bcrew_adapters.llm.wire import Api, Failure, Request
-from bcrew_engine.debate.prompts import Prompt
 from bcrew_engine.errors import ModelError
 from bcrew_engine.model import Meter
+from bcrew_engine.prompt import Prompt
 
 
 class Caller:

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from bcrew_adapters.llm.catalog import PROVIDERS, ModelRef
 from bcrew_adapters.llm.wire import Failure, Option, Request
-from bcrew_engine.debate.prompts import Prompt
+from bcrew_engine.prompt import Prompt
 
 _THINKING_TOKENS = 4_000
 _STILL_THINKING = ("minimal", "low")

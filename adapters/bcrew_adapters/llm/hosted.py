@@ -3,16 +3,21 @@
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from functools import partial
+from typing import TypeVar
 
 from bcrew_adapters.llm.caller import Caller
 from bcrew_adapters.llm.catalog import PROVIDERS, ModelRef
 from bcrew_adapters.llm.connection import Connection
 from bcrew_adapters.llm.wire import Failure
 from bcrew_engine.debate.bids import read_bid
-from bcrew_engine.debate.prompts import Prompt, bid_prompt, speech_prompt
+from bcrew_engine.debate.prompts import bid_prompt, speech_prompt
 from bcrew_engine.errors import InvalidReply, ModelError
+from bcrew_engine.forms import Form, json_fields
 from bcrew_engine.model import Cue, Meter
+from bcrew_engine.prompt import Prompt
 from bcrew_engine.values import Bid
+
+T = TypeVar("T")
 
 # Below this, the rules of a speech leave no room for the debate.
 _LEAST_CONTEXT_TOKENS = 800
@@ -39,17 +44,24 @@ class HostedModel:
 
     async def bid(self, cue: Cue, meter: Meter) -> Bid:
         texts = self._stream(partial(bid_prompt, cue), meter, cue.debate_id)
-        reply = "".join([text async for text in texts])
-        try:
-            return read_bid(reply, cue.agent)
-        except InvalidReply as error:
-            raise self._caller.error(Failure("invalid", str(error))) from None
+        return await self._read(texts, lambda reply: read_bid(reply, cue.agent))
+
+    async def fill(self, form: Form[T], meter: Meter) -> T:
+        texts = self._stream(form.prompt, meter, type(form).__name__)
+        return await self._read(texts, lambda reply: form.read(json_fields(reply)))
 
     def speak(self, cue: Cue, meter: Meter) -> AsyncGenerator[str]:
         return self._stream(partial(speech_prompt, cue), meter, cue.debate_id)
 
     async def aclose(self) -> None:
         await self._connection.aclose()
+
+    async def _read(self, texts: AsyncGenerator[str], read: Callable[[str], T]) -> T:
+        reply = "".join([text async for text in texts])
+        try:
+            return read(reply)
+        except InvalidReply as error:
+            raise self._caller.error(Failure("invalid", str(error))) from None
 
     async def _stream(
         self, fit: Callable[[int], Prompt], meter: Meter, cache_key: str

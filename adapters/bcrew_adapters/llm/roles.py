@@ -2,12 +2,15 @@
 
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import NoReturn, TypeVar
 
 from bcrew_adapters.llm.catalog import PROVIDERS, ModelRef
 from bcrew_engine.errors import ModelError
+from bcrew_engine.forms import Form
 from bcrew_engine.model import Cue, Meter, Model
 from bcrew_engine.values import Bid, Fault
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,9 @@ class Pair:
     def speak(self, cue: Cue, meter: Meter) -> AsyncGenerator[str]:
         return self.speaker.speak(cue, meter)
 
+    async def fill(self, form: Form[T], meter: Meter) -> T:
+        return await (self.bidder if form.routine else self.speaker).fill(form, meter)
+
     async def aclose(self) -> None:
         await self.speaker.aclose()
         await self.bidder.aclose()
@@ -57,6 +63,9 @@ class Miscast:
 
     async def speak(self, cue: Cue, meter: Meter) -> AsyncGenerator[str]:
         yield await self.prepare()
+
+    async def fill(self, form: Form[T], meter: Meter) -> T:
+        await self.prepare()
 
     async def aclose(self) -> None:
         """It holds nothing."""

@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from bcrew_engine.debate.prompts import Prompt
+from bcrew_engine.prompt import Prompt
 from bcrew_engine.values import Cause
 
 Option = Literal["schema", "thinking", "cache_key", "cache_marks", "usage", "max_tokens"]

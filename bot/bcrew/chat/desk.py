@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from hashlib import sha256
 from typing import TypeVar
@@ -11,10 +12,10 @@ from bcrew.opening import Request
 from bcrew.presenter import Presenter
 from bcrew.router import Router
 from bcrew.wiring import Services, load_roster
-from bcrew.wording import word, word_error
+from bcrew.wording import in_language, word, word_error
 from bcrew_adapters.chat.surface import Message, Post, Proposal, Summons, Surface
 from bcrew_engine.errors import BadInput, BcrewError, ThreadGone, Unavailable
-from bcrew_engine.values import Thread
+from bcrew_engine.values import Agent, Thread
 
 log = logging.getLogger(__name__)
 
@@ -47,11 +48,25 @@ class ChatDesk:
         opened = request.open(summons.opener, self._roster(), self._settings)
         return Proposal(opened, self._presenter.welcome(opened.crew))
 
-    async def open(self, proposal: Proposal, thread: Thread) -> None:
+    async def admit(self, summons: Summons) -> None:
+        pass
+
+    async def unsay(self, thread: Thread, message_id: str) -> None:
+        pass
+
+    async def lose(self, thread: Thread) -> None:
+        pass
+
+    def agents(self) -> Sequence[Agent]:
+        return list(self._roster().agents.values())
+
+    def in_language(self, topic: str) -> AbstractContextManager[None]:
+        return in_language(topic, self._settings.language)
+
+    async def open(self, proposal: Proposal, thread: Thread, first_post_id: str = "") -> None:
+        placed = {"thread": thread, "first_post_id": first_post_id}
         try:
-            debate_id = await self._store.create(
-                [proposal.opened.model_copy(update={"thread": thread})]
-            )
+            debate_id = await self._store.create([proposal.opened.model_copy(update=placed)])
         except Unavailable as error:
             # Where the store is, is for whoever runs the bot to know.
             log.error("A debate could not be opened: %s", word_error(error))

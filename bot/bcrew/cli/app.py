@@ -1,33 +1,18 @@
 """The commands and their options. Each imports its work when it runs, to keep `--help` quick."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Context, Exit, Option, Typer
 
 from bcrew.cli.invocation import Invocation
+from bcrew.cli.syntax import agents as agent_commands
+from bcrew.cli.syntax import sessions as session_commands
+from bcrew.cli.syntax.options import Events, Model, Pace
 
 app = Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-sessions_app = Typer(no_args_is_help=True, help="Debates that are stored.")
-agents_app = Typer(no_args_is_help=True, help="The agents that a crew can be picked from.")
-app.add_typer(sessions_app, name="sessions")
-app.add_typer(agents_app, name="agents")
-
-Id = Annotated[str, Argument(metavar="ID", help="A session's id, or last.")]
-Model = Annotated[
-    str | None, Option("--model", metavar="P:M", help="A provider and model, as in ollama:gemma4.")
-]
-Pace = Annotated[
-    int | None, Option("--pace", metavar="WPM", help="Reading speed; 0 never waits for the reader.")
-]
-Events = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
-Array = Annotated[bool, Option("--json", help="Print a JSON array.")]
-
-
-class Format(StrEnum):
-    md = "md"
-    json = "json"
+app.add_typer(session_commands.app, name="sessions")
+app.add_typer(agent_commands.app, name="agents")
 
 
 def _print_version(wanted: bool) -> None:
@@ -79,44 +64,3 @@ def serve(context: Context) -> None:
     from bcrew.cli import debates
 
     debates.serve_chats(context.obj)
-
-
-@sessions_app.command("list", epilog="Example: bcrew sessions list --json")
-def list_sessions(context: Context, as_json: Array = False) -> None:
-    """List the sessions, newest first."""
-    from bcrew.cli import listings
-
-    listings.sessions(context.obj, as_json=as_json)
-
-
-@sessions_app.command(epilog="Example: bcrew sessions resume last")
-def resume(
-    context: Context, name: Id, model: Model = None, pace: Pace = None, as_json: Events = False
-) -> None:
-    """Go on with a debate, for as many turns again."""
-    from bcrew.cli import debates
-
-    settings = context.obj.settings(BCREW_MODEL=model, BCREW_PACE=pace)
-    raise Exit(debates.resume(context.obj, settings, name, as_json=as_json))
-
-
-@sessions_app.command(epilog="Example: bcrew sessions export last > debate.md")
-def export(
-    context: Context,
-    name: Id,
-    form: Annotated[
-        Format, Option("--format", case_sensitive=False, help="What to print.")
-    ] = Format.md,
-) -> None:
-    """Print a session's summary and transcript."""
-    from bcrew.cli import listings
-
-    listings.export(context.obj, name, as_json=form is Format.json)
-
-
-@agents_app.command("list", epilog="Example: bcrew agents list --json")
-def list_agents(context: Context, as_json: Array = False) -> None:
-    """List the built-in agents and your own."""
-    from bcrew.cli import listings
-
-    listings.agents(context.obj, as_json=as_json)

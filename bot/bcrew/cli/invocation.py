@@ -19,10 +19,12 @@ class Invocation:
 
     def sources(self, *, serving: bool = False, **flags: object) -> "Sources":
         from bcrew.sources import Sources
+        from bcrew.wording import set_language
 
         self.diagnostics.start_logging(serving=serving)
         sources = Sources(flags, os.environ, env_file=self.env_file, serving=serving)
         self.diagnostics.hide(sources.secrets())
+        set_language(sources.text("BCREW_LANGUAGE"))
         return sources
 
     def settings(self, **flags: object) -> "Settings":

@@ -4,9 +4,8 @@ import json
 import re
 from typing import Any, get_args
 
-from bcrew_engine.debate.cleaning import without_reasoning
 from bcrew_engine.errors import InvalidReply
-from bcrew_engine.text import one_line
+from bcrew_engine.text import one_line, without_reasoning
 from bcrew_engine.values import Agent, Bid, Move
 
 _NUMBER = r"(-?\d{1,9}(?:\.\d+)?)\s*(?:/\s*(\d{1,9})|%)?"

@@ -9,8 +9,9 @@ from typing import TypeVar
 
 from bcrew_engine.debate.cleaning import Cleaner
 from bcrew_engine.errors import ModelError
+from bcrew_engine.forms import Form
 from bcrew_engine.model import Casting, Cue, Meter
-from bcrew_engine.values import Bid, Fault
+from bcrew_engine.values import Agent, Bid, Fault
 
 T = TypeVar("T")
 
@@ -38,6 +39,9 @@ class Caller:
             bids=tuple(answer for answer in answers.values() if isinstance(answer, Bid)),
             faults={agent: fault for agent, fault in answers.items() if isinstance(fault, Fault)},
         )
+
+    async def fill(self, agent: Agent, form: Form[T]) -> T | Fault:
+        return await self.retrying(partial(self.cast(agent).fill, form, self.meter))
 
     async def retrying(
         self, call: Callable[[], Awaitable[T]], allowed: Callable[[], bool] = lambda: True

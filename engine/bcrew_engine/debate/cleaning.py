@@ -10,20 +10,14 @@ from collections.abc import Iterable
 
 from bcrew_engine.debate.addressing import HUMAN_LABELS, is_question, spellings
 from bcrew_engine.model import Cue
-from bcrew_engine.text import printable, sentences
+from bcrew_engine.text import REASONING_TAGS, printable, sentences, without_reasoning
 
-_TAGS = ("think", "thinking", "reasoning")
-_REASONING = re.compile(rf"<({'|'.join(_TAGS)})>.*?(?:</\1>|\Z)", re.DOTALL | re.IGNORECASE)
 # Emphasis, brackets, heading marks and emoji. Not a dash, which makes a list, nor an @.
 _DECORATION = r"(?:[^\w@:：,-]|_){0,12}"
 _AFTER_NAME = rf"(?: ?\([^()]{{0,40}}\))?{_DECORATION}"
 _LEADING = re.compile(rf"\s*{_DECORATION}")
 _YOU = re.compile(r"\byour?\b", re.IGNORECASE)
 _UNDECIDED = re.compile(rf"(?: ?\([^()]{{0,40}}|{_AFTER_NAME})")
-
-
-def without_reasoning(reply: str) -> str:
-    return _REASONING.sub("", reply)
 
 
 class Cleaner:
@@ -91,6 +85,6 @@ def _label(names: Iterable[str]) -> re.Pattern[str]:
 def _without_partial_tag(text: str) -> str:
     while True:
         before, mark, rest = text.rpartition("<")
-        if not mark or not any(tag.startswith(rest.lower()) for tag in _TAGS):
+        if not mark or not any(tag.startswith(rest.lower()) for tag in REASONING_TAGS):
             return text
         text = before

@@ -43,6 +43,8 @@ class DebateOpened(Happening):
     rules: Rules
     opener: Person
     thread: Thread | None = None
+    first_post_id: str = ""
+    """Only where the thread's own id does not tell it."""
 
 
 # What humans do. Any process may append these at any time.

@@ -6,10 +6,10 @@ each. What changes least comes first in a prompt, so that providers can cache it
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, get_args
 
 from bcrew_engine.model import Cue, Job, Line
+from bcrew_engine.prompt import Prompt
 from bcrew_engine.text import clip_tokens, estimate_tokens, one_line
 from bcrew_engine.values import Agent, Move
 
@@ -67,22 +67,6 @@ As the facilitator, stay at 20 or below while the others make progress. Bid 80 o
 they drift, circle or ignore a human. If the question is settled, bid 80 or more with the move \
 "conclude".\
 """
-
-
-@dataclass(frozen=True)
-class Prompt:
-    system: str
-    shared: str
-    """The start of the user's message, which later calls repeat: mark its end for caching."""
-    tail: str
-    """The rest of the user's message."""
-    max_output_tokens: int
-    schema: dict[str, Any] | None = None
-    """The JSON Schema of the reply. The prompt asks for that shape in words too."""
-
-    @property
-    def tokens(self) -> int:
-        return estimate_tokens(self.system + self.shared + self.tail)
 
 
 def speech_prompt(cue: Cue, context_tokens: int) -> Prompt:

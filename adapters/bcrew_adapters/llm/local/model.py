@@ -3,15 +3,19 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
+from typing import TypeVar
 
-from bcrew_adapters.llm.local import catalog, speeches
+from bcrew_adapters.llm.local import catalog, forms, speeches
 from bcrew_adapters.llm.local.bids import Bidder
 from bcrew_adapters.llm.local.call import Call
 from bcrew_adapters.llm.local.machine import this_machine
 from bcrew_adapters.llm.local.server import Server
-from bcrew_engine.errors import ModelError
+from bcrew_engine.errors import InvalidReply, ModelError
+from bcrew_engine.forms import Form
 from bcrew_engine.model import Cue, Meter
 from bcrew_engine.values import Bid, Fault
+
+T = TypeVar("T")
 
 _CONTEXT_TOKENS = 1_200
 _LEAST_CONTEXT_TOKENS = 400
@@ -61,6 +65,13 @@ class LocalModel:
         if not spoke:
             detail = "It wrote no whole sentence."
             raise ModelError(Fault(cause="invalid", model=self.name, detail=detail))
+
+    async def fill(self, form: Form[T], meter: Meter) -> T:
+        try:
+            async with self._call(meter) as call:
+                return form.read(await forms.answer(call, form, self._context_tokens))
+        except InvalidReply as error:
+            raise ModelError(Fault(cause="invalid", model=self.name, detail=str(error))) from None
 
     async def aclose(self) -> None:
         if self._starting:

@@ -1,0 +1,26 @@
+"""Results on standard output: a table for people, lines for pipes, or JSON."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+
+def print_table(columns: str, rows: Iterable[Sequence[Text]]) -> None:
+    *fixed, last = columns.split("|")
+    if not sys.stdout.isatty():
+        # A row a line, whatever its length, so that grep and cut work.
+        lines = ([cell.plain for cell in row] for row in rows)
+        print("\n".join(map("\t".join, [[*fixed, last], *lines])), flush=True)
+        return
+    table = Table(*(Column(name, no_wrap=True) for name in fixed), last, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*row)
+    Console().print(table)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, ensure_ascii=False, indent=2), flush=True)

@@ -1,0 +1,1 @@
+"""The groups of commands and their options. Each imports its work only when it runs."""
