@@ -60,6 +60,7 @@ class Settings:
     allowed_channels: frozenset[str]
     """Ids. Empty allows all."""
     retention_days: int | None
+    health_host: str
     health_port: int | None
     redis_url: str | None = field(repr=False)
 
@@ -90,6 +91,7 @@ def read_settings(sources: Sources) -> Settings:
         person_hourly=_whole(sources, "BCREW_PERSON_HOURLY", 1, 10**6) or 10,
         allowed_channels=_channels(sources, "BCREW_ALLOWED_CHANNELS"),
         retention_days=_whole(sources, "BCREW_RETENTION_DAYS", 1, 36_500),
+        health_host=sources.text("BCREW_HEALTH_HOST") or "127.0.0.1",
         health_port=_whole(sources, "BCREW_HEALTH_PORT", 1, 65_535),
         redis_url=sources.text("REDIS_URL"),
     )

@@ -42,20 +42,30 @@ def start(
     topic: Annotated[list[str], Argument(metavar="TOPIC", help="What to debate.")],
     agents: Annotated[
         str | None,
-        Option(metavar="A,B", help="Who joins the facilitator.", show_default="devil,tech,pm"),
+        Option(
+            metavar="A,B",
+            help="Who joins the facilitator; auto has it pick a crew for the topic.",
+            show_default="devil,tech,pm",
+        ),
     ] = None,
     turns: Annotated[
         int | None, Option(metavar="N", help="Speeches before it asks to go on.", show_default="10")
     ] = None,
     model: Model = None,
     pace: Pace = None,
+    documents: Annotated[
+        list[Path] | None,
+        Option("--context", metavar="FILE", help="A text file to argue from; repeat for more."),
+    ] = None,
     as_json: Events = False,
 ) -> None:
     """Hold a debate here. Type to join in; q has the facilitator sum up."""
     from bcrew.cli import debates
 
     settings = context.obj.settings(BCREW_MODEL=model, BCREW_MAX_TURNS=turns, BCREW_PACE=pace)
-    raise Exit(debates.start(context.obj, settings, " ".join(topic), agents, as_json=as_json))
+    given = {"documents": documents} if documents else {}
+    question = " ".join(topic)
+    raise Exit(debates.start(context.obj, settings, question, agents, as_json=as_json, **given))
 
 
 @app.command(epilog="Example: bcrew serve --env-file production.env")
@@ -64,3 +74,11 @@ def serve(context: Context) -> None:
     from bcrew.cli import debates
 
     debates.serve_chats(context.obj)
+
+
+@app.command(epilog="Example: bcrew doctor --env-file production.env")
+def doctor(context: Context) -> None:
+    """Check keys, models, Redis, tokens and permissions, and say how to fix each."""
+    from bcrew.cli.doctor import run
+
+    raise Exit(run(context.obj))
