@@ -15,16 +15,21 @@ from standins.discord_world import (
     GENERAL,
     GUILD,
     MEMBER,
-    PERMISSIONS,
     Channel,
     Interaction,
+    Said,
     World,
+    bits,
     snowflake,
 )
 
-USUAL_RATE_LIMITS = {"channel": RateLimit(5, 5), "webhook": RateLimit(5, 2)}
+USUAL_RATE_LIMITS = {
+    "channel": RateLimit(5, 5),
+    "webhook": RateLimit(5, 2),
+    "reaction": RateLimit(1, 0.25),
+}
 PATIENCE_S = 60
-COMMAND, CLICK = 2, 3
+COMMAND, CLICK, TYPING = 2, 3, 4
 
 
 async def until(condition):
@@ -57,6 +62,8 @@ class FirstPost:
 
 
 class DiscordServer:
+    channel_id = GENERAL
+
     def __init__(self, *, rate_limits=False):
         """`rate_limits` is True for Discord's own, or a dict like `USUAL_RATE_LIMITS`."""
         self.world = World()
@@ -96,7 +103,7 @@ class DiscordServer:
 
     async def brainstorm(self, topic, *, agents=None, turns=None, user="Mina", channel=GENERAL):
         """Type the command, and wait until the bot has stopped "thinking"."""
-        given = [("topic", 3, topic), ("agents", 3, agents), ("turns", 4, turns)]
+        given = [("topic", 3, topic or None), ("agents", 3, agents), ("turns", 4, turns)]
         options = [{"name": n, "type": t, "value": v} for n, t, v in given if v is not None]
         data = {"id": snowflake(), "name": "brainstorm", "type": 1, "options": options}
         before = set(self.world.channels)
@@ -104,6 +111,13 @@ class DiscordServer:
         await until(lambda: not interaction.thinking)
         opened = None if interaction.private else self._claim_thread(user, topic, before)
         return Summoned(interaction.ack_s, interaction.private, opened)
+
+    async def suggestions(self, typed):
+        """What is offered to someone who has typed this into the `agents` option."""
+        option = {"name": "agents", "type": 3, "value": typed, "focused": True}
+        data = {"id": snowflake(), "name": "brainstorm", "type": 1, "options": [option]}
+        interaction = await self._interact(TYPING, data, "Mina", GENERAL)
+        return [choice["value"] for choice in interaction.choices]
 
     async def reply(self, thread, text, *, user="Mina", times=1, event="MESSAGE_CREATE", **fields):
         """`fields` replace those of Discord's message object. Returns the message's id."""
@@ -113,9 +127,32 @@ class DiscordServer:
             "mentions": [person | {"member": MEMBER} for person in self.world.mentioned(text)],
         }
         self.world.channels[thread].archived = False
+        self.world.channels[thread].replies[message["id"]] = Said(text)
         for _ in range(times):
             await self.gateway.dispatch(event, message | fields)
         return message["id"]
+
+    async def delete_reply(self, thread, *texts):
+        """Its author deletes a reply, or a moderator deletes several at once."""
+        replies = self.world.channels[thread].replies
+        ids = [next(id for id, said in replies.items() if said.text == text) for text in texts]
+        for id in ids:
+            del replies[id]
+        if len(ids) == 1:
+            await self.gateway.dispatch("MESSAGE_DELETE", {"id": ids[0], "channel_id": thread})
+        else:
+            await self.gateway.dispatch("MESSAGE_DELETE_BULK", {"ids": ids, "channel_id": thread})
+
+    async def delete_thread(self, thread):
+        gone = self.world.channels.pop(thread).payload()
+        told = {key: gone[key] for key in ("id", "guild_id", "parent_id", "type")}
+        await self.gateway.dispatch("THREAD_DELETE", told)
+
+    async def delete_channel(self, channel):
+        """Its threads go with it, and get no event of their own."""
+        for thread in [c for c in self.world.channels.values() if c.parent == channel]:
+            del self.world.channels[thread.id]
+        await self.gateway.dispatch("CHANNEL_DELETE", self.world.channels.pop(channel).payload())
 
     async def click(self, thread, label, *, user="Mina"):
         """Click the newest button with this label."""
@@ -125,7 +162,14 @@ class DiscordServer:
         return await self._interact(CLICK, data, user, thread, message=posts[-1].payload())
 
     def posts(self, thread):
-        return self._messages(thread)[len(self._opening(thread)) :]
+        later = self._messages(thread)[len(self._opening(thread)) :]
+        return [post for post in later if not post.files]
+
+    def files(self, thread):
+        return [(name, data.decode()) for m in self._messages(thread) for name, data in m.files]
+
+    def reactions(self, thread):
+        return {said.text: said.reactions for said in self.world.channels[thread].replies.values()}
 
     def first_post(self, thread):
         parts = self._opening(thread)
@@ -149,9 +193,11 @@ class DiscordServer:
         return list(self.world.channels[thread].messages.values())
 
     def _opening(self, thread):
-        """A long first post takes several messages, and ends with the one that pings."""
+        """A long first post takes several messages, and ends with the one that has the byline."""
         messages = self._messages(thread)
-        return messages[: next((n for n, post in enumerate(messages, 1) if post.notified), 0)]
+        return messages[
+            : next((n for n, post in enumerate(messages, 1) if "<@" in post.footnote), 0)
+        ]
 
     def _claim_thread(self, user, topic, before):
         """Commands can overlap, so a new thread goes by its member and, failing that, its name."""
@@ -169,7 +215,7 @@ class DiscordServer:
         payload = {
             **{"id": interaction.id, "token": interaction.token, "type": kind, "data": data},
             **{"application_id": BOT, "version": 1, "attachment_size_limit": 10 << 20},
-            "app_permissions": str(sum(PERMISSIONS[name] for name in self.world.permissions)),
+            "app_permissions": bits([] if channel == DM else self.world.granted(channel)),
         }
         place = self._place(self.world.person(user), channel)
         await self.gateway.dispatch("INTERACTION_CREATE", payload | place | fields)

@@ -27,6 +27,8 @@ class Front:
     def __init__(self, world, rate_limits):
         self.calls = []
         """The name of each handler that was asked for, in order."""
+        self.throttled = 0
+        """How many calls were answered with 429."""
         self.faults = {}
         """By handler name, what its next calls meet: a `Refusal`, or None for a dropped line."""
         self._world = world
@@ -54,22 +56,38 @@ class Front:
                 raise refusal
             request.transport.abort()
             return web.Response()
-        left, wait_s = self._spend(request)
-        if left is not None and left < 0:
+        headers, wait_s = self._spend(handler, request)
+        if wait_s:
+            self.throttled += 1
             return answer({"message": "You are being rate limited.", "retry_after": wait_s}, 429)
-        body = await request.json() if request.can_read_body else None
-        result = await handler(body, **request.match_info, **request.query)
-        headers = {"X-RateLimit-Remaining": str(left), "X-RateLimit-Reset-After": str(wait_s)}
-        return answer(result, headers=None if left is None else headers)
+        result = await handler(await _body(request), **request.match_info, **request.query)
+        return answer(result, headers=headers)
 
-    def _spend(self, request):
-        """The calls left in this request's bucket and the time until it refills, if it has one."""
-        kind = "webhook" if "webhook" in request.match_info else "channel"
-        if kind not in self._rate_limits or kind not in request.match_info:
+    def _spend(self, handler, request):
+        """The headers of this request's bucket, if it has one, and the wait if that is empty."""
+        owner = "webhook" if "webhook" in request.match_info else "channel"
+        kind = "reaction" if handler.__name__ == "add_reaction" else owner
+        if kind not in self._rate_limits or owner not in request.match_info:
             return None, 0
-        limit, bucket, now = self._rate_limits[kind], request.match_info[kind], time.monotonic()
+        limit, now = self._rate_limits[kind], time.monotonic()
+        bucket = kind, request.match_info[owner]
         used, ends = self._windows.get(bucket, (0, now))
         if ends <= now:
             used, ends = 0, now + limit.per_s
         self._windows[bucket] = used + 1, ends
-        return limit.calls - used - 1, ends - now
+        counts = {"Limit": limit.calls, "Remaining": limit.calls - used - 1}
+        headers = {f"X-RateLimit-{name}": str(count) for name, count in counts.items()}
+        headers["X-RateLimit-Reset-After"] = str(ends - now)
+        return headers, ends - now if used >= limit.calls else 0
+
+
+async def _body(request):
+    if request.content_type != "multipart/form-data":
+        return await request.json() if request.can_read_body else None
+    body, files = {}, []
+    async for part in await request.multipart():
+        if part.filename:
+            files.append((part.filename, bytes(await part.read())))
+        else:
+            body = await part.json()
+    return body | {"files": files}

@@ -13,6 +13,7 @@ from standins.discord_world import (
     Posted,
     Refusal,
     Webhook,
+    bits,
     check_message,
     check_name,
     require,
@@ -22,7 +23,7 @@ from standins.discord_world import (
 )
 
 DEADLINE_S = 3
-DEFERRED_REPLY, DEFERRED_UPDATE = 5, 6
+DEFERRED_REPLY, DEFERRED_UPDATE, CHOICES = 5, 6, 8
 EVERY_MENTION = ["everyone", "roles", "users"]
 
 
@@ -36,6 +37,7 @@ class Rest:
         return [
             ("GET", "/users/@me", self.get_user),
             ("GET", "/oauth2/applications/@me", self.get_application),
+            ("GET", "/users/@me/guilds", self.list_servers),
             ("GET", "/gateway/bot", self.get_gateway),
             ("PUT", f"/applications/{BOT}/commands", self.sync_commands),
             ("POST", "/interactions/{id}/{token}/callback", self.acknowledge),
@@ -47,6 +49,7 @@ class Rest:
             ("POST", "/channels/{channel}/messages", self.create_message),
             ("PATCH", message, self.edit_message),
             ("DELETE", message, self.delete_message),
+            ("PUT", f"{message}/reactions/{{emoji}}/@me", self.add_reaction),
             ("GET", "/channels/{channel}/webhooks", self.list_webhooks),
             ("POST", "/channels/{channel}/webhooks", self.create_webhook),
             ("POST", "/webhooks/{webhook}/{token}", self.execute_webhook),
@@ -65,8 +68,17 @@ class Rest:
             "interactions_endpoint_url": self._world.interactions_url,
         }
 
+    async def list_servers(self, _, limit="200", after="0", **__):
+        require(1 <= int(limit) <= 200, "limit", "Must be between 1 and 200.")
+        return [
+            {"id": id, "name": name, "permissions": bits(granted)}
+            for id, (name, granted) in self._world.servers.items()
+            if int(id) > int(after)
+        ][: int(limit)]
+
     async def get_gateway(self, _):
-        return {"url": self._gateway.url, "shards": 1, "session_start_limit": {}}
+        starts = {"total": 1000, "remaining": self._world.identifies_left, "reset_after": 9_000_000}
+        return {"url": self._gateway.url, "shards": 1, "session_start_limit": starts}
 
     async def sync_commands(self, commands):
         for part in (part for c in commands for part in (c, *c["options"])):
@@ -82,7 +94,11 @@ class Rest:
         took_s = time.monotonic() - interaction.sent_at
         if took_s > DEADLINE_S:
             raise Refusal(404, 10062, "Unknown interaction", violation=True)
-        require(body["type"] in {DEFERRED_REPLY, DEFERRED_UPDATE}, "type", "Not stood in for.")
+        require(body["type"] in {DEFERRED_REPLY, DEFERRED_UPDATE, CHOICES}, "type", "Unknown.")
+        if body["type"] == CHOICES:
+            choices = interaction.choices = body["data"]["choices"]
+            short = all(1 <= units(c[key]) <= 100 for c in choices for key in ("name", "value"))
+            require(short and len(choices) <= 25, "choices", "Too many, or too long.")
         interaction.ack_s, interaction.thinking = took_s, body["type"] == DEFERRED_REPLY
         interaction.ephemeral = bool((body.get("data") or {}).get("flags", 0) & EPHEMERAL)
         return {"interaction": {"id": id}}
@@ -100,19 +116,19 @@ class Rest:
         self._acknowledged(token).thinking = False
 
     async def get_channel(self, _, channel):
-        self._world.need()
+        self._world.need(channel)
         return self._world.channel(channel).payload()
 
     async def edit_thread(self, body, channel):
         thread = self._world.channel(channel)
-        self._world.need(*(["manage_threads"] if thread.locked else []))
-        self._world.need(*([] if body["archived"] else ["send_messages"]))
+        self._world.need(channel, *(["manage_threads"] if thread.locked else []))
+        self._world.need(channel, *([] if body["archived"] else ["send_messages"]))
         await self.set_archived(thread, body["archived"])
         return thread.payload()
 
     async def create_thread(self, body, channel):
         parent = self._world.channel(channel)
-        self._world.need("create_public_threads")
+        self._world.need(channel, "create_public_threads")
         if parent.type not in {0, 5}:
             raise Refusal(400, 50024, "Cannot execute action on this channel type", violation=True)
         require(body["type"] == (10 if parent.type == 5 else 11), "type", "Not a public thread.")
@@ -124,7 +140,11 @@ class Rest:
 
     async def create_message(self, body, channel):
         place = self._world.channel(channel)
-        self._world.need("send_messages_in_threads" if place.parent else "send_messages")
+        self._world.need(channel, "send_messages_in_threads" if place.parent else "send_messages")
+        for _, data in body.get("files", []):
+            self._world.need(channel, "attach_files")
+            if len(data) > self._world.file_limit:
+                raise Refusal(413, 40005, "Request entity too large")
         # A nonce belongs to its author, not to a channel.
         if body.get("enforce_nonce") and body["nonce"] in self._world.nonces:
             return self._world.nonces[body["nonce"]].payload()
@@ -133,16 +153,28 @@ class Rest:
         return await self._publish(post, place)
 
     async def edit_message(self, body, channel, message):
-        self._world.need()
+        self._world.need(channel)
         return await self._edit(body, self._world.channel(channel), message, None)
 
     async def delete_message(self, _, channel, message):
-        self._world.need()
-        self._delete(self._world.channel(channel), message, None)
+        self._world.need(channel)
+        place = self._world.channel(channel)
+        webhook = message in place.messages and place.messages[message].webhook
+        self._world.need(channel, *(["manage_messages"] if webhook else []))
+        await self._delete(place, message, webhook or None)
+
+    async def add_reaction(self, _, channel, message, emoji):
+        self._world.need(channel, "add_reactions", "read_message_history")
+        place = self._world.channel(channel)
+        if message not in place.replies:
+            raise Refusal(404, 10008, "Unknown Message")
+        if place.archived:
+            raise Refusal(400, 50083, "Thread is archived")
+        if emoji not in place.replies[message].reactions:
+            place.replies[message].reactions.append(emoji)
 
     async def list_webhooks(self, _, channel):
-        self._world.channel(channel)
-        self._world.need("manage_webhooks")
+        self._world.need(channel, "manage_webhooks")
         return [hook.payload() for hook in self._world.webhooks.values() if hook.channel == channel]
 
     async def create_webhook(self, body, channel):
@@ -169,7 +201,7 @@ class Rest:
         return await self._edit(body, self._reach(webhook, token, thread_id), message, webhook)
 
     async def delete_webhook_message(self, _, webhook, token, message, thread_id=None):
-        self._delete(self._reach(webhook, token, thread_id), message, webhook)
+        await self._delete(self._reach(webhook, token, thread_id), message, webhook)
 
     async def set_archived(self, thread, archived):
         thread.archived = archived
@@ -196,8 +228,10 @@ class Rest:
             await self.set_archived(place, False)
 
     def _compose(self, body, channel, default):
+        body = body | {"content": body.get("content") or ""}
         check_message(body)
         post = Posted(channel, body["content"], body.get("components", []), body.get("flags", 0))
+        post.files = body.get("files", [])
         post.notified = self._world.notified_by(body, default=default)
         self._world.pings += post.notified
         if re.search(r"(?<!<)https?://", post.content) and not post.flags & SUPPRESS_EMBEDS:
@@ -221,8 +255,9 @@ class Rest:
         await self._gateway.dispatch("MESSAGE_UPDATE", post.payload())
         return post.payload()
 
-    def _delete(self, place, message, webhook):
+    async def _delete(self, place, message, webhook):
         del place.messages[self._own(place, message, webhook).id]
+        await self._gateway.dispatch("MESSAGE_DELETE", {"id": message, "channel_id": place.id})
 
     def _own(self, place, message, webhook):
         if message not in place.messages:

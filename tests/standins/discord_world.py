@@ -8,12 +8,16 @@ from dataclasses import dataclass, field
 BOT, GUILD, GENERAL, FORUM, DM, ROLE = (str(10**17 + n) for n in range(6))
 BOT_USER = {"id": BOT, "username": "Bcrew", "discriminator": "0", "avatar": None, "bot": True}
 PERMISSIONS = {
+    "add_reactions": 1 << 6,
     "view_channel": 1 << 10,
     "send_messages": 1 << 11,
+    "attach_files": 1 << 15,
+    "read_message_history": 1 << 16,
     "manage_webhooks": 1 << 29,
     "create_public_threads": 1 << 35,
     "send_messages_in_threads": 1 << 38,
 }
+UNASKED = {"administrator": 1 << 3, "manage_messages": 1 << 13}
 SUPPRESS_EMBEDS, EPHEMERAL = 1 << 2, 1 << 6
 NOW = "2026-01-01T00:00:00+00:00"
 MEMBER = {"roles": [], "flags": 0, "joined_at": NOW}
@@ -28,6 +32,10 @@ def snowflake():
 
 def units(text):
     return len(text.encode("utf-16-le")) // 2
+
+
+def bits(permissions):
+    return str(sum((PERMISSIONS | UNASKED)[name] for name in permissions))
 
 
 def shown(content):
@@ -57,7 +65,7 @@ def check_name(name, key):
 
 
 def check_message(body):
-    if not (body.get("content") or "").strip():
+    if not (body["content"].strip() or body.get("files")):
         raise Refusal(400, 50006, "Cannot send an empty message", violation=True)
     require(units(body["content"]) <= 2000, "content", "Must be 2000 or fewer in length.")
     require(len(body.get("nonce", "")) <= 25, "nonce", "Must be 25 or fewer in length.")
@@ -101,6 +109,7 @@ class Posted:
     name: str | None = None
     webhook: str | None = None
     notified: list = field(default_factory=list)
+    files: list = field(default_factory=list)
     edits: int = 0
     id: str = field(default_factory=snowflake)
 
@@ -140,6 +149,14 @@ class Posted:
 
 
 @dataclass
+class Said:
+    """A person's message."""
+
+    text: str
+    reactions: list = field(default_factory=list)
+
+
+@dataclass
 class Channel:
     name: str
     type: int
@@ -149,6 +166,9 @@ class Channel:
     locked: bool = False
     members: set = field(default_factory=set)
     messages: dict = field(default_factory=dict)
+    replies: dict = field(default_factory=dict)
+    denied: set = field(default_factory=set)
+    """The bot's permissions that this channel takes away, in its threads too."""
 
     def payload(self):
         common = {"id": self.id, "type": self.type, "name": self.name, "guild_id": GUILD}
@@ -172,6 +192,7 @@ class Interaction:
     thinking: bool = False
     ephemeral: bool = False
     private: list = field(default_factory=list)
+    choices: list | None = None
 
 
 class World:
@@ -180,6 +201,9 @@ class World:
         self.permissions = set(PERMISSIONS)
         self.content_intent = True
         self.interactions_url = None
+        self.identifies_left = 1000
+        self.file_limit = 10 << 20
+        self.servers = {GUILD: ("Bakery", self.permissions)}
         self.secretly_banned_names = set()
         self.channels = {
             GENERAL: Channel("general", 0, GENERAL),
@@ -208,10 +232,14 @@ class World:
         names += re.findall(r"@everyone|@here", content) if "everyone" in parse else []
         return names + (re.findall(r"<@&\d+>", content) if "roles" in parse else [])
 
-    def need(self, *permissions):
-        if "view_channel" not in self.permissions:
+    def granted(self, channel):
+        place = self.channel(channel)
+        return self.permissions - self.channel(place.parent or place.id).denied
+
+    def need(self, channel, *permissions):
+        if "view_channel" not in self.granted(channel):
             raise Refusal(403, 50001, "Missing Access")
-        if not self.permissions.issuperset(permissions):
+        if not self.granted(channel).issuperset(permissions):
             raise Refusal(403, 50013, "Missing Permissions")
 
     def channel(self, id):

@@ -12,10 +12,15 @@ EDIT_INTERVAL_S = 1.2
 
 class LivePost:
     def __init__(
-        self, edit: Callable[[str], Awaitable[None]], interval_s: float = EDIT_INTERVAL_S
+        self,
+        edit: Callable[[str], Awaitable[None]],
+        interval_s: float = EDIT_INTERVAL_S,
+        *,
+        has_room: Callable[[], bool] = lambda: True,
     ) -> None:
         self._edit = edit
         self._interval_s = interval_s
+        self._has_room = has_room
         self._newest: str | None = None
         self._closed = asyncio.Event()
         self._task = asyncio.create_task(self._follow())
@@ -30,8 +35,8 @@ class LivePost:
 
     async def _follow(self) -> None:
         while not await set_within(self._closed, self._interval_s):
-            text, self._newest = self._newest, None
-            if text:
+            if self._newest and self._has_room():
+                text, self._newest = self._newest, None
                 # The final edit meets the same failure, and that one is dealt with.
                 with suppress(ThreadGone, Unavailable):
                     await self._edit(text)

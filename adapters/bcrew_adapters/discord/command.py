@@ -5,17 +5,16 @@ from contextlib import suppress
 
 import discord
 
-from bcrew_adapters.chat.split import utf16_length
-from bcrew_adapters.chat.surface import Desk, Proposal, Summons
-from bcrew_adapters.discord import layout, markup
+from bcrew_adapters.chat.surface import Desk, Place, Proposal, Summons
+from bcrew_adapters.discord import first_post, layout, markup, permissions
 from bcrew_adapters.discord.failures import FAILURES, Code, code_of, unavailable
-from bcrew_adapters.discord.inbound import person_of, thread_of
+from bcrew_adapters.discord.inbound import PLATFORM, person_of, thread_of
 from bcrew_engine.errors import BadInput, BcrewError
 
 log = logging.getLogger(__name__)
 
 _THREAD_NAME_LIMIT = 100
-_NEEDED = ("view_channel", "create_public_threads", "send_messages_in_threads")
+_ASKS_FOR_HELP = {"", "help"}
 
 
 async def brainstorm(
@@ -28,26 +27,34 @@ async def brainstorm(
         if code_of(error) == Code.ALREADY_ACKNOWLEDGED:
             return
         raise
-    if answer := await _answer(
-        desk, interaction, Summons(person_of(interaction.user), topic, agents, turns)
-    ):
+    summons = Summons(person_of(interaction.user), _place_of(interaction), topic, agents, turns)
+    with desk.in_language(topic):
+        answer = await _answer(desk, interaction, summons)
+    if answer:
         for piece in markup.pieces(markup.plain(answer)):
             await interaction.followup.send(piece, ephemeral=True, suppress_embeds=True)
     else:
         await interaction.delete_original_response()
 
 
+def _place_of(interaction: discord.Interaction) -> Place:
+    here = interaction.channel
+    channel = here.parent_id if isinstance(here, discord.Thread) else interaction.channel_id
+    return Place(PLATFORM, str(interaction.guild_id or ""), str(channel))
+
+
 async def _answer(desk: Desk, interaction: discord.Interaction, summons: Summons) -> str | None:
     """Open the debate, or return why not."""
     try:
         proposal = desk.propose(summons)
-    except BcrewError as error:
-        return desk.word(error.code, **error.facts)
-    try:
-        await _open(desk, interaction, proposal)
+        channel = _fit_channel(desk, interaction)
+        await desk.admit(summons)
+        await _open(desk, proposal, channel, interaction.user)
     except Exception as error:
         problem = _as_ours(error)
         sentence = desk.word(problem.code, **problem.facts)
+        if summons.text.strip().lower() in _ASKS_FOR_HELP:
+            return sentence
         return desk.word("discord.topic_back", problem=sentence, topic=summons.text)
     return None
 
@@ -61,8 +68,11 @@ def _as_ours(error: Exception) -> BcrewError:
     return BcrewError("discord.unexpected")
 
 
-async def _open(desk: Desk, interaction: discord.Interaction, proposal: Proposal) -> None:
-    channel = _fit_channel(desk, interaction)
+async def _open(
+    desk: Desk, proposal: Proposal, channel: discord.TextChannel, opener: discord.abc.User
+) -> None:
+    fixed = first_post.fixed(proposal.opened)
+    changing = first_post.changing(desk, proposal.opened, proposal.welcome)
     thread = await channel.create_thread(
         name=markup.clip(proposal.opened.topic, _THREAD_NAME_LIMIT),
         type=discord.ChannelType.news_thread
@@ -71,9 +81,10 @@ async def _open(desk: Desk, interaction: discord.Interaction, proposal: Proposal
     )
     posted: list[discord.Message] = []
     try:
-        for n, content in enumerate(_first_post(desk, proposal, interaction.user)):
-            posted.append(await _post(thread, f"first.{n}", content, interaction.user))
-        await desk.open(proposal, thread_of(thread))
+        for n, content in enumerate(fixed + changing):
+            posted.append(await _post(thread, f"first.{n}", content, opener))
+        ids = ",".join(str(message.id) for message in posted[len(fixed) :])
+        await desk.open(proposal, thread_of(thread), ids)
     except Exception:
         await _abandon(thread, posted)
         raise
@@ -86,18 +97,10 @@ def _fit_channel(desk: Desk, interaction: discord.Interaction) -> discord.TextCh
         raise BadInput("discord.inside_thread")
     if not isinstance(interaction.channel, discord.TextChannel):
         raise BadInput("discord.no_threads")
-    if missing := [name for name in _NEEDED if not getattr(interaction.app_permissions, name)]:
+    if missing := permissions.lacking(interaction.app_permissions, permissions.NEEDED):
         names = ", ".join(desk.word(f"discord.{name}") for name in missing)
         raise BadInput("discord.missing_permissions", names=names)
     return interaction.channel
-
-
-def _first_post(desk: Desk, proposal: Proposal, opener: discord.abc.User) -> list[str]:
-    """It goes inside the thread, because only a mention there makes the opener follow it."""
-    byline = markup.small_line(desk.word("discord.opened_by", mention=opener.mention))
-    text = f"{markup.plain(proposal.opened.topic)}\n\n{markup.from_markdown(proposal.welcome)}"
-    *heads, last = markup.pieces(text, spare=utf16_length(byline))
-    return [*heads, last + byline]
 
 
 async def _post(

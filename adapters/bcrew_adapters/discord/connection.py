@@ -33,7 +33,7 @@ async def connect(
         await _prepare(client, token, api_url, gateway_url)
         await client.sync_command()
         async with _listening(client):
-            yield DiscordSurface(client)
+            yield DiscordSurface(client, desk)
     finally:
         await client.close()
 

@@ -1,7 +1,8 @@
-"""The way in: what people write and click in our threads, in the order in which it arrived."""
+"""The way in: what people write, click and delete in our threads, in the order of its arrival."""
 
 import asyncio
 import re
+from collections.abc import Iterable
 from weakref import WeakValueDictionary
 
 import discord
@@ -10,6 +11,8 @@ from bcrew_adapters.chat.surface import Desk, Message
 from bcrew_adapters.discord.failures import FAILURES, Code, code_of
 from bcrew_adapters.discord.markup import INVISIBLE
 from bcrew_engine.values import Person, Thread
+
+PLATFORM = "discord"
 
 _WRITTEN = {discord.MessageType.default, discord.MessageType.reply}
 _LEADING_MENTION = re.compile(r"\s*<@!?(\d+)>")
@@ -21,12 +24,11 @@ def person_of(user: discord.abc.User) -> Person:
 
 
 def thread_of(thread: discord.Thread) -> Thread:
-    return Thread(
-        platform="discord",
-        workspace=str(thread.guild.id),
-        channel=str(thread.parent_id),
-        id=str(thread.id),
-    )
+    return thread_at(thread.guild.id, thread.parent_id, thread.id)
+
+
+def thread_at(guild: int, parent: int, thread: int) -> Thread:
+    return Thread(platform=PLATFORM, workspace=str(guild), channel=str(parent), id=str(thread))
 
 
 class Inbound:
@@ -51,7 +53,21 @@ class Inbound:
         async with self._queue(interaction.channel_id or 0):
             if thread := await self._our_thread(interaction.channel):
                 author = person_of(interaction.user)
-                await self._desk.hear(Message(str(interaction.id), thread, author, command))
+                click = Message(str(interaction.id), thread, author, command, clicked=True)
+                await self._desk.hear(click)
+
+    async def deletion(self, channel: int, messages: Iterable[int]) -> None:
+        async with self._queue(channel):
+            place = self._client.get_channel(channel)
+            if thread := await self._our_thread(
+                place or self._client.get_partial_messageable(channel)
+            ):
+                for message in sorted(messages):
+                    await self._desk.unsay(thread, str(message))
+
+    async def loss(self, thread: Thread) -> None:
+        async with self._queue(int(thread.id)):
+            await self._desk.lose(thread)
 
     def _queue(self, channel: int) -> asyncio.Lock:
         """Each event has a task of its own, and a lock lets them pass first come, first served."""

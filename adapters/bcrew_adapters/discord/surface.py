@@ -1,143 +1,85 @@
-"""The way out: agents post through the channel's webhook, or failing that as the bot.
-
-A post's id is `<message>` if the bot wrote it and `<message>:<webhook>` if a webhook did, since
-only its author may change it. Nothing pings, because the client allows no mentions. Nothing
-unfurls, because each message is sent with its embeds suppressed, which lasts through edits.
-"""
+"""The way out. Each post, edit and file is counted against its channel's rate budget."""
 
 import logging
-import re
-from collections.abc import Awaitable, Callable
+from functools import partial
 
-import discord
-
-from bcrew_adapters.chat.surface import Post
-from bcrew_adapters.discord import layout
-from bcrew_adapters.discord.failures import Code, ignoring, translated
-from bcrew_adapters.discord.webhooks import Webhooks, to_the_end
+from bcrew_adapters.chat.surface import Attachment, Desk, Message, Post
+from bcrew_adapters.discord import first_post, layout
+from bcrew_adapters.discord.client import Client
+from bcrew_adapters.discord.failures import FAILURES, Code, code_of
+from bcrew_adapters.discord.posts import Posts
+from bcrew_adapters.discord.refusals import Refusals
+from bcrew_adapters.discord.traffic import Traffic
+from bcrew_engine.debate.events import DebateOpened
+from bcrew_engine.errors import ThreadGone, Unavailable
 from bcrew_engine.values import Thread
 
 log = logging.getLogger(__name__)
 
-_FORBIDDEN_NAME = re.compile(r"clyde|discord|^(?:everyone|here)$", re.IGNORECASE)
+_SEEN = "👀"
 
 
 class DiscordSurface:
     streams = True
 
-    def __init__(self, client: discord.Client) -> None:
+    def __init__(self, client: Client, desk: Desk) -> None:
         self._client = client
-        self._webhooks = Webhooks(client)
-        self._refused_names: set[str] = set()
-        self._successors: dict[str, str] = {}
+        self._desk = desk
+        self._traffic = Traffic()
+        self._posts = Posts(client, self._traffic)
+        self._no_reactions = Refusals()
+
+    @property
+    def connected(self) -> bool:
+        return self._client.listening
 
     def fit(self, post: Post) -> list[Post]:
         return layout.fit(post)
 
+    def has_room(self, thread: Thread) -> bool:
+        return self._traffic.has_room(thread.channel)
+
     async def send(self, thread: Thread, post: Post) -> str:
-        with translated():
-            return await self._send_as_agent(thread, post) or await self._send_as_bot(thread, post)
+        async with self._traffic.call(thread.channel):
+            return await self._posts.send(thread, post)
 
     async def edit(self, thread: Thread, post_id: str, post: Post) -> None:
-        await self._change(thread, lambda: self._edit(thread, post_id, post))
+        async with self._traffic.call(thread.channel):
+            await self._posts.edit(thread, post_id, post)
 
     async def delete(self, thread: Thread, post_id: str) -> None:
-        await self._change(thread, lambda: self._delete(thread, post_id))
+        async with self._traffic.call(thread.channel):
+            await self._posts.delete(thread, post_id)
 
-    async def _send_as_bot(self, thread: Thread, post: Post) -> str:
-        message = await self._place(thread).send(
-            layout.bot_content(post),
-            view=layout.buttons(post),
-            nonce=layout.nonce(thread.id, post.key),
-            suppress_embeds=True,
-        )
-        return str(message.id)
+    async def attach(self, thread: Thread, key: str, file: Attachment) -> None:
+        async with self._traffic.call(thread.channel):
+            await self._posts.attach(thread, key, file)
 
-    async def _send_as_agent(self, thread: Thread, post: Post) -> str | None:
-        """None if the agent's name or the channel rules out a webhook."""
-        name = layout.username(post.agent) if post.agent else ""
-        if not name or name in self._refused_names or _FORBIDDEN_NAME.search(name):
-            return None
-        # The second try is with a new webhook, if someone has deleted the one we knew.
-        for _ in range(2):
-            if not (hook := await self._webhooks.for_channel(int(thread.channel))):
-                break
-            with ignoring(Code.UNKNOWN_WEBHOOK):
-                return await self._execute(hook, name, thread, post)
-            self._webhooks.forget(int(thread.channel), hook.id)
-        return None
-
-    async def _execute(
-        self, hook: discord.Webhook, name: str, thread: Thread, post: Post
-    ) -> str | None:
-        sending = hook.send(
-            layout.persona_content(post),
-            username=name,
-            view=layout.buttons(post),
-            thread=self._place(thread),
-            suppress_embeds=True,
-            wait=True,
-        )
-        try:
-            return f"{(await to_the_end(sending)).id}:{hook.id}"
-        except discord.HTTPException as error:
-            # Discord does not publish the whole list of names that it refuses.
-            if error.code != Code.INVALID_BODY or "In username" not in error.text:
-                raise
-            self._refused_names.add(name)
-            return None
-
-    async def _change(self, thread: Thread, change: Callable[[], Awaitable[None]]) -> None:
-        with translated(), ignoring(Code.UNKNOWN_MESSAGE):
-            with ignoring(Code.THREAD_ARCHIVED):
-                await change()
-                return
-            await self._client.http.edit_channel(thread.id, archived=False)
-            await change()
-
-    async def _edit(self, thread: Thread, post_id: str, post: Post) -> None:
-        message, webhook = self._locate(post_id)
-        place, view = self._place(thread), layout.buttons(post)
-        if not webhook:
-            await place.get_partial_message(message).edit(
-                content=layout.bot_content(post), view=view
-            )
+    async def headline(self, opened: DebateOpened, outcome: str) -> None:
+        if not (opened.thread and opened.first_post_id):
             return
-        text = layout.persona_content(post)
-        if not await self._through(
-            thread,
-            webhook,
-            lambda h: h.edit_message(message, content=text, view=view, thread=place),
-        ):
-            # Nobody can edit a deleted webhook's message, and the speech must still be seen whole.
-            self._successors[post_id] = await self.send(thread, post)
+        # A large crew's welcome can take more than one message.
+        kept, *surplus = opened.first_post_id.split(",")
+        text = first_post.changing(self._desk, opened, outcome)[0]
+        try:
+            await self.edit(opened.thread, kept, Post("first", text))
+            for post_id in surplus:
+                await self.delete(opened.thread, post_id)
+        except (ThreadGone, Unavailable) as error:
+            # Edits of old messages have a quota of their own, which must not hold up the record.
+            log.warning("Discord thread %s keeps its first post: %s", opened.thread.id, error)
 
-    async def _delete(self, thread: Thread, post_id: str) -> None:
-        message, webhook = self._locate(post_id)
-        place = self._place(thread)
-        if not webhook:
-            await place.get_partial_message(message).delete()
-        elif not await self._through(
-            thread, webhook, lambda hook: hook.delete_message(message, thread=place)
-        ):
-            log.warning(
-                "Post %s stays in Discord thread %s: its webhook is gone", message, thread.id
-            )
+    async def acknowledge(self, message: Message) -> None:
+        if not message.clicked:
+            # discord.py sleeps after each reaction, until the next would be allowed.
+            self._client.spawn(partial(self._react, message))
 
-    async def _through(
-        self, thread: Thread, webhook: int, call: Callable[[discord.Webhook], Awaitable[object]]
-    ) -> bool:
-        """Make `call` with this very webhook, and say whether it was still to be had."""
-        if hook := await self._webhooks.find(int(thread.channel), webhook):
-            with ignoring(Code.UNKNOWN_WEBHOOK):
-                await to_the_end(call(hook))
-                return True
-            self._webhooks.forget(int(thread.channel), webhook)
-        return False
-
-    def _locate(self, post_id: str) -> tuple[int, int | None]:
-        message, _, webhook = self._successors.get(post_id, post_id).partition(":")
-        return int(message), int(webhook) if webhook else None
-
-    def _place(self, thread: Thread) -> discord.PartialMessageable:
-        return self._client.get_partial_messageable(int(thread.id))
+    async def _react(self, message: Message) -> None:
+        channel = int(message.thread.channel)
+        if channel in self._no_reactions:
+            return
+        try:
+            await self._client.http.add_reaction(message.thread.id, message.id, _SEEN)
+        except FAILURES as error:
+            if code_of(error) in {Code.MISSING_ACCESS, Code.MISSING_PERMISSIONS}:
+                self._no_reactions.add(channel)

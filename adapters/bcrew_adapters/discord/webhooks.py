@@ -4,7 +4,6 @@ Tokens stay in this process's memory. Any other process finds the same webhook b
 """
 
 import asyncio
-import time
 from collections import defaultdict
 from collections.abc import Awaitable
 from typing import TypeVar
@@ -12,10 +11,9 @@ from typing import TypeVar
 import discord
 
 from bcrew_adapters.discord.failures import Code
+from bcrew_adapters.discord.refusals import Refusals
 
 _NAME = "Brainstorm Crew"
-# Refused requests count towards a ban, yet a permission granted later should take effect.
-_ASK_AGAIN_S = 300
 _REFUSALS = {Code.MISSING_ACCESS, Code.MISSING_PERMISSIONS, Code.TOO_MANY_WEBHOOKS}
 
 T = TypeVar("T")
@@ -38,7 +36,7 @@ class Webhooks:
     def __init__(self, client: discord.Client) -> None:
         self._client = client
         self._known: dict[int, dict[int, discord.Webhook]] = {}
-        self._refused_until: dict[int, float] = {}
+        self._refusals = Refusals()
         self._locks: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def for_channel(self, channel: int) -> discord.Webhook | None:
@@ -60,14 +58,14 @@ class Webhooks:
         self._known.get(channel, {}).pop(webhook, None)
 
     async def _load(self, channel: int, *, create: bool) -> None:
-        if time.monotonic() < self._refused_until.get(channel, 0):
+        if channel in self._refusals:
             return
         try:
             self._known[channel] = await self._fetch(channel, create=create)
         except discord.HTTPException as error:
             if error.code not in _REFUSALS:
                 raise
-            self._refused_until[channel] = time.monotonic() + _ASK_AGAIN_S
+            self._refusals.add(channel)
 
     async def _fetch(self, channel: int, *, create: bool) -> dict[int, discord.Webhook]:
         http, us = self._client.http, str(self._client.application_id)

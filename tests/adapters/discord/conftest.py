@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from bcrew.wording import word
+from bcrew.wording import in_language, word
 from bcrew_adapters.chat.surface import Proposal
 from bcrew_adapters.discord.connection import connect
 from bcrew_engine.debate.events import DebateOpened, Rules
@@ -16,15 +16,22 @@ from standins.discord import DiscordServer
 class FakeDesk:
     def __init__(self):
         self.summonses, self.threads, self.asked, self.heard = [], [], [], []
+        self.opened, self.unsaid, self.lost, self.roster = [], [], [], []
+        self.welcome = "**Reply** to join in."
 
     def propose(self, summons):
         self.summonses.append(summons)
         if summons.text in {"", "help"}:
             raise BadInput("desk.help", example="*bikes*")
         opened = DebateOpened(topic=summons.text, crew=(), rules=Rules(), opener=summons.opener)
-        return Proposal(opened, "**Reply** to join in.")
+        return Proposal(opened, self.welcome)
 
-    async def open(self, proposal, thread):
+    async def admit(self, summons):
+        pass
+
+    async def open(self, proposal, thread, first_post_id=""):
+        placed = {"thread": thread, "first_post_id": first_post_id}
+        self.opened.append(proposal.opened.model_copy(update=placed))
         self.threads.append(thread)
 
     async def hosts(self, thread):
@@ -33,6 +40,18 @@ class FakeDesk:
 
     async def hear(self, message):
         self.heard.append(message)
+
+    async def unsay(self, thread, message_id):
+        self.unsaid.append((thread, message_id))
+
+    async def lose(self, thread):
+        self.lost.append(thread)
+
+    def agents(self):
+        return self.roster
+
+    def in_language(self, topic):
+        return in_language(topic, None)
 
     def word(self, code, /, **facts):
         return word(code, **facts) if code.startswith("discord.") else f"{code} {facts}"

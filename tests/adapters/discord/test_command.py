@@ -77,7 +77,7 @@ async def test_a_place_without_threads_says_where_to_go(chat, desk):
     ("error", "told"), [(Unavailable("store.down"), "store.down"), (KeyError(), "fault in the bot")]
 )
 async def test_a_debate_that_cannot_be_stored_leaves_no_invitation(chat, desk, error, told):
-    async def fail(_, thread):
+    async def fail(_, thread, first_post_id):
         desk.threads.append(thread)
         raise error
 

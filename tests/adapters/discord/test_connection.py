@@ -32,7 +32,7 @@ async def test_start_registers_the_command_and_exit_leaves_nothing_behind(bot, c
         (command,) = chat.world.commands
     options = [(option["name"], option["required"]) for option in command["options"]]
     assert command["name"] == "brainstorm"
-    assert options == [("topic", True), ("agents", False), ("turns", False)]
+    assert options == [("topic", False), ("agents", False), ("turns", False)]
     assert caplog.text == ""
     await until(lambda: not chat.gateway.ready)
     assert not [task for task in asyncio.all_tasks() if "Client" in repr(task.get_coro())]

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from bcrew_adapters.chat.surface import Button, Post
-from bcrew_adapters.discord import webhooks
+from bcrew_adapters.discord import refusals
 from bcrew_engine.errors import ThreadGone, Unavailable
 from standins.discord import until
 from standins.discord_http import RateLimit
@@ -117,7 +117,7 @@ async def test_without_a_webhook_the_bot_speaks_under_a_name(surface, chat, thre
 
 
 async def test_a_permission_granted_later_is_noticed(surface, chat, thread, devil, monkeypatch):
-    monkeypatch.setattr(webhooks, "_ASK_AGAIN_S", 0)
+    monkeypatch.setattr(refusals, "_ASK_AGAIN_S", 0)
     chat.front.faults["list_webhooks"] = [Refusal(403, 50013, "Missing Permissions")]
     for key in "ab":
         await surface.send(thread, Post(key, "Rain.", devil))
