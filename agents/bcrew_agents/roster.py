@@ -1,23 +1,27 @@
 """The agents that a crew can be picked from: the built-in ones, and the user's own."""
 
+import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Self
 
+from bcrew_agents.names import RESERVED_IDS, told_apart
 from bcrew_agents.parsing import parse_agent
 from bcrew_engine.debate.addressing import spellings
 from bcrew_engine.errors import BadInput
-from bcrew_engine.text import decode, one_line
+from bcrew_engine.text import count_words, decode, one_line
 from bcrew_engine.values import FACILITATOR, Agent
 
 DEFAULT_CREW = (FACILITATOR, "devil", "tech", "pm")
 MAX_CREW = 12
 MAX_FILE_KB = 256
 _BUILT_IN = Path(__file__).parent / "builtin"
-_HUMAN_SPEAKER = "user"
+_ARTICLE = re.compile(r"^(?:an?|the) ")
+_TYPO_LIKENESS = 0.8
+_MOST_LISTED = 20
 
 
 @dataclass(frozen=True)
@@ -40,16 +44,31 @@ class Roster:
         return cls(agents, frozenset(own), broken)
 
     def get(self, name: str) -> Agent:
-        if error := self.broken.get(name.lower()):
+        if error := self.broken.get(_typed(name)):
             raise error
         return named(name, self.agents.values())
 
     def crew(self, names: Sequence[str] = ()) -> tuple[Agent, ...]:
         """The facilitator and then those named, or the default crew."""
         agents = map(self.get, (FACILITATOR, *(names or DEFAULT_CREW)))
-        crew = tuple({agent.id: agent for agent in agents}.values())
-        check_size(len(crew))
-        return crew
+        chosen = {agent.id: agent for agent in agents}
+        check_size(len(chosen))
+        crew: list[Agent] = []
+        for agent in chosen.values():
+            crew.append(told_apart(agent, crew))
+        return tuple(crew)
+
+    def is_description(self, text: str) -> bool:
+        """Whether `text` describes a new agent. If not, `get` finds it or says what is wrong."""
+        wanted, names = _typed(text), {*_by_spelling(self.agents.values()), *self.broken}
+        bare = _ARTICLE.sub("", wanted)
+        if count_words(wanted) < 2 or wanted in names or bare in names:
+            return False
+        if bare != wanted:
+            return True
+        if names.issuperset(re.split(r"[,\s]+(?:and )?", wanted)):
+            return False
+        return not get_close_matches(wanted, names, n=1, cutoff=_TYPO_LIKENESS)
 
 
 def check_size(size: int) -> None:
@@ -61,15 +80,29 @@ def check_size(size: int) -> None:
 
 def named(name: str, agents: Iterable[Agent]) -> Agent:
     """The agent that goes by `name`, as an id or as the name that people see."""
-    by_id = {agent.id: agent for agent in agents}
-    names = {spelling: agent for agent in by_id.values() for spelling in spellings(agent)} | by_id
-    wanted = name.strip().lstrip("@").lower()
-    if wanted in names:
-        return names[wanted]
-    facts = {"name": one_line(name, 60), "known": ", ".join(by_id)}
+    agents = list(agents)
+    names, wanted = _by_spelling(agents), _typed(name)
+    if agent := names.get(wanted) or names.get(_ARTICLE.sub("", wanted)):
+        return agent
+    facts = {"name": one_line(name, 60), "known": _some_ids(agents)}
     if close := get_close_matches(wanted, names, n=1):
         raise BadInput("agents.misspelt", close=names[close[0]].id, **facts)
     raise BadInput("agents.unknown", **facts)
+
+
+def _typed(name: str) -> str:
+    return unicodedata.normalize("NFC", one_line(name, 255)).lstrip("@").lower()
+
+
+def _by_spelling(agents: Collection[Agent]) -> dict[str, Agent]:
+    """An id outranks a name, and a name outranks a loose spelling of either."""
+    loose = {spelling: agent for agent in agents for spelling in spellings(agent)}
+    return loose | {it.name.lower(): it for it in agents} | {it.id: it for it in agents}
+
+
+def _some_ids(agents: Sequence[Agent]) -> str:
+    more = ["…"] if len(agents) > _MOST_LISTED else []
+    return ", ".join([agent.id for agent in agents[:_MOST_LISTED]] + more)
 
 
 def _files(folder: Path) -> dict[str, Path]:
@@ -80,8 +113,8 @@ def _files(folder: Path) -> dict[str, Path]:
 def _read(agent_id: str, path: Path) -> Agent:
     # Only the file's name: the error may be shown in a chat.
     file = f"agents/{one_line(path.name, 255)}"
-    if agent_id == _HUMAN_SPEAKER:
-        raise BadInput("agents.reserved", file=file)
+    if agent_id in RESERVED_IDS:
+        raise BadInput("agents.reserved", file=file, id=agent_id)
     try:
         if path.stat().st_size > MAX_FILE_KB * 1024:
             raise BadInput("agents.too_big", file=file, limit=MAX_FILE_KB)

@@ -1,0 +1,59 @@
+"""What agents are called: ids that are safe as file names, and names that a crew tells apart."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from itertools import count
+
+from bcrew_engine.debate.addressing import HUMAN_LABELS, spellings
+from bcrew_engine.values import Agent
+
+AUTO = "auto"
+"""In place of a crew, it has the facilitator pick one."""
+RESERVED_IDS = frozenset({"user", AUTO})
+LONGEST_NAME = 60
+_LONGEST_ID = 48
+_HUMANS = frozenset(label.lower() for label in HUMAN_LABELS)
+
+
+def slug(text: str) -> str:
+    """Letters and digits of any script, joined by hyphens. Empty if `text` has none."""
+    text = re.sub("['’]", "", unicodedata.normalize("NFKC", text).lower())
+    # Thai and Devanagari write their vowels as marks, which `\w` leaves out.
+    kept = "".join(it if unicodedata.category(it)[0] in "LMN" else " " for it in text)
+    words = (word for word in kept.split() if any(map(str.isalnum, word)))
+    return "-".join(words)[:_LONGEST_ID].rstrip("-")
+
+
+def numbered_ids(agent_id: str) -> Iterator[str]:
+    """`cfo`, `cfo-2`, `cfo-3` and so on."""
+    if agent_id not in RESERVED_IDS:
+        yield agent_id
+    yield from (f"{agent_id}-{number}" for number in count(2))
+
+
+def distinct(agent: Agent, crew: Iterable[Agent]) -> Agent:
+    """A drafted agent, numbered if its id or name could mean one of `crew` or a human."""
+    taken = RESERVED_IDS.union(_HUMANS, *map(spellings, crew))
+    options = (_numbered(agent, number) for number in count(1))
+    return next(option for option in options if not spellings(option) & taken)
+
+
+def told_apart(agent: Agent, crew: Iterable[Agent]) -> Agent:
+    """An agent from a file keeps its id, and only its name is numbered."""
+    taken = {_key(name) for name in (*_HUMANS, *(member.name for member in crew))}
+    options = (_numbered(agent, number) for number in count(1))
+    option = next(it for it in options if _key(it.name) not in taken)
+    return agent.model_copy(update={"name": option.name})
+
+
+def _key(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold())) or name
+
+
+def _numbered(agent: Agent, number: int) -> Agent:
+    if number == 1:
+        return agent
+    name = f"{agent.name[: LONGEST_NAME - 4]} {number}"
+    text = agent.text.replace(f"# {agent.name}\n", f"# {name}\n", 1)
+    return agent.model_copy(update={"id": f"{agent.id}-{number}", "name": name, "text": text})
