@@ -18,7 +18,9 @@ oauth_config:
       - chat:write
       - chat:write.customize
       - commands
+      - files:write
       - groups:history
+      - reactions:write
       - users:read
 settings:
   event_subscriptions:

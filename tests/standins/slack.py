@@ -12,7 +12,8 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from standins.slack_rules import escaped, shown
-from standins.slack_workspace import TEAM, Posted, Refused, Workspace
+from standins.slack_things import Posted, Written
+from standins.slack_workspace import EVENT_SCOPES, EVENTS, TEAM, Refused, Workspace, as_event
 
 BOT_TOKEN, APP_TOKEN = "xoxb-stand-in-bot", "xapp-stand-in-app"
 PATIENCE_S = 30
@@ -42,7 +43,14 @@ class Command:
         return await until(self.find_thread)
 
 
+def _written(reply: Written) -> dict:
+    text = escaped(reply.text)
+    return {"ts": reply.ts, "thread_ts": reply.thread, "user": reply.user, "text": text}
+
+
 class SlackServer:
+    channel_id = "C0GENERAL"
+
     def __init__(self, *, rate_limits: bool = False) -> None:
         self.workspace = Workspace(self._announce)
         self.pings = self.workspace.pings
@@ -52,6 +60,9 @@ class SlackServer:
         self.faults: dict[str, list[str | int]] = defaultdict(list)
         """How the next calls of a method fail: an error code, an HTTP status, or `"lost"`."""
         self.socket_url = ""
+        self.tells_scopes = True
+        self.retry_after_s = 0
+        """What a 429 from `faults` asks for."""
         self.rate_limits = rate_limits
         self.rates = dict(RATES)
         self._call_times: dict[tuple, list[float]] = defaultdict(list)
@@ -63,15 +74,17 @@ class SlackServer:
         self._envelopes = itertools.count()
 
     async def __aenter__(self) -> "SlackServer":
-        app = web.Application()
+        app = web.Application(client_max_size=1 << 30)
         app.router.add_route("*", "/api/{method}", self._serve_api)
         app.router.add_get("/link", self._serve_socket)
         app.router.add_post("/respond/{command}", self._serve_response)
+        app.router.add_post("/upload/{file}", self._serve_upload)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
         self.socket_url = f"{self.url.replace('http', 'ws')}/link?ticket=one-time-secret"
+        self.workspace.upload_url = f"{self.url}/upload"
         return self
 
     async def __aexit__(self, *exc_info) -> None:
@@ -106,7 +119,7 @@ class SlackServer:
     # What people do and see.
 
     async def brainstorm(
-        self, topic, *, agents=None, turns=None, user="Mina", channel="C0GENERAL"
+        self, topic, *, agents=None, turns=None, user="Mina", channel=channel_id
     ) -> Command:
         if agents:
             topic += f" --agents {agents if isinstance(agents, str) else ','.join(agents)}"
@@ -132,15 +145,36 @@ class SlackServer:
                 self._show_privately(command, ack["payload"])
         return command
 
-    async def reply(self, thread: str, text: str, *, user="Mina", times=1) -> None:
-        event = {
-            "ts": self.workspace.next_ts(),
-            "thread_ts": thread,
-            "user": self.workspace.user_id(user),
-            "text": escaped(text),
-        }
+    async def reply(self, thread: str, text: str, *, user="Mina", times=1) -> str:
+        """Returns the message's id."""
+        reply = Written(self.workspace.next_ts(), thread, self.workspace.user_id(user), text)
+        self.workspace.replies[reply.ts] = reply
         for attempt in range(times):
-            await self.emit(self.first_post(thread).channel, event, attempt=attempt)
+            await self.emit(self.first_post(thread).channel, _written(reply), attempt=attempt)
+        return reply.ts
+
+    async def delete_reply(self, thread: str, text: str) -> None:
+        reply = next(reply for reply in self._replies(thread) if reply.text == text)
+        del self.workspace.replies[reply.ts]
+        await self.emit(self.first_post(thread).channel, self.workspace.deletion(_written(reply)))
+
+    async def delete_thread(self, thread: str) -> None:
+        """Delete the first post. If it has replies a tombstone stays, which still takes more."""
+        root = self.first_post(thread)
+        if self.posts(thread) or self._replies(thread):
+            self.workspace.tombstones.add(thread)
+            stone = {"subtype": "tombstone", "user": "USLACKBOT", "ts": thread, "thread_ts": thread}
+            event = self.workspace.change(as_event(root) | {"thread_ts": thread}, stone)
+        else:
+            del self.workspace.messages[thread]
+            event = self.workspace.deletion(as_event(root))
+        await self.emit(root.channel, event)
+
+    async def lock(self, thread: str) -> None:
+        self.workspace.locked.add(thread)
+        root = self.first_post(thread)
+        before = as_event(root) | {"thread_ts": thread, "is_locked": False}
+        await self.emit(root.channel, self.workspace.change(before, before | {"is_locked": True}))
 
     async def click(self, thread: str, label: str, *, user="Mina") -> None:
         post = [post for post in self.posts(thread) if label in post.buttons][-1]
@@ -159,8 +193,9 @@ class SlackServer:
     async def emit(self, channel: str, event: dict, *, attempt=0) -> bool:
         """Send an event, a `message` unless it says otherwise. True if it was acknowledged."""
         place = self.workspace.channels[channel]
-        scope = "groups:history" if place.private else "channels:history"
-        if not place.joined or scope not in self.workspace.scopes:
+        kind = "message.groups" if place.private else "message.channels"
+        subscribed = kind in EVENTS and EVENT_SCOPES[kind] in self.workspace.scopes
+        if not (place.joined and subscribed) or channel.startswith("D"):
             return False
         event = {"type": "message", "channel": channel, **event}
         payload = {"type": "event_callback", "team_id": TEAM, "event": event}
@@ -171,6 +206,16 @@ class SlackServer:
 
     def first_post(self, thread: str) -> Posted:
         return self.workspace.messages[thread]
+
+    def files(self, thread: str) -> list[tuple[str, str]]:
+        uploads = self.workspace.uploads.values()
+        return [(file.name, file.content.decode()) for file in uploads if file.thread == thread]
+
+    def reactions(self, thread: str) -> dict[str, list[str]]:
+        return {reply.text: reply.reactions for reply in self._replies(thread)}
+
+    def _replies(self, thread: str) -> list[Written]:
+        return [reply for reply in self.workspace.replies.values() if reply.thread == thread]
 
     def _claim_thread(self, command: Command, channel: str, user: str, since: str) -> str | None:
         for post in self.workspace.messages.values():
@@ -236,6 +281,10 @@ class SlackServer:
             return web.Response(status=400, text=str(refusal))
         return web.Response(text="ok")
 
+    async def _serve_upload(self, request: web.Request) -> web.Response:
+        self.workspace.uploads[request.match_info["file"]].content = await request.read()
+        return web.Response(text="OK")
+
     async def _serve_api(self, request: web.Request) -> web.Response:
         method = request.match_info["method"]
         as_json = request.content_type == "application/json"
@@ -244,7 +293,9 @@ class SlackServer:
         fault = self.faults[method].pop(0) if self.faults[method] else None
         if (wait_s := self._wait_s(method, args)) or fault == 429:
             body = {"ok": False, "error": "ratelimited"}
-            return web.json_response(body, status=429, headers={"Retry-After": str(wait_s)})
+            return web.json_response(
+                body, status=429, headers={"Retry-After": str(wait_s or self.retry_after_s)}
+            )
         if isinstance(fault, int):
             return web.Response(status=fault, text="<h1>Oops</h1>", content_type="text/html")
         if fault not in {None, "lost"}:
@@ -253,7 +304,9 @@ class SlackServer:
         answer = self._answer(method, args, token)
         if fault == "lost":
             request.transport.abort()
-        return web.json_response(answer)
+        scopes = self.workspace.scopes if token == BOT_TOKEN else ["connections:write"]
+        headers = {"x-oauth-scopes": ",".join(scopes)} if self.tells_scopes else {}
+        return web.json_response(answer, headers=headers)
 
     def _answer(self, method: str, args: dict, token: str) -> dict:
         opens_socket = method == "apps.connections.open"

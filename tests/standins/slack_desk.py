@@ -2,7 +2,7 @@
 
 import asyncio
 
-from bcrew.wording import word
+from bcrew.wording import in_language, word
 from bcrew_adapters.chat.surface import Proposal
 from bcrew_engine.debate.events import DebateOpened, Rules
 from bcrew_engine.errors import BadInput
@@ -18,6 +18,10 @@ class FakeDesk:
         self.debates = {}
         self.heard = []
         self.asked = []
+        self.unsaid = []
+        self.lost = []
+        self.admitted = []
+        self.turn_away = None
         self.failure = None
         self.store_is_up = asyncio.Event()
         self.store_is_up.set()
@@ -30,9 +34,14 @@ class FakeDesk:
         )
         return Proposal(opened, "**Reply** to join in.")
 
-    async def open(self, proposal, thread):
+    async def admit(self, summons):
+        self.admitted.append(summons)
+        if self.turn_away:
+            raise self.turn_away
+
+    async def open(self, proposal, thread, first_post_id=""):
         await self._reach_store()
-        self.debates[thread] = proposal.opened
+        self.debates[thread] = proposal.opened.model_copy(update={"thread": thread})
 
     async def hosts(self, thread):
         self.asked.append(thread)
@@ -43,6 +52,15 @@ class FakeDesk:
     async def hear(self, message):
         await self._reach_store()
         self.heard.append(message)
+
+    async def unsay(self, thread, message_id):
+        self.unsaid.append((thread, message_id))
+
+    async def lose(self, thread):
+        self.lost.append(thread)
+
+    def in_language(self, topic):
+        return in_language(topic, None)
 
     def word(self, code, /, **facts):
         return word(code, **facts) if code.startswith("slack.") else f"{code} {facts}"

@@ -62,10 +62,15 @@ def _mentions(text: str, names: dict[str, str], *, bare: bool) -> Iterator[str]:
             yield name
 
 
-def unfurls(message: dict) -> bool:
-    texts = [message.get("text") or "", *(t["text"] for t in _texts(message.get("blocks")))]
+def unfurls(message: dict, *, edit: bool) -> bool:
+    """An edit has no switch against previews, so assume that any link in one gets its preview."""
+    texts = [{"text": message.get("text") or "", "verbatim": message.get("parse") == "none"}]
+    texts += _texts(message.get("blocks"))
+    if edit:
+        marked = [text for text in texts if text.get("type", "mrkdwn") == "mrkdwn"]
+        return any(re.search("<http" if t.get("verbatim") else "http", t["text"]) for t in marked)
     switched_off = message.get("unfurl_links") is False and message.get("unfurl_media") is False
-    return not switched_off and any(re.search("https?://", text) for text in texts)
+    return not switched_off and any(re.search("https?://", text["text"]) for text in texts)
 
 
 def shown(blocks: list[dict], names: dict[str, str]) -> str:

@@ -1,74 +1,37 @@
 """A Slack workspace in memory, and the Web API methods that act on it."""
 
 import itertools
+import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from pathlib import Path
 
-from standins.slack_rules import broken_limits, notified, shown, unfurls
+import yaml
+
+from standins.slack_rules import broken_limits, notified, unfurls
+from standins.slack_things import Channel, Posted, Upload, Written
 
 TEAM, BOT_USER, BOT = "T0CREW", "U0BOT", "B0BOT"
-SCOPES = frozenset(
-    {
-        "channels:history",
-        "channels:join",
-        "chat:write",
-        "chat:write.customize",
-        "commands",
-        "groups:history",
-        "users:read",
-    }
-)
+METHOD_SCOPES = {
+    "auth.test": None,
+    "chat.delete": "chat:write",
+    "chat.postMessage": "chat:write",
+    "chat.update": "chat:write",
+    "conversations.join": "channels:join",
+    "files.completeUploadExternal": "files:write",
+    "files.getUploadURLExternal": "files:write",
+    "reactions.add": "reactions:write",
+    "users.info": "users:read",
+}
+EVENT_SCOPES = {"message.channels": "channels:history", "message.groups": "groups:history"}
+MANIFEST = yaml.safe_load((Path(__file__).parents[2] / "docs/slack-manifest.yaml").read_bytes())
+"""The stand-in's app is installed from this, so every test runs on what users are told to grant."""
+SCOPES = frozenset(MANIFEST["oauth_config"]["scopes"]["bot"])
+EVENTS = frozenset(MANIFEST["settings"]["event_subscriptions"]["bot_events"])
+_EMOJI = {"eyes": "👀"}
 
 
 class Refused(Exception):
     """Answered as `{"ok": false, "error": …}`."""
-
-
-@dataclass
-class Channel:
-    name: str
-    private: bool = False
-    joined: bool = False
-    archived: bool = False
-
-
-@dataclass
-class Posted:
-    """One of the bot's messages as it stands now."""
-
-    channel: str
-    ts: str
-    thread: str | None
-    name: str | None
-    icon: str | None
-    sent: dict
-    """The arguments of the latest call that wrote it."""
-    people: dict[str, str] = field(repr=False)
-    edits: int = 0
-
-    @property
-    def text(self) -> str:
-        body = [block for block in self._blocks if block["type"] != "actions"]
-        return shown(body[:-1] if self.footnote else body, self.people)
-
-    @property
-    def footnote(self) -> str:
-        last = [block for block in self._blocks if block["type"] != "actions"][-1]
-        return shown([last], self.people) if last["type"] == "context" else ""
-
-    @property
-    def buttons(self) -> list[str]:
-        return [shown([button], self.people) for button in self.actions]
-
-    @property
-    def actions(self) -> list[dict]:
-        return [
-            e for block in self._blocks if block["type"] == "actions" for e in block["elements"]
-        ]
-
-    @property
-    def _blocks(self) -> list[dict]:
-        return self.sent.get("blocks") or [{"type": "mrkdwn", "text": self.sent["text"]}]
 
 
 class Workspace:
@@ -77,10 +40,17 @@ class Workspace:
             "C0GENERAL": Channel("general"),
             "C0PRIVATE": Channel("privategroup", private=True),
             "D0DIRECT": Channel("directmessage", private=True),
+            "D0APP": Channel("directmessage", private=True, joined=True),
+            "C0GROUPDM": Channel("mpdm-mina--jo--sam-1", private=True),
         }
         self.scopes = set(SCOPES)
         self.people = {BOT_USER: "Brainstorm Crew"}
         self.messages: dict[str, Posted] = {}
+        self.replies: dict[str, Written] = {}
+        self.uploads: dict[str, Upload] = {}
+        self.upload_url = ""
+        self.tombstones: set[str] = set()
+        self.locked: set[str] = set()
         self.pings: list[str] = []
         self.violations: list[str] = []
         self._announce = announce
@@ -96,27 +66,45 @@ class Workspace:
         return user
 
     def call(self, method: str, args: dict) -> dict:
-        scope, handler = {
-            "auth.test": (None, self._identify),
-            "chat.delete": ("chat:write", self._delete),
-            "chat.postMessage": ("chat:write", self._post),
-            "chat.update": ("chat:write", self._update),
-            "conversations.join": ("channels:join", self._join),
-            "users.info": ("users:read", self._describe),
+        handler = {
+            "auth.test": self._identify,
+            "chat.delete": self._delete,
+            "chat.postMessage": self._post,
+            "chat.update": self._update,
+            "conversations.join": self._join,
+            "files.completeUploadExternal": self._share,
+            "files.getUploadURLExternal": self._expect_upload,
+            "reactions.add": self._react,
+            "users.info": self._describe,
         }[method]
+        scope = METHOD_SCOPES[method]
         if scope and scope not in self.scopes:
             raise Refused("missing_scope")
         return handler(args)
 
-    def check(self, message: dict) -> None:
-        if unfurls(message):
+    def check(self, message: dict, *, edit=False) -> None:
+        if unfurls(message, edit=edit):
             self.violations.append("a link that Slack would unfurl")
         for error, description in broken_limits(message):
             self.violations.append(description)
             raise Refused(error)
 
+    def change(self, before: dict, after: dict) -> dict:
+        event = {"subtype": "message_changed", "ts": self.next_ts(), "message": after}
+        return event | {"previous_message": before}
+
+    def deletion(self, before: dict) -> dict:
+        event = {"subtype": "message_deleted", "ts": self.next_ts(), "deleted_ts": before["ts"]}
+        return event | {"previous_message": before}
+
     def _identify(self, args: dict) -> dict:
-        return {"team_id": TEAM, "user_id": BOT_USER, "bot_id": BOT}
+        return {
+            "team_id": TEAM,
+            "user_id": BOT_USER,
+            "bot_id": BOT,
+            "team": "Bakery",
+            "user": "bcrew",
+        }
 
     def _describe(self, args: dict) -> dict:
         if args["user"] not in self.people:
@@ -129,34 +117,70 @@ class Workspace:
         return {}
 
     def _post(self, args: dict) -> dict:
-        if not self._visible(args["channel"]).joined:
-            raise Refused("not_in_channel")
+        thread = self._landing(args["channel"], args.get("thread_ts"))
         self.check(args)
         persona = args if "chat:write.customize" in self.scopes else {}
-        # A reply to a deleted message is not refused: it lands in the channel.
-        thread = args.get("thread_ts") if args.get("thread_ts") in self.messages else None
         name, icon = persona.get("username"), persona.get("icon_emoji")
         post = Posted(args["channel"], self.next_ts(), thread, name, icon, args, self.people)
         self.messages[post.ts] = post
         self.pings += notified(args, self.people)
-        self._announce(post.channel, _as_event(post))
-        return {"channel": post.channel, "ts": post.ts, "message": _as_event(post)}
+        self._announce(post.channel, as_event(post))
+        return {"channel": post.channel, "ts": post.ts, "message": as_event(post)}
 
     def _update(self, args: dict) -> dict:
         post = self._existing(args)
-        self.check(args)
+        self.check(args, edit=True)
+        before = as_event(post)
         # Reports disagree on whether a persona survives an edit, so assume the worse.
         post.sent, post.name, post.icon, post.edits = args, None, None, post.edits + 1
         self.pings += notified(args, self.people)
-        change = {"subtype": "message_changed", "ts": self.next_ts(), "message": _as_event(post)}
-        self._announce(post.channel, change)
+        self._announce(post.channel, self.change(before, as_event(post)))
         return {"channel": post.channel, "ts": post.ts}
 
     def _delete(self, args: dict) -> dict:
         post = self.messages.pop(self._existing(args).ts)
-        deletion = {"subtype": "message_deleted", "ts": self.next_ts(), "deleted_ts": post.ts}
-        self._announce(post.channel, deletion)
+        self._announce(post.channel, self.deletion(as_event(post)))
         return {}
+
+    def _react(self, args: dict) -> dict:
+        self._visible(args["channel"])
+        if args["timestamp"] not in self.replies:
+            raise Refused("message_not_found")
+        if args["name"] not in _EMOJI:
+            raise Refused("invalid_name")
+        reactions = self.replies[args["timestamp"]].reactions
+        if _EMOJI[args["name"]] in reactions:
+            raise Refused("already_reacted")
+        reactions.append(_EMOJI[args["name"]])
+        return {}
+
+    def _expect_upload(self, args: dict) -> dict:
+        if not int(args["length"]):
+            raise Refused("missing_argument")
+        file = f"F{len(self.uploads)}"
+        self.uploads[file] = Upload(args["filename"], int(args["length"]))
+        return {"file_id": file, "upload_url": f"{self.upload_url}/{file}"}
+
+    def _share(self, args: dict) -> dict:
+        [file] = json.loads(args["files"])
+        upload = self.uploads[file["id"]]
+        if upload.content is None or len(upload.content) != upload.length:
+            self.violations.append("a file that is not of the length announced")
+            raise Refused("file_not_found")
+        upload.thread = self._landing(args["channel_id"], args.get("thread_ts"))
+        for text in (upload.name, file.get("title"), args.get("initial_comment")):
+            self.pings += notified({"text": text}, self.people)
+        share = {"subtype": "file_share", "ts": self.next_ts(), "user": BOT_USER, "text": "A file"}
+        self._announce(args["channel_id"], share | {"thread_ts": args.get("thread_ts")})
+        return {"files": [file]}
+
+    def _landing(self, channel: str, thread: str | None) -> str | None:
+        """A reply to a deleted message is not refused: it lands in the channel."""
+        if not self._visible(channel).joined:
+            raise Refused("not_in_channel")
+        if thread in self.locked:
+            raise Refused("restricted_action_thread_locked")
+        return thread if thread in self.messages else None
 
     def _visible(self, channel_id: str) -> Channel:
         channel = self.channels.get(channel_id)
@@ -168,12 +192,12 @@ class Workspace:
 
     def _existing(self, args: dict) -> Posted:
         self._visible(args["channel"])
-        if args["ts"] not in self.messages:
+        if args["ts"] not in self.messages or args["ts"] in self.tombstones:
             raise Refused("message_not_found")
         return self.messages[args["ts"]]
 
 
-def _as_event(post: Posted) -> dict:
+def as_event(post: Posted) -> dict:
     author = {"subtype": "bot_message", "username": post.name} if post.name else {"user": BOT_USER}
     place = {"thread_ts": post.thread} if post.thread else {}
     return {"ts": post.ts, "bot_id": BOT, "text": post.sent.get("text", ""), **author, **place}

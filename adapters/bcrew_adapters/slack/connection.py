@@ -1,40 +1,31 @@
 """Connecting to Slack over Socket Mode, and leaving again."""
 
 import asyncio
+import logging
 import os
-import re
-from collections.abc import AsyncIterator, Awaitable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from functools import partial
 
-from aiohttp import ClientSession, ClientTimeout
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_bolt.authorization import AuthorizeResult
-from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from bcrew_adapters.chat.surface import Desk, Surface
-from bcrew_adapters.slack.api import Refused, call, sdk_logger, web_client
 from bcrew_adapters.slack.backlog import Backlog
+from bcrew_adapters.slack.client import Client, open_client
 from bcrew_adapters.slack.inbound import Inbound
+from bcrew_adapters.slack.scopes import shortfalls
 from bcrew_adapters.slack.surface import SlackSurface
-from bcrew_engine.errors import BadInput, Unavailable
+from bcrew_adapters.slack.tokens import check_order, identify, socket_address
+from bcrew_engine.errors import Unavailable
+
+logger = logging.getLogger(__name__)
 
 CONNECT_TIMEOUT_S = 15.0
 CLOSING_GRACE_S = 3.0
-
-_REQUEST_TIMEOUT_S = 30
-_BOT_TOKEN = re.compile(r"(xoxe\.)?xoxb-[!-~]+")
-_APP_TOKEN = re.compile(r"xapp-[!-~]+")
-_BAD_TOKEN = {
-    "account_inactive",
-    "invalid_auth",
-    "missing_scope",
-    "not_allowed_token_type",
-    "not_authed",
-    "token_expired",
-    "token_revoked",
-}
 
 
 @asynccontextmanager
@@ -42,42 +33,27 @@ async def connect(
     desk: Desk, *, bot_token: str, app_token: str, api_url: str | None
 ) -> AsyncIterator[Surface]:
     bot_token, app_token = bot_token.strip(), app_token.strip()
-    _check_kinds(bot_token, app_token)
-    async with ClientSession(timeout=ClientTimeout(total=_REQUEST_TIMEOUT_S)) as session:
-        client = web_client(bot_token, api_url, session)
-        identity = await _with_token(client.auth_test(), BadInput("slack.bad_bot_token"))
-        app = _bolt_app(client, identity)
+    check_order(bot_token, app_token)
+    async with open_client(bot_token, api_url) as client:
+        identity = await identify(client)
+        for finding in shortfalls(client.scopes) if client.scopes else ():
+            logger.warning("%s", desk.word(finding.code))
+        # Bolt's own client only opens sockets, so it needs no bot token. It would try a bad
+        # app token for ever, so the first address is fetched here.
+        opener = Client(None, api_url, client.session)
+        address = await socket_address(opener, app_token)
+        app = _bolt_app(opener, identity)
         backlog = Backlog()
         Inbound(desk, client, backlog, identity["user_id"]).listen(app)
         handler = AsyncSocketModeHandler(app, app_token)
         try:
-            await _open_socket(handler)
-            yield SlackSurface(client)
+            await _open_socket(handler.client, address)
+            yield SlackSurface(desk, client, partial(_is_open, handler.client))
         finally:
             await _close(handler, backlog)
 
 
-def _check_kinds(bot_token: str, app_token: str) -> None:
-    if _APP_TOKEN.fullmatch(bot_token) and _BOT_TOKEN.fullmatch(app_token):
-        raise BadInput("slack.swapped_tokens")
-    if not _BOT_TOKEN.fullmatch(bot_token):
-        raise BadInput("slack.bad_bot_token")
-    if not _APP_TOKEN.fullmatch(app_token):
-        raise BadInput("slack.bad_app_token")
-
-
-async def _with_token(
-    request: Awaitable[AsyncSlackResponse], if_bad: BadInput
-) -> AsyncSlackResponse:
-    try:
-        return await asyncio.wait_for(call(request), CONNECT_TIMEOUT_S)
-    except TimeoutError:
-        raise Unavailable("slack.unreachable") from None
-    except Refused as refusal:
-        raise (if_bad if refusal.reason in _BAD_TOKEN else refusal) from None
-
-
-def _bolt_app(client: AsyncWebClient, identity: AsyncSlackResponse) -> AsyncApp:
+def _bolt_app(client: Client, identity: AsyncSlackResponse) -> AsyncApp:
     # Left to itself, Bolt asks Slack who we are during the first envelope's three seconds.
     async def authorize() -> AuthorizeResult:
         return AuthorizeResult(
@@ -90,11 +66,12 @@ def _bolt_app(client: AsyncWebClient, identity: AsyncSlackResponse) -> AsyncApp:
     with _without_slack_variables():
         return AsyncApp(
             name="bcrew",
-            # Bolt's own client only opens sockets, so it needs no bot token.
-            client=web_client(None, client.base_url, client.session),
+            client=client,
             authorize=authorize,
-            logger=sdk_logger(),
+            logger=client.logger,
             process_before_response=True,
+            # Bolt would take the deletion of our first post for an echo of our own.
+            ignoring_self_events_enabled=False,
             request_verification_enabled=False,
             attaching_conversation_kwargs_enabled=False,
         )
@@ -110,15 +87,18 @@ def _without_slack_variables() -> Iterator[None]:
         os.environ.update(hidden)
 
 
-async def _open_socket(handler: AsyncSocketModeHandler) -> None:
-    # The SDK would try a bad token, or a blocked socket, for ever.
-    socket = handler.client
-    request = socket.web_client.apps_connections_open(app_token=handler.app_token)
-    socket.wss_uri = (await _with_token(request, BadInput("slack.bad_app_token")))["url"]
+async def _open_socket(socket: SocketModeClient, address: str) -> None:
+    # The SDK would try a blocked socket for ever.
+    socket.wss_uri = address
     try:
         await asyncio.wait_for(socket.connect(), CONNECT_TIMEOUT_S)  # type: ignore[no-untyped-call]
     except TimeoutError:
         raise Unavailable("slack.no_socket") from None
+
+
+def _is_open(socket: SocketModeClient) -> bool:
+    session = socket.current_session
+    return session is not None and not (session.closed or socket.closed or socket.stale)
 
 
 async def _close(handler: AsyncSocketModeHandler, backlog: Backlog) -> None:

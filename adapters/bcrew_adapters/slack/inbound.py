@@ -1,4 +1,4 @@
-"""The way in: commands, thread replies and clicks.
+"""The way in: commands, thread replies, deletions and clicks.
 
 An envelope is acknowledged when its listener returns. Slack sends an event again if it is not,
 so a reply is acknowledged once it is stored, or just before Slack's deadline if that is sooner.
@@ -11,14 +11,14 @@ from functools import partial
 
 from slack_bolt import BoltResponse
 from slack_bolt.async_app import AsyncAck, AsyncApp
-from slack_sdk.web.async_client import AsyncWebClient
 
-from bcrew_adapters.chat.surface import Desk, Message, Summons
+from bcrew_adapters.chat.surface import Desk, Message
 from bcrew_adapters.slack.backlog import Backlog, Job
+from bcrew_adapters.slack.client import Client
 from bcrew_adapters.slack.layout import Json
-from bcrew_adapters.slack.markup import as_seen, first_addressee, mentioned
-from bcrew_adapters.slack.opening import PLATFORM, Opener, refusal
+from bcrew_adapters.slack.opening import PLATFORM, Opener, refusal, summons_of
 from bcrew_adapters.slack.people import People
+from bcrew_adapters.slack.reading import as_seen, first_addressee, mentioned
 from bcrew_engine.errors import BcrewError
 from bcrew_engine.values import Person, Thread
 
@@ -30,7 +30,7 @@ _ANY = re.compile("")
 
 
 class Inbound:
-    def __init__(self, desk: Desk, client: AsyncWebClient, backlog: Backlog, bot_user: str) -> None:
+    def __init__(self, desk: Desk, client: Client, backlog: Backlog, bot_user: str) -> None:
         self._desk = desk
         self._backlog = backlog
         self._bot_user = bot_user
@@ -45,20 +45,27 @@ class Inbound:
         app.event(_ANY)(self._on_event)
 
     async def _on_command(self, ack: AsyncAck, command: Json) -> None:
-        opener = Person(id=command["user_id"], name=command["user_name"])
-        try:
-            proposal = self._desk.propose(Summons(opener, as_seen(command["text"], {})))
-        except BcrewError as error:
-            await ack(refusal(self._desk, command, error))
-        else:
-            self._backlog.add(command["channel_id"], partial(self._opener.open, command, proposal))
-            await ack()
+        summons = summons_of(command)
+        with self._desk.in_language(summons.text):
+            try:
+                proposal = self._desk.propose(summons)
+            except BcrewError as error:
+                await ack(refusal(self._desk, command, error))
+                return
+        self._backlog.add(command["channel_id"], partial(self._opener.open, command, proposal))
+        await ack()
 
     async def _on_event(self, body: Json, event: Json) -> BoltResponse:
-        if not self._is_human_reply(event):
-            return BoltResponse(status=200)
-        thread = _thread(body["team_id"], event["channel"], event["thread_ts"])
-        return await self._take(thread, partial(self._hear_reply, thread, event))
+        if self._is_human_reply(event):
+            thread = _thread(body["team_id"], event["channel"], event["thread_ts"])
+            return await self._take(thread, partial(self._hear_reply, thread, event))
+        if ended := _ended_message(event):
+            thread = _thread(body["team_id"], event["channel"], ended.get("thread_ts", ended["ts"]))
+            if ended["ts"] == thread.id:
+                return await self._take(thread, partial(self._desk.lose, thread))
+            if not ended.get("bot_id"):
+                return await self._take(thread, partial(self._desk.unsay, thread, ended["ts"]))
+        return BoltResponse(status=200)
 
     async def _on_click(self, body: Json, action: Json) -> BoltResponse:
         thread = _thread(body["team"]["id"], body["channel"]["id"], body["message"]["thread_ts"])
@@ -103,7 +110,22 @@ class Inbound:
         name = names.get(user["id"]) or user.get("username") or user["id"]
         author = Person(id=user["id"], name=name)
         click_id = f"click-{author.id}-{action['action_ts']}"
-        await self._desk.hear(Message(click_id, thread, author, action["value"]))
+        await self._desk.hear(Message(click_id, thread, author, action["value"], clicked=True))
+
+
+def _ended_message(event: Json) -> Json | None:
+    """The message that `event` deletes or, if it begins a thread, locks."""
+    # Slack has been seen to send an empty list for the previous message.
+    before, after = event.get("previous_message") or {}, event.get("message") or {}
+    match event.get("subtype"):
+        case "message_deleted" if "deleted_ts" in event:
+            return {**before, "ts": event["deleted_ts"]}
+        # A deleted message that has replies is changed into a tombstone.
+        case "message_changed" if after.get("subtype") == "tombstone":
+            return {**before, **after}
+        case "message_changed" if after.get("is_locked") and after["ts"] == after.get("thread_ts"):
+            return after
+    return None
 
 
 def _thread(team: str, channel: str, root: str) -> Thread:

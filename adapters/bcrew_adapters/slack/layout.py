@@ -8,7 +8,7 @@ from typing import Any
 
 from bcrew_adapters.chat.split import utf16_length
 from bcrew_adapters.chat.surface import Button, Post
-from bcrew_adapters.slack.markup import ZERO_WIDTH, escape, sections, to_mrkdwn
+from bcrew_adapters.slack.markup import ZERO_WIDTH, escape, sections
 from bcrew_engine.text import one_line, printable
 from bcrew_engine.values import Agent
 
@@ -42,10 +42,9 @@ def thread_post(post: Post, *, signed: bool) -> Json:
     return {**_message(preview, blocks), "metadata": metadata}
 
 
-def first_post(heading: str, topic: str, welcome: str) -> Json:
-    """`heading` is mrkdwn, and the only text that is trusted with a mention."""
-    blocks = [_section(heading), _literal(topic, "rich_text_quote")]
-    blocks += map(_section, sections(welcome, to_mrkdwn))
+def first_post(heading: str, topic: str, body: list[str]) -> Json:
+    """`heading` is mrkdwn, the only text trusted with a mention. `body` is sections."""
+    blocks = [_section(heading), _literal(topic, "rich_text_quote"), *map(_section, body)]
     return _message(escape(one_line(topic, _PREVIEW_LIMIT)), blocks)
 
 

@@ -1,17 +1,16 @@
-"""Markdown to Slack's mrkdwn, and Slack's message text back to what a person saw.
+"""Markdown to Slack's mrkdwn.
 
 Only `<…>` can notify anyone, and every `<` that leaves this module opens a web or mail link.
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from bcrew_adapters.chat.split import split, utf16_length
-from bcrew_adapters.slack.shortcodes import with_emoji
 from bcrew_engine.text import printable
 
 SECTION_LIMIT = 3000
@@ -25,8 +24,7 @@ _LINKABLE = re.compile(r"(https?://|mailto:)[^\s<>|]+", re.IGNORECASE)
 _BARE_URL = re.compile(
     r"(https?://(?:\([\w%-]*\)|[\w.,:;!?'*~/#@$&+=%-])*(?:\([\w%-]*\)|[\w/=#-]))", re.ASCII
 )
-_TOKEN = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
-_MENTION = re.compile(r"<@(\w+)[|>]")
+TOKEN = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
 
 
 def escape(text: str) -> str:
@@ -173,30 +171,6 @@ def _link(target: str, label: str) -> str:
     return f"<{escape(target)}|{escape(label)}>"
 
 
-def mentioned(text: str) -> list[str]:
-    """The ids of the users whom a person's message mentions."""
-    return _MENTION.findall(text)
-
-
-def first_addressee(text: str) -> str | None:
-    """The id of the user whose mention begins a person's message."""
-    mention = _MENTION.match(text.lstrip())
-    return mention[1] if mention else None
-
-
-def as_seen(text: str, names: Mapping[str, str]) -> str:
-    """A person's message without Slack's encoding. `names` is by user id."""
-    text = with_emoji(_TOKEN.sub(lambda token: _seen_token(token[1], token[2], names), text))
-    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
-
-
-def _seen_token(target: str, label: str | None, names: Mapping[str, str]) -> str:
-    name = target[1:]
-    match target[0]:
-        case "@":
-            return "@" + escape(names[name]) if name in names else f"@{label or name}"
-        case "#":
-            return f"#{label or name}"
-        case "!":
-            return f"@{name}" if name in {"here", "channel", "everyone"} else label or f"@{name}"
-    return label or target
+def unlinked(mrkdwn: str) -> str:
+    """With its addresses as plain text, for an edit, which has no switch against previews."""
+    return TOKEN.sub(lambda link: f"{link[2]} ({link[1]})" if link[2] else link[1], mrkdwn)

@@ -3,17 +3,24 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from slack_sdk.web.async_client import AsyncWebClient
-
-from bcrew_adapters.chat.surface import Desk, Proposal
-from bcrew_adapters.slack.api import Refused, call, respond
+from bcrew_adapters.chat.surface import Desk, Place, Proposal, Summons
+from bcrew_adapters.slack.client import Client
+from bcrew_adapters.slack.failures import Refused, call
 from bcrew_adapters.slack.layout import Json, first_post, private_answer
-from bcrew_adapters.slack.markup import as_seen, escape
+from bcrew_adapters.slack.markup import escape, sections, to_mrkdwn
 from bcrew_adapters.slack.people import People
+from bcrew_adapters.slack.reading import as_seen
+from bcrew_adapters.slack.scopes import HEARING, lack_of
 from bcrew_engine.errors import BadInput, BcrewError, Unavailable
 from bcrew_engine.values import Person, Thread
 
 PLATFORM = "slack"
+
+
+def summons_of(command: Json) -> Summons:
+    opener = Person(id=command["user_id"], name=command["user_name"])
+    place = Place(PLATFORM, command["team_id"], command["channel_id"])
+    return Summons(opener, place, as_seen(command["text"], {}))
 
 
 def refusal(desk: Desk, command: Json, error: BcrewError) -> Json:
@@ -24,29 +31,41 @@ def refusal(desk: Desk, command: Json, error: BcrewError) -> Json:
 
 
 class Opener:
-    def __init__(self, desk: Desk, client: AsyncWebClient, people: People, bot_user: str) -> None:
+    def __init__(self, desk: Desk, client: Client, people: People, bot_user: str) -> None:
         self._desk = desk
         self._client = client
         self._people = people
         self._bot_user = bot_user
 
     async def open(self, command: Json, proposal: Proposal) -> None:
-        try:
-            await self._open(command, proposal)
-        except BcrewError as error:
-            await self._explain(command, error)
-        except Exception:
-            await self._explain(command, Unavailable("slack.not_opened"))
-            raise
+        with self._desk.in_language(proposal.opened.topic):
+            try:
+                await self._open(command, proposal)
+            except BcrewError as error:
+                await self._explain(command, error)
+            except Exception:
+                await self._explain(command, Unavailable("slack.not_opened"))
+                raise
+            else:
+                await self._warn_if_deaf(command)
 
     async def _explain(self, command: Json, error: BcrewError) -> None:
-        await respond(self._client, command["response_url"], refusal(self._desk, command, error))
+        await self._client.respond(command["response_url"], refusal(self._desk, command, error))
+
+    async def _warn_if_deaf(self, command: Json) -> None:
+        """A command does not tell whether its channel is private, so either lack may matter."""
+        lacks = [self._desk.word(lack_of(scope)) for scope in HEARING if self._client.lacks(scope)]
+        if lacks:
+            await self._client.respond(
+                command["response_url"], private_answer("\n".join(lacks), "")
+            )
 
     async def _open(self, command: Json, proposal: Proposal) -> None:
         channel = command["channel_id"]
         # We may be able to post in one, but its replies would never reach us.
         if channel.startswith("D") or command["channel_name"].startswith("mpdm-"):
             raise BadInput("slack.direct_message")
+        await self._desk.admit(summons_of(command))
         try:
             root = await self._post(channel, self._first_post(proposal))
         except Refused as refused:
@@ -63,13 +82,13 @@ class Opener:
     def _first_post(self, proposal: Proposal) -> Json:
         opened = proposal.opened
         heading = self._desk.word("slack.heading", opener=f"<@{escape(opened.opener.id)}>")
-        return first_post(heading, opened.topic, proposal.welcome)
+        return first_post(heading, opened.topic, sections(proposal.welcome, to_mrkdwn))
 
     async def _post(self, channel: str, message: Json) -> str:
         try:
             response = await call(self._client.chat_postMessage(channel=channel, **message))
         except Refused as refused:
-            if refused.reason != "not_in_channel":
+            if refused.reason != "not_in_channel" or self._client.lacks("channels:join"):
                 raise
             await call(self._client.conversations_join(channel=channel))
             response = await call(self._client.chat_postMessage(channel=channel, **message))

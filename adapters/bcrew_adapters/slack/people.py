@@ -4,9 +4,8 @@ import asyncio
 import time
 from collections.abc import Iterable
 
-from slack_sdk.web.async_client import AsyncWebClient
-
-from bcrew_adapters.slack.api import call
+from bcrew_adapters.slack.client import Client
+from bcrew_adapters.slack.failures import call
 from bcrew_engine.errors import Unavailable
 from bcrew_engine.text import one_line
 
@@ -17,14 +16,14 @@ LOOKUP_TIMEOUT_S = 1.0
 
 
 class People:
-    def __init__(self, client: AsyncWebClient) -> None:
+    def __init__(self, client: Client) -> None:
         self._client = client
         self._names: dict[str, str] = {}
         self._fresh_until: dict[str, float] = {}
 
     async def names(self, users: Iterable[str]) -> dict[str, str]:
         """The display names by user id, leaving out those that Slack does not tell us in time."""
-        wanted = set(users)
+        wanted = dict.fromkeys(users)  # In order, since the rate limit may leave out the last.
         now = time.monotonic()
         await asyncio.gather(*(self._ask(u) for u in wanted if self._fresh_until.get(u, 0) <= now))
         return {user: self._names[user] for user in wanted if self._names.get(user)}

@@ -1,57 +1,56 @@
 """The way out to a Slack thread."""
 
-from collections.abc import Awaitable
+import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 
-from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from bcrew_adapters.chat.surface import Post
-from bcrew_adapters.slack.api import Refused, call
-from bcrew_adapters.slack.layout import Json, name_of, thread_post
-from bcrew_adapters.slack.markup import sections, to_mrkdwn
+from bcrew_adapters.chat.surface import Attachment, Desk, Message, Post
+from bcrew_adapters.slack.client import Client
+from bcrew_adapters.slack.failures import Refused, call, in_thread
+from bcrew_adapters.slack.files import upload
+from bcrew_adapters.slack.layout import Json, first_post, name_of, thread_post
+from bcrew_adapters.slack.markup import escape, sections, to_mrkdwn, unlinked
+from bcrew_adapters.slack.pace import POST
+from bcrew_adapters.slack.scopes import PERSONAS
 from bcrew_adapters.slack.shortcodes import shortcode
-from bcrew_engine.errors import PostRejected, ThreadGone, Unavailable
+from bcrew_engine.debate.events import DebateOpened
+from bcrew_engine.errors import ThreadGone, Unavailable
 from bcrew_engine.values import Thread
 
-_GONE = {
-    "cannot_reply_to_message",
-    "channel_not_found",
-    "is_archived",
-    "is_inactive",
-    "not_in_channel",
-    "restricted_action",
-    "restricted_action_non_threadable_channel",
-    "restricted_action_read_only_channel",
-    "restricted_action_thread_locked",
-    "thread_not_found",
-}
-_REJECTED = {
-    "invalid_blocks",
-    "invalid_blocks_format",
-    "msg_blocks_too_long",
-    "msg_too_long",
-    "no_text",
-}
+# The thread's next reply waits behind a reaction.
+REACTION_TIMEOUT_S = 2.0
 
 
 class SlackSurface:
-    def __init__(self, client: AsyncWebClient) -> None:
+    def __init__(self, desk: Desk, client: Client, is_connected: Callable[[], bool]) -> None:
+        self._desk = desk
         self._client = client
-        self._personas_ignored = False
+        self._is_connected = is_connected
+        self._personas_ignored = client.lacks(PERSONAS)
 
     @property
     def streams(self) -> bool:
         # An edit takes no name or icon, and may put the app's own back.
         return False
 
+    @property
+    def connected(self) -> bool:
+        return self._is_connected()
+
     def fit(self, post: Post) -> list[Post]:
         return post.in_parts(sections(post.text, to_mrkdwn))
+
+    def has_room(self, thread: Thread) -> bool:
+        pace = self._client.pace
+        return pace.limit(POST, thread.channel).has_room and pace.limit("chat.update").has_room
 
     async def send(self, thread: Thread, post: Post) -> str:
         signed = self._personas_ignored
         message = thread_post(post, signed=signed) | _persona(post)
-        response = await _in_thread(
+        response = await in_thread(
             self._client.chat_postMessage(channel=thread.channel, thread_ts=thread.id, **message)
         )
         post_id: str = response["ts"]
@@ -60,22 +59,52 @@ class SlackSurface:
             with suppress(Unavailable):
                 await self.delete(thread, post_id)
             raise ThreadGone
-        # Without the scope for it, Slack drops the name and reports no error.
-        self._personas_ignored |= bool(post.agent) and "username" not in response["message"]
-        if post.agent and self._personas_ignored and not signed:
-            with suppress(Unavailable):  # It is posted, and raising would have it sent again.
-                await self.edit(thread, post_id, post)
+        if post.agent:
+            # Without the scope for it, Slack drops the name and reports no error.
+            self._personas_ignored = "username" not in response["message"]
+            if self._personas_ignored and not signed:
+                with suppress(Unavailable):  # It is posted, and raising would have it sent again.
+                    await self.edit(thread, post_id, post)
         return post_id
 
     async def edit(self, thread: Thread, post_id: str, post: Post) -> None:
-        # Unlike a new post, an edit has its text parsed unless it says otherwise.
-        message = thread_post(post, signed=True)
-        await _if_still_there(
-            self._client.chat_update(channel=thread.channel, ts=post_id, parse="none", **message)
-        )
+        message = thread_post(replace(post, text=unlinked(post.text)), signed=True)
+        await _if_still_there(self._update(thread, post_id, message))
 
     async def delete(self, thread: Thread, post_id: str) -> None:
         await _if_still_there(self._client.chat_delete(channel=thread.channel, ts=post_id))
+
+    async def attach(self, thread: Thread, key: str, file: Attachment) -> None:
+        await upload(self._client, thread, file)
+
+    async def headline(self, opened: DebateOpened, outcome: str) -> None:
+        if not opened.thread:
+            return
+        with self._desk.in_language(opened.topic):
+            # By name this time: the opener has had their one mention.
+            heading = self._desk.word("slack.heading", opener=escape(opened.opener.name))
+        body = [unlinked(section) for section in sections(outcome, to_mrkdwn)]
+        message = first_post(heading, opened.topic, body)
+        try:
+            await call(self._update(opened.thread, opened.thread.id, message))
+        except Refused as refusal:
+            if refusal.may_pass:
+                raise
+
+    async def acknowledge(self, message: Message) -> None:
+        if message.clicked or self._client.lacks("reactions:write"):
+            return
+        with suppress(Unavailable, TimeoutError):
+            async with asyncio.timeout(REACTION_TIMEOUT_S):
+                await call(
+                    self._client.reactions_add(
+                        channel=message.thread.channel, timestamp=message.id, name="eyes"
+                    )
+                )
+
+    def _update(self, thread: Thread, post_id: str, message: Json) -> Awaitable[AsyncSlackResponse]:
+        # Unlike a new post, an edit has its text parsed unless it says otherwise.
+        return self._client.chat_update(channel=thread.channel, ts=post_id, parse="none", **message)
 
 
 def _persona(post: Post) -> Json:
@@ -84,20 +113,9 @@ def _persona(post: Post) -> Json:
     return {"username": name_of(post.agent), "icon_emoji": shortcode(post.agent.emoji)}
 
 
-async def _in_thread(request: Awaitable[AsyncSlackResponse]) -> AsyncSlackResponse:
-    try:
-        return await call(request)
-    except Refused as refusal:
-        if refusal.reason in _GONE:
-            raise ThreadGone(refusal.reason) from None
-        if refusal.reason in _REJECTED:
-            raise PostRejected("slack.refused", reason=refusal.reason) from None
-        raise
-
-
 async def _if_still_there(request: Awaitable[AsyncSlackResponse]) -> None:
     try:
-        await _in_thread(request)
+        await in_thread(request)
     except Refused as refusal:
         if refusal.reason != "message_not_found":
             raise

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bcrew_adapters.chat.split import utf16_length
-from bcrew_adapters.slack.markup import as_seen, sections, to_mrkdwn
+from bcrew_adapters.slack.markup import sections, to_mrkdwn
+from bcrew_adapters.slack.reading import as_seen
 from bcrew_adapters.slack.shortcodes import shortcode
 from standins.slack_rules import notified
 

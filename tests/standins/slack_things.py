@@ -1,0 +1,71 @@
+"""What a Slack workspace holds."""
+
+from dataclasses import dataclass, field
+
+from standins.slack_rules import shown
+
+
+@dataclass
+class Channel:
+    name: str
+    private: bool = False
+    joined: bool = False
+    archived: bool = False
+
+
+@dataclass
+class Posted:
+    """One of the bot's messages as it stands now."""
+
+    channel: str
+    ts: str
+    thread: str | None
+    name: str | None
+    icon: str | None
+    sent: dict
+    """The arguments of the latest call that wrote it."""
+    people: dict[str, str] = field(repr=False)
+    edits: int = 0
+
+    @property
+    def text(self) -> str:
+        body = [block for block in self._blocks if block["type"] != "actions"]
+        return shown(body[:-1] if self.footnote else body, self.people)
+
+    @property
+    def footnote(self) -> str:
+        last = [block for block in self._blocks if block["type"] != "actions"][-1]
+        return shown([last], self.people) if last["type"] == "context" else ""
+
+    @property
+    def buttons(self) -> list[str]:
+        return [shown([button], self.people) for button in self.actions]
+
+    @property
+    def actions(self) -> list[dict]:
+        return [
+            e for block in self._blocks if block["type"] == "actions" for e in block["elements"]
+        ]
+
+    @property
+    def _blocks(self) -> list[dict]:
+        return self.sent.get("blocks") or [{"type": "mrkdwn", "text": self.sent["text"]}]
+
+
+@dataclass
+class Written:
+    """A person's reply."""
+
+    ts: str
+    thread: str
+    user: str
+    text: str
+    reactions: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Upload:
+    name: str
+    length: int
+    content: bytes | None = None
+    thread: str | None = None
