@@ -5,10 +5,11 @@ A model is handed a `Cue`, not a prompt, so that one which cannot follow the pro
 """
 
 from collections.abc import AsyncGenerator, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol, TypeVar
 
 from bcrew_engine.forms import Form
+from bcrew_engine.ledger import Ledger
 from bcrew_engine.values import Agent, Bid, Usage
 
 T = TypeVar("T")
@@ -34,6 +35,11 @@ class Line:
     point: str = ""
     """What the speaker announced in its bid, if anything."""
     state: Literal["whole", "interrupted", "speaking"] = "whole"
+    number: int = 0
+    """Its place in the debate, from 1, by which a bid cites it."""
+    summary: bool = False
+    opinion: bool = False
+    """A human's praise, pressure or preference, with no fact or argument in it."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,7 @@ class Cue:
     """The point with which the agent won the floor."""
     language: str | None = None
     """None means the topic's."""
+    ledger: Ledger = field(default_factory=Ledger)
 
 
 Meter = Callable[[Usage], None]
@@ -75,6 +82,9 @@ class Model(Protocol):
 
     def speak(self, cue: Cue, meter: Meter) -> AsyncGenerator[str]:
         """Yield raw text as it comes. Ending without an error means the speech is whole."""
+
+    def trims(self, cue: Cue) -> bool:
+        """Whether a speech for this cue is written with less than the agent's whole file."""
 
     async def fill(self, form: Form[T], meter: Meter) -> T: ...
 

@@ -1,8 +1,11 @@
 """Waiting for a limited time, and stopping background work for certain."""
 
 import asyncio
+from collections.abc import Coroutine, Iterable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 _INSIST_AFTER_S = 0.5
 
@@ -18,6 +21,15 @@ async def cancel(*tasks: asyncio.Future[Any]) -> None:
     for task in tasks:
         if not task.cancelled():
             task.exception()  # Marks it as seen.
+
+
+async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+    """Run all at once. The first error stops the rest and is raised as it is, not in a group."""
+    tasks = [asyncio.create_task(each) for each in work]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        await cancel(*tasks)
 
 
 async def set_within(event: asyncio.Event, seconds: float) -> bool:

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 FACILITATOR = "facilitator"
+DEVIL = "devil"
 
 
 class Value(BaseModel):
@@ -64,6 +65,12 @@ class Bid(Value):
     """From 0 to 100, as the agent gave it."""
     point: str = ""
     move: Move = "build"
+    favours: str = ""
+    """The letter of the option that the agent now backs."""
+    concedes: bool = False
+    """Its objection has been met."""
+    because: int = 0
+    """The number of the message that changed its mind."""
 
 
 class Usage(Value):

@@ -12,8 +12,9 @@ from bcrew_engine.debate.driver import Driver, Tuning
 from bcrew_engine.debate.fold import fold, replay
 from bcrew_engine.debate.journal import Journal, load
 from bcrew_engine.debate.state import Speech
-from bcrew_engine.errors import ModelError
+from bcrew_engine.errors import InvalidReply, ModelError
 from bcrew_engine.values import Bid, Fault, Person, Usage
+from standins.forms import filled
 
 CREW = Roster.load(Path("no-agents-of-our-own")).crew()
 AGENTS = {agent.id: agent for agent in CREW}
@@ -64,7 +65,7 @@ def failure(cause, model="test:model", **facts):
 
 
 class ScriptedModel:
-    """`scores` and `says` are functions of the cue, and may be async.
+    """`scores` and `says` are functions of the cue and `fills` of the form, and all may be async.
 
     A speech is a string or a list of chunks, errors to raise and events to wait for.
     """
@@ -74,17 +75,21 @@ class ScriptedModel:
         self.parallel = True
         self.scores = lambda cue: 10 if cue.agent.facilitates else 60
         self.says = lambda cue: fresh()
+        self.fills = lambda form: filled(form.prompt(8_000).schema)
         self.cues = []
+        self.forms = []
         self.running = 0
 
     def asked(self, job):
         return [cue for cue in self.cues if cue.job == job]
 
     async def bid(self, cue, meter):
+        self.cues.append(cue)
         score = await self._call(self.scores, cue, meter)
         return score if isinstance(score, Bid) else Bid(agent=cue.agent.id, score=score)
 
     async def speak(self, cue, meter):
+        self.cues.append(cue)
         script = await self._call(self.says, cue, meter)
         self.running += 1
         try:
@@ -98,8 +103,18 @@ class ScriptedModel:
         finally:
             self.running -= 1
 
+    def trims(self, cue):
+        return False
+
+    async def fill(self, form, meter):
+        self.forms.append(form)
+        fields = await self._call(self.fills, form, meter)
+        try:
+            return form.read(fields)
+        except InvalidReply:
+            raise failure("invalid", self.name) from None
+
     async def _call(self, script, cue, meter):
-        self.cues.append(cue)
         meter(Usage(model=self.name, input_tokens=90, output_tokens=10))
         self.running += 1
         try:

@@ -10,7 +10,7 @@ from bcrew_adapters.llm.catalog import PROVIDERS, ModelRef
 from bcrew_adapters.llm.connection import Connection
 from bcrew_adapters.llm.wire import Failure
 from bcrew_engine.debate.bids import read_bid
-from bcrew_engine.debate.prompts import bid_prompt, speech_prompt
+from bcrew_engine.debate.prompts import bid_prompt, speech_prompt, trims_file
 from bcrew_engine.errors import InvalidReply, ModelError
 from bcrew_engine.forms import Form, json_fields
 from bcrew_engine.model import Cue, Meter
@@ -52,6 +52,9 @@ class HostedModel:
 
     def speak(self, cue: Cue, meter: Meter) -> AsyncGenerator[str]:
         return self._stream(partial(speech_prompt, cue), meter, cue.debate_id)
+
+    def trims(self, cue: Cue) -> bool:
+        return trims_file(cue, self._context_tokens)
 
     async def aclose(self) -> None:
         await self._connection.aclose()

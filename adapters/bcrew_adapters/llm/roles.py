@@ -38,6 +38,9 @@ class Pair:
     def speak(self, cue: Cue, meter: Meter) -> AsyncGenerator[str]:
         return self.speaker.speak(cue, meter)
 
+    def trims(self, cue: Cue) -> bool:
+        return self.speaker.trims(cue)
+
     async def fill(self, form: Form[T], meter: Meter) -> T:
         return await (self.bidder if form.routine else self.speaker).fill(form, meter)
 
@@ -63,6 +66,9 @@ class Miscast:
 
     async def speak(self, cue: Cue, meter: Meter) -> AsyncGenerator[str]:
         yield await self.prepare()
+
+    def trims(self, cue: Cue) -> bool:
+        return False
 
     async def fill(self, form: Form[T], meter: Meter) -> T:
         await self.prepare()

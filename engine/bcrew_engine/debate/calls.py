@@ -11,6 +11,7 @@ from bcrew_engine.debate.cleaning import Cleaner
 from bcrew_engine.errors import ModelError
 from bcrew_engine.forms import Form
 from bcrew_engine.model import Casting, Cue, Meter
+from bcrew_engine.tasks import together
 from bcrew_engine.values import Agent, Bid, Fault
 
 T = TypeVar("T")
@@ -32,9 +33,8 @@ class Caller:
     backoff_s: Sequence[float]
 
     async def collect_bids(self, cues: Sequence[Cue]) -> Round:
-        async with asyncio.TaskGroup() as group:
-            calls = {cue.agent.id: group.create_task(self._bid(cue)) for cue in cues}
-        answers = {agent: call.result() for agent, call in calls.items()}
+        agents = (cue.agent.id for cue in cues)
+        answers = dict(zip(agents, await together(map(self._bid, cues)), strict=True))
         return Round(
             bids=tuple(answer for answer in answers.values() if isinstance(answer, Bid)),
             faults={agent: fault for agent, fault in answers.items() if isinstance(fault, Fault)},

@@ -17,7 +17,10 @@ from bcrew_engine.debate.floor import Grant, Pause, Quiet, give_floor
 from bcrew_engine.debate.journal import Journal, Steered
 from bcrew_engine.debate.speaking import Speaking
 from bcrew_engine.debate.state import Debate, Speech
-from bcrew_engine.model import Casting
+from bcrew_engine.debate.upkeep import Upkeep
+from bcrew_engine.decision.deciding import decide
+from bcrew_engine.decision.record import Decision, Gap
+from bcrew_engine.model import Casting, Cue
 from bcrew_engine.ports import Sink
 from bcrew_engine.text import one_line
 from bcrew_engine.values import FACILITATOR, Agent, Bid, Fault
@@ -40,6 +43,7 @@ class Driver:
         self._tuning = tuning
         self._caller = Caller(cast, journal.meter, tuning.backoff_s)
         self._ahead = Ahead(self._caller)
+        self._upkeep = Upkeep(self._caller, journal.note)
 
     async def run(self) -> Debate:
         """Return at rest, or between speeches once the journal is leaving. May raise `Fenced`."""
@@ -49,6 +53,7 @@ class Driver:
                     await self._take(step)
         finally:
             await self._ahead.drop()
+            await self._upkeep.drop()
         return self._debate
 
     @property
@@ -60,10 +65,12 @@ class Driver:
             await self._ahead.drop()
         if self._is_over():
             await self._ahead.drop()
+            await self._upkeep.drop()
             await self._journal.record()
             # That append may have turned up a reply.
             return None if self._is_over() else await self._next()
-        return steps.next_step(self._debate, self._tuning.token_budget)
+        await self._upkeep.tend(self._debate)
+        return self._step()
 
     def _is_over(self) -> bool:
         return self._debate.at_rest or (self._journal.leaving and not self._debate.outbox)
@@ -87,6 +94,8 @@ class Driver:
             case steps.SumUp(by_code):
                 if by_code or not await self._speak(Grant(self._debate.facilitator, "sum_up")):
                     await self._sum_up_by_code()
+            case steps.Decide(affordable):
+                await self._decide(affordable)
             case steps.End(reason, summed_up):
                 await self._journal.decide(e.DebateEnded(reason=reason, summed_up=summed_up))
             case steps.Rest():
@@ -135,6 +144,7 @@ class Driver:
         fault = await speaking.run()
         self._ahead.used(draft)
         if not fault:
+            await self._disclose_trimming(draft.cue)
             return True
         await self._ahead.drop_round()
         if draft.published and again and fault.cause in ("invalid", "busy", "unreachable"):
@@ -142,6 +152,18 @@ class Driver:
             return await self._speak(grant, bids, again=False)
         await self._journal.decide(*self._failures({grant.agent.id: fault}, "speech"))
         return False
+
+    async def _disclose_trimming(self, cue: Cue) -> None:
+        agent = cue.agent
+        if agent.id not in self._debate.trimmed and self._caller.cast(agent).trims(cue):
+            await self._journal.record(e.FileTrimmed(agent=agent.id, name=agent.name))
+
+    async def _decide(self, affordable: bool) -> None:
+        outcome: Decision | Gap = Gap(cause="budget")
+        if affordable:
+            deciding = decide(self._debate, self._caller, self._tuning.rng)
+            outcome = await self._journal.wait(deciding, self._sink)
+        await self._journal.decide(e.DecisionRecorded.of(outcome))
 
     async def _sum_up_by_code(self) -> None:
         await self._journal.show(self._sink)

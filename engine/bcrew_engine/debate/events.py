@@ -5,13 +5,15 @@ This is a storage format. A field may be added if it has a default; any other ch
 """
 
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
+from bcrew_engine.decision.record import Decision, Gap
 from bcrew_engine.values import Agent, Bid, Fault, Person, Thread, Usage, Value
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 only added events and fields, so a record of version 1 is read as it is."""
 
 Reason = Literal[
     "user", "quiet", "question", "turn_limit", "facilitator", "few_agents", "provider", "budget"
@@ -83,6 +85,14 @@ class AgentLeft(Happening):
     agent: Agent
 
 
+class DecisionWeighed(Happening):
+    type: Literal["decision_weighed"] = "decision_weighed"
+    weights: dict[str, float]
+    """Of every criterion, by name."""
+    announce: bool = True
+    """False if the human has seen the result already."""
+
+
 class HumanInquired(Happening):
     """A command that changed nothing. It is logged so that it is answered only once."""
 
@@ -101,6 +111,8 @@ class SpeechStarted(Happening):
     bids: tuple[Bid, ...] = ()
     heard: int = 0
     """How many messages there were when it won the floor. More may have come without steering."""
+    brings_up: str = ""
+    """The entry of the ledger with which the facilitator restarts a stalled debate."""
 
 
 class SpeechPosted(Happening):
@@ -129,6 +141,24 @@ class AgentsFailed(Happening):
     fault: Fault
 
 
+class FileTrimmed(Happening):
+    type: Literal["file_trimmed"] = "file_trimmed"
+    agent: str
+    name: str
+
+
+class OptionsSeeded(Happening):
+    type: Literal["options_seeded"] = "options_seeded"
+    options: tuple[str, ...]
+
+
+class TalkRecapped(Happening):
+    type: Literal["talk_recapped"] = "talk_recapped"
+    text: str
+    through: int
+    """The number of the last message that it covers."""
+
+
 class TalkRanOut(Happening):
     type: Literal["talk_ran_out"] = "talk_ran_out"
     bids: tuple[Bid, ...]
@@ -141,6 +171,19 @@ class DebatePaused(Happening):
     detail: str = ""
     """The open question, the facilitator's grounds, or which budget is spent."""
     fault: Fault | None = None
+
+
+class DecisionRecorded(Happening):
+    """It belongs to the last summary."""
+
+    type: Literal["decision_recorded"] = "decision_recorded"
+    decision: Decision | None = None
+    gap: Gap | None = None
+    """In place of a decision."""
+
+    @classmethod
+    def of(cls, outcome: Decision | Gap) -> Self:
+        return cls(gap=outcome) if isinstance(outcome, Gap) else cls(decision=outcome)
 
 
 class DebateEnded(Happening):
@@ -169,6 +212,7 @@ HumanEvent = (
     | EndRequested
     | AgentJoined
     | AgentLeft
+    | DecisionWeighed
     | HumanInquired
 )
 DriverEvent = (
@@ -177,8 +221,12 @@ DriverEvent = (
     | SpeechFinished
     | SpeechRetracted
     | AgentsFailed
+    | FileTrimmed
+    | OptionsSeeded
+    | TalkRecapped
     | TalkRanOut
     | DebatePaused
+    | DecisionRecorded
     | DebateEnded
     | TokensSpent
     | Shown

@@ -13,6 +13,7 @@ from random import Random
 
 from bcrew_engine.debate.addressing import Question, closing_question
 from bcrew_engine.debate.events import HumanReplied, Reason
+from bcrew_engine.debate.keeping import unexplored
 from bcrew_engine.debate.novelty import discounted, stalled
 from bcrew_engine.debate.state import Debate, Speech
 from bcrew_engine.model import Job
@@ -71,7 +72,7 @@ def give_floor(debate: Debate, bids: Sequence[Bid], rng: Random) -> Grant | Paus
         if scores.get(FACILITATOR, 0) >= STEP_IN_SCORE:
             return _won(debate, by_agent[FACILITATOR])
         if stalled(debate):
-            return Grant(debate.facilitator, "unstick")
+            return Grant(debate.facilitator, "unstick", unexplored(debate.ledger))
     if asked := _asked(debate):
         return Grant(debate.agent(asked), "speak", _point(by_agent.get(asked)))
     if highest := _highest(debate, scores, rng):

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import assert_never
 
 from bcrew_engine.debate import events as e
+from bcrew_engine.debate import keeping
 from bcrew_engine.debate.state import (
     Debate,
     Failure,
@@ -17,7 +18,9 @@ from bcrew_engine.debate.state import (
     Reading,
     Retraction,
     Speech,
+    Verdict,
 )
+from bcrew_engine.decision.matrix import with_weights
 from bcrew_engine.text import count_words
 from bcrew_engine.values import Bid
 
@@ -30,7 +33,8 @@ def replay(debate_id: str, log: Sequence[e.Event]) -> Debate:
     opened = log[0]
     assert isinstance(opened, e.DebateOpened)
     debate = Debate(debate_id, opened, opened.crew, opened.at, turns_left=opened.rules.max_turns)
-    return fold(replace(debate, to_open=_openers(debate)), log[1:])
+    ledger = keeping.with_facts(debate.ledger, opened.topic)
+    return fold(replace(debate, to_open=_openers(debate), ledger=ledger), log[1:])
 
 
 def fold(debate: Debate, events: Iterable[e.Event]) -> Debate:
@@ -53,6 +57,8 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
             return _end_requested(debate, event)
         case e.AgentJoined() | e.AgentLeft():
             return _crew_changed(debate, event)
+        case e.DecisionWeighed():
+            return _weighed(debate, event)
         case e.HumanInquired():
             return debate
         case e.SpeechStarted():
@@ -66,13 +72,22 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
             return _settled(replace(debate, reading=None), Retraction(_live(debate)))
         case e.AgentsFailed():
             return _failed(debate, event)
+        case e.FileTrimmed():
+            return _announce(replace(debate, trimmed=debate.trimmed | {event.agent}), event)
+        case e.OptionsSeeded():
+            return replace(debate, ledger=keeping.with_seeds(debate.ledger, event.options))
+        case e.TalkRecapped():
+            ledger = replace(debate.ledger, recap=event.text, recapped=event.through)
+            return replace(debate, ledger=ledger)
+        case e.DecisionRecorded():
+            return _decided(debate, event)
         case e.TalkRanOut():
             return _announce(_ending(_heard(debate, event.bids), "quiet"), event)
         case e.DebatePaused():
             return _paused(_heard(debate, event.bids), event)
         case e.DebateEnded():
             ended = replace(debate, phase="ended", reason=event.reason, summary_is_new=False)
-            return _announce(ended, event)
+            return _announce(replace(ended, verdict_is_new=False), event)
         case e.TokensSpent():
             return replace(debate, tokens=debate.tokens + sum(call.tokens for call in event.calls))
         case e.Shown():
@@ -83,7 +98,8 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
 
 
 def _replied(debate: Debate, reply: e.HumanReplied) -> Debate:
-    debate = _announce(replace(debate, messages=(*debate.messages, reply)), reply)
+    ledger = keeping.with_facts(debate.ledger, reply.text)
+    debate = _announce(replace(debate, messages=(*debate.messages, reply), ledger=ledger), reply)
     held = debate.reason == "user" and reply.manner != "ask"
     if held or reply.manner == "aside":
         return debate
@@ -143,7 +159,9 @@ def _crew_changed(debate: Debate, event: e.AgentJoined | e.AgentLeft) -> Debate:
 
 def _steered(debate: Debate) -> Debate:
     # Whoever steers has stopped reading.
-    return replace(debate, steers=debate.steers + 1, reading=None, summary_is_new=False)
+    return replace(
+        debate, steers=debate.steers + 1, reading=None, summary_is_new=False, verdict_is_new=False
+    )
 
 
 def _paused(debate: Debate, pause: e.DebatePaused) -> Debate:
@@ -156,7 +174,7 @@ def _started(debate: Debate, event: e.SpeechStarted) -> Debate:
     live = Speech(debate.position, agent, event.kind, event.at, event.bids, event.heard)
     return replace(
         _heard(debate, event.bids),
-        live=live,
+        live=replace(live, brings_up=event.brings_up),
         live_index=len(debate.messages),
         reading=Reading(live.position),
     )
@@ -164,12 +182,17 @@ def _started(debate: Debate, event: e.SpeechStarted) -> Debate:
 
 def _finished(debate: Debate, event: e.SpeechFinished) -> Debate:
     speech = replace(
-        _live(debate), text=event.text, interrupted=event.interrupted, by_code=event.by_code
+        _live(debate),
+        text=event.text,
+        interrupted=event.interrupted,
+        by_code=event.by_code,
+        invented=keeping.invented(debate.ledger, event.text),
     )
     before, after = debate.messages[: debate.live_index], debate.messages[debate.live_index :]
     debate = replace(
         _settled(debate, speech),
         messages=(*before, speech, *after),
+        ledger=keeping.with_speech(debate.ledger, speech, len(before) + 1),
         reading=debate.reading and replace(debate.reading, words=count_words(speech.text)),
     )
     if speech.kind == "summary":
@@ -188,6 +211,24 @@ def _finished(debate: Debate, event: e.SpeechFinished) -> Debate:
     )
 
 
+def _decided(debate: Debate, event: e.DecisionRecorded) -> Debate:
+    outcome = event.decision or event.gap
+    assert outcome
+    verdict = Verdict(outcome, debate.summary, len(debate.messages))
+    return _announce(replace(debate, verdict=verdict, verdict_is_new=True), verdict)
+
+
+def _weighed(debate: Debate, event: e.DecisionWeighed) -> Debate:
+    decision = debate.decision
+    names = [criterion.name for criterion in decision.criteria] if decision else []
+    if not debate.verdict or not decision or set(names) != set(event.weights):
+        return debate  # A new decision came first.
+    outcome = with_weights(decision, [event.weights[name] for name in names])
+    verdict = replace(debate.verdict, outcome=outcome, weighed=True)
+    debate = replace(debate, verdict=verdict)
+    return _announce(debate, verdict) if event.announce else debate
+
+
 def _settled(debate: Debate, outcome: Speech | Retraction) -> Debate:
     # Whatever waits in the outbox came too late for the speaker to hear.
     first = Outgoing(_live(debate).position, outcome)
@@ -204,7 +245,7 @@ def _appeared(debate: Debate, speech: Speech, event: e.Happening) -> Debate:
 def _heard(debate: Debate, bids: Sequence[Bid]) -> Debate:
     answered = {(bid.agent, "bid") for bid in bids}
     failures = {key: count for key, count in debate.failures.items() if key not in answered}
-    return replace(debate, failures=failures)
+    return replace(debate, failures=failures, ledger=keeping.with_bids(debate, bids))
 
 
 def _failed(debate: Debate, event: e.AgentsFailed) -> Debate:

@@ -35,6 +35,7 @@ class Journal:
         self._bell = bell
         self._steers = debate.steers
         self._spent: list[Usage] = []
+        self._noted: list[DriverEvent] = []
 
     @classmethod
     async def claim(cls, store: Store, debate_id: str, bell: asyncio.Event) -> Self:
@@ -44,6 +45,10 @@ class Journal:
     def meter(self, usage: Usage) -> None:
         """Note a call's tokens, to be logged with the next append."""
         self._spent.append(usage)
+
+    def note(self, event: DriverEvent) -> None:
+        """Have an event that no step waits for logged with the next append."""
+        self._noted.append(event)
 
     def leave(self) -> None:
         """Have waits end, except those of a speech that people are already reading."""
@@ -110,8 +115,8 @@ class Journal:
         )
 
     async def _try_append(self, events: tuple[DriverEvent, ...]) -> bool:
-        spent = tuple(self._spent)
-        batch = (TokensSpent(calls=spent), *events) if spent else events
+        spent, noted = tuple(self._spent), tuple(self._noted)
+        batch = (*([TokensSpent(calls=spent)] if spent else []), *noted, *events)
         after = fold(self.debate, batch)
         try:
             await self._store.append(
@@ -121,5 +126,5 @@ class Journal:
             await self._catch_up()
             return False
         self.debate = after
-        del self._spent[: len(spent)]
+        del self._spent[: len(spent)], self._noted[: len(noted)]
         return True

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
+from bcrew_engine.debate.evidence import is_opinion
 from bcrew_engine.debate.state import Debate, Speech
 from bcrew_engine.text import terms
 from bcrew_engine.values import Bid
@@ -41,6 +42,25 @@ def stalled(debate: Debate) -> bool:
     return all(not speeches[i].agent.facilitates and _is_stale(speeches, i) for i in last)
 
 
+def is_new(speech: Speech, debate: Debate) -> bool:
+    speeches = debate.recent_speeches()
+    return speech in speeches and not _is_stale(speeches, speeches.index(speech))
+
+
+def alike(point: str, other: str) -> bool:
+    """Nearly the same words, with no new figure and no change of side."""
+    ours, theirs = _keywords(point), _keywords(other)
+    brings_a_figure = any(word.isdigit() for word in ours - theirs)
+    shared = bool(ours) and len(ours & theirs) >= _SAME_POINT * len(ours | theirs)
+    contradicts = bool(ours & _NEGATIONS) != bool(theirs & _NEGATIONS)
+    return shared and not brings_a_figure and not contradicts
+
+
+def mentions(text: str, point: str) -> bool:
+    wanted = _keywords(point)
+    return len(wanted & _keywords(text)) >= _SAME_POINT * len(wanted)
+
+
 def _speeches_since_reply(debate: Debate) -> int:
     recent = debate.recent()[::-1]
     return next((n for n, said in enumerate(recent) if not isinstance(said, Speech)), len(recent))
@@ -48,7 +68,7 @@ def _speeches_since_reply(debate: Debate) -> int:
 
 def _is_stale(speeches: Sequence[Speech], index: int) -> bool:
     speech = speeches[index]
-    return any(
+    return is_opinion(speech.text) or any(
         _makes_point(earlier, speech.point) or _echoes(speech.text, earlier)
         for earlier in speeches[:index]
     )
@@ -57,12 +77,8 @@ def _is_stale(speeches: Sequence[Speech], index: int) -> bool:
 def _makes_point(speech: Speech, point: str) -> bool:
     if speech.interrupted:
         return False
-    ours, theirs = _keywords(point), _keywords(speech.point)
-    brings_a_figure = any(word.isdigit() for word in ours - theirs)
-    alike = bool(ours) and len(ours & theirs) >= _SAME_POINT * len(ours | theirs)
-    contradicts = bool(ours & _NEGATIONS) != bool(theirs & _NEGATIONS)
-    quoted = bool(ours) and _runs(point) <= _runs(speech.text)
-    return (alike and not brings_a_figure and not contradicts) or quoted
+    quoted = bool(_keywords(point)) and _runs(point) <= _runs(speech.text)
+    return quoted or alike(point, speech.point)
 
 
 def _echoes(text: str, earlier: Speech) -> bool:

@@ -93,4 +93,5 @@ class Speaking:
             kind=_KINDS.get(cue.job, "turn"),
             bids=self.bids,
             heard=self._heard,
+            brings_up=cue.point if cue.job == "unstick" else "",
         )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Literal
 
 from bcrew_engine.debate.events import (
@@ -10,13 +11,17 @@ from bcrew_engine.debate.events import (
     DebateEnded,
     DebateOpened,
     DebatePaused,
+    FileTrimmed,
     HumanReplied,
     Reason,
     SpeechKind,
     Stage,
     TalkRanOut,
 )
-from bcrew_engine.values import Agent, Bid, Fault
+from bcrew_engine.decision.record import Decision, Gap
+from bcrew_engine.ledger import Ledger
+from bcrew_engine.text import terms
+from bcrew_engine.values import Agent, Bid, Fault, Move
 
 Phase = Literal["running", "paused", "ending", "ended"]
 
@@ -35,10 +40,17 @@ class Speech:
     by_code: bool = False
     post_ids: tuple[str, ...] = ()
     """Where it is on show while unfinished."""
+    brings_up: str = ""
+    invented: tuple[str, ...] = ()
+    """Figures that it states about the humans' situation, though none of them gave them."""
 
     @property
     def point(self) -> str:
         return next((bid.point for bid in self.bids if bid.agent == self.agent.id), "")
+
+    @property
+    def move(self) -> Move | None:
+        return next((bid.move for bid in self.bids if bid.agent == self.agent.id), None)
 
 
 Message = Speech | HumanReplied
@@ -56,6 +68,17 @@ class Failure:
     benched: bool
 
 
+@dataclass(frozen=True)
+class Verdict:
+    """What followed a summary."""
+
+    outcome: Decision | Gap
+    summary: Speech | None
+    heard: int
+    """How many messages there were."""
+    weighed: bool = False
+
+
 News = (
     Speech
     | Retraction
@@ -63,7 +86,9 @@ News = (
     | HumanReplied
     | AgentJoined
     | AgentLeft
+    | FileTrimmed
     | TalkRanOut
+    | Verdict
     | DebatePaused
     | DebateEnded
 )
@@ -108,6 +133,10 @@ class Debate:
     """Where in `messages` it belongs."""
     outbox: tuple[Outgoing, ...] = ()
     reading: Reading | None = None
+    ledger: Ledger = field(default_factory=Ledger)
+    verdict: Verdict | None = None
+    trimmed: frozenset[str] = frozenset()
+    """The agents whose file is known not to fit."""
 
     turns_taken: int = 0
     turns_left: int = 0
@@ -119,6 +148,7 @@ class Debate:
     """The turn from which the facilitator may propose to end, after being told to go on."""
     summary_is_new: bool = False
     """The ending that is under way has had its summary."""
+    verdict_is_new: bool = False
     tokens_at_ending: int = 0
     tokens_before_summary: int = 0
     """What had been spent when the facilitator was last asked for a summary that it gave."""
@@ -148,6 +178,19 @@ class Debate:
     def summary(self) -> Speech | None:
         speeches = (message for message in reversed(self.messages) if isinstance(message, Speech))
         return next((speech for speech in speeches if speech.kind == "summary"), None)
+
+    @property
+    def decision(self) -> Decision | None:
+        outcome = self.verdict and self.verdict.outcome
+        return outcome if isinstance(outcome, Decision) else None
+
+    @cached_property
+    def terms(self) -> frozenset[str]:
+        """The words of the topic, the crew and the options, which are no news in a reply."""
+        options = [idea.text for idea in self.ledger.options]
+        options += [option.name for option in self.decision.options] if self.decision else []
+        names = (f"{agent.id} {agent.name}" for agent in self.crew)
+        return frozenset(terms(" ".join([self.opened.topic, *names, *options])))
 
     def agent(self, agent_id: str) -> Agent:
         return next(agent for agent in self.crew if agent.id == agent_id)

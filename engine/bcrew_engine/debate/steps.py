@@ -6,6 +6,7 @@ from datetime import datetime
 from bcrew_engine.debate.events import Reason
 from bcrew_engine.debate.floor import Grant, Pause, addressed, bidders
 from bcrew_engine.debate.state import Debate, Speech
+from bcrew_engine.decision.record import is_final
 from bcrew_engine.values import Agent
 
 _FEW_AGENTS = 2
@@ -38,6 +39,11 @@ class SumUp:
 
 
 @dataclass(frozen=True)
+class Decide:
+    affordable: bool
+
+
+@dataclass(frozen=True)
 class End:
     reason: Reason
     summed_up: bool
@@ -48,7 +54,7 @@ class Rest:
     pass
 
 
-Step = Retract | Show | Open | CollectBids | Grant | Pause | SumUp | End | Rest
+Step = Retract | Show | Open | CollectBids | Grant | Pause | SumUp | Decide | End | Rest
 
 
 def next_step(debate: Debate, token_budget: int) -> Step:
@@ -89,9 +95,11 @@ def _turn(debate: Debate) -> Step:
     return Open(openers[: debate.turns_left]) if openers else CollectBids(bidders(debate))
 
 
-def _ending(debate: Debate, token_budget: int) -> SumUp | End:
+def _ending(debate: Debate, token_budget: int) -> SumUp | Decide | End:
     assert debate.reason
     if debate.summary_is_new or _summary_stands(debate):
+        if not _verdict_stands(debate):
+            return Decide(affordable=debate.tokens < token_budget)
         return End(debate.reason, summed_up=debate.summary_is_new)
     # A spent budget still pays for one summary.
     return SumUp(by_code=debate.tokens_before_summary >= token_budget)
@@ -106,3 +114,11 @@ def _summary_stands(debate: Debate) -> bool:
         # A reply that moved no agent to speak has not changed the outcome.
         return not any(isinstance(message, Speech) for message in since)
     return not since
+
+
+def _verdict_stands(debate: Debate) -> bool:
+    verdict = debate.verdict
+    if not verdict or verdict.summary != debate.summary:
+        return False
+    # Ending a second time is how a human asks for what a failure left out.
+    return debate.verdict_is_new or debate.reason == "quiet" or is_final(verdict.outcome)

@@ -66,6 +66,9 @@ class LocalModel:
             detail = "It wrote no whole sentence."
             raise ModelError(Fault(cause="invalid", model=self.name, detail=detail))
 
+    def trims(self, cue: Cue) -> bool:
+        return False
+
     async def fill(self, form: Form[T], meter: Meter) -> T:
         try:
             async with self._call(meter) as call:
