@@ -178,6 +178,12 @@ class DiscordServer:
     def mention(self, user):
         return f"<@{self.world.person(user)['id']}>"
 
+    async def add_channel(self, kind=0, **fields):
+        channel = Channel("more", kind, **fields)
+        self.world.channels[channel.id] = channel
+        await self.gateway.dispatch("CHANNEL_CREATE", channel.payload())
+        return channel.id
+
     async def start_thread(self, parent=GENERAL):
         """A thread that no command opened."""
         thread = Channel("Lunch", 11, parent=parent)

@@ -24,7 +24,7 @@ def split(text: str, limit: int, measure: Callable[[str], int] = utf16_length) -
     pieces: list[str] = []
     reopened = ""
     while measure(reopened + text) > limit:
-        cut = _best_cut(text, _longest_fit(reopened, text, limit, measure))
+        cut = _best_cut(reopened, text, _longest_fit(reopened, text, limit, measure))
         head, text = reopened + text[:cut], text[cut:]
         reopened = _open_fence(head)
         if head.strip():
@@ -43,12 +43,18 @@ def _longest_fit(prefix: str, text: str, limit: int, measure: Callable[[str], in
     return low
 
 
-def _best_cut(text: str, longest: int) -> int:
+def _best_cut(prefix: str, text: str, longest: int) -> int:
     for pattern in _BREAKS:
         ends = [match.end() for match in pattern.finditer(text, longest // 3, longest)]
-        if ends:
-            return ends[-1]
+        for end in reversed(ends):
+            if not _leaves_empty_fence(prefix + text[:end], text[end:]):
+                return end
     return longest
+
+
+def _leaves_empty_fence(head: str, rest: str) -> bool:
+    edges = head.rstrip("\n").rpartition("\n")[2], rest.partition("\n")[0]
+    return any(map(_FENCE.match, edges)) and bool(_open_fence(head))
 
 
 def _open_fence(text: str) -> str:

@@ -29,7 +29,6 @@ class Code(IntEnum):
     INVALID_BODY = 50035
     THREAD_ARCHIVED = 50083
     THREAD_LOCKED = 160005
-    HARMFUL_LINK = 240000
 
 
 _SHUT_OUT = {
@@ -66,13 +65,9 @@ def translated() -> Iterator[None]:
     except FAILURES as error:
         if code_of(error) in _SHUT_OUT:
             raise ThreadGone(describe(error)) from None
-        if isinstance(error, discord.HTTPException) and _blames_the_post(error):
+        if isinstance(error, discord.HTTPException) and error.code and error.status == 400:
             raise PostRejected("discord.refused", detail=describe(error)) from None
         raise unavailable(error) from None
-
-
-def _blames_the_post(error: discord.HTTPException) -> bool:
-    return error.code == Code.HARMFUL_LINK or (error.status == 400 and error.code != 0)
 
 
 @contextmanager

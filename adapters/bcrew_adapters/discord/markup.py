@@ -84,8 +84,15 @@ def _rewritten_blocks(source: str, lines: list[str]) -> Iterator[tuple[int, int,
         if token.map:
             start, end = token.map
             if block := _rewrite(token, following, lines[start:end]):
-                margin = _margin(lines[start])
-                yield start, end, [margin + line for line in block]
+                yield start, end, _placed(block, token, lines[start])
+
+
+def _placed(block: list[str], token: Token, first_line: str) -> list[str]:
+    if token.type != "fence":
+        return [_margin(first_line) + line for line in block]
+    # Discord would show a margin as part of the code, and `split` would not see the fence.
+    bullet = first_line.partition(token.markup)[0].rstrip()
+    return [bullet, *block] if bullet.strip(" >") else block
 
 
 def _rewrite(token: Token, following: Token, lines: list[str]) -> list[str] | None:

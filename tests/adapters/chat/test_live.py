@@ -37,3 +37,22 @@ async def test_closing_waits_for_the_edit_in_flight_even_if_it_fails():
     await until(lambda: steps)
     await live.close()
     assert steps == ["sent", "answered"]
+
+
+async def test_a_frame_without_room_waits_and_the_newest_is_sent():
+    edits, asked = [], []
+
+    async def edit(text):
+        edits.append(text)
+
+    def has_room():
+        asked.append(True)
+        if len(asked) == 1:
+            live.update("ab")
+        return len(asked) > 3
+
+    live = LivePost(edit, interval_s=0.001, has_room=has_room)
+    live.update("a")
+    await until(lambda: edits)
+    await live.close()
+    assert (edits, len(asked)) == (["ab"], 4)

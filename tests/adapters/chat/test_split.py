@@ -24,3 +24,9 @@ def test_every_piece_fits_and_nothing_is_lost(text, limit):
     pieces = split(text, limit)
     assert all(utf16_length(piece) <= limit for piece in pieces)
     assert "".join("".join(pieces).split()) == "".join(text.split())
+
+
+def test_no_piece_has_an_empty_code_block():
+    text = "Words before it.\n```py\nfirst = 1\nsecond = 2\n\nthird = 3\n```\nWords after it."
+    for limit in range(30, len(text)):
+        assert not any("```py\n```" in piece for piece in split(text, limit))

@@ -1,5 +1,6 @@
 """The real discord.py against the stand-in, with a desk that only takes notes."""
 
+import socket
 from functools import partial
 
 import pytest
@@ -73,15 +74,25 @@ async def chat(request, caplog):
 
 
 @pytest.fixture
-def bot(chat, desk):
+def settings(chat):
+    return {
+        "token": chat.env["DISCORD_BOT_TOKEN"],
+        "api_url": chat.env["DISCORD_API_URL"],
+        "gateway_url": chat.env["DISCORD_GATEWAY_URL"],
+    }
+
+
+@pytest.fixture
+def bot(settings, desk):
     """Each call is one run of the bot."""
-    return partial(
-        connect,
-        desk,
-        token=chat.env["DISCORD_BOT_TOKEN"],
-        api_url=chat.env["DISCORD_API_URL"],
-        gateway_url=chat.env["DISCORD_GATEWAY_URL"],
-    )
+    return partial(connect, desk, **settings)
+
+
+@pytest.fixture
+def closed_port():
+    with socket.socket() as unlistening:
+        unlistening.bind(("127.0.0.1", 0))
+        yield unlistening.getsockname()[1]
 
 
 @pytest.fixture

@@ -2,7 +2,8 @@ import asyncio
 
 import pytest
 
-from bcrew_engine.errors import Unavailable
+from bcrew_adapters.chat.surface import Place
+from bcrew_engine.errors import BadInput, Unavailable
 from bcrew_engine.values import Thread
 from standins.discord import until
 from standins.discord_world import DM, FORUM, GENERAL, GUILD, Channel, Refusal
@@ -21,12 +22,6 @@ async def test_the_command_opens_a_public_thread_that_the_opener_follows(chat, d
     assert (chat.pings, command.private, chat.posts(thread)) == (["Mina"], [], [])
 
 
-async def test_nothing_is_asked_of_discord_before_the_acknowledgement(chat):
-    chat.front.calls.clear()
-    await chat.brainstorm("Bikes?")
-    assert chat.front.calls[0] == "acknowledge"
-
-
 @pytest.mark.parametrize("unit", ["*", "a*", "🚲", "자전거 ", "```\n# a_b\n"])
 async def test_the_longest_topic_is_shown_whole_and_as_typed(chat, unit):
     topic = (unit * 4000)[:4000]
@@ -43,9 +38,8 @@ async def test_a_topic_pings_nobody(chat):
 
 
 async def test_an_announcement_channel_gets_its_own_kind_of_thread(chat):
-    news = Channel("news", 5)
-    chat.world.channels[news.id] = news
-    assert await (await chat.brainstorm("Bikes?", channel=news.id)).thread()
+    news = await chat.add_channel(5)
+    assert await (await chat.brainstorm("Bikes?", channel=news)).thread()
 
 
 @pytest.mark.parametrize("topic", ["", "help"])
@@ -109,3 +103,53 @@ async def test_commands_at_the_same_time_each_get_a_thread(chat):
     topics = ["Bikes?", "Vans?", "Drones?"]
     commands = await asyncio.gather(*map(chat.brainstorm, topics))
     assert [chat.world.channels[await c.thread()].name for c in commands] == topics
+
+
+async def test_the_thread_opens_in_three_requests_and_the_desk_knows_the_place(chat, desk):
+    chat.front.calls.clear()
+    await chat.brainstorm("Bikes?")
+    assert chat.front.calls == [
+        "acknowledge",
+        "create_thread",
+        "create_message",
+        "delete_placeholder",
+    ]
+    assert desk.summonses[0].place == Place("discord", GUILD, chat.channel_id)
+
+
+async def test_an_opener_over_the_allowance_gets_the_topic_back_and_no_thread(chat, desk):
+    async def refuse(_):
+        raise BadInput("desk.too_many")
+
+    desk.admit = refuse
+    chat.front.calls.clear()
+    (answer,) = (await chat.brainstorm("My topic")).private
+    assert (answer.startswith("desk.too_many"), answer.endswith("\nMy topic")) == (True, True)
+    assert chat.front.calls == ["acknowledge", "follow_up"]
+
+
+async def test_a_mistyped_option_does_not_cost_the_topic(chat, desk):
+    def refuse(_):
+        raise BadInput("desk.unknown_agent")
+
+    desk.propose = refuse
+    assert (await chat.brainstorm("My topic", agents="devl")).private[0].endswith("\nMy topic")
+
+
+async def test_a_private_channel_works_once_the_bot_is_let_in(chat, desk):
+    admitted = []
+
+    async def admit(summons):
+        admitted.append(summons)
+
+    desk.admit = admit
+    private = await chat.add_channel(denied={"view_channel"})
+    (answer,) = (await chat.brainstorm("Bikes?", channel=private)).private
+    assert ("View Channel" in answer, "private channel" in answer, admitted) == (True, True, [])
+    chat.world.channels[private].denied.clear()
+    assert await (await chat.brainstorm("Bikes?", channel=private)).thread()
+
+
+async def test_a_refusal_is_in_the_topics_language(chat):
+    (answer,) = (await chat.brainstorm("자전거로 배달할까요?", channel=DM)).private
+    assert "텍스트 채널" in answer

@@ -1,11 +1,10 @@
 import asyncio
 import logging
-import socket
 import traceback
 
 import pytest
 
-from bcrew.wording import word_error
+from bcrew.wording import in_language, word_error
 from bcrew_adapters.chat.surface import Post
 from bcrew_adapters.discord import connection
 from bcrew_engine.errors import BadInput, BcrewError, Unavailable
@@ -20,18 +19,11 @@ async def refusal(run):
     return caught.value
 
 
-@pytest.fixture
-def closed_port():
-    with socket.socket() as unlistening:
-        unlistening.bind(("127.0.0.1", 0))
-        yield unlistening.getsockname()[1]
-
-
 async def test_start_registers_the_command_and_exit_leaves_nothing_behind(bot, chat, caplog):
     async with bot():
         (command,) = chat.world.commands
     options = [(option["name"], option["required"]) for option in command["options"]]
-    assert command["name"] == "brainstorm"
+    assert (command["name"], command["integration_types"]) == ("brainstorm", [0])
     assert options == [("topic", False), ("agents", False), ("turns", False)]
     assert caplog.text == ""
     await until(lambda: not chat.gateway.ready)
@@ -134,3 +126,33 @@ async def test_no_token_or_message_reaches_a_log_an_error_or_an_id(bot, chat, de
             await surface.send(desk.threads[0], Post("b", "Two", devil))
     assert "Confidential" not in caplog.text
     assert "-secret-" not in caplog.text + post_id + str(traceback.format_exception(caught.value))
+
+
+async def test_the_menu_is_registered_in_korean_too(bot, chat):
+    with in_language("", "Korean"):
+        async with bot():
+            assert "토론" in chat.world.commands[0]["description"]
+
+
+async def test_a_restart_loop_stops_short_of_losing_the_token(bot, chat):
+    chat.world.identifies_left = 50
+    assert "again in 3 h" in word_error(await refusal(bot(gateway_url=None)))
+    assert chat.gateway.identifies == 0
+
+
+async def test_connected_follows_the_gateway(bot, chat, monkeypatch):
+    back, answer = asyncio.Event(), chat.gateway._answer
+
+    async def answer_later(*arguments, **frame):
+        await back.wait()
+        await answer(*arguments, **frame)
+
+    async with bot() as surface:
+        assert surface.connected
+        await chat.connected()
+        monkeypatch.setattr(chat.gateway, "_answer", answer_later)
+        await chat.gateway.hang_up(4000)
+        await until(lambda: not surface.connected)
+        back.set()
+        await until(lambda: surface.connected)
+    assert not surface.connected

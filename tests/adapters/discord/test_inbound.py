@@ -3,7 +3,7 @@ import asyncio
 from bcrew_adapters.chat.surface import Button, Post
 from bcrew_engine.errors import Unavailable
 from standins.discord import until
-from standins.discord_world import BOT, BOT_USER, GENERAL, ROLE
+from standins.discord_world import BOT, BOT_USER, GENERAL, MEMBER, ROLE
 
 PAUSE = Post("pause", "Go on?", buttons=(Button("Sum up", "!bcrew end"),))
 
@@ -91,7 +91,7 @@ async def test_an_archived_thread_and_its_buttons_work_after_a_restart(bot, chat
         await until(lambda: desk.heard)
         (message,) = await heard(chat, desk, thread)
     assert (message.id, message.thread, message.author.name) == (click.id, thread, "Jo")
-    assert message.text == "!bcrew end"
+    assert (message.text, message.clicked) == ("!bcrew end", True)
     assert "get_channel" in chat.front.calls
 
 
@@ -113,3 +113,16 @@ async def test_a_reply_in_hand_is_finished_before_exit(bot, chat, desk):
         await chat.reply(await (await chat.brainstorm("Bikes?")).thread(), "Just in time")
         leaving = await until(lambda: desk.asked)
     assert [message.text for message in desk.heard] == ["Just in time"]
+
+
+async def test_people_go_by_the_name_that_the_server_shows(chat, desk, thread):
+    await chat.reply(thread.id, "One", user="Jo")
+    await chat.reply(thread.id, "Two", user="Sam", member=MEMBER | {"nick": "Sam (ops)"})
+    jo, sam = (message.author for message in await heard(chat, desk, thread))
+    assert (jo.name, sam.name, jo.id != sam.id) == ("Jo", "Sam (ops)", True)
+
+
+async def test_no_message_is_cached(surface, chat, desk, thread):
+    await chat.reply(GENERAL, "In the channel")
+    await heard(chat, desk, thread)
+    assert not surface._client.cached_messages

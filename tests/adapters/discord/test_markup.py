@@ -38,6 +38,7 @@ def test_what_discord_renders_is_left_alone(text):
         ("- [ ] buy\n- [x] bake", "- ☐ buy\n- ☑ bake"),
         ("![map](https://a.example/m.png)", "[map](https://a.example/m.png)"),
         ("~~~sh\nls\n~~~", "```sh\nls\n```"),
+        ("1. ```sh\n   ls\n   ```", "1.\n```sh\nls\n```"),
         ("```py\nunfinished", "```py\nunfinished\n```"),
         ("a || b || c", "a \\|\\| b \\|\\| c"),
         ("-# Also raised a hand", "\\-# Also raised a hand"),

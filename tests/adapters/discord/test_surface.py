@@ -1,11 +1,12 @@
 import asyncio
+import re
 from dataclasses import replace
 
 import pytest
 
 from bcrew_adapters.chat.surface import Button, Post
 from bcrew_adapters.discord import refusals
-from bcrew_engine.errors import ThreadGone, Unavailable
+from bcrew_engine.errors import PostRejected, ThreadGone, Unavailable
 from standins.discord import until
 from standins.discord_http import RateLimit
 from standins.discord_world import GENERAL, ROLE, Refusal, Webhook
@@ -194,3 +195,38 @@ async def test_a_speech_cancelled_in_a_rate_limit_blocks_no_other(surface, chat,
     one.cancel()
     await two
     assert sorted(post.text for post in chat.posts(thread.id)) == ["a", "b", "c"]
+
+
+async def test_a_fragment_without_its_webhook_goes_where_the_server_allows(
+    surface, chat, thread, devil
+):
+    chat.world.permissions.add("manage_messages")
+    post_id = await surface.send(thread, Post("a", "It", devil))
+    chat.world.webhooks.clear()
+    await surface.edit(thread, post_id, Post("a", "It rains.", devil))
+    assert [post.text for post in chat.posts(thread.id)] == ["It rains."]
+
+
+async def test_a_post_whose_edit_was_rejected_can_still_be_deleted(surface, chat, thread, post):
+    post_id = await surface.send(thread, post)
+    blocked = Refusal(400, 200000, "Blocked")
+    chat.front.faults |= {"edit_message": [blocked], "edit_webhook_message": [blocked]}
+    with pytest.raises(PostRejected):
+        await surface.edit(thread, post_id, post)
+    await surface.delete(thread, post_id)
+    assert chat.posts(thread.id) == []
+
+
+@pytest.mark.parametrize("margin", ["", "     ", "> "])
+async def test_a_long_reply_keeps_its_table_and_its_fence(surface, chat, thread, devil, margin):
+    rows = "".join(f"| Way {n} | {n} euros |\n" for n in range(100))
+    code = [f"route_{n} = plan(stops={n})" for n in range(200)]
+    fence = "".join(f"{margin}{line}\n" for line in ["```py", *code, "```"])
+    text = f"{'Bread first. ' * 150}\n\n| Way | Cost |\n|-|-|\n{rows}\n1. Then\n   - run:\n{fence}"
+    for part in surface.fit(Post("a", text, devil)):
+        await surface.send(thread, part)
+    texts = [post.text for post in chat.posts(thread.id)]
+    blocks = [block for text in texts for block in re.findall(r"```py\n(.*?)\n```", text, re.S)]
+    assert len(text) > 9000
+    assert "\n".join(blocks).split("\n") == code
+    assert ("".join(texts).count("**Cost**: "), "".join(texts).count("|")) == (100, 0)

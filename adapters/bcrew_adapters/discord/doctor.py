@@ -1,0 +1,72 @@
+"""Discord's part of `bcrew doctor`. It spends no identify, and changes nothing."""
+
+from collections.abc import AsyncIterator
+
+import discord
+
+from bcrew_adapters.discord import login, permissions
+from bcrew_adapters.findings import Finding
+from bcrew_engine.errors import BcrewError
+from bcrew_engine.text import one_line
+
+_PAGE = 200
+_SERVER_NAME_LIMIT = 100
+
+
+async def check(*, token: str, api_url: str | None, gateway_url: str | None) -> list[Finding]:
+    login.quieten_library()
+    findings: list[Finding] = []
+    async with discord.Client(intents=discord.Intents(guilds=True), max_messages=None) as client:
+        try:
+            await login.log_in(client, token, api_url)
+            findings.append(Finding("ok", "discord.token_ok", {"name": str(client.user)}))
+            faults = [_failure(fault) for fault in login.portal_faults(client)]
+            findings += faults or [Finding("ok", "discord.portal_ok")]
+            findings.append(await _gateway(client, gateway_url))
+            findings += await _servers(client)
+        except BcrewError as error:
+            findings.append(_failure(error))
+    return findings
+
+
+def _failure(error: BcrewError) -> Finding:
+    return Finding("failure", error.code, error.facts)
+
+
+async def _gateway(client: discord.Client, url: str | None) -> Finding:
+    try:
+        await login.reach_gateway(client, url)
+    except BcrewError as error:
+        return _failure(error)
+    return Finding("ok", "discord.gateway_ok")
+
+
+async def _servers(client: discord.Client) -> list[Finding]:
+    link = permissions.invite_link(client.application_id)
+    findings = [f async for name, granted in _grants(client) for f in _judge(name, granted, link)]
+    return findings or [Finding("failure", "discord.no_server", {"link": link})]
+
+
+async def _grants(client: discord.Client) -> AsyncIterator[tuple[str, discord.Permissions]]:
+    """Each server's name and what the bot's roles allow there, which `fetch_guilds` leaves out."""
+    after = None
+    while True:
+        async with login.asking():
+            page = await client.http.get_guilds(_PAGE, after=after, with_counts=False)
+            grants = [(s["name"], discord.Permissions(int(s["permissions"]))) for s in page]
+        for grant in grants:
+            yield grant
+        if len(page) < _PAGE:
+            return
+        after = page[-1]["id"]
+
+
+def _judge(server: str, granted: discord.Permissions, link: str) -> list[Finding]:
+    facts = {"server": one_line(server, _SERVER_NAME_LIMIT), "link": link}
+    lacks = [
+        Finding(
+            "failure" if name in permissions.NEEDED else "warning", f"discord.lacks_{name}", facts
+        )
+        for name in permissions.lacking(granted, permissions.NEEDED + permissions.OPTIONAL)
+    ]
+    return lacks or [Finding("ok", "discord.server_ok", facts)]

@@ -1,0 +1,59 @@
+import asyncio
+
+import pytest
+
+from standins.discord import until
+from standins.discord_world import GENERAL, GUILD
+
+
+@pytest.mark.parametrize("texts", [["One"], ["One", "Two"]])
+@pytest.mark.parametrize("archived", [False, True])
+async def test_deleted_replies_are_unsaid(chat, desk, thread, texts, archived):
+    ids = [await chat.reply(thread.id, text) for text in texts]
+    if archived:
+        await chat.archive(thread.id)
+    await chat.delete_reply(thread.id, *texts)
+    await until(lambda: len(desk.unsaid) == len(texts))
+    assert desk.unsaid == [(thread, id) for id in ids] == [(thread, m.id) for m in desk.heard]
+
+
+async def test_a_deletion_waits_for_its_reply_and_those_elsewhere_are_ignored(chat, desk, thread):
+    stored, release = [], asyncio.Event()
+
+    async def hear(_):
+        await release.wait()
+        stored.append(list(desk.unsaid))
+
+    desk.hear = hear
+    other = await chat.start_thread()
+    for place in (thread.id, GENERAL, other):
+        await chat.reply(place, "Oops")
+        await chat.delete_reply(place, "Oops")
+    await until(lambda: desk.asked.count(other) == 2)
+    release.set()
+    await until(lambda: desk.unsaid)
+    assert (stored, [place for place, _ in desk.unsaid]) == ([[]], [thread])
+
+
+@pytest.mark.parametrize("fate", ["deleted", "locked", "channel deleted", "bot removed"])
+async def test_a_thread_that_is_closed_to_us_is_lost(chat, desk, thread, fate):
+    match fate:
+        case "deleted":
+            await chat.delete_thread(thread.id)
+        case "locked":
+            await chat.archive(thread.id, lock=True)
+        case "channel deleted":
+            await chat.delete_channel(GENERAL)
+        case "bot removed":
+            await chat.gateway.dispatch("GUILD_DELETE", {"id": GUILD})
+    assert await until(lambda: desk.lost) == [thread]
+
+
+async def test_archiving_or_an_outage_loses_nothing_and_a_later_deletion_does(chat, desk, thread):
+    await chat.gateway.dispatch("GUILD_DELETE", {"id": GUILD, "unavailable": True})
+    await chat.archive(thread.id)
+    await chat.reply(thread.id, "Still here")
+    await until(lambda: desk.heard)
+    assert desk.lost == []
+    await chat.delete_thread(thread.id)
+    assert await until(lambda: desk.lost) == [thread]
