@@ -7,12 +7,20 @@ from typer import Argument, Context, Exit, Option, Typer
 
 from bcrew.cli.invocation import Invocation
 from bcrew.cli.syntax import agents as agent_commands
+from bcrew.cli.syntax import config as config_commands
 from bcrew.cli.syntax import sessions as session_commands
+from bcrew.cli.syntax.completion import crews
 from bcrew.cli.syntax.options import Events, Model, Pace
 
-app = Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.add_typer(session_commands.app, name="sessions")
-app.add_typer(agent_commands.app, name="agents")
+app = Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["--help", "-h"]},
+)
+app.add_typer(session_commands.app, name="sessions", epilog="Example: bcrew sessions resume last")
+app.add_typer(agent_commands.app, name="agents", epilog="Example: bcrew agents list")
+app.add_typer(config_commands.app, name="config", epilog="Example: bcrew config set maxTurns 8")
 
 
 def _print_version(wanted: bool) -> None:
@@ -26,7 +34,9 @@ def _print_version(wanted: bool) -> None:
 @app.callback(epilog='Example: bcrew start "Should a bakery deliver by bicycle?"')
 def root(
     context: Context,
-    env_file: Annotated[Path | None, Option(help="Read this file in place of ./.env.")] = None,
+    env_file: Annotated[
+        Path | None, Option(metavar="FILE", help="Read this file in place of ./.env.")
+    ] = None,
     debug: Annotated[bool, Option("--debug", help="Show logs and tracebacks.")] = False,
     version: Annotated[
         bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
@@ -46,6 +56,7 @@ def start(
             metavar="A,B",
             help="Who joins the facilitator; auto has it pick a crew for the topic.",
             show_default="devil,tech,pm",
+            autocompletion=crews,
         ),
     ] = None,
     turns: Annotated[
@@ -78,7 +89,7 @@ def serve(context: Context) -> None:
 
 @app.command(epilog="Example: bcrew doctor --env-file production.env")
 def doctor(context: Context) -> None:
-    """Check keys, models, Redis, tokens and permissions, and say how to fix each."""
+    """Check keys, models, Redis, tokens and permissions. Says how to fix each."""
     from bcrew.cli.doctor import run
 
     raise Exit(run(context.obj))

@@ -17,12 +17,17 @@ class Invocation:
     diagnostics: Diagnostics
     env_file: Path | None
 
-    def sources(self, *, serving: bool = False, **flags: object) -> "Sources":
+    def sources(
+        self, *, serving: bool = False, as_served: bool = False, **flags: object
+    ) -> "Sources":
+        """`as_served` reads them as `serve` would, without starting its log."""
         from bcrew.sources import Sources
         from bcrew.wording import set_language
 
         self.diagnostics.start_logging(serving=serving)
-        sources = Sources(flags, os.environ, env_file=self.env_file, serving=serving)
+        # So that a file which cannot be read is complained of in that language too.
+        set_language(os.environ.get("BCREW_LANGUAGE"))
+        sources = Sources(flags, os.environ, env_file=self.env_file, serving=serving or as_served)
         self.diagnostics.hide(sources.secrets())
         set_language(sources.text("BCREW_LANGUAGE"))
         return sources
@@ -30,7 +35,7 @@ class Invocation:
     def settings(self, **flags: object) -> "Settings":
         from bcrew.settings import read_settings
 
-        sources = self.sources(serving=False, **flags)
+        sources = self.sources(serving=False, as_served=False, **flags)
         settings = read_settings(sources)
         self.warn(sources)
         return settings

@@ -4,9 +4,22 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-Id = Annotated[str, Argument(metavar="ID", help="A session's id, or last.")]
+from bcrew.cli.syntax.completion import providers, session_ids
+
+Id = Annotated[
+    str,
+    Argument(
+        metavar="ID", help="A session's id, the start of one, or last.", autocompletion=session_ids
+    ),
+]
 Model = Annotated[
-    str | None, Option("--model", metavar="P:M", help="A provider and model, as in ollama:gemma4.")
+    str | None,
+    Option(
+        "--model",
+        metavar="P:M",
+        help="A provider and model, as in ollama:gemma4.",
+        autocompletion=providers,
+    ),
 ]
 Pace = Annotated[
     int | None, Option("--pace", metavar="WPM", help="Reading speed; 0 never waits for the reader.")

@@ -1,0 +1,103 @@
+"""The work of `bcrew config set` and `unset`."""
+
+from collections.abc import Mapping
+
+from bcrew.cli.asking import ask
+from bcrew.cli.invocation import Invocation
+from bcrew.config.entries import Entry, mask_strays
+from bcrew.config.json_file import change_config, holds
+from bcrew.config.table import BID_MODEL, MODEL, PROVIDER, SETTINGS, Setting, find, fold, nearest
+from bcrew.config.values import parse, shown
+from bcrew.sources import Sources
+from bcrew.wording import word
+from bcrew_adapters.llm.catalog import PROVIDERS, ModelRef, split_model
+from bcrew_engine.errors import BadInput
+from bcrew_engine.text import one_line
+
+
+def set_value(run: Invocation, name: str, text: str | None) -> None:
+    sources = run.sources()
+    name, equals, rest = name.partition("=")
+    if equals:
+        text = f"{rest} {text or ''}"
+    setting = _setting(name)
+    if text is None:
+        text = ask(word("config.ask_value", name=setting.key), hidden=setting.is_secret)
+        if not text:
+            raise BadInput("config.no_value", name=setting.key)
+    if text.strip():
+        _set(run, sources, setting, text.strip(), whole_model=_means_whole_model(name))
+    else:
+        unset(run, name)
+
+
+def _set(
+    run: Invocation, sources: Sources, setting: Setting, text: str, *, whole_model: bool
+) -> None:
+    if setting.is_secret:
+        run.diagnostics.hide([text])
+    value = parse(sources, setting.name, Entry(text, setting.key, "command_line", in_config=True))
+    changes: dict[str, object] = {setting.name: value}
+    if isinstance(value, ModelRef):
+        both = whole_model and split_model(text)[0] in PROVIDERS
+        changes = model_changes(text) if both else {setting.name: text}
+    save(run, sources, changes)
+    facts = {"name": setting.key, "value": shown(setting, value), "file": sources.config_file}
+    print(run.diagnostics.safe(word("config.saved", **facts)))
+
+
+def unset(run: Invocation, name: str) -> None:
+    sources = run.sources()
+    file = sources.config_file
+    setting = find(name)
+    if holds(file, name) and not (setting and fold(setting.key) == fold(name)):
+        keys = [name]  # Such as a misspelt one, which a warning has named.
+    elif _means_whole_model(name):
+        keys = [SETTINGS[MODEL].key, PROVIDER]
+    else:
+        keys = [_setting(name).key]
+    removed = file.is_file() and change_config(file, dict.fromkeys(keys))
+    print(
+        printable(word("config.removed" if removed else "config.absent", name=keys[0], file=file))
+    )
+
+
+def model_changes(text: str) -> dict[str, object]:
+    """`provider:model` as its two settings. A provider alone keeps following its default."""
+    provider, model = split_model(text)
+    looks_whole = split_model(model)[0] in PROVIDERS
+    return {PROVIDER: provider, MODEL: text if looks_whole else model or None}
+
+
+def save(run: Invocation, sources: Sources, changes: Mapping[str, object]) -> None:
+    """Write the values of these settings, and warn of whatever keeps them from taking effect."""
+    change_config(sources.config_file, {SETTINGS[name].key: it for name, it in changes.items()})
+    saved = run.sources()
+    for name in changes:
+        winner = saved.entry(MODEL if name == PROVIDER else name)
+        if winner and not winner.in_config:
+            saved.warn("config.overridden", winner=winner, file=saved.config_file)
+    if PROVIDER in changes and changes[PROVIDER] != sources.text(PROVIDER):
+        for name in (MODEL, BID_MODEL):
+            if name not in changes and (entry := saved.entry(name)) and entry.in_config:
+                value = one_line(mask_strays(entry.text), 60)
+                facts = {"name": SETTINGS[name].key, "value": value, "provider": changes[PROVIDER]}
+                saved.warn("config.left_over", **facts)
+    run.warn(saved)
+
+
+def _means_whole_model(name: str) -> bool:
+    """The variable stands for `defaultProvider` and `defaultModel` together."""
+    return find(name) is SETTINGS[MODEL] and fold(name) != fold(SETTINGS[MODEL].key)
+
+
+def _setting(name: str) -> Setting:
+    setting = find(name)
+    if setting and not setting.key:
+        raise BadInput("config.no_key", name=setting.variable)
+    if setting:
+        return setting
+    if meant := nearest(name, 0.65):
+        raise BadInput("config.misspelt", name=one_line(mask_strays(name), 40), meant=meant.label)
+    # What was typed is left out, as it may be the secret with its name forgotten.
+    raise BadInput("config.unknown")

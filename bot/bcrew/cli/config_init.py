@@ -1,0 +1,145 @@
+"""The work of `bcrew config init`. Nothing is written until every answer is in and checked."""
+
+import asyncio
+from contextlib import suppress
+
+from bcrew.cli.asking import ask, at_terminal
+from bcrew.cli.config import model_changes, save
+from bcrew.cli.invocation import Invocation
+from bcrew.config.entries import Entry, mask_address, mask_strays
+from bcrew.config.table import MODEL, PROVIDER, SETTINGS
+from bcrew.config.values import chosen_model, parse
+from bcrew.doctor import check_models
+from bcrew.settings import read_settings
+from bcrew.sources import Sources
+from bcrew.wording import word, word_error
+from bcrew_adapters.llm.catalog import PROVIDERS, ModelRef, parse_model, split_model
+from bcrew_engine.errors import BadInput
+
+_STYLES = {"ok": "green", "warning": "yellow", "failure": "red"}
+
+
+def init(run: Invocation, named: str | None, *, check: bool) -> int:
+    interview = _Interview(run, run.sources(), named)
+    while model := interview.hold():
+        if not check or interview.passes(model) or (choice := _after_failure()) == "s":
+            save(run, interview.sources, interview.changes)
+            file = interview.sources.config_file
+            print(
+                run.diagnostics.safe(word("config.ready", file=file, model=mask_strays(str(model))))
+            )
+            return 0
+        if choice != "t":
+            run.diagnostics.say(word("config.not_saved"))
+            return 1
+    run.diagnostics.say(word("config.no_answers"))
+    return 0
+
+
+def _after_failure() -> str:
+    if not at_terminal():
+        return "q"
+    while (choice := (ask(word("config.ask_next"), "t") or "t")[0].lower()) not in "tsq":
+        pass
+    return choice
+
+
+class _Interview:
+    def __init__(self, run: Invocation, sources: Sources, named: str | None) -> None:
+        self._run, self.sources, self._named = run, sources, named
+        self.changes: dict[str, object] = {}
+        self._typed: dict[str, Entry] = {}
+        self._model: ModelRef | None = None
+        if named:
+            self._model = parse(sources, MODEL, Entry(named, "--model", "command_line"))
+        else:
+            with suppress(BadInput):  # The answers will replace what is wrong.
+                self._model = chosen_model(sources)
+
+    def hold(self) -> ModelRef | None:
+        """The model that was chosen; None if nobody answers and there is nothing to keep."""
+        provider = self._provider()
+        if not provider:
+            return None
+        spec = PROVIDERS[provider]
+        if spec.key_setting:
+            self._ask_key(provider, spec.key_setting)
+        elif spec.url_setting:
+            address = self._address(spec.url_setting, for_new_key=False)
+            default = mask_address(address.text if address else spec.base_url)
+            self._ask(spec.url_setting, word("config.ask_address"), default)
+        self._model = model = self._ask_model(provider)
+        ours = {spec.key_setting, spec.url_setting}
+        self.changes = model_changes(provider if model.model == spec.model else str(model))
+        self.changes |= {name: entry.text for name, entry in self._typed.items() if name in ours}
+        return model
+
+    def passes(self, model: ModelRef) -> bool:
+        """Tries what was typed, even where the environment would override it."""
+        spec = PROVIDERS[model.provider]
+        if spec.api == "local":
+            return True
+        address = self._address(spec.url_setting, for_new_key=spec.key_setting in self._typed)
+        entries = {
+            MODEL: Entry(str(model), "--model", "command_line"),
+            spec.url_setting: address,
+            spec.key_setting: self._current(spec.key_setting) if spec.key_setting else None,
+            "BCREW_TIMEOUT_S": self.sources.entry("BCREW_TIMEOUT_S"),
+        }
+        settings = read_settings(self.sources.only({n: it for n, it in entries.items() if it}))
+        where = mask_address(address.text if address else spec.base_url)
+        say = self._run.diagnostics.say
+        say(word("config.checking", model=mask_strays(str(model)), address=where), "dim")
+        findings = asyncio.run(check_models(settings))
+        for finding in findings:
+            say(word(finding.code, **finding.facts), _STYLES[finding.verdict])
+        return all(finding.verdict != "failure" for finding in findings)
+
+    def _provider(self) -> str | None:
+        current = self._model.provider if self._model else None
+        if self._named:
+            return current
+        question = word("config.ask_provider", providers=", ".join(PROVIDERS))
+        answer = self._ask(PROVIDER, question, current or "local")
+        return current if answer is None else answer or current or "local"
+
+    def _ask_key(self, provider: str, name: str) -> None:
+        question = word("config.ask_key", provider=provider)
+        if current := self._current(name):
+            question = word("config.ask_new_key", provider=provider, origin=current)
+        self._ask(name, question)
+
+    def _ask_model(self, provider: str) -> ModelRef:
+        same = self._model and self._model.provider == provider
+        current = self._model if self._model and same else parse_model(provider)
+        answer = None if self._named else ask(word("config.ask_model"), mask_strays(current.model))
+        if not answer:
+            return current
+        return parse_model(answer if split_model(answer)[0] == provider else f"{provider}:{answer}")
+
+    def _ask(self, name: str, question: str, default: str = "") -> str | None:
+        """Asks again after a bad answer, if a person is there to give another."""
+        setting = SETTINGS[name]
+        while answer := ask(question, default, hidden=setting.is_secret):
+            if setting.is_secret:
+                self._run.diagnostics.hide([answer])
+            entry = Entry(answer, setting.key, "answer")
+            try:
+                value: str = parse(self.sources, name, entry)
+            except BadInput as error:
+                if not at_terminal():
+                    raise
+                self._run.diagnostics.say(word_error(error), "red")
+            else:
+                self._typed[name] = entry
+                return value
+        return answer
+
+    def _current(self, name: str) -> Entry | None:
+        return self._typed.get(name) or self.sources.entry(name)
+
+    def _address(self, name: str, *, for_new_key: bool) -> Entry | None:
+        """A key typed here never goes to an address from what may be another project's `.env`."""
+        if for_new_key:
+            return next((it for it in self.sources.entries(name) if not it.foreign), None)
+        return self._current(name)

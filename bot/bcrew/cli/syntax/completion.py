@@ -1,0 +1,82 @@
+"""What Tab offers. Each loads what it needs only then, and offers nothing rather than an error."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from typer import Context
+
+if TYPE_CHECKING:
+    from bcrew.settings import Settings
+
+_STORE_WAIT_S = 2
+
+
+def agent_ids(context: Context) -> list[str]:
+    from bcrew.wiring import load_roster
+
+    settings = _settings(context)
+    return _plain(load_roster(settings).agents) if settings else []
+
+
+def crews(context: Context, incomplete: str) -> list[str]:
+    """Completes the last name of a list, with the agents that are not in it yet."""
+    from bcrew_engine.values import FACILITATOR
+
+    chosen, comma, _ = incomplete.rpartition(",")
+    taken = {FACILITATOR, *chosen.split(",")}
+    offers = [f"{chosen}{comma}{name}" for name in agent_ids(context) if name not in taken]
+    return offers if comma else [*offers, "auto"]
+
+
+def session_ids(context: Context) -> list[str]:
+    import asyncio
+
+    from bcrew.wiring import open_store
+    from bcrew_engine.errors import BcrewError
+
+    async def stored(settings: "Settings") -> list[str]:
+        async with asyncio.timeout(_STORE_WAIT_S), open_store(settings) as store:
+            return list(await store.cards())
+
+    settings = _settings(context)
+    # Opening the store would make a home folder where there is none.
+    if not settings or not (settings.redis_url or settings.home.is_dir()):
+        return []
+    try:
+        ids = asyncio.run(stored(settings))
+    except (BcrewError, OSError):
+        return []
+    return _plain(["last", *ids] if ids else [])
+
+
+def providers() -> list[str]:
+    from bcrew_adapters.llm.catalog import PROVIDERS
+
+    return list(PROVIDERS)
+
+
+def config_keys() -> list[str]:
+    from bcrew.config.table import SETTINGS
+
+    return [setting.key for setting in SETTINGS.values() if setting.key]
+
+
+def _settings(context: Context) -> "Settings | None":
+    from bcrew.settings import read_settings
+    from bcrew.sources import Sources
+    from bcrew_engine.errors import BadInput
+
+    named = context.find_root().params.get("env_file")
+    try:
+        env_file = Path(named).expanduser() if named else None
+        return read_settings(Sources({}, os.environ, env_file=env_file))
+    except (BadInput, OSError):
+        return None
+
+
+def _plain(names: Iterable[str]) -> list[str]:
+    """The shell puts an offer on the command line unquoted."""
+    return [name for name in names if re.fullmatch(r"\w[\w.-]*", name)]

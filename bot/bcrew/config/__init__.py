@@ -1,0 +1,1 @@
+"""What the settings are, and the files that they are kept in."""
