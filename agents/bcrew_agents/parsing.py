@@ -1,90 +1,63 @@
 """Reading an agent out of Markdown. Only the text is required; everything else has a fallback."""
 
 import re
-import zlib
-from itertools import pairwise
 
-from markdown_it import MarkdownIt
-
+from bcrew_agents.callings import interests_of, role_of
+from bcrew_agents.fields import bmad_fields, settings, split_front_matter
+from bcrew_agents.looks import color_for, find_emoji, pick_emoji, without_emoji
+from bcrew_agents.names import LONGEST_NAME
+from bcrew_agents.outline import Outline
+from bcrew_agents.titles import foreign_name, titled
 from bcrew_engine.text import one_line, printable
 from bcrew_engine.values import Agent
 
-_FRONT_MATTER = re.compile(r"\A---\n(.*?)\n---\s*\n", re.DOTALL)
-_SETTING = re.compile(r"^[-*+ \t]*(emoji|colou?r|provider|model)\** *:(?:\*\*)?(.*)$", re.I | re.M)
-_COLOR = re.compile(r"#?([0-9a-f]{6}|[0-9a-f]{3})", re.IGNORECASE)
-# Each can be read on a light terminal and on a dark one.
-_COLORS = ("#D9822B", "#1FA2B8", "#D9569B", "#7D9F1F", "#7F86E8", "#B8962E")
-_EMOJI = ("🦊", "🦉", "🐙", "🦄", "🐝", "🐢", "🦁", "🐳")
+_LONGEST_PART = 2_000
+_CASTING = ("provider", "model")
+_WITH_PROVIDER = re.compile(r"[A-Za-z][\w.-]*:\S.*")
 
 
 def parse_agent(agent_id: str, text: str) -> Agent:
+    """May raise `TooTangled`."""
     text = printable(text).strip()
-    title, sections = _outline(_FRONT_MATTER.sub("", text))
-    settings = _front_settings(text) | _settings(sections.get("metadata", "") + "\n" + sections[""])
-    prose = (sections.get("role"), sections.get("system prompt"), *sections.values())
-    role = next(filter(None, (_SETTING.sub("", part or "").strip() for part in prose)), "")
-    pick = zlib.crc32(agent_id.encode())
+    front, body = split_front_matter(text)
+    outline = Outline.of(body)
+    bmad = bmad_fields(body, outline.fences)
+    fields = (front | bmad) if bmad or front.keys() & {"name", "description"} else {}
+    # Written for another tool, whose headings and lines do not mean what ours do.
+    foreign = bool(fields) and not outline.under("metadata|interest criteria")
+    own = _own_settings(front, outline, foreign=foreign)
+    name = _name(fields, outline, body, foreign=foreign) or titled(agent_id, body) or agent_id
+    role = (not foreign and outline.under("role")) or role_of(fields, outline) or name
+    icons = (own.get("emoji", ""), (front | bmad).get("icon", ""), outline.title)
+    emoji = next(filter(None, (find_emoji(one_line(icon, 200)) for icon in icons)), "")
+    interests = outline.under("interest criteria") or interests_of(fields, outline)
     return Agent(
         id=agent_id,
-        name=one_line(title or re.sub(r"[-_]+", " ", agent_id).title(), 60),
-        emoji=_emoji(settings.get("emoji", "")) or _EMOJI[pick % len(_EMOJI)],
-        color=_color(settings.get("color", "")) or _COLORS[pick % len(_COLORS)],
+        name=one_line(name, LONGEST_NAME),
+        emoji=emoji or pick_emoji(agent_id, name, agent_id, role[:100]),
+        color=color_for(agent_id, own.get("color", "")),
         text=text,
-        role=role[:2_000],
-        interests=sections.get("interest criteria", "")[:2_000],
-        provider=settings.get("provider", "").lower() or None,
-        model=settings.get("model") or None,
+        role=role[:_LONGEST_PART],
+        interests=interests[:_LONGEST_PART],
+        provider=own.get("provider", "").lower() or None,
+        model=own.get("model") or None,
     )
 
 
-def _outline(text: str) -> tuple[str, dict[str, str]]:
-    """The title, and the text under each other heading; under "" what comes before those."""
-    lines = text.split("\n")
-    tokens = MarkdownIt("zero").enable(["heading", "fence"]).parse(text)
-    title, name, start = "", "", 0
-    sections: dict[str, str] = {}
-    for token, inline in pairwise(tokens):
-        if token.type != "heading_open" or not token.map or token.tag not in ("h1", "h2"):
-            continue
-        sections[name] = sections.get(name, "") + "\n".join(lines[start : token.map[0]])
-        heading, start = inline.content.strip("*_: "), token.map[1]
-        if token.tag == "h1" and not title and not name:
-            title = heading
-        else:
-            name = heading.lower()
-    sections[name] = sections.get(name, "") + "\n".join(lines[start:])
-    return title, {name: body.strip() for name, body in sections.items()}
+def _name(fields: dict[str, str], outline: Outline, body: str, *, foreign: bool) -> str:
+    title = without_emoji(one_line(outline.title, 200)).strip("*_: ")
+    if title and not foreign:
+        return title
+    declared = fields.get("name") or fields.get("title", "")
+    return foreign_name(one_line(declared, 200), title, body)
 
 
-def _front_settings(text: str) -> dict[str, str]:
-    front = _FRONT_MATTER.match(text)
-    settings = _settings(front[1]) if front else {}
-    # Files written for other tools have aliases there, such as `model: inherit`.
-    if "provider" not in settings and ":" not in settings.get("model", ""):
-        settings.pop("model", None)
-    return settings
-
-
-def _settings(text: str) -> dict[str, str]:
-    found = reversed(_SETTING.findall(text))
-    return {
-        key.lower().replace("ou", "o"): value.partition(" # ")[0].strip(" \t`'\"")
-        for key, value in found
-    }
-
-
-def _emoji(value: str) -> str:
-    if not value or (not value.isascii() and len(value) <= 2):
-        return value
-    import emoji  # Slow to load, and most files do not need it.
-
-    found = emoji.emoji_list(emoji.emojize(value, language="alias"))
-    return found[0]["emoji"] if found else ""
-
-
-def _color(value: str) -> str:
-    match = _COLOR.fullmatch(value)
-    if not match:
-        return ""
-    digits = match[1] if len(match[1]) == 6 else "".join(digit * 2 for digit in match[1])
-    return f"#{digits.upper()}"
+def _own_settings(front: dict[str, str], outline: Outline, *, foreign: bool) -> dict[str, str]:
+    front = dict(front)
+    # Other tools have aliases there, such as `model: inherit`, or a list of display names.
+    if not front.get("provider") and not _WITH_PROVIDER.fullmatch(front.get("model", "")):
+        front.pop("model", None)
+    loose = settings(outline.preamble)
+    if foreign:
+        loose = {key: value for key, value in loose.items() if key not in _CASTING}
+    return front | loose | settings(outline.under("metadata"))

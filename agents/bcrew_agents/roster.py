@@ -8,16 +8,15 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Self
 
+from bcrew_agents.files import agent_in, read_bytes
 from bcrew_agents.names import RESERVED_IDS, told_apart
-from bcrew_agents.parsing import parse_agent
 from bcrew_engine.debate.addressing import spellings
 from bcrew_engine.errors import BadInput
-from bcrew_engine.text import count_words, decode, one_line
+from bcrew_engine.text import count_words, one_line
 from bcrew_engine.values import FACILITATOR, Agent
 
 DEFAULT_CREW = (FACILITATOR, "devil", "tech", "pm")
 MAX_CREW = 12
-MAX_FILE_KB = 256
 _BUILT_IN = Path(__file__).parent / "builtin"
 _ARTICLE = re.compile(r"^(?:an?|the) ")
 _TYPO_LIKENESS = 0.8
@@ -31,22 +30,28 @@ class Roster:
     """The ids that come from the user's folder."""
     broken: dict[str, BadInput]
     """By id. One broken file stops only the crews that would include it."""
+    files: dict[str, Path]
+    """By id, the broken ones too."""
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         own = _files(folder)
-        agents, broken = {}, {}
-        for agent_id, path in (_files(_BUILT_IN) | own).items():
+        agents, broken, files = {}, {}, _files(_BUILT_IN) | own
+        for agent_id, path in files.items():
             try:
-                agents[agent_id] = _read(agent_id, path)
+                agents[agent_id] = read_agent(agent_id, path)
             except BadInput as error:
                 broken[agent_id] = error
-        return cls(agents, frozenset(own), broken)
+        return cls(agents, frozenset(own), broken, files)
 
     def get(self, name: str) -> Agent:
         if error := self.broken.get(_typed(name)):
             raise error
         return named(name, self.agents.values())
+
+    def id_of(self, name: str) -> str:
+        """Also of an agent whose file is broken."""
+        return _typed(name) if _typed(name) in self.broken else self.get(name).id
 
     def crew(self, names: Sequence[str] = ()) -> tuple[Agent, ...]:
         """The facilitator and then those named, or the default crew."""
@@ -110,21 +115,9 @@ def _files(folder: Path) -> dict[str, Path]:
     return {unicodedata.normalize("NFC", one_line(path.stem, 255)).lower(): path for path in paths}
 
 
-def _read(agent_id: str, path: Path) -> Agent:
+def read_agent(agent_id: str, path: Path) -> Agent:
     # Only the file's name: the error may be shown in a chat.
     file = f"agents/{one_line(path.name, 255)}"
     if agent_id in RESERVED_IDS:
         raise BadInput("agents.reserved", file=file, id=agent_id)
-    try:
-        if path.stat().st_size > MAX_FILE_KB * 1024:
-            raise BadInput("agents.too_big", file=file, limit=MAX_FILE_KB)
-        text = decode(path.read_bytes())
-    except UnicodeDecodeError:
-        raise BadInput("input.not_utf8", file=file) from None
-    except OSError as error:
-        raise BadInput("input.unreadable", file=file, detail=error.strerror) from None
-    if "\0" in text:
-        raise BadInput("input.not_utf8", file=file)
-    if not text.strip():
-        raise BadInput("agents.empty", file=file)
-    return parse_agent(agent_id, text)
+    return agent_in(read_bytes(path, file), agent_id, file)

@@ -39,6 +39,42 @@ _BUILT_IN = {
         ("what our customers really want is", "I would start smaller, with", "I care more about"),
         ("So for two weeks, let's offer", "We will know it works if", "I would drop it if"),
     ),
+    "customer": Voice(
+        "As the buyer, what do you do today, and what would make you switch?",
+        "Speaking as a buyer, I would only pay for this if",
+        ("I would not bother with that unless", "on a busy day I just want", "what annoys me is"),
+        ("Right now I simply", "I would give up as soon as", "I would come back if"),
+    ),
+    "designer": Voice(
+        "Which step would confuse a person most, and how could it be simpler?",
+        "The first time someone tries this, they will get stuck when",
+        ("people will be confused when", "that is one step too many, so", "it is easier to use if"),
+        ("I would remove", "The first thing they see should be", "Let's watch five people try"),
+    ),
+    "finance": Voice(
+        "What does this cost, what does it earn, and when does it pay back?",
+        "The biggest cost here is",
+        ("that only pays off if", "you have not counted the cost of", "our margin shrinks when"),
+        ("To break even, we need", "I would cap the spending at", "I would approve it if"),
+    ),
+    "security": Voice(
+        "How could someone steal, cheat or leak data here, and what would stop them?",
+        "A dishonest person could abuse this by",
+        ("that is unsafe if someone", "a thief could use that to", "private data could leak when"),
+        ("To prevent that, we should", "We should never store", "We would notice it by"),
+    ),
+    "marketer": Voice(
+        "How will people hear about this, and what message would make them care?",
+        "To get people talking about this, I would",
+        ("nobody will hear of that unless we", "our selling point is", "we stand out only if"),
+        ("We can reach the first customers at", "Our message should be that", "I would advertise"),
+    ),
+    "wildcard": Voice(
+        "What is a surprising, completely different way to reach the same goal?",
+        "Here is a stranger idea: we could",
+        ("let's do the opposite and", "forget that, and imagine we", "a circus would solve it by"),
+        ("It might work because", "Nobody else would dare to", "Then we would no longer need"),
+    ),
     "facilitator": Voice(
         "What do the speakers disagree about?",
         "We have to decide whether",
@@ -51,7 +87,7 @@ _BUILT_IN = {
 def voice(agent: Agent) -> Voice:
     return _BUILT_IN.get(agent.id) or Voice(
         f"What matters here to you? You look out for: {agent.interests or agent.role}",
-        f"As the {agent.name}, my main concern is",
+        f"Speaking as {agent.name}, my main concern is",
         ("from where I stand, the risk is that", "I would add that"),
         ("So I would", "We should first"),
     )

@@ -1,0 +1,86 @@
+"""A role and interests for a file without those sections. They are all that a bid knows of it."""
+
+import re
+from collections.abc import Mapping
+
+from bcrew_agents.fields import SETTING
+from bcrew_agents.looks import without_emoji
+from bcrew_agents.outline import Outline
+from bcrew_engine.text import one_line, sentences
+
+_EXAMPLES = re.compile(r"\bExamples?(?: include)?:|<example", re.IGNORECASE)
+# Claude Code's descriptions mostly say when to call the agent, not what it is.
+_OCCASION = re.compile(r"(?:proactively |must be )?(?:used?|invoke|call|triggers?)\b", re.I)
+_OCCASION_LEAD = re.compile(
+    r"^(?:proactively )?(?:use|invoke|call) (?:this \w+ |proactively )*", re.I
+)
+_INTRODUCTION = re.compile(r"^(?:You are|You're|Act as|あなたは|당신은|你是).+(?:\n\w.+)*", re.M)
+_WHEN = r"when to (?:use|invoke|call)\b.*"
+_SUBJECTS = (
+    r"(?:\w+ ){0,2}(?:expertise|focus(?: areas)?|responsibilities|capabilities|competencies"
+    r"|specialties|specializations?|mission|purpose|role)|.{0,6}(?:役割|역할|职责|角色)"
+)
+_BULLET = re.compile(r"^(?:[-*+]|\d+\.)[ \t]+(.+)", re.MULTILINE)
+_SUBHEADING = re.compile(r"^#+[ \t]+(?:\d+\. )?(.+)", re.MULTILINE)
+_MOST_POINTS = 6
+_LONGEST = 600
+
+
+def role_of(fields: Mapping[str, str], outline: Outline) -> str:
+    """Without either a description or an introduction, the start of the text."""
+    what, when = _described(fields)
+    prose = [SETTING.sub("", part).strip() for part in outline.prose]
+    if fields.get("role") or (fields.get("title") and not what):
+        declared = filter(None, map(fields.get, ("title", "role", "identity")))
+        return _flat(". ".join(part.rstrip(".") for part in declared))
+    introduction = _INTRODUCTION.search("\n\n".join(prose)) if fields else None
+    # What follows an occasion, such as "Runs the linter", is seldom the whole role.
+    about = (introduction[0] if introduction else "", " ".join(what))
+    found = about if _OCCASION.match(fields.get("description", "")) else reversed(about)
+    if role := next(filter(None, (*found, " ".join(when))), ""):
+        return _flat(role)
+    return outline.under("system prompt") or next(filter(None, prose), "")
+
+
+def interests_of(fields: Mapping[str, str], outline: Outline) -> str:
+    what, when = _described(fields)
+    declared = (
+        fields.get(key, "") for key in ("whentouse", "when_to_use", "capabilities", "focus")
+    )
+    points = [*map(_occasion, filter(None, declared)), *map(_occasion, when)]
+    points += _points(outline.under(_WHEN) or _after_label(outline.preamble))
+    points += _points(outline.under(_SUBJECTS))
+    if not points and fields:
+        points = what or [fields.get("identity", "")]
+    kept = list(dict.fromkeys(filter(None, (_flat(point, 300) for point in points))))
+    return "\n".join(f"- {point}" for point in kept[:_MOST_POINTS])
+
+
+def _described(fields: Mapping[str, str]) -> tuple[list[str], list[str]]:
+    """The description's sentences: those on what the agent is, and those on when to call it."""
+    description = _EXAMPLES.split(fields.get("description", "").replace("\\n", " "))[0]
+    parts = sentences(one_line(description, 2_000))
+    when = [part for part in parts if _OCCASION.match(part)]
+    return [part for part in parts if part not in when], when
+
+
+def _occasion(sentence: str) -> str:
+    rest = _OCCASION_LEAD.sub("", sentence)
+    return rest[:1].upper() + rest[1:]
+
+
+def _after_label(text: str) -> str:
+    """The list after a bold "When to use:", which stands in for a heading."""
+    found = re.search(r"^\W{0,4}when to use\W{0,4}\n((?:[-*+] .+\n?)+)", text, re.I | re.M)
+    return found[1] if found else ""
+
+
+def _points(section: str) -> list[str]:
+    """Subheadings sum up the bullets under them."""
+    headings, bullets = _SUBHEADING.findall(section), _BULLET.findall(section)
+    points = headings if len(headings) > 2 else bullets
+    return [without_emoji(one_line(point, 300)).rstrip(":") for point in points[:_MOST_POINTS]]
+
+
+def _flat(text: str, limit: int = _LONGEST) -> str:
+    return one_line(text.replace("**", ""), limit)

@@ -1,0 +1,111 @@
+"""The `key: value` parts of a persona file: front matter, BMAD's blocks, and loose lines.
+
+Much front matter is not valid YAML, and YAML takes `#FF5733` for a comment. So a block is cut into
+its entries, and only a quoted or folded value goes through YAML. No alias is ever expanded.
+"""
+
+import html
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from textwrap import dedent
+
+import yaml
+
+from bcrew_engine.text import printable
+
+MAX_DEPTH = 20
+MAX_ALIASES = 20
+
+SETTING = re.compile(
+    r"^[-*+_` \t]*(emoji|colou?r|provider|model)[*_`]*[ \t]*[:：](?:\*\*|__)?(.*)$", re.I | re.M
+)
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
+_LEADING_COMMENTS = re.compile(r"(?:<!--.*?-->\s*)*", re.DOTALL)
+_KEY = re.compile(r"^[\"']?(\w[\w-]*)[\"']?[ \t]*:(?!//)", re.MULTILINE)
+_COMMENT = re.compile(r"^#.*", re.MULTILINE)
+_BMAD_GROUPS = ("agent", "metadata", "persona")
+_XML_AGENT = re.compile(r"^\s?<agent\s([^<>]{1,2000})>", re.MULTILINE)
+_XML_ATTRIBUTE = re.compile(r'\b(name|title|icon|capabilities)="([^"]*)"')
+_XML_ELEMENT = re.compile(r"<(role|identity)>([^<]*)</")
+_LOADER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
+
+
+class TooTangled(ValueError):
+    """YAML that is nested or aliased beyond any honest need."""
+
+
+def split_front_matter(text: str) -> tuple[dict[str, str], str]:
+    """Its fields, and the rest of the file."""
+    text = _LEADING_COMMENTS.sub("", text, count=1)
+    front = _FRONT_MATTER.match(text)
+    # A file may also open with a rule, and have another further down.
+    if not front or not (fields := settings(front[1]) | _scalars(front[1])):
+        return {}, text
+    return fields, text[front.end() :]
+
+
+def bmad_fields(body: str, fences: list[str]) -> dict[str, str]:
+    """From an `agent:` block, fenced or as the whole file, or from an `<agent>` element."""
+    for block in (*fences, body):
+        if re.search(r"^agent:[ \t]*$", block, re.M) and re.search(r"^ *persona:", block, re.M):
+            return dict(_flattened(block))
+    if (tag := _XML_AGENT.search(body)) and "<persona>" in body:
+        found = _XML_ATTRIBUTE.findall(tag[1]) + _XML_ELEMENT.findall(body)
+        return {key: printable(html.unescape(value)).strip() for key, value in reversed(found)}
+    return {}
+
+
+def settings(text: str) -> dict[str, str]:
+    """The lines such as `- **Emoji:** 💰`. The first of each counts."""
+    return {
+        key.lower().replace("ou", "o"): value.partition(" # ")[0].strip(" \t\xa0`'\"*")
+        for key, value in reversed(SETTING.findall(text))
+    }
+
+
+def _scalars(block: str) -> dict[str, str]:
+    return {key: _scalar(value) for key, value in _entries(block).items()}
+
+
+def _flattened(block: str, depth: int = 0) -> Iterator[tuple[str, str]]:
+    for key, value in _entries(block).items():
+        if key in _BMAD_GROUPS and depth < len(_BMAD_GROUPS):
+            yield from _flattened(value, depth + 1)
+        elif depth:
+            yield key, _scalar(value)
+
+
+def _entries(block: str) -> dict[str, str]:
+    before, *parts = _KEY.split(dedent(_COMMENT.sub("", block)))
+    keys, values = parts[::2], parts[1::2]
+    # One at a time, so that a slip in one entry cannot hide what the next holds.
+    if _check(before) + sum(_check(f"key:{value}") for value in values) > MAX_ALIASES:
+        raise TooTangled
+    return {key.lower(): value for key, value in reversed(list(zip(keys, values, strict=True)))}
+
+
+def _check(source: str) -> int:
+    """Refuse absurd nesting, and count the aliases."""
+    depth = aliases = 0
+    with suppress(yaml.YAMLError):
+        for event in yaml.parse(source, _LOADER):
+            depth += isinstance(event, yaml.CollectionStartEvent)
+            depth -= isinstance(event, yaml.CollectionEndEvent)
+            aliases += isinstance(event, yaml.AliasEvent)
+            if depth > MAX_DEPTH or aliases > MAX_ALIASES:
+                raise TooTangled
+    return aliases
+
+
+def _scalar(raw: str) -> str:
+    value = raw.strip()
+    if value.startswith(("'", '"', "|", ">")):
+        with suppress(yaml.YAMLError):
+            parsed = yaml.load(f"key: {raw}", _LOADER)["key"]
+            if isinstance(parsed, str):
+                # An escape such as "\e" has only now become a control character.
+                return printable(parsed).strip()
+    lines = (line.partition(" # ")[0].strip() for line in value.split("\n"))
+    value = "\n".join(line for line in lines if line and not line.startswith("# ")).strip("'\"")
+    return "" if value in ("null", "~") else value
