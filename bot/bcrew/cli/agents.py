@@ -1,11 +1,29 @@
 """The work of `bcrew agents`."""
 
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+
+from bcrew.cli.editor import open_in_editor
 from bcrew.cli.invocation import Invocation
 from bcrew.cli.printing import print_json, print_table
-from bcrew.wiring import load_roster
+from bcrew.presenter import Presenter
+from bcrew.settings import Settings
+from bcrew.wiring import load_roster, open_services
 from bcrew.wording import word, word_error
 from bcrew_adapters.terminal.text_screen import label, plain
-from bcrew_engine.text import one_line
+from bcrew_agents import editing
+from bcrew_agents.drafting import Drafting
+from bcrew_agents.importing import Importer, save
+from bcrew_agents.names import distinct
+from bcrew_agents.parsing import parse_agent
+from bcrew_agents.roster import Roster
+from bcrew_engine.debate.calls import Caller
+from bcrew_engine.errors import BadInput, Unavailable
+from bcrew_engine.text import one_line, printable
+from bcrew_engine.values import Agent, Fault
+
+_LISTED = {"id", "name", "emoji", "color", "role", "provider", "model"}
 
 
 def show_all(run: Invocation, *, as_json: bool) -> None:
@@ -13,15 +31,88 @@ def show_all(run: Invocation, *, as_json: bool) -> None:
     for error in roster.broken.values():
         run.diagnostics.say(word_error(error), "yellow")
     if as_json:
-        shown = {"id", "name", "emoji", "color", "role", "provider", "model"}
-        print_json(
-            [
-                agent.model_dump(include=shown) | {"builtIn": agent.id not in roster.own}
-                for agent in roster.agents.values()
-            ]
-        )
+        print_json([_described(agent, roster, _LISTED) for agent in roster.agents.values()])
     else:
         rows = (
             [plain(a.id), label(a), plain(one_line(a.role, 120))] for a in roster.agents.values()
         )
         print_table(word("agents.columns"), rows)
+
+
+def show(run: Invocation, name: str, *, as_json: bool) -> None:
+    roster = load_roster(run.settings())
+    agent = roster.get(name)
+    if as_json:
+        print_json(_described(agent, roster, _LISTED | {"interests", "text"}))
+        return
+    card = word(
+        "agents.card",
+        label=agent.label,
+        id=agent.id,
+        source=roster.files[agent.id] if agent.id in roster.own else word("agents.built_in"),
+        role=one_line(agent.role, 300),
+        interests=one_line(agent.interests.removeprefix("- ").replace("\n- ", " · "), 400) or "-",
+    )
+    run.diagnostics.say(card, "dim")
+    _print(agent.text)
+
+
+def edit(run: Invocation, name: str) -> None:
+    codes: list[int] = []
+    result = editing.edit(
+        _folder(run.settings()), name, lambda it: codes.append(open_in_editor(it))
+    )
+    if isinstance(result, editing.Undone):
+        raise BadInput("agents.edit_undone", cause=word_error(result.error), path=result.kept_in)
+    if any(codes):
+        raise Unavailable("agents.editor_failed", code=codes[0], path=result.path)
+    code = "agents.edited" if result.changed else "agents.unchanged"
+    _print(word(code, label=result.agent.label, path=result.path))
+
+
+def create(run: Invocation, settings: Settings, description: str) -> None:
+    draft = asyncio.run(_draft(run, settings, Drafting(description, settings.language)))
+    if isinstance(draft, Fault):
+        kind = BadInput if draft.lasting and draft.cause != "cannot_load" else Unavailable
+        raise kind("agents.not_drafted", cause=Presenter("terminal").fault(draft))
+    roster = load_roster(settings)
+    agent = distinct(draft, roster.agents.values())
+    path = save(_folder(settings), agent.id, f"{agent.text}\n".encode(), taken=roster.files)
+    _print(word("agents.created", label=agent.label, id=path.stem, path=path))
+    run.diagnostics.say(word("agents.next_steps", id=path.stem), "dim")
+
+
+def import_files(run: Invocation, files: Sequence[Path]) -> int:
+    importer = Importer(_folder(run.settings()))
+    exit_code = 0
+    for file in files:
+        try:
+            agent, is_new = importer.add(file)
+        except BadInput as error:
+            run.diagnostics.say(word_error(error), "red")
+            exit_code = 2
+        else:
+            code = "agents.imported" if is_new else "agents.already_imported"
+            _print(word(code, file=one_line(str(file), 500), id=agent.id, label=agent.label))
+    return exit_code
+
+
+async def _draft(run: Invocation, settings: Settings, form: Drafting) -> Agent | Fault:
+    # An agent with no model of its own is cast as the default model.
+    author = parse_agent("author", "Drafts agents.")
+    async with open_services(settings) as services:
+        run.diagnostics.say(word("agents.drafting", model=services.cast(author).name), "dim")
+        caller = Caller(services.cast, lambda _: None, services.tuning().backoff_s)
+        return await caller.fill(author, form)
+
+
+def _described(agent: Agent, roster: Roster, fields: set[str]) -> dict[str, object]:
+    return agent.model_dump(include=fields) | {"builtIn": agent.id not in roster.own}
+
+
+def _folder(settings: Settings) -> Path:
+    return settings.home / "agents"
+
+
+def _print(text: str) -> None:
+    print(printable(text), flush=True)
