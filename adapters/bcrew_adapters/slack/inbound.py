@@ -60,7 +60,9 @@ class Inbound:
             thread = _thread(body["team_id"], event["channel"], event["thread_ts"])
             return await self._take(thread, partial(self._hear_reply, thread, event))
         if ended := _ended_message(event):
-            thread = _thread(body["team_id"], event["channel"], ended.get("thread_ts", ended["ts"]))
+            thread = _thread(
+                body["team_id"], event["channel"], ended.get("thread_ts") or ended["ts"]
+            )
             if ended["ts"] == thread.id:
                 return await self._take(thread, partial(self._desk.lose, thread))
             if not ended.get("bot_id"):
@@ -106,9 +108,7 @@ class Inbound:
         await self._desk.hear(Message(event["ts"], thread, author, as_seen(text, names), to_person))
 
     async def _hear_click(self, thread: Thread, user: Json, action: Json) -> None:
-        names = await self._people.names([user["id"]])
-        name = names.get(user["id"]) or user.get("username") or user["id"]
-        author = Person(id=user["id"], name=name)
+        author = await self._people.person(user["id"], login=user.get("username", ""))
         click_id = f"click-{author.id}-{action['action_ts']}"
         await self._desk.hear(Message(click_id, thread, author, action["value"], clicked=True))
 

@@ -88,11 +88,20 @@ class Opener:
         try:
             response = await call(self._client.chat_postMessage(channel=channel, **message))
         except Refused as refused:
-            if refused.reason != "not_in_channel" or self._client.lacks("channels:join"):
+            if refused.reason != "not_in_channel":
                 raise
-            await call(self._client.conversations_join(channel=channel))
+            await self._join(channel)
             response = await call(self._client.chat_postMessage(channel=channel, **message))
         return str(response["ts"])
+
+    async def _join(self, channel: str) -> None:
+        try:
+            await call(self._client.conversations_join(channel=channel))
+        except Refused as refused:
+            # Without the scope an invitation still works, and needs no admin.
+            if refused.reason == "missing_scope":
+                raise Refused("not_in_channel") from None
+            raise
 
     async def _advice(self, refused: Refused) -> BcrewError:
         match refused.reason:
@@ -108,6 +117,5 @@ class Opener:
     async def _with_display_name(self, proposal: Proposal) -> Proposal:
         """A command carries only a login name, and replies will come under the display name."""
         opener = proposal.opened.opener
-        names = await self._people.names([opener.id])
-        named = Person(id=opener.id, name=names.get(opener.id, opener.name))
+        named = await self._people.person(opener.id, login=opener.name)
         return replace(proposal, opened=proposal.opened.model_copy(update={"opener": named}))

@@ -3,16 +3,14 @@ import logging
 import os
 import re
 import traceback
-from pathlib import Path
 
 import pytest
 
-from bcrew.wording import word_error
+from bcrew.wording import word, word_error
 from bcrew_adapters.chat.surface import Button, Post
 from bcrew_adapters.slack import connection
 from bcrew_engine.errors import BadInput, BcrewError, Unavailable
 from standins.slack import APP_TOKEN, BOT_TOKEN, SlackServer, until
-from standins.slack_workspace import SCOPES
 
 
 async def failure_of(connecting) -> BcrewError:
@@ -125,9 +123,20 @@ async def test_a_button_works_after_a_restart(chat, desk, bot):
         await chat.click(thread.id, "Sum up")
     first, second = desk.heard
     assert (first.text, first.thread, first.author.name) == ("!bcrew end", thread, "Mina")
+    assert first.clicked
     assert first.id != second.id
 
 
-def test_the_manifest_asks_for_the_scopes_that_the_tests_run_with():
-    manifest = (Path(__file__).parents[3] / "docs" / "slack-manifest.yaml").read_text("utf-8")
-    assert set(re.search(r"bot:\n((?: +- .+\n)+)", manifest)[1].split()) - {"-"} == SCOPES
+async def test_it_knows_whether_it_is_connected(chat, bot):
+    async with bot() as surface:
+        assert surface.connected
+        chat.faults["apps.connections.open"], chat.retry_after_s = [429], 60
+        await chat.hang_up()
+        await until(lambda: not surface.connected)
+
+
+async def test_each_missing_scope_is_logged_at_the_start_with_its_fix(chat, bot, caplog):
+    chat.workspace.scopes -= {"files:write", "reactions:write"}
+    async with bot():
+        fixes = [word("slack.lacks_files_write"), word("slack.lacks_reactions_write")]
+        assert caplog.messages == fixes

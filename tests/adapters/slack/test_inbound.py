@@ -2,9 +2,11 @@ import asyncio
 
 import pytest
 
+from bcrew_adapters.chat.surface import Attachment, Post
 from bcrew_adapters.slack import inbound, people
 from bcrew_engine.errors import Unavailable
 from standins.slack import until
+from standins.slack_desk import DEVIL
 from standins.slack_workspace import BOT_USER
 
 
@@ -107,3 +109,81 @@ async def test_a_reply_that_cannot_be_stored_is_left_for_slack_to_resend(chat, d
     desk.failure, chat.ack_deadline_s = None, 3
     assert await write(ts="1800000001.000001")
     assert len(desk.heard) == 1
+
+
+async def test_two_people_are_told_apart(chat, desk, thread):
+    await chat.reply(thread.id, "Yes", user="Mina")
+    await chat.reply(thread.id, "No", user="Jo")
+    mina, jo = (message.author for message in desk.heard)
+    assert (mina, jo.name) == (desk.debates[thread].opener, "Jo")
+    assert mina.id != jo.id
+
+
+async def test_without_display_names_the_opener_keeps_one_name(chat, desk, surface):
+    chat.workspace.scopes.remove("users:read")
+    await chat.brainstorm("Bicycles?")
+    [(thread, opened)] = (await until(lambda: desk.debates)).items()
+    await chat.reply(thread.id, "Hi")
+    assert (opened.opener.name, desk.heard[0].author.name) == ("mina", "mina")
+    assert "users.info" not in chat.calls
+
+
+async def test_a_deleted_reply_is_unsaid(chat, desk, thread):
+    await chat.reply(thread.id, "Oops")
+    await chat.delete_reply(thread.id, "Oops")
+    assert (desk.unsaid, desk.lost) == ([(thread, desk.heard[0].id)], [])
+
+
+async def test_a_reply_that_an_admin_hides_is_unsaid(chat, desk, thread):
+    before = {"ts": await chat.reply(thread.id, "Oops"), "thread_ts": thread.id}
+    stone = {"ts": before["ts"], "subtype": "tombstone"}
+    await chat.emit(thread.channel, chat.workspace.change(before, stone))
+    assert (desk.unsaid, desk.lost) == ([(thread, before["ts"])], [])
+
+
+async def test_a_deletion_does_not_overtake_its_reply(chat, desk, thread, monkeypatch):
+    monkeypatch.setattr(inbound, "ACK_WITHIN_S", 0.01)
+    desk.store_is_up.clear()
+    await chat.reply(thread.id, "Oops")
+    await chat.delete_reply(thread.id, "Oops")
+    assert desk.unsaid == []
+    desk.store_is_up.set()
+    await until(lambda: desk.heard and desk.unsaid)
+
+
+@pytest.mark.parametrize("replies", [0, 1])
+@pytest.mark.parametrize("deed", ["delete_thread", "lock"])
+async def test_a_deleted_or_locked_thread_is_lost(chat, desk, thread, deed, replies):
+    for _ in range(replies):
+        await chat.reply(thread.id, "Hi")
+    await getattr(chat, deed)(thread.id)
+    assert (desk.lost, desk.unsaid) == ([thread], [])
+
+
+async def test_a_deletion_that_describes_nothing_is_understood(chat, desk, thread):
+    event = {"subtype": "message_deleted", "deleted_ts": thread.id, "previous_message": []}
+    assert await chat.emit(thread.channel, event)
+    assert desk.lost == [thread]
+
+
+async def test_edits_and_deletions_elsewhere_change_nothing(chat, desk, thread, caplog):
+    reply = {"ts": "1.2", "thread_ts": thread.id, "user": "U1", "text": "!bcrew end"}
+    chat.calls.clear()
+    for event in (
+        chat.workspace.change(reply, reply | {"text": "!bcrew pause"}),
+        chat.workspace.deletion(reply | {"thread_ts": "1.1"}),
+        chat.workspace.deletion({"ts": "1.1", "user": "U1"}),
+    ):
+        assert await chat.emit(thread.channel, event)
+    assert (desk.heard, desk.unsaid, desk.lost, chat.calls, caplog.text) == ([], [], [], [], "")
+
+
+async def test_nothing_that_we_do_comes_back_as_input(chat, desk, surface, thread):
+    for post in (Post("1", "!bcrew end"), Post("2", "!bcrew end", DEVIL)):
+        post_id = await surface.send(thread, post)
+        await surface.edit(thread, post_id, post)
+        await surface.delete(thread, post_id)
+    await surface.attach(thread, "3", Attachment("record.md", "!bcrew end"))
+    await surface.headline(desk.debates[thread], "Done.")
+    await chat.reply(thread.id, "Last")
+    assert ([message.text for message in desk.heard], desk.unsaid, desk.lost) == (["Last"], [], [])

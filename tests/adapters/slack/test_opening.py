@@ -3,7 +3,8 @@ import asyncio
 import pytest
 
 from bcrew.wording import word
-from bcrew_engine.errors import Unavailable
+from bcrew_adapters.chat.surface import Place
+from bcrew_engine.errors import BadInput, Unavailable
 from standins.slack import until
 
 pytestmark = pytest.mark.usefixtures("surface")
@@ -64,6 +65,9 @@ async def test_a_command_too_long_to_give_back_is_still_explained(chat):
     [
         ("C0PRIVATE", None, "slack.not_invited"),
         ("D0DIRECT", None, "slack.direct_message"),
+        ("D0APP", None, "slack.direct_message"),
+        ("C0GROUPDM", None, "slack.direct_message"),
+        ("C0GENERAL", "is_archived", "slack.closed_channel"),
         ("C0GENERAL", "restricted_action_read_only_channel", "slack.closed_channel"),
         ("C0GENERAL", "missing_scope", "slack.missing_scope"),
         ("C0GENERAL", "fatal_error", "slack.refused"),
@@ -103,3 +107,49 @@ async def test_a_reply_that_beats_the_store_is_heard(chat, desk):
     desk.store_is_up.set()
     await replying
     assert [message.text for message in desk.heard] == ["Quick!"]
+
+
+async def test_the_first_post_is_the_first_request(chat, desk):
+    chat.workspace.channels[chat.channel_id].joined = True
+    chat.calls.clear()
+    await chat.brainstorm("Bicycles?")
+    await until(lambda: desk.debates)
+    assert chat.calls == ["chat.postMessage", "users.info"]
+    assert [summons.place for summons in desk.admitted] == [Place("slack", "T0CREW", "C0GENERAL")]
+
+
+async def test_someone_over_their_allowance_is_told_before_anything_is_posted(chat, desk):
+    desk.turn_away = BadInput("desk.too_many")
+    chat.calls.clear()
+    command = await chat.brainstorm("Bicycles?")
+    assert await until(lambda: command.private) == ["desk.too_many {}\n/brainstorm Bicycles?"]
+    assert chat.calls == []
+
+
+async def test_a_direct_message_uses_up_no_allowance(chat, desk):
+    command = await chat.brainstorm("Bicycles?", channel="D0APP")
+    await until(lambda: command.private)
+    assert desk.admitted == []
+
+
+async def test_without_the_scope_to_join_it_asks_to_be_invited(chat):
+    chat.workspace.scopes.remove("channels:join")
+    command = await chat.brainstorm("Bicycles?")
+    assert "/invite @Brainstorm Crew" in (await until(lambda: command.private))[0]
+
+
+async def test_the_opener_is_warned_if_replies_may_go_unheard(chat, desk):
+    chat.workspace.scopes.remove("groups:history")
+    chat.workspace.channels["C0PRIVATE"].joined = True
+    command = await chat.brainstorm("Bicycles?", channel="C0PRIVATE")
+    assert await until(lambda: command.private) == [word("slack.lacks_groups_history")]
+    assert desk.debates
+
+
+async def test_a_korean_topic_is_answered_in_korean(chat):
+    thread = await (await chat.brainstorm("자전거로 배달할까요?")).thread()
+    assert chat.first_post(thread).text.startswith("@Mina 님이 브레인스토밍을")
+    command = await chat.brainstorm("자전거로 배달할까요?", channel="D0DIRECT")
+    assert "채널에서 다시" in (await until(lambda: command.private))[0]
+    thread = await (await chat.brainstorm("Bicycles?")).thread()
+    assert chat.first_post(thread).text.startswith("@Mina started")

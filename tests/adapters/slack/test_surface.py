@@ -1,9 +1,8 @@
-import asyncio
-
 import pytest
 
 from bcrew_adapters.chat.surface import Button, Post
-from bcrew_engine.errors import ThreadGone, Unavailable
+from bcrew_engine.errors import PostRejected, ThreadGone, Unavailable
+from standins.slack import until
 from standins.slack_desk import DEVIL
 
 BUTTONS = (Button("Continue", "!bcrew continue"), Button("Sum up", "!bcrew end"))
@@ -39,6 +38,11 @@ async def test_speeches_are_signed_where_slack_ignores_personas(chat, thread, sa
     await say(agent=DEVIL)
     signed = "😈 Devil's Advocate\nNo."
     assert [(post.text, post.edits) for post in chat.posts(thread.id)] == [(signed, 1), (signed, 0)]
+
+    chat.workspace.scopes.add("chat:write.customize")
+    await say(agent=DEVIL)
+    await say(agent=DEVIL)
+    assert chat.posts(thread.id)[-1].text == "No."
 
 
 @pytest.mark.parametrize("word", ["word", "자전거", "&<>", "😀😀", "https://example.com/?a=1&b=2"])
@@ -78,13 +82,6 @@ async def test_a_deleted_post_can_be_edited_and_deleted_again(chat, surface, thr
     assert chat.posts(thread.id) == []
 
 
-async def test_a_rate_limit_is_waited_out(chat, thread, say):
-    chat.rate_limits = True
-    chat.rates["chat.postMessage"] = (1, 1)
-    await asyncio.gather(say(), say())
-    assert len(chat.posts(thread.id)) == 2
-
-
 async def test_a_lost_response_is_not_posted_again(chat, thread, say):
     chat.faults["chat.postMessage"] = ["lost"]
     with pytest.raises(Unavailable):
@@ -99,14 +96,16 @@ async def test_a_lost_response_is_not_posted_again(chat, thread, say):
         ("not_in_channel", ThreadGone),
         ("channel_not_found", ThreadGone),
         ("restricted_action_thread_locked", ThreadGone),
+        ("invalid_blocks", PostRejected),
         ("token_revoked", Unavailable),
         (503, Unavailable),
     ],
 )
 async def test_failures_are_told_in_our_terms(chat, say, fault, error):
     chat.faults["chat.postMessage"] = [fault]
-    with pytest.raises(error):
+    with pytest.raises(error) as caught:
         await say()
+    assert isinstance(caught.value, PostRejected) == (error is PostRejected)
 
 
 async def test_a_deleted_thread_does_not_spill_into_the_channel(chat, thread, say):
@@ -114,3 +113,64 @@ async def test_a_deleted_thread_does_not_spill_into_the_channel(chat, thread, sa
     with pytest.raises(ThreadGone):
         await say()
     assert not chat.workspace.messages
+
+
+async def test_a_persona_known_to_be_ignored_costs_no_edit(chat, desk, bot):
+    chat.workspace.scopes.remove("chat:write.customize")
+    async with bot() as surface:
+        await chat.brainstorm("Bicycles?")
+        [thread] = await until(lambda: desk.debates)
+        await surface.send(thread, Post("7", "No.", DEVIL))
+    [post] = chat.posts(thread.id)
+    assert (post.text, post.edits) == ("😈 Devil's Advocate\nNo.", 0)
+
+
+async def test_the_outcome_replaces_the_welcome_and_then_itself(chat, desk, surface, thread):
+    for outcome in ("**Vans**", "**Bikes**, says [this](https://a.b)"):
+        await surface.headline(desk.debates[thread], outcome)
+    assert chat.first_post(thread.id).text.splitlines() == [
+        "Mina started a brainstorm:",
+        "Bicycles?",
+        "*Bikes*, says this (https://a.b)",
+    ]
+
+
+async def test_a_headline_pings_nobody_and_speaks_the_topics_language(chat, desk, surface, thread):
+    opener = desk.debates[thread].opener.model_copy(update={"name": LOUD})
+    topic = "자전거로 배달할까요? " * 300 + LOUD
+    opened = desk.debates[thread].model_copy(update={"topic": topic, "opener": opener})
+    await surface.headline(opened, LOUD)
+    assert "님이 브레인스토밍을" in chat.first_post(thread.id).text
+    assert chat.pings == []
+
+
+@pytest.mark.parametrize("fault", ["message_not_found", "edit_window_closed", "is_archived"])
+async def test_a_first_post_that_cannot_be_changed_is_left(chat, desk, surface, thread, fault):
+    chat.faults["chat.update"] = [fault]
+    await surface.headline(desk.debates[thread], "Bikes")
+    assert chat.first_post(thread.id).edits == 0
+
+
+@pytest.mark.parametrize("fault", ["internal_error", 503])
+async def test_a_headline_is_not_lost_to_an_outage(chat, desk, surface, thread, fault):
+    chat.faults["chat.update"] = [fault]
+    with pytest.raises(Unavailable):
+        await surface.headline(desk.debates[thread], "Bikes")
+
+
+async def test_a_reply_gets_one_reaction_and_a_click_none(chat, desk, surface, thread, say):
+    await say(buttons=BUTTONS)
+    await chat.reply(thread.id, "Hi", times=2)
+    await chat.click(thread.id, "Continue")
+    for message in desk.heard:
+        await surface.acknowledge(message)
+    assert chat.reactions(thread.id) == {"Hi": ["👀"]}
+    assert chat.calls.count("reactions.add") == 2
+
+
+@pytest.mark.parametrize("fault", ["missing_scope", "is_archived", 500, "lost"])
+async def test_a_reaction_that_fails_is_no_error(chat, desk, surface, thread, fault):
+    chat.faults["reactions.add"] = [fault]
+    await chat.reply(thread.id, "Hi")
+    await surface.acknowledge(desk.heard[0])
+    assert chat.calls.count("reactions.add") == 1

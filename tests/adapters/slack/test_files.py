@@ -1,0 +1,56 @@
+import pytest
+
+from bcrew.wording import word_error
+from bcrew_adapters.chat.surface import Attachment
+from bcrew_engine.errors import PostRejected, ThreadGone, Unavailable
+
+RECORD = Attachment("record.md", "# 자전거 <!channel> & @here\n" * 50_000)
+
+
+async def test_a_file_arrives_whole_and_pings_nobody(chat, surface, thread):
+    await surface.attach(thread, "7", RECORD)
+    await surface.attach(thread, "8", Attachment("<!here>.md", "a\ud800"))
+    assert chat.files(thread.id)[0] == (RECORD.name, RECORD.text)
+    assert (len(chat.files(thread.id)), chat.pings) == (2, [])
+
+
+async def test_without_the_scope_the_fix_is_named(chat, surface, thread):
+    chat.workspace.scopes.remove("files:write")
+    with pytest.raises(PostRejected) as caught:
+        await surface.attach(thread, "7", RECORD)
+    assert "add the files:write scope" in word_error(caught.value)
+
+    chat.workspace.scopes.add("files:write")
+    await surface.attach(thread, "7", RECORD)
+    assert chat.files(thread.id)
+
+
+async def test_a_blocked_upload_host_does_not_stall_the_debate(chat, surface, thread):
+    chat.workspace.upload_url = f"{chat.url}/blocked"
+    with pytest.raises(PostRejected) as caught:
+        await surface.attach(thread, "7", RECORD)
+    assert "files.slack.com" in word_error(caught.value)
+
+
+@pytest.mark.parametrize("step", ["files.getUploadURLExternal", "files.completeUploadExternal"])
+@pytest.mark.parametrize(
+    ("fault", "for_good"),
+    [
+        ("file_uploads_disabled", True),
+        ("unheard_of", True),
+        ("internal_error", False),
+        (503, False),
+    ],
+)
+async def test_only_an_outage_is_worth_another_try(chat, surface, thread, step, fault, for_good):
+    chat.faults[step] = [fault]
+    with pytest.raises(Unavailable) as caught:
+        await surface.attach(thread, "7", RECORD)
+    assert isinstance(caught.value, PostRejected) == for_good
+    assert word_error(caught.value).startswith("Slack")
+
+
+async def test_an_archived_channel_takes_no_file(chat, surface, thread):
+    chat.workspace.channels[thread.channel].archived = True
+    with pytest.raises(ThreadGone):
+        await surface.attach(thread, "7", RECORD)

@@ -1,0 +1,35 @@
+"""The stand-in grants only what the manifest asks for. These check that it asks for no more."""
+
+import re
+from pathlib import Path
+
+from slack_sdk.web.async_client import AsyncWebClient
+
+from bcrew_adapters import slack
+from bcrew_adapters.slack import scopes
+from standins.slack_workspace import EVENT_SCOPES, EVENTS, MANIFEST, METHOD_SCOPES, SCOPES
+
+
+def methods_called():
+    source = "".join(file.read_text("utf-8") for file in Path(slack.__file__).parent.glob("*.py"))
+    names = set(re.findall(r"client\.([a-z]+_\w+)\(", source)) & set(vars(AsyncWebClient))
+    return {name.replace("_", ".") for name in names}
+
+
+def test_every_scope_is_used_by_a_call_an_event_the_command_or_the_personas():
+    calls = methods_called() - {"apps.connections.open", "auth.test"}
+    used = {METHOD_SCOPES[call] for call in calls} | {EVENT_SCOPES[event] for event in EVENTS}
+    assert used | {"commands", "chat:write.customize"} == SCOPES
+
+
+def test_the_doctor_and_the_manual_know_the_same_scopes():
+    manual = (Path(__file__).parents[3] / "docs" / "slack.md").read_text("utf-8")
+    assert {*scopes.NEEDED, *scopes.OPTIONAL} == SCOPES
+    assert all(f"| `{scope}` |" in manual for scope in SCOPES)
+
+
+def test_it_turns_on_the_socket_the_buttons_and_the_command():
+    settings, [command] = MANIFEST["settings"], MANIFEST["features"]["slash_commands"]
+    assert settings["socket_mode_enabled"]
+    assert settings["interactivity"]["is_enabled"]
+    assert (command["command"], command["should_escape"]) == ("/brainstorm", True)

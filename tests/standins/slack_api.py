@@ -1,0 +1,79 @@
+"""The Web API's front door: tokens, rate limits, and the faults that a test asks for."""
+
+import math
+import time
+from collections import defaultdict
+
+from aiohttp import web
+
+from standins.slack_workspace import Refused, Workspace
+
+BOT_TOKEN, APP_TOKEN = "xoxb-stand-in-bot", "xapp-stand-in-app"
+# Calls, and the seconds in which they are allowed.
+RATES = {"chat.postMessage": (3, 3), "users.info": (100, 60)}
+DEFAULT_RATE = (50, 60)
+
+
+class WebApi:
+    def __init__(self, workspace: Workspace, *, rate_limits: bool) -> None:
+        self.workspace = workspace
+        self.calls: list[str] = []
+        self.faults: dict[str, list[str | int]] = defaultdict(list)
+        """How the next calls of a method fail: an error code, an HTTP status, or `"lost"`."""
+        self.retry_after_s = 0
+        """What a 429 from `faults` asks for."""
+        self.socket_url = ""
+        self.tells_scopes = True
+        self.rate_limits = rate_limits
+        self.rates = dict(RATES)
+        self._call_times: dict[tuple, list[float]] = defaultdict(list)
+
+    async def _serve_upload(self, request: web.Request) -> web.Response:
+        self.workspace.uploads[request.match_info["file"]].content = await request.read()
+        return web.Response(text="OK")
+
+    async def _serve_api(self, request: web.Request) -> web.Response:
+        method = request.match_info["method"]
+        as_json = request.content_type == "application/json"
+        args = {**request.query, **(await request.json() if as_json else await request.post())}
+        self.calls.append(method)
+        fault = self.faults[method].pop(0) if self.faults[method] else None
+        if (wait_s := self._wait_s(method, args)) or fault == 429:
+            body = {"ok": False, "error": "ratelimited"}
+            return web.json_response(
+                body, status=429, headers={"Retry-After": str(wait_s or self.retry_after_s)}
+            )
+        if isinstance(fault, int):
+            return web.Response(status=fault, text="<h1>Oops</h1>", content_type="text/html")
+        if fault not in {None, "lost"}:
+            return web.json_response({"ok": False, "error": fault})
+        token = request.headers.get("Authorization", "").removeprefix("Bearer ")
+        answer = self._answer(method, args, token)
+        if fault == "lost":
+            request.transport.abort()
+        scopes = self.workspace.scopes if token == BOT_TOKEN else ["connections:write"]
+        headers = {"x-oauth-scopes": ",".join(scopes)} if self.tells_scopes else {}
+        return web.json_response(answer, headers=headers)
+
+    def _answer(self, method: str, args: dict, token: str) -> dict:
+        opens_socket = method == "apps.connections.open"
+        if token != (APP_TOKEN if opens_socket else BOT_TOKEN):
+            known = token in {APP_TOKEN, BOT_TOKEN}
+            return {"ok": False, "error": "not_allowed_token_type" if known else "invalid_auth"}
+        if opens_socket:
+            return {"ok": True, "url": self.socket_url}
+        try:
+            return {"ok": True, **self.workspace.call(method, args)}
+        except Refused as refusal:
+            return {"ok": False, "error": str(refusal)}
+
+    def _wait_s(self, method: str, args: dict) -> int:
+        if not self.rate_limits:
+            return 0
+        allowed, window_s = self.rates.get(method, DEFAULT_RATE)
+        times = self._call_times[method, args["channel"] if method == "chat.postMessage" else None]
+        now = time.monotonic()
+        if len(times) >= allowed and times[-allowed] + window_s > now:
+            return math.ceil(times[-allowed] + window_s - now)
+        times.append(now)
+        return 0
