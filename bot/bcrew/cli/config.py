@@ -25,8 +25,9 @@ def set_value(run: Invocation, name: str, text: str | None) -> None:
         text = ask(word("config.ask_value", name=setting.key), hidden=setting.is_secret)
         if not text:
             raise BadInput("config.no_value", name=setting.key)
-    if text.strip():
-        _set(run, sources, setting, text.strip(), whole_model=_means_whole_model(name))
+    # In an ASCII locale, UTF-8 arguments arrive as escaped bytes.
+    if text := text.encode(errors="surrogateescape").decode(errors="replace").strip():
+        _set(run, sources, setting, text, whole_model=_means_whole_model(name))
     else:
         unset(run, name)
 
@@ -36,11 +37,11 @@ def _set(
 ) -> None:
     if setting.is_secret:
         run.diagnostics.hide([text])
-    value = parse(sources, setting.name, Entry(text, setting.key, "command_line", in_config=True))
+    entry = Entry(text, setting.key, "command_line", in_config=not whole_model)
+    value = parse(sources, setting.name, entry)
     changes: dict[str, object] = {setting.name: value}
     if isinstance(value, ModelRef):
-        both = whole_model and split_model(text)[0] in PROVIDERS
-        changes = model_changes(text) if both else {setting.name: text}
+        changes = model_changes(text) if whole_model else {setting.name: text}
     save(run, sources, changes)
     facts = {"name": setting.key, "value": shown(setting, value), "file": sources.config_file}
     print(run.diagnostics.safe(word("config.saved", **facts)))
@@ -57,9 +58,8 @@ def unset(run: Invocation, name: str) -> None:
     else:
         keys = [_setting(name).key]
     removed = file.is_file() and change_config(file, dict.fromkeys(keys))
-    print(
-        printable(word("config.removed" if removed else "config.absent", name=keys[0], file=file))
-    )
+    done = word("config.removed" if removed else "config.absent", name=keys[0], file=file)
+    print(run.diagnostics.safe(done))
 
 
 def model_changes(text: str) -> dict[str, object]:

@@ -10,9 +10,11 @@ from bcrew.config.entries import Entry, mask_address, mask_strays
 from bcrew.config.table import MODEL, PROVIDER, SETTINGS
 from bcrew.config.values import chosen_model, parse
 from bcrew.doctor import check_models
+from bcrew.doctor.checks import failure
 from bcrew.settings import read_settings
 from bcrew.sources import Sources
 from bcrew.wording import word, word_error
+from bcrew_adapters.findings import Finding
 from bcrew_adapters.llm.catalog import PROVIDERS, ModelRef, parse_model, split_model
 from bcrew_engine.errors import BadInput
 
@@ -30,6 +32,7 @@ def init(run: Invocation, named: str | None, *, check: bool) -> int:
             )
             return 0
         if choice != "t":
+            run.warn(interview.sources)
             run.diagnostics.say(word("config.not_saved"))
             return 1
     run.diagnostics.say(word("config.no_answers"))
@@ -42,6 +45,13 @@ def _after_failure() -> str:
     while (choice := (ask(word("config.ask_next"), "t") or "t")[0].lower()) not in "tsq":
         pass
     return choice
+
+
+def _check(trial: Sources) -> list[Finding]:
+    try:
+        return asyncio.run(check_models(read_settings(trial)))
+    except BadInput as error:
+        return [failure(error)]
 
 
 class _Interview:
@@ -70,7 +80,9 @@ class _Interview:
             self._ask(spec.url_setting, word("config.ask_address"), default)
         self._model = model = self._ask_model(provider)
         ours = {spec.key_setting, spec.url_setting}
-        self.changes = model_changes(provider if model.model == spec.model else str(model))
+        pinned = any(it.text.endswith(model.model) for it in self.sources.entries(MODEL))
+        follows_default = model.model == spec.model and not pinned
+        self.changes = model_changes(provider if follows_default else str(model))
         self.changes |= {name: entry.text for name, entry in self._typed.items() if name in ours}
         return model
 
@@ -86,11 +98,11 @@ class _Interview:
             spec.key_setting: self._current(spec.key_setting) if spec.key_setting else None,
             "BCREW_TIMEOUT_S": self.sources.entry("BCREW_TIMEOUT_S"),
         }
-        settings = read_settings(self.sources.only({n: it for n, it in entries.items() if it}))
+        trial = self.sources.only({name: entry for name, entry in entries.items() if entry})
         where = mask_address(address.text if address else spec.base_url)
         say = self._run.diagnostics.say
         say(word("config.checking", model=mask_strays(str(model)), address=where), "dim")
-        findings = asyncio.run(check_models(settings))
+        findings = _check(trial)
         for finding in findings:
             say(word(finding.code, **finding.facts), _STYLES[finding.verdict])
         return all(finding.verdict != "failure" for finding in findings)
@@ -105,8 +117,8 @@ class _Interview:
 
     def _ask_key(self, provider: str, name: str) -> None:
         question = word("config.ask_key", provider=provider)
-        if current := self._current(name):
-            question = word("config.ask_new_key", provider=provider, origin=current)
+        if self._current(name):
+            question = word("config.ask_new_key", provider=provider)
         self._ask(name, question)
 
     def _ask_model(self, provider: str) -> ModelRef:
