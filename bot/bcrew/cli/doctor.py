@@ -35,6 +35,7 @@ def run(invocation: Invocation) -> int:
 
 def _examine(invocation: Invocation) -> Report:
     invocation.diagnostics.start_logging(serving=False)
+    set_language(os.environ.get("BCREW_LANGUAGE"))
     try:
         survey = Survey(os.environ, invocation.env_file)
     except BadInput as error:

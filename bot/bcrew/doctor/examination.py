@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import asdict
 
+from bcrew.config.table import MODEL, PROVIDER
 from bcrew.doctor.checks import contained, failure
 from bcrew.doctor.home import check_agents, check_home
 from bcrew.doctor.models import check_models
@@ -18,14 +19,15 @@ Report = dict[str, list[Finding]]
 
 
 async def examine(survey: Survey) -> Report:
-    settings = survey.read(read_settings)
-    slack, discord = survey.read(read_slack), survey.read(read_discord)
+    survey.find_mistakes()
+    settings = survey.attempt(read_settings)
+    slack, discord = survey.attempt(read_slack), survey.attempt(read_discord)
     serves = bool(survey.text("SLACK_BOT_TOKEN") or survey.text("DISCORD_BOT_TOKEN"))
     checks = {}
     if settings:
         for title, check in (
             (word("doctor.title_home"), _home(settings)),
-            (word("doctor.title_store"), _store(settings)),
+            (word("doctor.title_store"), _store(survey, settings)),
         ):
             checks[title] = contained(title, check)
         title = word("doctor.title_models")
@@ -41,10 +43,7 @@ async def examine(survey: Survey) -> Report:
 
 def _settings(survey: Survey, *, serves: bool) -> list[Finding]:
     found = [*map(failure, survey.errors)]
-    found += [
-        Finding("warning", "doctor.setting_ignored", {"why": why})
-        for why in dict.fromkeys(survey.warnings)
-    ]
+    found += [Finding("warning", "doctor.setting_ignored", {"why": why}) for why in survey.warnings]
     if not found:
         found.append(Finding("ok", "doctor.settings"))
     if not serves and not survey.errors:
@@ -61,7 +60,7 @@ async def _models(survey: Survey, settings: Settings, *, serves: bool) -> list[F
     unsure = {
         name for name, it in PROVIDERS.items() if survey.wrong & {it.key_setting, it.url_setting}
     }
-    unknown = "BCREW_MODEL" in survey.wrong or (unsure and settings.model_is_fallback)
+    unknown = survey.wrong & {MODEL, PROVIDER} or (unsure and settings.model_is_fallback)
     if unknown or not survey.has_config:
         return _skipped(word("doctor.title_models"))
     found = await check_models(settings, load_roster(settings).agents.values(), unsure=unsure)
@@ -72,7 +71,9 @@ async def _models(survey: Survey, settings: Settings, *, serves: bool) -> list[F
     return found
 
 
-async def _store(settings: Settings) -> list[Finding]:
+async def _store(survey: Survey, settings: Settings) -> list[Finding]:
+    if "REDIS_URL" in survey.wrong:
+        return _skipped("Redis")
     async with open_store(settings) as store:
         await store.cards(busy=True)
     answers = Finding("ok", "doctor.store", {"store": store_name(settings)})

@@ -1,9 +1,12 @@
 """Reading the settings past their mistakes, so that all of them are found in one go."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
+from bcrew.config.entries import Entry
+from bcrew.config.table import SETTINGS
+from bcrew.config.values import read
 from bcrew.sources import Sources
 from bcrew_engine.errors import BadInput
 
@@ -16,7 +19,6 @@ class Survey(Sources):
     def __init__(self, environ: Mapping[str, str], env_file: Path | None) -> None:
         self.errors: list[BadInput] = []
         self.wrong: set[str] = set()
-        self._asked: set[str] = set()
         self.has_config = True
         try:
             super().__init__({}, environ, env_file=env_file, serving=True)
@@ -27,24 +29,21 @@ class Survey(Sources):
             self.errors.append(error)
             self.has_config = False
 
-    def text(self, name: str) -> str | None:
-        self._asked.add(name)
-        return None if name in self.wrong else super().text(name)
+    def entries(self, name: str) -> list[Entry]:
+        return [] if name in self.wrong else super().entries(name)
 
-    def secret(self, name: str, urls: Iterable[str]) -> str | None:
-        self._asked.add(name)
-        return None if name in self.wrong else super().secret(name, urls)
-
-    def read(self, reader: Callable[[Sources], T]) -> T | None:
-        """None if `reader` fails even without the settings that it names as wrong."""
-        while True:
+    def find_mistakes(self) -> None:
+        for name in SETTINGS:
             try:
-                return reader(self)
+                read(self, name)
             except BadInput as error:
-                named = error.facts.get("setting")
-                wrong = {name for name in self._asked - self.wrong if self.describe(name) == named}
-                if error.facts.get("missing") not in self.wrong:
-                    self.errors.append(error)
-                if not wrong:
-                    return None
-                self.wrong |= wrong
+                self.errors.append(error)
+                self.wrong.add(name)
+
+    def attempt(self, reader: Callable[[Sources], T]) -> T | None:
+        try:
+            return reader(self)
+        except BadInput as error:
+            if error.facts.get("missing") not in self.wrong:
+                self.errors.append(error)
+            return None
