@@ -2,25 +2,57 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from bcrew.chat.desk import ChatDesk
 from bcrew.chat.workers import Workers
 from bcrew.signals import on_stop_signals
 from bcrew.wiring import Services
 from bcrew_adapters.chat.surface import Platform, Surface
+from bcrew_engine.errors import BcrewError
 
 log = logging.getLogger(__name__)
 
+Surfaces = Mapping[str, asyncio.Future[Surface]]
+"""Futures, as a platform may deliver a message before it has finished connecting."""
+
 
 async def serve(services: Services, platforms: Mapping[str, Platform]) -> None:
-    loop = asyncio.get_running_loop()
-    # A platform may deliver a message before it has finished connecting.
-    surfaces: dict[str, asyncio.Future[Surface]] = {
-        name: loop.create_future() for name in platforms
-    }
+    surfaces: Surfaces = {name: asyncio.Future() for name in platforms}
+    stop = asyncio.Event()
+    try:
+        async with _watched(services, surfaces, stop) as watched:
+            await _run(watched, platforms, surfaces, stop)
+    except BcrewError:
+        raise
+    except Exception:
+        # The command line would print the error's own text, which may quote a message.
+        log.exception("The bot crashed.")
+        raise BcrewError("serve.crashed") from None
 
+
+@asynccontextmanager
+async def _watched(
+    services: Services, surfaces: Surfaces, stop: asyncio.Event
+) -> AsyncIterator[Services]:
+    """The health port opens before the platforms connect, and closes after the hand-over."""
+    host, port = services.settings.health_host, services.settings.health_port
+    if not port:
+        yield services
+        return
+    from bcrew.chat.health import Readiness, listening
+    from bcrew.chat.metrics import Metrics
+
+    metrics = Metrics()
+    async with listening(host, port, Readiness(services.store, surfaces, stop), metrics.registry):
+        log.info("Health checks and metrics are on port %d of %s.", port, host)
+        yield metrics.counting(services)
+
+
+async def _run(
+    services: Services, platforms: Mapping[str, Platform], surfaces: Surfaces, stop: asyncio.Event
+) -> None:
     async def surface(platform: str) -> Surface:
         return await asyncio.shield(surfaces[platform])
 
@@ -30,7 +62,6 @@ async def serve(services: Services, platforms: Mapping[str, Platform]) -> None:
         try:
             for name, connect in platforms.items():
                 surfaces[name].set_result(await connections.enter_async_context(connect(desk)))
-            stop = asyncio.Event()
             connections.enter_context(on_stop_signals(stop.set))
             for debate_id, card in (await services.store.cards(busy=True)).items():
                 if card.platform in platforms:
@@ -39,4 +70,5 @@ async def serve(services: Services, platforms: Mapping[str, Platform]) -> None:
             await stop.wait()
             log.info("Stopping. Open debates go on at the next start.")
         finally:
+            stop.set()
             await workers.stop()

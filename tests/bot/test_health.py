@@ -1,0 +1,47 @@
+import asyncio
+from types import SimpleNamespace
+
+import pytest
+
+from bcrew.chat import health
+from bcrew.chat.server import serve
+from bcrew.settings import read_settings
+from bcrew.sources import Sources
+from bcrew.wiring import open_services
+from bcrew.wording import word_error
+from bcrew_engine.errors import BcrewError, Unavailable
+
+
+async def test_readiness_names_each_part_that_is_not_ready(monkeypatch):
+    monkeypatch.setattr(health, "_STORE_WAIT_S", 0.01)
+    store = SimpleNamespace(find=lambda thread: asyncio.Event().wait())
+    surfaces, stopping = {"slack": asyncio.Future(), "discord": asyncio.Future()}, asyncio.Event()
+    readiness = health.Readiness(store, surfaces, stopping)
+    assert list(await readiness.problems()) == ["store", "slack", "discord"]
+
+    store.find = lambda thread: asyncio.sleep(0)
+    for surface in surfaces.values():
+        surface.set_result(SimpleNamespace(connected=True))
+    assert await readiness.problems() == {}
+
+    surfaces["discord"].result().connected = False
+    stopping.set()
+    assert await readiness.problems() == {"discord": "not connected", "bot": "stopping"}
+
+
+async def test_a_host_that_is_no_address_is_named():
+    with pytest.raises(Unavailable) as refused:
+        async with health.listening("127..1", 8080, None, None):
+            pass
+    assert "change BCREW_HEALTH_HOST" in word_error(refused.value)
+
+
+async def test_a_crash_leaves_the_bot_without_the_errors_text(home):
+    def connect(desk):
+        raise ValueError("the merger")
+
+    async with open_services(read_settings(Sources({}, {"BCREW_HOME": str(home)}))) as services:
+        with pytest.raises(BcrewError) as crash:
+            await serve(services, {"slack": connect})
+    assert "start it again" in word_error(crash.value)
+    assert crash.value.__suppress_context__

@@ -1,0 +1,79 @@
+import pytest
+from prometheus_client import generate_latest
+
+from bcrew.chat.metrics import Metrics
+from bcrew.settings import read_settings
+from bcrew.sources import Sources
+from bcrew.wiring import open_services
+from bcrew_engine.debate import events as e
+from bcrew_engine.errors import Fenced, ModelError
+from bcrew_engine.model import Cue
+from bcrew_engine.ports import Card
+from standins.bcrew import KEY, lively, model_env
+from standins.debates import CREW, debate_of, opened, reply, speech
+from standins.models import ModelServer, Refusal, Reply
+
+
+@pytest.fixture
+def metrics():
+    return Metrics()
+
+
+@pytest.fixture
+async def server():
+    async with ModelServer(lively, key=KEY) as server:
+        yield server
+
+
+@pytest.fixture
+async def services(metrics, server, home):
+    settings = read_settings(Sources({}, {"BCREW_HOME": str(home)} | model_env(server)))
+    async with open_services(settings) as services:
+        yield metrics.counting(services)
+
+
+def value(metrics, name, **labels):
+    return metrics.registry.get_sample_value(f"bcrew_{name}_total", labels)
+
+
+def test_a_turn_is_a_whole_speech_that_is_not_the_summary(metrics):
+    start = e.SpeechStarted(speaker="pm", kind="turn")
+    cut_short = [start, e.SpeechFinished(text="But", interrupted=True), start, e.SpeechRetracted()]
+    summary = speech("facilitator", kind="summary")
+    metrics.stored("a", [*speech("devil", kind="opening"), *cut_short, *summary, start])
+    metrics.stored("b", summary)
+    assert value(metrics, "turns") == 1
+    metrics.stored("a", [e.SpeechFinished(text="Done.")])
+    assert value(metrics, "turns") == 2
+
+
+async def test_only_what_the_store_took_is_counted(metrics, services):
+    store = services.store
+    debate_id = await store.create([opened(topic="The merger")])
+    for _ in range(2):
+        await store.add(debate_id, reply("The merger"), key="one")
+    with pytest.raises(Fenced):
+        await store.append(
+            debate_id, [e.DebatePaused(reason="budget")], Card.of(debate_of()), epoch=7, after=2
+        )
+    assert (value(metrics, "debates_opened"), value(metrics, "replies")) == (1, 1)
+    assert value(metrics, "pauses", reason="budget") == 0
+    assert len(await store.read(debate_id)) == 2
+    shown = generate_latest(metrics.registry).decode()
+    assert "merger" not in shown
+    assert debate_id not in shown
+
+
+async def test_tokens_are_counted_by_kind_and_still_reach_the_debate(metrics, services, server):
+    model, cue, usages = services.cast(CREW[1]), Cue("speak", CREW[1], "d", "Bikes?", CREW), []
+    server.script = lambda request: Reply("Try it now.", cached_tokens=40)
+    assert "".join([piece async for piece in model.speak(cue, usages.append)]) == "Try it now."
+    [usage] = usages
+    kinds = {"input": usage.input_tokens - 40, "cached": 40, "output": usage.output_tokens}
+    assert {kind: value(metrics, "tokens", model=model.name, kind=kind) for kind in kinds} == kinds
+
+    server.script = lambda request: Refusal(429)
+    for call in (model.bid(cue, usages.append), anext(model.speak(cue, usages.append))):
+        with pytest.raises(ModelError):
+            await call
+    assert value(metrics, "model_faults", cause="busy") == 2
