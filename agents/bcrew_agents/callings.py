@@ -17,7 +17,7 @@ _OCCASION_LEAD = re.compile(
 _INTRODUCTION = re.compile(r"^(?:You are|You're|Act as|あなたは|당신은|你是).+(?:\n\w.+)*", re.M)
 _WHEN = r"when to (?:use|invoke|call)\b.*"
 _SUBJECTS = (
-    r"(?:\w+ ){0,2}(?:expertise|focus(?: areas)?|responsibilities|capabilities|competencies"
+    r"(?:\w+ ){0,3}(?:expertise|focus(?: areas)?|responsibilities|capabilities|competencies"
     r"|specialties|specializations?|mission|purpose|role)|.{0,6}(?:役割|역할|职责|角色)"
 )
 _BULLET = re.compile(r"^(?:[-*+]|\d+\.)[ \t]+(.+)", re.MULTILINE)

@@ -8,6 +8,7 @@ import html
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import accumulate
 from textwrap import dedent
 
 import yaml
@@ -87,6 +88,10 @@ def _entries(block: str) -> dict[str, str]:
 
 def _check(source: str) -> int:
     """Refuse absurd nesting, and count the aliases."""
+    # The scanner reads far ahead, and gives up on a long run of brackets before its first event.
+    steps = (1 if bracket in "[{" else -1 for bracket in re.findall(r"[][{}]", source))
+    if max(accumulate(steps), default=0) > MAX_DEPTH:
+        raise TooTangled
     depth = aliases = 0
     with suppress(yaml.YAMLError):
         for event in yaml.parse(source, _LOADER):

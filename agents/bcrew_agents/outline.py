@@ -30,7 +30,7 @@ class Outline:
     @classmethod
     def of(cls, text: str) -> Self:
         text = _COMMENT.sub("", text)
-        lines = text.split("\n")
+        lines = [line.rstrip() for line in text.split("\n")]
         title, sections, fences, start = "", [Section("", 6)], [], 0
         tokens = _BLOCKS.parse(text)
         for token, following in pairwise([*tokens, *tokens[-1:]]):
@@ -42,7 +42,7 @@ class Outline:
             if token.type == "fence":
                 fences.append(token.content)
             elif token.tag == "h1" and not title and all(it.level > 2 for it in sections):
-                title = following.content.strip("*_: ")
+                title = following.content
             else:
                 heading = " ".join(re.findall(r"[^\W_]+", following.content.lower()))
                 sections.append(Section(heading, int(token.tag[1]), [lines[token.map[0]]]))

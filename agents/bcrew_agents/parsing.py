@@ -26,7 +26,8 @@ def parse_agent(agent_id: str, text: str) -> Agent:
     # Written for another tool, whose headings and lines do not mean what ours do.
     foreign = bool(fields) and not outline.under("metadata|interest criteria")
     own = _own_settings(front, outline, foreign=foreign)
-    name = _name(fields, outline, body, foreign=foreign) or titled(agent_id, body) or agent_id
+    name = _name(fields, outline, body, foreign=foreign or bool(bmad))
+    name = name or titled(agent_id, body) or agent_id
     role = (not foreign and outline.under("role")) or role_of(fields, outline) or name
     icons = (own.get("emoji", ""), (front | bmad).get("icon", ""), outline.title)
     emoji = next(filter(None, (find_emoji(one_line(icon, 200)) for icon in icons)), "")

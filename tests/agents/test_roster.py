@@ -1,8 +1,11 @@
+import os
+
 import pytest
 
 from bcrew.wording import word_error
+from bcrew_adapters.llm.local.voices import voice
 from bcrew_agents.parsing import parse_agent
-from bcrew_agents.roster import DEFAULT_CREW, Roster
+from bcrew_agents.roster import DEFAULT_CREW, Roster, named
 from bcrew_engine.errors import BadInput
 
 CFO = """\
@@ -40,10 +43,13 @@ def refusal(action, *arguments):
 
 
 def test_the_built_in_agents_are_complete_and_distinct(tmp_path):
-    crew = roster(tmp_path).crew()
-    assert tuple(agent.id for agent in crew) == DEFAULT_CREW
+    loaded = roster(tmp_path)
+    assert tuple(agent.id for agent in loaded.crew()) == DEFAULT_CREW
+    agents = loaded.agents.values()
     for field in ("name", "emoji", "color", "role", "interests"):
-        assert len({getattr(agent, field) for agent in crew} - {""}) == 4
+        assert len({getattr(agent, field) for agent in agents} - {""}) == 10
+    assert all(f"emoji: {it.emoji}\ncolor: {it.color}\n" in it.text for it in agents)
+    assert len({voice(agent).follows for agent in agents}) == 10
 
 
 def test_every_part_of_a_file_is_read():
@@ -116,3 +122,26 @@ def test_a_crew_has_from_two_to_twelve(tmp_path):
 def test_front_matter_counts_but_for_other_tools_aliases(line, model):
     agent = parse_agent("a", f"---\nemoji: 🐍\n{line}\n---\n# Snake\nHiss.")
     assert (agent.name, agent.emoji, agent.model) == ("Snake", "🐍", model)
+
+
+def test_a_pipe_or_a_reserved_name_in_the_folder_is_refused(tmp_path):
+    os.mkfifo(tmp_path / "pipe.md")
+    loaded = roster(tmp_path, user="Argue.", auto="Argue.")
+    assert "pipe" in refusal(loaded.get, "pipe")
+    assert all("needs another name" in refusal(loaded.get, name) for name in ("user", " Auto"))
+
+
+def test_two_agents_of_one_name_are_told_apart_in_a_crew(tmp_path):
+    files = {"product-manager": "Plan.", "imp": "# Devils Advocate", "me": "# User"}
+    crew = roster(tmp_path, **files).crew(["pm", "devil", *files])
+    assert [agent.name for agent in crew[3:]] == [
+        "Product Manager 2",
+        "Devils Advocate 2",
+        "User 2",
+    ]
+    assert named("product manager", crew).id == "pm"
+
+
+def test_an_unknown_name_does_not_list_hundreds(tmp_path):
+    loaded = roster(tmp_path, **{f"expert-{n}": "Argue." for n in range(100)})
+    assert len(refusal(loaded.get, "zzz")) < 300
