@@ -10,7 +10,7 @@ from bcrew_engine.errors import Fenced, ModelError
 from bcrew_engine.model import Cue
 from bcrew_engine.ports import Card
 from standins.bcrew import KEY, lively, model_env
-from standins.debates import CREW, debate_of, opened, reply, speech
+from standins.debates import CREW, Tally, debate_of, opened, reply, speech
 from standins.models import ModelServer, Refusal, Reply
 
 
@@ -65,15 +65,16 @@ async def test_only_what_the_store_took_is_counted(metrics, services):
 
 
 async def test_tokens_are_counted_by_kind_and_still_reach_the_debate(metrics, services, server):
-    model, cue, usages = services.cast(CREW[1]), Cue("speak", CREW[1], "d", "Bikes?", CREW), []
+    model, cue, usages = services.cast(CREW[1]), Cue("speak", CREW[1], "d", "Bikes?", CREW), Tally()
     server.script = lambda request: Reply("Try it now.", cached_tokens=40)
-    assert "".join([piece async for piece in model.speak(cue, usages.append)]) == "Try it now."
+    assert "".join([piece async for piece in model.speak(cue, usages)]) == "Try it now."
     [usage] = usages
+    assert usages.reserved[0] >= usage.output_tokens
     kinds = {"input": usage.input_tokens - 40, "cached": 40, "output": usage.output_tokens}
     assert {kind: value(metrics, "tokens", model=model.name, kind=kind) for kind in kinds} == kinds
 
     server.script = lambda request: Refusal(429)
-    for call in (model.bid(cue, usages.append), anext(model.speak(cue, usages.append))):
+    for call in (model.bid(cue, usages), anext(model.speak(cue, usages))):
         with pytest.raises(ModelError):
             await call
     assert value(metrics, "model_faults", cause="busy") == 2

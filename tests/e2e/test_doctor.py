@@ -108,6 +108,20 @@ async def test_a_broken_config_file_leaves_the_store_and_the_platforms_to_check(
     assert models.requests == []
 
 
+async def test_a_home_that_may_not_be_entered_is_named(monkeypatch, home):
+    def is_file(path):
+        if home in path.parents:
+            raise PermissionError(13, "Permission denied", str(path))
+        return False
+
+    # Tests may run as root, to whom no folder is shut.
+    monkeypatch.setattr(Path, "is_file", is_file)
+    report = await examine(Survey(os.environ, None))
+    [finding] = report["Settings"]
+    assert (finding.verdict, finding.facts["file"]) == ("failure", str(home / "config.json"))
+    assert "Store" in report
+
+
 async def test_an_env_file_that_cannot_be_read_is_a_failure():
     doctor = await run("doctor", "--env-file", "gone.env")
     assert (doctor.code, "gone.env" in failures(doctor)[0]) == (1, True)

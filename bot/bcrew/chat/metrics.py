@@ -8,7 +8,13 @@ from contextlib import aclosing, contextmanager
 from dataclasses import replace
 from typing import Any, cast, get_args
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    ProcessCollector,
+    disable_created_metrics,
+)
 
 from bcrew.wiring import Services
 from bcrew_engine.debate import events as e
@@ -20,6 +26,7 @@ from bcrew_engine.values import Cause, Usage
 
 class Metrics:
     def __init__(self) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         self.running = Gauge(
@@ -60,19 +67,17 @@ class Metrics:
                     if isinstance(event, e.SpeechFinished) and not event.interrupted:
                         self._turns.inc()
 
+    def spent(self, usage: Usage) -> None:
+        uncached = max(0, usage.input_tokens - usage.cached_tokens)
+        self._tokens.labels(usage.model, "input").inc(uncached)
+        self._tokens.labels(usage.model, "cached").inc(usage.cached_tokens)
+        self._tokens.labels(usage.model, "output").inc(usage.output_tokens)
+
     @contextmanager
     def call(self, meter: Meter) -> Iterator[Meter]:
         """Around one call to a model, which is to be given the meter that this yields."""
-
-        def count(usage: Usage) -> None:
-            uncached = max(0, usage.input_tokens - usage.cached_tokens)
-            self._tokens.labels(usage.model, "input").inc(uncached)
-            self._tokens.labels(usage.model, "cached").inc(usage.cached_tokens)
-            self._tokens.labels(usage.model, "output").inc(usage.output_tokens)
-            meter(usage)
-
         try:
-            yield count
+            yield _CountedMeter(meter, self)
         except ModelError as error:
             self._faults.labels(error.fault.cause).inc()
             raise
@@ -115,6 +120,12 @@ class _CountedStore(_Counted):
         # A debate's bell hangs for just as long as its driver runs.
         with self._inner.bell(debate_id) as bell, self._metrics.running.track_inprogress():
             yield bell
+
+
+class _CountedMeter(_Counted):
+    def __call__(self, usage: Usage) -> None:
+        self._metrics.spent(usage)
+        self._inner(usage)
 
 
 class _CountedModel(_Counted):

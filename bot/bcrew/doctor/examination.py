@@ -53,7 +53,7 @@ def _settings(survey: Survey, *, serves: bool) -> list[Finding]:
 
 async def _home(settings: Settings) -> list[Finding]:
     found = check_home(settings.home, holds_sessions=not settings.redis_url)
-    return found + check_agents(load_roster(settings))
+    return found + check_agents(settings)
 
 
 async def _models(survey: Survey, settings: Settings, *, serves: bool) -> list[Finding]:

@@ -16,8 +16,8 @@ from bcrew_adapters.llm.local.catalog import locate
 from bcrew_adapters.llm.pool import ModelPool
 from bcrew_adapters.llm.roles import Pair
 from bcrew_engine.debate.calls import Caller
-from bcrew_engine.model import Cue, Model
-from bcrew_engine.values import Agent, Fault, Usage
+from bcrew_engine.model import Cue, Meter, Model
+from bcrew_engine.values import Agent, Fault
 
 _PROBE = Agent(
     id="probe",
@@ -68,18 +68,18 @@ async def _check(model: Model, unsure: Collection[str], *, bids: bool) -> list[F
     if provider == "local" and not isinstance(locate(name), Path):
         return [Finding("ok", "doctor.model_fetched_later", facts)]
     # With a debate's own retries: a model that thinks unasked is cut off once, then given room.
-    caller = Caller(lambda _: model, _unmetered, _BACKOFF_S)
+    caller = Caller(lambda _: model, backoff_s=_BACKOFF_S)
     if fault := await caller.retrying(partial(_bid if bids else _first_word, model)):
         return [_failed(fault)]
     return [Finding("ok", "doctor.model_bids" if bids else "doctor.model_speaks", facts)]
 
 
-async def _bid(model: Model) -> None:
-    await model.bid(replace(_CUE, job="bid"), _unmetered)
+async def _bid(model: Model, meter: Meter) -> None:
+    await model.bid(replace(_CUE, job="bid"), meter)
 
 
-async def _first_word(model: Model) -> None:
-    async with aclosing(model.speak(_CUE, _unmetered)) as pieces:
+async def _first_word(model: Model, meter: Meter) -> None:
+    async with aclosing(model.speak(_CUE, meter)) as pieces:
         async for piece in pieces:
             if piece.strip():
                 return
@@ -87,7 +87,3 @@ async def _first_word(model: Model) -> None:
 
 def _failed(fault: Fault) -> Finding:
     return Finding("failure", "doctor.model_failed", {"cause": Presenter("terminal").fault(fault)})
-
-
-def _unmetered(_: Usage) -> None:
-    """These few tokens belong to no debate's budget."""

@@ -22,11 +22,11 @@ class Survey(Sources):
         self.has_config = True
         try:
             super().__init__({}, environ, env_file=env_file, serving=True)
-        except BadInput as error:
+        except (BadInput, PermissionError) as error:
             if not hasattr(self, "home"):
                 raise
             # Only `config.json` is read after the home is known, and no token or store is in it.
-            self.errors.append(error)
+            self.errors.append(_unreadable(error) if isinstance(error, OSError) else error)
             self.has_config = False
 
     def entries(self, name: str) -> list[Entry]:
@@ -47,3 +47,7 @@ class Survey(Sources):
             if error.facts.get("missing") not in self.wrong:
                 self.errors.append(error)
             return None
+
+
+def _unreadable(error: OSError) -> BadInput:
+    return BadInput("input.unreadable", file=error.filename, detail=error.strerror)
