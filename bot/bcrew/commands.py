@@ -9,7 +9,20 @@ from bcrew_engine.text import printable
 
 MAX_REPLY_CHARS = 40_000
 
-Verb = Literal["end", "pause", "continue", "ask", "add", "remove", "status", "help"]
+Verb = Literal[
+    "end",
+    "pause",
+    "continue",
+    "ask",
+    "add",
+    "remove",
+    "weigh",
+    "plan",
+    "export",
+    "delete",
+    "status",
+    "help",
+]
 _TAKES_WORDS = ("ask", "add", "remove")
 # People copy commands out of the bot's own posts, backticks and all.
 _COMMAND = re.compile(r"`?!bcrew(?:\s+([^\s`]+)`?(.*))?`?", re.IGNORECASE | re.DOTALL)

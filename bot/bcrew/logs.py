@@ -59,9 +59,7 @@ class Diagnostics(logging.Formatter):
         handler = logging.StreamHandler() if serving or self.debug else logging.NullHandler()
         handler.setFormatter(self)
         logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
-        # Bolt resets the level of the logger that has its app's name, which may well be "bcrew".
-        for name in ("bcrew", "bcrew.chat"):
-            logging.getLogger(name).setLevel(logging.DEBUG if self.debug else logging.INFO)
+        logging.getLogger("bcrew").setLevel(logging.DEBUG if self.debug else logging.INFO)
         if serving:
             # Python would write both straight to standard error, with whatever they quote.
             logging.captureWarnings(True)

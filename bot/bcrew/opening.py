@@ -4,12 +4,17 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
+from bcrew.presenter import Presenter
 from bcrew.settings import MAX_TURNS, Settings
+from bcrew.wiring import Services
+from bcrew_adapters.chat.surface import Place
+from bcrew_agents.names import AUTO
+from bcrew_agents.picking import Picking
 from bcrew_agents.roster import Roster
-from bcrew_engine.debate.events import DebateOpened, Rules
-from bcrew_engine.errors import BadInput
+from bcrew_engine.debate.events import DebateOpened, Rules, TokensSpent
+from bcrew_engine.errors import BadInput, Unavailable
 from bcrew_engine.text import one_line, printable
-from bcrew_engine.values import Person
+from bcrew_engine.values import FACILITATOR, Fault, Person
 
 MAX_TOPIC_CHARS = 4_000
 # Phones and Macs turn two hyphens into a dash. No shell rules apply: topics have apostrophes.
@@ -18,6 +23,7 @@ _OPTION = re.compile(
         (["“'][^"”']*["”']|[^\s,]*(?:\s*,\s*(?![-—–])[^\s,]*)*))""",
     re.IGNORECASE | re.VERBOSE,
 )
+_NEAR_MISS = re.compile(r"(?:^|\s)(?:--|[—–]-?)(?:agent|turn)(?=[=\s]\s*\S+$)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,8 @@ class Request:
         """Read `topic --agents a,b --turns 5`, as typed in a chat."""
         options = {name.lower(): value.strip("\"“”'") for name, value in _OPTION.findall(text)}
         turns = options.get("turns")
+        if slip := _NEAR_MISS.search(_OPTION.sub("", text)):
+            raise BadInput("input.unknown_option", option=slip[0].strip())
         if turns is not None and not re.fullmatch(r"[0-9]{1,9}", turns):
             raise BadInput("input.bad_turns", value=one_line(turns, 20), limit=MAX_TURNS)
         return cls(_OPTION.sub("", text), options.get("agents"), int(turns) if turns else None)
@@ -47,5 +55,32 @@ class Request:
         names = [name for name in (self.agents or "").split(",") if name.strip()]
         if self.agents is not None and not names:
             raise BadInput("agents.too_few")
-        rules = Rules(max_turns=turns, opening=settings.opening, language=settings.language)
-        return DebateOpened(topic=topic, crew=roster.crew(names), rules=rules, opener=opener)
+        if self.picks_crew and len(names) > 1:
+            raise BadInput("input.auto_alone")
+        crew = (roster.get(FACILITATOR),) if self.picks_crew else roster.crew(names)
+        rules = rules_of(settings).model_copy(update={"max_turns": turns})
+        return DebateOpened(topic=topic, crew=crew, rules=rules, opener=opener)
+
+    @property
+    def picks_crew(self) -> bool:
+        return AUTO in (name.strip().lower() for name in (self.agents or "").split(","))
+
+
+def rules_of(settings: Settings) -> Rules:
+    return Rules(max_turns=settings.max_turns, opening=settings.opening, language=settings.language)
+
+
+async def first_events(
+    opened: DebateOpened, roster: Roster, services: Services, place: Place | None = None
+) -> tuple[DebateOpened, tuple[TokensSpent, ...]]:
+    """A facilitator that is alone, after `--agents auto`, first picks the others."""
+    if len(opened.crew) > 1:
+        return opened, ()
+    async with services.errand(place) as (caller, calls):
+        picking = Picking(opened.topic, list(roster.agents.values()))
+        picked = await caller.fill(opened.crew[0], picking)
+    if isinstance(picked, Fault):
+        raise Unavailable("input.not_picked", cause=Presenter("terminal").fault(picked))
+    return opened.model_copy(update={"crew": roster.crew(picked)}), (
+        TokensSpent(calls=tuple(calls)),
+    )

@@ -6,13 +6,20 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bcrew.wording import word
-from bcrew_engine.debate.events import AgentJoined, AgentLeft, DebateEnded, DebatePaused
+from bcrew_engine.debate.events import (
+    AgentJoined,
+    AgentLeft,
+    DebateEnded,
+    DebatePaused,
+    FileTrimmed,
+)
 from bcrew_engine.debate.floor import QUIET_SCORE
 from bcrew_engine.debate.state import Debate, Failure, Speech
 from bcrew_engine.errors import BcrewError
+from bcrew_engine.text import one_line
 from bcrew_engine.values import Agent, Bid, Fault
 
-_MARKUP = re.compile(r"[\\`*~|\[\]<>#]|(?<![^\W_])_|_(?![^\W_])")
+_MARKUP = re.compile(r"[\\`*~|\[\]<>#]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 
 
 def escape_markdown(text: str) -> str:
@@ -45,7 +52,23 @@ def footnote(debate: Debate, speech: Speech) -> str:
     if speech.bids and not others:
         hands = word("debate.no_other_hands")
     cut = word("debate.interrupted") if speech.interrupted else ""
-    return " · ".join(filter(None, (cut, caption(speech), hands)))
+    return " · ".join(filter(None, (cut, caption(speech), doubt(speech), hands)))
+
+
+def doubt(speech: Speech) -> str:
+    figures = one_line(", ".join(speech.invented), 60)
+    return word("debate.invented", figures=figures) if figures else ""
+
+
+def spending(debate: Debate) -> str:
+    from bcrew_adapters.llm.prices import cost_usd
+
+    usd = cost_usd(debate.spent.values())
+    cost = (
+        word("debate.no_price") if usd is None else f"${usd:,.{2 if usd >= 0.1 or not usd else 4}f}"
+    )
+    about = any(usage.estimated for usage in debate.spent.values())
+    return word("debate.spent_about" if about else "debate.spent", tokens=debate.tokens, cost=cost)
 
 
 @dataclass(frozen=True)
@@ -66,12 +89,13 @@ class Presenter:
             phase=word(f"phase.{debate.phase}"),
             taken=debate.turns_taken,
             left=debate.turns_left,
-            tokens=debate.tokens,
+            spent=spending(debate),
             crew=_crew(debate.crew),
         )
 
     def paused(self, pause: DebatePaused, *, attended: bool = True) -> str:
-        why = self._word(f"paused.{pause.reason}", detail=pause.detail)
+        shared = pause.reason == "budget" and pause.budget != "debate"
+        why = self._word(f"paused.{pause.budget if shared else pause.reason}", detail=pause.detail)
         match pause.reason:
             case "user":
                 then = "held"
@@ -88,10 +112,12 @@ class Presenter:
     def ended(self, debate: Debate, end: DebateEnded) -> str:
         how = "quiet" if end.reason == "quiet" else "closed"
         why = word(f"debate.ended_{how}" if end.summed_up else "debate.nothing_added")
-        tally = word("debate.tally", turns=debate.turns_taken, tokens=debate.tokens)
+        tally = word("debate.tally", turns=debate.turns_taken, spent=spending(debate))
         return f"{why} {tally} {word(f'{self.front}.after_{how}', id=debate.id)}"
 
-    def notice(self, news: Failure | AgentJoined | AgentLeft) -> str:
+    def notice(self, news: Failure | AgentJoined | AgentLeft | FileTrimmed) -> str:
+        if isinstance(news, FileTrimmed):
+            return self._word("debate.trimmed", name=news.name)
         if not isinstance(news, Failure):
             code = "debate.joined" if isinstance(news, AgentJoined) else "debate.left"
             return self._word(code, agent=news.agent.label)

@@ -1,59 +1,82 @@
 """Turns what a human typed into an event in the debate's log, and perhaps a word in return."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from itertools import count
 from typing import assert_never
 
-from bcrew.commands import Command, Say, parse
+from bcrew import errands
+from bcrew.commands import Command, parse
 from bcrew.presenter import Presenter
-from bcrew_agents.roster import Roster, check_size, named
+from bcrew.record.markdown import as_markdown, file_name
+from bcrew.wiring import Services, load_roster
+from bcrew.wording import word
+from bcrew_adapters.chat.surface import Attachment
+from bcrew_agents.names import told_apart
+from bcrew_agents.roster import check_size, named
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.addressing import addressee
-from bcrew_engine.debate.journal import load
 from bcrew_engine.debate.state import Debate
-from bcrew_engine.errors import BadInput
-from bcrew_engine.ports import Store
+from bcrew_engine.decision.weighing import read_weights
+from bcrew_engine.errors import BadInput, BcrewError
 from bcrew_engine.text import one_line
-from bcrew_engine.values import Agent, Person
+from bcrew_engine.values import Agent, Document, Person
 
 _LONGEST_NAME_WORDS = 6
 
 
 @dataclass(frozen=True)
+class Said:
+    id: str
+    author: Person
+    text: str
+    to_person: bool = False
+    documents: tuple[Document, ...] = ()
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What the author is owed."""
+
+    text: str = ""
+    file: Attachment | None = None
+    deleted: bool = False
+
+
+Errand = Callable[[], Awaitable[Answer]]
+"""Work that must not be done twice, and so waits until its message is known to be new."""
+
+
+@dataclass(frozen=True)
 class Router:
-    store: Store
-    roster: Callable[[], Roster]
+    services: Services
     presenter: Presenter
 
-    async def hear(
-        self, debate_id: str, message_id: str, author: Person, text: str, *, to_person: bool = False
-    ) -> str | None:
-        """Return the answer that the author is owed, if any: none for a repeated delivery."""
-        debate = await load(self.store, debate_id)
-        author = Person(id=author.id, name=one_line(author.name, 80))
+    async def hear(self, debate: Debate, said: Said) -> Answer | Errand | None:
+        """None for a repeated delivery. The caller runs an errand, which may take a while."""
         try:
-            outcome = self._read(debate, parse(text, to_person=to_person), message_id, author)
+            outcome = self._read(debate, said)
         except BadInput as error:
-            outcome = self.presenter.error(error)
-        answer, event = (outcome, e.HumanInquired()) if isinstance(outcome, str) else ("", outcome)
-        is_new = await self.store.add(debate_id, event, key=message_id)
-        return answer if is_new and answer else None
+            outcome = Answer(self.presenter.error(error))
+        event = outcome if isinstance(outcome, e.HumanEvent) else e.HumanInquired()
+        if not await self.services.store.add(debate.id, event, key=said.id):
+            return None
+        return Answer() if isinstance(outcome, e.HumanEvent) else outcome
 
-    def _read(
-        self, debate: Debate, said: Say | Command, message_id: str, author: Person
-    ) -> e.HumanEvent | str:
-        if isinstance(said, Say):
-            if not said.text:
-                return ""
-            return e.HumanReplied(
-                message_id=message_id,
-                author=author,
-                text=said.text,
-                addressee=None if said.aside else addressee(said.text, debate.crew),
-                manner="aside" if said.aside else "reply",
-            )
-        match said.verb:
+    def _read(self, debate: Debate, said: Said) -> e.HumanEvent | Answer | Errand:
+        typed = parse(said.text, to_person=said.to_person)
+        if isinstance(typed, Command):
+            return self._obey(debate, typed, said)
+        if not typed.text and not said.documents:
+            return Answer()
+        if typed.aside:
+            return _reply(debate, said, typed.text, None, "aside")
+        return _reply(debate, said, typed.text, addressee(typed.text, debate.crew), "reply")
+
+    def _obey(self, debate: Debate, command: Command, said: Said) -> e.HumanEvent | Answer | Errand:
+        match command.verb:
             case "end":
                 return e.EndRequested()
             case "pause":
@@ -61,24 +84,76 @@ class Router:
             case "continue":
                 return e.ContinueRequested()
             case "ask":
-                agent, question = _asked(said.rest, debate)
-                return e.HumanReplied(
-                    message_id=message_id,
-                    author=author,
-                    text=question,
-                    addressee=agent.id,
-                    manner="ask",
-                )
+                agent, question = _asked(command.rest, debate)
+                return _reply(debate, said, question, agent.id, "ask")
             case "add":
-                return _joined(self.roster().get(said.rest), debate)
+                return self._add(debate, command.rest)
             case "remove":
-                return _left(named(said.rest, debate.crew), debate)
+                return _left(named(command.rest, debate.crew), debate)
+            case "weigh":
+                return e.DecisionWeighed(weights=read_weights(command.rest, debate.decision))
+            case "plan":
+                return partial(self._say, partial(errands.plan, self.services, debate))
+            case "export":
+                return Answer(file=Attachment(file_name(debate), as_markdown(debate) + "\n"))
+            case "delete":
+                return self._deleter(debate, said.author)
             case "status":
-                return self.presenter.status(debate)
+                return Answer(self.presenter.status(debate))
             case "help":
-                return self.presenter.help()
+                return Answer(self.presenter.help())
             case _:
-                assert_never(said.verb)
+                assert_never(command.verb)
+
+    def _add(self, debate: Debate, wanted: str) -> e.AgentJoined | Errand:
+        roster = load_roster(self.services.settings)
+        if not roster.is_description(wanted):
+            return _joined(roster.get(wanted), debate)
+        check_size(len(debate.crew) + 1)
+        return partial(self._say, partial(errands.recruit, self.services, debate, wanted))
+
+    def _deleter(self, debate: Debate, author: Person) -> Errand:
+        async def delete() -> Answer:
+            await self.services.store.delete(debate.id)
+            return Answer(word(f"{self.presenter.front}.deleted"), deleted=True)
+
+        opener = debate.opened.opener
+        if debate.opened.thread and author.id != opener.id:
+            raise BadInput("chat.not_opener", name=opener.name)
+        return delete
+
+    async def _say(self, work: Callable[[], Awaitable[str]]) -> Answer:
+        try:
+            return Answer(await work())
+        except BcrewError as error:
+            if error.code.startswith("store."):
+                raise
+            return Answer(self.presenter.error(error))
+
+
+def _reply(
+    debate: Debate, said: Said, text: str, to: str | None, manner: e.Manner
+) -> e.HumanReplied:
+    if said.documents:
+        names = ", ".join(document.name for document in said.documents)
+        text = f"{text} {word('input.attached', names=names)}".strip()
+    return e.HumanReplied(
+        message_id=said.id,
+        author=_told_apart(said.author, debate),
+        text=text,
+        addressee=to,
+        manner=manner,
+        documents=said.documents,
+    )
+
+
+def _told_apart(author: Person, debate: Debate) -> Person:
+    """A second Sam is "Sam (2)"."""
+    others = [it.author for it in debate.messages if isinstance(it, e.HumanReplied)]
+    taken = {it.name for it in (debate.opened.opener, *others) if it.id != author.id}
+    name = one_line(author.name, 80)
+    names = (name if number == 1 else f"{name} ({number})" for number in count(1))
+    return Person(id=author.id, name=next(it for it in names if it not in taken))
 
 
 def _asked(rest: str, debate: Debate) -> tuple[Agent, str]:
@@ -99,7 +174,7 @@ def _joined(agent: Agent, debate: Debate) -> e.AgentJoined:
     if any(member.id == agent.id for member in debate.crew):
         raise BadInput("agents.already_here", name=agent.name)
     check_size(len(debate.crew) + 1)
-    return e.AgentJoined(agent=agent)
+    return e.AgentJoined(agent=told_apart(agent, debate.crew))
 
 
 def _left(agent: Agent, debate: Debate) -> e.AgentLeft:

@@ -7,12 +7,17 @@ from functools import partial
 
 from bcrew.settings import Settings, read_discord, read_slack
 from bcrew.sources import Sources
-from bcrew_adapters.chat.surface import Platform
+from bcrew_adapters.chat.surface import Place, Platform
 from bcrew_adapters.llm.pool import ModelPool
+from bcrew_adapters.search import search
 from bcrew_agents.roster import Roster
+from bcrew_engine.budget import Allowance, OverBudget, Purse, Share
+from bcrew_engine.debate.calls import Caller
 from bcrew_engine.debate.driver import Tuning
+from bcrew_engine.errors import BcrewError
 from bcrew_engine.model import Casting
 from bcrew_engine.ports import Store
+from bcrew_engine.values import Thread, Usage
 
 DEFAULT_PACE_WPM = 300
 _SQLITE_FILE = "sessions.db"
@@ -24,24 +29,53 @@ class Services:
     store: Store
     cast: Casting
 
-    def tuning(self, *, paced: bool = True) -> Tuning:
+    def tuning(self, place: Place | Thread | None = None, *, paced: bool = True) -> Tuning:
         pace_wpm = self.settings.pace_wpm
         if pace_wpm is None:
             pace_wpm = DEFAULT_PACE_WPM if paced else 0
-        return Tuning(pace_wpm, self.settings.debate_tokens)
+        return Tuning(pace_wpm, self._allowance(place), search)
+
+    @asynccontextmanager
+    async def errand(
+        self, place: Place | Thread | None, spent: int = 0
+    ) -> AsyncIterator[tuple[Caller, list[Usage]]]:
+        """For calls that no driver makes, under the same budgets. The list gets their tokens."""
+        calls: list[Usage] = []
+        purse = Purse(self._allowance(place), spent, calls.append)
+        try:
+            yield Caller(self.cast, purse, search=search), calls
+        except OverBudget as over:
+            code = "paused.budget" if over.budget == "debate" else f"paused.{over.budget}"
+            raise BcrewError(code, detail=f"{over.limit:,}") from None
+        finally:
+            await purse.settle()
+
+    def _allowance(self, place: Place | Thread | None) -> Allowance:
+        """The days' budgets are the bot's: a terminal answers only to its debate's."""
+        settings = self.settings
+        if not place:
+            return Allowance(settings.debate_tokens)
+        shares = (
+            Share("workspace", f"{place.platform}:{place.workspace}", settings.workspace_tokens),
+            Share("daily", "all", settings.daily_tokens),
+        )
+        return Allowance(settings.debate_tokens, shares, self.store)
 
 
 @asynccontextmanager
 async def open_services(settings: Settings) -> AsyncIterator[Services]:
-    models = ModelPool(
+    async with open_store(settings) as store, aclosing(model_pool(settings)) as models:
+        yield Services(settings, store, models.cast)
+
+
+def model_pool(settings: Settings) -> ModelPool:
+    return ModelPool(
         model=settings.model,
         bid_model=settings.bid_model,
         access=settings.access,
         context_tokens=settings.context_tokens,
         timeout_s=settings.timeout_s,
     )
-    async with open_store(settings) as store, aclosing(models):
-        yield Services(settings, store, models.cast)
 
 
 def load_roster(settings: Settings) -> Roster:

@@ -8,9 +8,10 @@ from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass, field
 from typing import Literal, Protocol, TypeVar
 
+from bcrew_engine.documents import Passage
 from bcrew_engine.forms import Form
 from bcrew_engine.ledger import Ledger
-from bcrew_engine.values import Agent, Bid, Usage
+from bcrew_engine.values import Agent, Bid, Document, Usage
 
 T = TypeVar("T")
 
@@ -58,10 +59,17 @@ class Cue:
     language: str | None = None
     """None means the topic's."""
     ledger: Ledger = field(default_factory=Ledger)
+    documents: tuple[Document, ...] = ()
+    passages: tuple[Passage, ...] = ()
+    """Those of the documents, the one that matters most to this call first. None for a bid."""
 
 
-Meter = Callable[[Usage], None]
-"""Told once about each request that cost tokens; by estimate if it was cut short or gave none."""
+class Meter(Protocol):
+    async def reserve(self, tokens: int) -> None:
+        """Before each request, for the most that it can cost. May raise `OverBudget`."""
+
+    def __call__(self, usage: Usage) -> None:
+        """After each request that cost tokens; by estimate if it was cut short or gave none."""
 
 
 class Model(Protocol):

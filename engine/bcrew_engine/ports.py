@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import Protocol, Self
 
+from bcrew_engine.budget import Tallies
 from bcrew_engine.debate.events import DriverEvent, Event, HumanEvent, Reason
 from bcrew_engine.debate.state import Debate, Outgoing, Phase, Speech
 from bcrew_engine.text import one_line
@@ -25,6 +26,8 @@ class Card(Value):
     updated_at: datetime
     busy: bool
     """A driver has something to do."""
+    opener: str = ""
+    """The id of the person, on the platform."""
 
     @classmethod
     def of(cls, debate: Debate) -> Self:
@@ -38,23 +41,30 @@ class Card(Value):
             created_at=debate.opened.at,
             updated_at=debate.updated_at,
             busy=not debate.at_rest,
+            opener=debate.opened.opener.id,
         )
 
 
-class Store(Protocol):
+class Store(Tallies, Protocol):
     """Append-only logs. Anyone adds what a human did; one driver at a time appends the rest.
 
     Every method is atomic, and raises `Unavailable` if the store cannot be reached.
     """
 
-    async def create(self, log: Sequence[Event]) -> str:
-        """Store a new debate and return its id: the day it opened and a serial number."""
+    async def create(self, log: Sequence[Event], wanted_id: str = "") -> str:
+        """Return the new debate's id: `wanted_id` if it is free, else its day and a number."""
 
     async def read(self, debate_id: str, after: int = 0) -> list[Event]:
         """The events past position `after`. Empty if there is no such debate."""
 
     async def add(self, debate_id: str, event: HumanEvent, *, key: str) -> bool:
         """Append unless `key` has been added before, mark the debate busy, and ring its bell."""
+
+    async def erase(self, debate_id: str, key: str) -> None:
+        """If a reply was added under `key`, blank it and `add` a `ReplyErased`."""
+
+    async def delete(self, debate_id: str) -> None:
+        """Leave nothing of the debate. Its driver is fenced."""
 
     async def claim(self, debate_id: str) -> int:
         """Become the driver. The epoch returned is good until the next claim."""

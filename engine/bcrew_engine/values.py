@@ -42,6 +42,11 @@ class Person(Value):
     name: str
 
 
+class Document(Value):
+    name: str
+    text: str
+
+
 class Thread(Value):
     """Where on a chat platform a debate takes place."""
 
@@ -73,6 +78,9 @@ class Bid(Value):
     """The number of the message that changed its mind."""
 
 
+Budget = Literal["debate", "workspace", "daily"]
+
+
 class Usage(Value):
     """The tokens of one call."""
 
@@ -87,6 +95,15 @@ class Usage(Value):
     @property
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            model=self.model,
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            estimated=self.estimated or other.estimated,
+        )
 
 
 Cause = Literal[

@@ -1,4 +1,4 @@
-from functools import partial
+import os
 from itertools import count
 
 import pytest
@@ -6,11 +6,14 @@ import pytest
 from bcrew.commands import Command, Say, parse
 from bcrew.opening import Request
 from bcrew.presenter import Presenter
-from bcrew.router import Router
-from bcrew_agents.roster import Roster
-from bcrew_engine.debate.journal import load
+from bcrew.router import Router, Said
+from bcrew.settings import read_settings
+from bcrew.sources import Sources
+from bcrew.wiring import Services
+from bcrew_engine.debate.events import EndRequested
 from bcrew_engine.errors import BadInput
-from standins.debates import CREW, MINA, opened
+from bcrew_engine.values import Person, Thread
+from standins.debates import CREW, MINA, Stage, failure
 from standins.stores import fake_redis_store
 
 
@@ -55,21 +58,30 @@ def test_turns_must_be_a_number(text):
 
 
 class Talk:
-    def __init__(self, store, debate_id, folder):
-        self.debate = partial(load, store, debate_id)
-        self._hear = partial(
-            Router(store, partial(Roster.load, folder), Presenter("chat")).hear, debate_id
-        )
+    def __init__(self, stage):
+        self.stage = stage
+        self.debate = stage.stored
+        settings = read_settings(Sources({}, os.environ))
+        self._router = Router(Services(settings, stage.store, stage.cast), Presenter("chat"))
         self._ids = map(str, count())
 
-    async def say(self, text, message_id=None, **options):
-        return await self._hear(message_id or next(self._ids), MINA, text, **options)
+    async def answer(self, text, message_id=None, author=MINA, **options):
+        said = Said(message_id or next(self._ids), author, text, **options)
+        owed = await self._router.hear(await self.debate(), said)
+        return await owed() if callable(owed) else owed
+
+    async def say(self, *said, **options):
+        answer = await self.answer(*said, **options)
+        return (answer and answer.text) or None
 
 
 @pytest.fixture
-async def talk(tmp_path):
+async def talk():
     async with fake_redis_store() as store:
-        yield Talk(store, await store.create([opened(crew=CREW[:3])]), tmp_path)
+        stage = Stage(store)
+        thread = Thread(platform="slack", workspace="T", channel="C", id="1")
+        await stage.open(crew=CREW[:3], thread=thread)
+        yield Talk(stage)
 
 
 @pytest.mark.parametrize("text", ["!bcrew ask tech how long?", "!bcrew ask Tech Lead: how long?"])
@@ -100,6 +112,7 @@ async def test_the_crew_can_be_changed(talk):
         ("!bcrew add tech", "already"),
         ("!bcrew add [x](y)", r"\[x\](y)"),
         ("!bcrew remove facilitator", "cannot be removed"),
+        ("!bcrew weigh cost=50", "no decision to weigh"),
         ("!bcrew status", "0 taken, 10 left"),
         pytest.param("x" * 40_001, "the limit is 40,000", id="too long"),
     ],
@@ -109,3 +122,48 @@ async def test_an_answer_is_given_once_and_disturbs_nothing(talk, text, answer):
     assert await talk.say(text, "same") is None
     debate = await talk.debate()
     assert (debate.steers, debate.messages, len(debate.crew)) == (0, (), 3)
+
+
+def test_a_mistyped_option_is_not_taken_for_the_topic():
+    with pytest.raises(BadInput, match="unknown_option"):
+        Request.parse("Bikes? --turn 4")
+
+
+async def test_two_people_with_one_name_are_told_apart(talk):
+    namesake = Person(id="U2", name="Mina")
+    for author in (MINA, namesake, MINA, namesake):
+        await talk.say("Hello.", author=author)
+    names = [said.author.name for said in (await talk.debate()).messages]
+    assert names == ["Mina", "Mina (2)", "Mina", "Mina (2)"]
+
+
+async def test_a_described_agent_joins_this_debate_once_and_is_paid_for(talk, home):
+    talk.stage.model.fills = lambda form: {"name": "Stingy CFO", "role": "Guards the money."}
+    await talk.say("!bcrew add a stingy CFO", "same")
+    await talk.say("!bcrew add a stingy CFO", "same")
+    debate = await talk.debate()
+    assert ([agent.name for agent in debate.crew[3:]], debate.tokens) == (["Stingy CFO"], 100)
+    assert not (home / "agents").exists()
+
+
+async def test_an_agent_that_cannot_be_drafted_is_explained(talk):
+    talk.stage.model.fills = lambda form: failure("no_credit")
+    assert "out of credit" in await talk.say("!bcrew add a stingy CFO")
+    assert len((await talk.debate()).crew) == 3
+
+
+async def test_weigh_ranks_again_with_no_call(talk):
+    await talk.stage.drive()
+    await talk.stage.then(EndRequested())
+    calls = talk.stage.model.calls
+    await talk.say("!bcrew weigh reach=80")
+    assert "Recommendation: Buy a van" in (await talk.answer("!bcrew export")).file.text
+    await talk.stage.drive()
+    assert talk.stage.model.calls == calls
+
+
+async def test_only_the_opener_may_delete(talk):
+    assert "Only Mina" in await talk.say("!bcrew delete", author=Person(id="U2", name="Mina"))
+    assert await talk.stage.store.cards()
+    assert (await talk.answer("!bcrew delete")).deleted
+    assert not await talk.stage.store.cards()

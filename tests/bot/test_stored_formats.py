@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from fakeredis import FakeAsyncRedis, FakeServer
 
-from bcrew.export import as_json
+from bcrew.record.exporting import as_json
 from bcrew_adapters.store.records import decode_events, encode
 from bcrew_adapters.store.sqlite import open_sqlite
 from bcrew_engine.debate.events import FORMAT_VERSION, ContinueRequested
@@ -48,7 +48,8 @@ async def test_an_old_session_lists_exports_and_goes_on(version, old_store):
         stage = Stage(store)
         [stage.id] = await store.cards()
         debate = await load(store, stage.id)
-        assert as_json(debate) == expected
+        exported = json.loads(json.dumps(as_json(debate)))
+        assert {key: exported[key] for key in expected} == expected
         assert (debate.phase, debate.tokens) == ("ended", 950)
         assert await store.find(debate.opened.thread) == stage.id
         assert (await stage.then(ContinueRequested())).turns_taken > debate.turns_taken

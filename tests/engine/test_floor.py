@@ -94,7 +94,7 @@ def test_a_point_with_a_new_figure_is_no_repeat():
 
 
 def test_the_facilitator_unsticks_three_turns_with_nothing_new():
-    same = [speech(agent, "Bikes are a very good idea.") for agent in ("pm", "tech", "devil", "pm")]
+    same = [speech(agent, "Bikes beat vans in town.") for agent in ("pm", "tech", "devil", "pm")]
     assert winner(debate_of(*same[:3]), facilitator=0, pm=90) == "pm"
     stuck = verdict(debate_of(*same), bids(facilitator=0, tech=90))
     assert stuck == Grant(AGENTS["facilitator"], "unstick")

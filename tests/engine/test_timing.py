@@ -99,7 +99,7 @@ async def test_end_cancels_pending_bids_and_sums_up_at_once(stage):
     debate = await running
     assert [said.kind for said in debate.messages] == ["turn", "summary"]
     assert (debate.phase, debate.reason, stage.model.running) == ("ended", "user", 0)
-    assert debate.tokens == 100 * len(stage.model.cues)
+    assert debate.tokens == 100 * stage.model.calls
 
 
 @pytest.mark.parametrize("event", [reply(), e.EndRequested()])
@@ -111,7 +111,7 @@ async def test_a_summary_that_a_human_asked_for_is_not_cut_into(stage, event):
     await stage.human(event)
     go_on.set()
     debate = await running
-    assert (debate.summary.text, debate.phase, len(stage.model.cues)) == (
+    assert (debate.summary.text, debate.phase, stage.model.calls) == (
         "In short, yes.",
         "ended",
         1,

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from bcrew_engine.budget import Allowance
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.state import Speech
 from bcrew_engine.values import Bid
@@ -105,15 +106,14 @@ async def test_a_loop_of_thanks_goes_quiet_by_itself(stage):
 
 
 async def test_a_spent_budget_pauses_and_pays_for_one_more_summary(stage):
-    stage.tuning["token_budget"] = 1_000
+    stage.tuning["allowance"] = Allowance(1_000)
     debate = await stage.run(max_turns=50)
-    assert (stopped(debate), debate.tokens) == (("paused", "budget"), 100 * len(stage.model.cues))
-    calls = len(stage.model.cues)
+    assert (stopped(debate), debate.tokens) == (("paused", "budget"), 1_000)
     assert stopped(await stage.then(e.ContinueRequested())) == ("paused", "budget")
     assert not (await stage.then(e.EndRequested())).summary.by_code
     await stage.human(reply())
     assert (await stage.then(e.EndRequested())).summary.by_code
-    assert len(stage.model.cues) == calls + 1
+    assert (await stage.stored()).tokens == 1_100
 
 
 @pytest.mark.parametrize("stop", [e.PauseRequested, e.EndRequested])
@@ -156,14 +156,6 @@ async def test_what_was_shown_is_what_is_stored(stage):
     assert await stage.stored() == debate
     assert stage.sink.of(Speech) == list(debate.messages)
     assert await stage.store.cards(busy=True) == {}
-
-
-async def test_a_summary_that_crosses_the_budget_is_not_the_one_more(stage):
-    stage.model.scores = lambda cue: 0
-    stage.tuning["token_budget"] = 450
-    assert (await stage.run()).tokens == 500
-    assert stopped(await stage.then(reply())) == ("paused", "budget")
-    assert not (await stage.then(e.EndRequested())).summary.by_code
 
 
 async def test_a_pause_after_the_end_only_holds_replies(stage):

@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from standins.debates import fresh, until
+from standins.forms import sensible
 from standins.models import bid
 
 COMMAND = str(Path(sys.executable).with_name("bcrew"))
@@ -24,6 +25,8 @@ def is_summary(request):
 
 
 def lively(request):
+    if request.is_form:
+        return sensible(request)
     if request.is_bid:
         return bid({"Facilitator": 5, "Tech Lead": 80}.get(speaker_of(request), 60), fresh())
     return "In short, try it." if is_summary(request) else f"{speaker_of(request)} says {fresh()}"

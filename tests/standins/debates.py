@@ -6,7 +6,9 @@ from itertools import count
 from pathlib import Path
 from random import Random
 
+from bcrew_adapters.search import search
 from bcrew_agents.roster import Roster
+from bcrew_engine.budget import Allowance
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.driver import Driver, Tuning
 from bcrew_engine.debate.fold import fold, replay
@@ -14,7 +16,7 @@ from bcrew_engine.debate.journal import Journal, load
 from bcrew_engine.debate.state import Speech
 from bcrew_engine.errors import InvalidReply, ModelError
 from bcrew_engine.values import Bid, Fault, Person, Usage
-from standins.forms import filled
+from standins.forms import answer
 
 CREW = Roster.load(Path("no-agents-of-our-own")).crew()
 AGENTS = {agent.id: agent for agent in CREW}
@@ -64,6 +66,25 @@ def failure(cause, model="test:model", **facts):
     return ModelError(Fault(cause=cause, model=model), **facts)
 
 
+def sensibly(form):
+    prompt = form.prompt(8_000)
+    return answer(prompt.tail, prompt.schema)
+
+
+class Tally(list):
+    """A meter that refuses nothing, and keeps what it was told."""
+
+    def __init__(self):
+        super().__init__()
+        self.reserved = []
+
+    async def reserve(self, tokens):
+        self.reserved.append(tokens)
+
+    def __call__(self, usage):
+        self.append(usage)
+
+
 class ScriptedModel:
     """`scores` and `says` are functions of the cue and `fills` of the form, and all may be async.
 
@@ -75,10 +96,17 @@ class ScriptedModel:
         self.parallel = True
         self.scores = lambda cue: 10 if cue.agent.facilitates else 60
         self.says = lambda cue: fresh()
-        self.fills = lambda form: filled(form.prompt(8_000).schema)
+        self.fills = sensibly
         self.cues = []
         self.forms = []
         self.running = 0
+
+    @property
+    def calls(self):
+        return len(self.cues) + len(self.forms)
+
+    def given(self, kind):
+        return [form for form in self.forms if isinstance(form, kind)]
 
     def asked(self, job):
         return [cue for cue in self.cues if cue.job == job]
@@ -115,16 +143,17 @@ class ScriptedModel:
             raise failure("invalid", self.name) from None
 
     async def _call(self, script, cue, meter):
+        await meter.reserve(100)
         meter(Usage(model=self.name, input_tokens=90, output_tokens=10))
         self.running += 1
         try:
-            answer = script(cue)
-            answer = await answer if inspect.isawaitable(answer) else answer
+            said = script(cue)
+            said = await said if inspect.isawaitable(said) else said
         finally:
             self.running -= 1
-        if isinstance(answer, Exception):
-            raise answer
-        return answer
+        if isinstance(said, Exception):
+            raise said
+        return said
 
 
 class RecordingSink:
@@ -162,7 +191,7 @@ class Stage:
         self.model = ScriptedModel()
         self.understudies = {}
         self.sink = RecordingSink()
-        self.tuning = {"pace_wpm": 0, "token_budget": 10**6, "backoff_s": (0, 0, 0)}
+        self.tuning = {"pace_wpm": 0, "allowance": Allowance(), "backoff_s": (0, 0, 0)}
 
     async def open(self, *events, **options):
         self.id = await self.store.create([opened(**options), *events])
@@ -170,8 +199,8 @@ class Stage:
     async def drive(self):
         with self.store.bell(self.id) as bell:
             self.journal = await Journal.claim(self.store, self.id, bell)
-            tuning = Tuning(rng=Random(1), **self.tuning)
-            return await Driver(self.journal, self.sink, self._cast, tuning).run()
+            tuning = Tuning(search=search, rng=Random(1), **self.tuning)
+            return await Driver(self.journal, self.sink, self.cast, tuning).run()
 
     async def run(self, *events, **options):
         await self.open(*events, **options)
@@ -191,7 +220,7 @@ class Stage:
     async def stored(self):
         return await load(self.store, self.id)
 
-    def _cast(self, agent):
+    def cast(self, agent):
         return self.understudies.get(agent.id, self.model)
 
 

@@ -1,5 +1,7 @@
-"""Answers that fit a JSON schema and mean nothing."""
+"""Answers to forms: any that fits a schema, or those of a debate about a bakery's bicycles."""
 
+import json
+import re
 from itertools import count
 from random import Random
 
@@ -20,3 +22,55 @@ def filled(schema, rng=None):
         case "boolean":
             return rng.random() < 0.5
     return rng.randint(1, 100)
+
+
+WEIGHTS = {"Cost": 25, "Reach": 25, "Speed": 20, "Risk": 15, "Time to market": 10, "Fun": 5}
+SCORES = {
+    "Pilot one street": [9, 8, 8, 5, 9, 5],
+    "Buy a van": [3, 10, 9, 6, 6, 4],
+    "Do nothing": [10, 1, 1, 9, 10, 0],
+}
+OUTLOOK = {
+    "reasons": ["It is cheap to undo."],
+    "risks": [
+        {"risk": "Rain", "probability": "high", "impact": "low", "mitigation": "Use sealed boxes."}
+    ],
+    "assumptions": ["Neighbours want bread at home."],
+    "deferred": [{"what": "An app", "why": "There are no orders yet."}],
+    "next_steps": ["Borrow a bicycle.", "Count the orders."],
+}
+
+
+def frame(options=tuple(SCORES), weights=WEIGHTS):
+    def several(entries):
+        return {"first": entries[0], "second": entries[1], "others": entries[2:]}
+
+    return {
+        "no_choice": "",
+        "options": several(
+            [{"name": it, "pros": ["Simple."], "cons": ["Slow."]} for it in options]
+        ),
+        "criteria": several([{"name": it, "best": "", "weight": weights[it]} for it in weights]),
+    }
+
+
+def sheet(prompt_text, scores=SCORES):
+    """Each agent is shown the options in its own order, under keys that count places."""
+    return {
+        key: {"remark": f"On {name}."}
+        | {f"criterion_{n}": score for n, score in enumerate(scores[name], 1)}
+        for key, name in re.findall(r"^(option_\d): (.+?)\.", prompt_text, re.MULTILINE)
+    }
+
+
+def answer(prompt_text, schema):
+    keys = schema["properties"]
+    if "option_1" in keys:
+        return sheet(prompt_text)
+    if "failure" in keys:
+        return {"failure": "Nobody orders twice.", "test": "Take deposits."}
+    return frame() if "options" in keys else OUTLOOK if "risks" in keys else filled(schema)
+
+
+def sensible(request):
+    return json.dumps(answer(request.text, request.schema))

@@ -52,6 +52,15 @@ class Request:
         return "Give your bid as JSON" in self.text
 
     @property
+    def schema(self):
+        asked = self.body.get("response_format", {}).get("json_schema")
+        return (asked or self.body.get("output_config", {}).get("format", {})).get("schema")
+
+    @property
+    def is_form(self):
+        return "Reply with one JSON object and nothing else" in self.text
+
+    @property
     def tokens(self):
         return len(self.text.encode()) // 4
 

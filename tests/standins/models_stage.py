@@ -11,6 +11,7 @@ from bcrew_adapters.llm.pool import ModelPool
 from bcrew_engine.errors import ModelError
 from bcrew_engine.model import Cue, Line, Model
 from bcrew_engine.values import Agent
+from standins.debates import Tally
 from standins.models import ModelServer
 
 KEY = "sk-test-Zq81hTTw0pLm4Xv9"
@@ -37,7 +38,7 @@ CUE = Cue(
 class Stage:
     server: ModelServer
     model: Model
-    usage: list = field(default_factory=list)
+    usage: Tally = field(default_factory=Tally)
 
     @property
     def statuses(self):
@@ -48,13 +49,13 @@ class Stage:
         return self.server.requests[-1].body
 
     def speech(self, cue=CUE):
-        return self.model.speak(cue, self.usage.append)
+        return self.model.speak(cue, self.usage)
 
     async def speak(self, cue=CUE):
         return "".join([text async for text in self.speech(cue)])
 
     async def bid(self, cue=CUE):
-        return await self.model.bid(replace(cue, job="bid"), self.usage.append)
+        return await self.model.bid(replace(cue, job="bid"), self.usage)
 
 
 def pool(model, *, bid_model=None, access=None, context_tokens=None, timeout_s=None):

@@ -32,12 +32,13 @@ class FakeDesk:
         opened = DebateOpened(
             topic=summons.text, crew=(DEVIL,), rules=Rules(), opener=summons.opener
         )
-        return Proposal(opened, "**Reply** to join in.")
+        return Proposal(opened, "**Reply** to join in.", summons.place)
 
-    async def admit(self, summons):
-        self.admitted.append(summons)
+    async def admit(self, proposal):
+        self.admitted.append(proposal)
         if self.turn_away:
             raise self.turn_away
+        return proposal
 
     async def open(self, proposal, thread, first_post_id=""):
         await self._reach_store()

@@ -5,12 +5,12 @@ nobody can see the thread any more, `PostRejected` when the fault is in the post
 for any other failure.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from bcrew_engine.debate.events import DebateOpened
+from bcrew_engine.debate.events import DebateOpened, TokensSpent
 from bcrew_engine.values import Agent, Person, Thread
 
 
@@ -120,6 +120,18 @@ class Proposal:
     """Its `topic` is plain text, never markup."""
     welcome: str
     """Markdown for the first post, under the topic: the crew, and how to join in."""
+    place: Place
+    more: tuple[TokensSpent, ...] = ()
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A file that a person attached."""
+
+    name: str
+    size: int
+    fetch: Callable[[], Awaitable[bytes]]
+    """May raise `Unavailable`."""
 
 
 @dataclass(frozen=True)
@@ -135,6 +147,7 @@ class Message:
     to_person: bool = False
     """It begins with a mention of another person, not of the bot."""
     clicked: bool = False
+    uploads: tuple[Upload, ...] = ()
 
 
 class Desk(Protocol):
@@ -143,8 +156,8 @@ class Desk(Protocol):
     def propose(self, summons: Summons) -> Proposal:
         """Check a summons. It asks no server, so it can run before the acknowledgement."""
 
-    async def admit(self, summons: Summons) -> None:
-        """Check the opener's allowance of debates, before anything is posted."""
+    async def admit(self, proposal: Proposal) -> Proposal:
+        """Check the opener's allowance, and pick the crew if asked, before anything is posted."""
 
     async def open(self, proposal: Proposal, thread: Thread, first_post_id: str = "") -> None:
         """Store the debate and start the crew. The id is kept in `opened`, for `headline`."""

@@ -48,7 +48,7 @@ async def _answer(desk: Desk, interaction: discord.Interaction, summons: Summons
     try:
         proposal = desk.propose(summons)
         channel = _fit_channel(desk, interaction)
-        await desk.admit(summons)
+        proposal = await desk.admit(proposal)
         await _open(desk, proposal, channel, interaction.user)
     except Exception as error:
         problem = _as_ours(error)

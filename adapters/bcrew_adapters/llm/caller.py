@@ -48,6 +48,7 @@ class Caller:
         return self._connection.error(failure, self._ref, waited_s=waited_s)
 
     async def _send(self, api: Api, request: Request, meter: Meter) -> AsyncGenerator[str]:
+        await meter.reserve(request.prompt.tokens + request.output_tokens)
         reply = Reply(request)
         charged = True
         try:

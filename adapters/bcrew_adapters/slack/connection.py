@@ -65,7 +65,7 @@ def _bolt_app(client: Client, identity: AsyncSlackResponse) -> AsyncApp:
 
     with _without_slack_variables():
         return AsyncApp(
-            name="bcrew",
+            name=__name__,
             client=client,
             authorize=authorize,
             logger=client.logger,

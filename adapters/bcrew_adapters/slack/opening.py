@@ -65,7 +65,7 @@ class Opener:
         # We may be able to post in one, but its replies would never reach us.
         if channel.startswith("D") or command["channel_name"].startswith("mpdm-"):
             raise BadInput("slack.direct_message")
-        await self._desk.admit(summons_of(command))
+        proposal = await self._desk.admit(proposal)
         try:
             root = await self._post(channel, self._first_post(proposal))
         except Refused as refused:

@@ -6,12 +6,14 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from bcrew_engine.debate.events import FORMAT_VERSION, Event
+from bcrew_engine.debate.events import FORMAT_VERSION, Event, HumanReplied
 from bcrew_engine.errors import Unavailable
 from bcrew_engine.ports import Card
+from bcrew_engine.values import Thread
 
 T = TypeVar("T")
 
+TALLY_LIFE_S = 2 * 86_400
 _EVENT: TypeAdapter[Event] = TypeAdapter(Event)
 _CARD = TypeAdapter(Card)
 
@@ -26,6 +28,22 @@ def decode_events(debate_id: str, records: Iterable[str]) -> list[Event]:
 
 def decode_cards(records: Iterable[tuple[str, str]]) -> dict[str, Card]:
     return {debate_id: _decode(debate_id, record, _CARD) for debate_id, record in records}
+
+
+def erased(debate_id: str, record: str, key: str) -> str | None:
+    """What takes the place of `record`, if it is the reply that was added under `key`."""
+    event = _decode(debate_id, record, _EVENT)
+    if isinstance(event, HumanReplied) and event.message_id == key:
+        return encode(event.erased())
+    return None
+
+
+def thread_in(first_record: str | None) -> str:
+    """The key of the debate's thread, if any. A damaged debate must still be deletable."""
+    try:
+        return Thread.model_validate(json.loads(first_record or "")["thread"]).key
+    except (ValueError, KeyError, TypeError):
+        return ""
 
 
 def serial_id(card: Card, serial: int) -> str:

@@ -1,29 +1,40 @@
 """The store in Redis.
 
-    bcrew:log:ID     list of a debate's events
-    bcrew:keys:ID    set of the keys under which humans' events were added
-    bcrew:epochs     hash: id to its driver's epoch
-    bcrew:cards      hash: id to its card
-    bcrew:busy       set of the ids that need a driver
-    bcrew:threads    hash: thread to id
-    bcrew:serials    hash: day to the last serial number given
-
-The client resends a command whose answer was lost, so every script is safe to run twice.
+bcrew:log:ID     list of a debate's events
+bcrew:keys:ID    set of the keys under which humans' events were added
+bcrew:epochs     hash: id to its driver's epoch
+bcrew:cards      hash: id to its card
+bcrew:busy       set of the ids that need a driver
+bcrew:threads    hash: thread to id
+bcrew:serials    hash: day to the last serial number given
+bcrew:new:ID     for a minute, who created the debate, in case the answer was lost
+bcrew:tally:KEY  tokens spent or debates started
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
 from contextlib import AbstractContextManager, asynccontextmanager, suppress
 from typing import Any
+from uuid import uuid4
 
 from redis import exceptions
 from redis.asyncio import BlockingConnectionPool, Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import ConstantBackoff
 
+from bcrew_adapters.store import scripts
 from bcrew_adapters.store.bells import Bells
-from bcrew_adapters.store.records import day_of, decode_cards, decode_events, encode, serial_id
-from bcrew_engine.debate.events import DriverEvent, Event, HumanEvent
+from bcrew_adapters.store.records import (
+    TALLY_LIFE_S,
+    day_of,
+    decode_cards,
+    decode_events,
+    encode,
+    erased,
+    serial_id,
+    thread_in,
+)
+from bcrew_engine.debate.events import DriverEvent, Event, HumanEvent, ReplyErased
 from bcrew_engine.debate.fold import replay
 from bcrew_engine.errors import BadInput, Fenced, StaleLog, Unavailable
 from bcrew_engine.ports import Card
@@ -33,32 +44,6 @@ from bcrew_engine.values import Thread
 _EPOCHS, _CARDS, _BUSY = "bcrew:epochs", "bcrew:cards", "bcrew:busy"
 _THREADS, _SERIALS, _BELL = "bcrew:threads", "bcrew:serials", "bcrew:bell"
 _TIMEOUT_S = 5
-
-_WRITE = """
-for i = 6, #ARGV do redis.call('RPUSH', KEYS[1], ARGV[i]) end
-redis.call('HSET', KEYS[2], ARGV[1], ARGV[2])
-redis.call(ARGV[3] == '1' and 'SADD' or 'SREM', KEYS[3], ARGV[1])
-return 'ok'
-"""
-_CREATE = f"""
-if redis.call('EXISTS', KEYS[1]) == 1 then
-  return redis.call('LINDEX', KEYS[1], 0) == ARGV[6] and 'ok' or 'taken'
-end
-if ARGV[4] ~= '' then redis.call('HSET', KEYS[4], ARGV[4], ARGV[1]) end
-{_WRITE}"""
-_APPEND = f"""
-if redis.call('HGET', KEYS[4], ARGV[1]) ~= ARGV[4] then return 'fenced' end
-if redis.call('LLEN', KEYS[1]) ~= tonumber(ARGV[5]) then
-  return redis.call('LINDEX', KEYS[1], ARGV[5]) == ARGV[6] and 'ok' or 'stale'
-end
-{_WRITE}"""
-_ADD = """
-if redis.call('EXISTS', KEYS[1]) == 0 or redis.call('SADD', KEYS[2], ARGV[2]) == 0 then return 0 end
-redis.call('RPUSH', KEYS[1], ARGV[3])
-redis.call('SADD', KEYS[3], ARGV[1])
-redis.call('PUBLISH', ARGV[4], ARGV[1])
-return 1
-"""
 
 
 def public_address(url: str) -> str:
@@ -95,9 +80,13 @@ class RedisStore:
         self._client = client
         self._address = address
         self._bells = Bells()
-        self._create = client.register_script(_CREATE)
-        self._append = client.register_script(_APPEND)
-        self._add = client.register_script(_ADD)
+        self._create = client.register_script(scripts.CREATE)
+        self._append = client.register_script(scripts.APPEND)
+        self._add = client.register_script(scripts.ADD)
+        self._erase = client.register_script(scripts.ERASE)
+        self._claim = client.register_script(scripts.CLAIM)
+        self._delete = client.register_script(scripts.DELETE)
+        self._tally = client.register_script(scripts.TALLY)
 
     @asynccontextmanager
     async def listening(self) -> AsyncIterator["RedisStore"]:
@@ -108,16 +97,14 @@ class RedisStore:
         finally:
             await cancel(listener)
 
-    async def create(self, log: Sequence[Event]) -> str:
+    async def create(self, log: Sequence[Event], wanted_id: str = "") -> str:
         debate = replay("", log)
         card, thread = Card.of(debate), debate.opened.thread
+        rest = [encode(card), f"{card.busy:d}", thread.key if thread else "", uuid4().hex]
         while True:
-            debate_id = serial_id(
-                card, await self._call(self._client.hincrby(_SERIALS, day_of(card)))
-            )
-            keys = [_log(debate_id), _CARDS, _BUSY, _THREADS]
-            head = [debate_id, encode(card), f"{card.busy:d}", thread.key if thread else "", ""]
-            if await self._call(self._create(keys, [*head, *map(encode, log)])) == "ok":
+            debate_id, wanted_id = wanted_id or await self._next_id(card), ""
+            keys = [_log(debate_id), _CARDS, _BUSY, _THREADS, _new(debate_id)]
+            if await self._call(self._create(keys, [debate_id, *rest, *map(encode, log)])) == "ok":
                 return debate_id
 
     async def read(self, debate_id: str, after: int = 0) -> list[Event]:
@@ -125,13 +112,38 @@ class RedisStore:
         return decode_events(debate_id, records)
 
     async def add(self, debate_id: str, event: HumanEvent, *, key: str) -> bool:
-        keys = [_log(debate_id), f"bcrew:keys:{debate_id}", _BUSY]
+        keys = [_log(debate_id), _keys(debate_id), _BUSY]
         added = await self._call(self._add(keys, [debate_id, key, encode(event), _BELL]))
         self._bells.ring(debate_id)
         return bool(added)
 
+    async def erase(self, debate_id: str, key: str) -> None:
+        if not await self._call(self._client.sismember(_keys(debate_id), key)):
+            return
+        records = await self._call(self._client.lrange(_log(debate_id), 0, -1))
+        for index, record in enumerate(records):
+            if blank := erased(debate_id, record, key):
+                news = [debate_id, f"erased:{key}", encode(ReplyErased(message_id=key)), _BELL]
+                keys = [_log(debate_id), _keys(debate_id), _BUSY]
+                await self._call(self._erase(keys, [*news, index, record, blank]))
+                self._bells.ring(debate_id)
+
+    async def delete(self, debate_id: str) -> None:
+        thread = thread_in(await self._call(self._client.lindex(_log(debate_id), 0)))
+        own = [_log(debate_id), _keys(debate_id), _new(debate_id)]
+        await self._call(
+            self._delete([*own, _EPOCHS, _CARDS, _BUSY, _THREADS], [debate_id, thread])
+        )
+
+    async def tally(
+        self, changes: Mapping[str, int], limits: Mapping[str, int], amount: int
+    ) -> str:
+        keys = [f"bcrew:tally:{key}" for key in (*changes, *limits)]
+        numbers = [len(changes), amount, TALLY_LIFE_S, *changes.values(), *limits.values()]
+        return ["", *limits][int(await self._call(self._tally(keys, numbers)))]
+
     async def claim(self, debate_id: str) -> int:
-        return int(await self._call(self._client.hincrby(_EPOCHS, debate_id)))
+        return int(await self._call(self._claim([_log(debate_id), _EPOCHS], [debate_id])))
 
     async def append(
         self, debate_id: str, events: Sequence[DriverEvent], card: Card, *, epoch: int, after: int
@@ -154,7 +166,11 @@ class RedisStore:
             return decode_cards((await self._call(self._client.hgetall(_CARDS))).items())
         ids = list(await self._call(self._client.smembers(_BUSY)))
         records = await self._call(self._client.hmget(_CARDS, ids)) if ids else []
-        return decode_cards(zip(ids, records, strict=True))
+        # One may have been deleted between the two commands.
+        return decode_cards(pair for pair in zip(ids, records, strict=True) if pair[1])
+
+    async def _next_id(self, card: Card) -> str:
+        return serial_id(card, await self._call(self._client.hincrby(_SERIALS, day_of(card))))
 
     async def _listen(self) -> None:
         while True:
@@ -184,3 +200,11 @@ class RedisStore:
 
 def _log(debate_id: str) -> str:
     return f"bcrew:log:{debate_id}"
+
+
+def _keys(debate_id: str) -> str:
+    return f"bcrew:keys:{debate_id}"
+
+
+def _new(debate_id: str) -> str:
+    return f"bcrew:new:{debate_id}"

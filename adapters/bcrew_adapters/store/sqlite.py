@@ -6,7 +6,8 @@ appends.
 
 import asyncio
 import sqlite3
-from collections.abc import AsyncIterator, Callable, Sequence
+import time
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, asynccontextmanager
 from pathlib import Path
@@ -14,8 +15,16 @@ from sqlite3 import Connection
 from typing import TypeVar
 
 from bcrew_adapters.store.bells import Bells
-from bcrew_adapters.store.records import day_of, decode_cards, decode_events, encode, serial_id
-from bcrew_engine.debate.events import DriverEvent, Event, HumanEvent
+from bcrew_adapters.store.records import (
+    TALLY_LIFE_S,
+    day_of,
+    decode_cards,
+    decode_events,
+    encode,
+    erased,
+    serial_id,
+)
+from bcrew_engine.debate.events import DriverEvent, Event, HumanEvent, ReplyErased
 from bcrew_engine.debate.fold import replay
 from bcrew_engine.errors import Fenced, StaleLog, Unavailable
 from bcrew_engine.ports import Card
@@ -34,6 +43,10 @@ _MIGRATIONS = [
             debate TEXT NOT NULL, position INTEGER NOT NULL, key TEXT, record TEXT NOT NULL,
             PRIMARY KEY (debate, position), UNIQUE (debate, key))""",
         "CREATE TABLE serials (day TEXT PRIMARY KEY, last INTEGER NOT NULL)",
+    ),
+    (
+        """CREATE TABLE tallies (
+            key TEXT PRIMARY KEY, amount INTEGER NOT NULL, expires REAL NOT NULL)""",
     ),
 ]
 _LOCK_WAIT_S = 30
@@ -72,19 +85,14 @@ class SqliteStore:
         if await self._run(version) < len(_MIGRATIONS):
             await self._run(migrate, write=True)
 
-    async def create(self, log: Sequence[Event]) -> str:
+    async def create(self, log: Sequence[Event], wanted_id: str = "") -> str:
         debate = replay("", log)
         card, thread = Card.of(debate), debate.opened.thread
 
         def create(db: Connection) -> str:
-            day = (day_of(card),)
-            db.execute(
-                "INSERT INTO serials VALUES (?, 1) ON CONFLICT (day) DO UPDATE SET last = last + 1",
-                day,
-            )
-            debate_id = serial_id(
-                card, db.execute("SELECT last FROM serials WHERE day = ?", day).fetchone()[0]
-            )
+            debate_id = wanted_id
+            while not debate_id or _length(db, debate_id):
+                debate_id = serial_id(card, _next_serial(db, day_of(card)))
             db.execute(
                 "INSERT INTO debates (id, thread, card, busy) VALUES (?, ?, ?, ?)",
                 (debate_id, thread and thread.key, encode(card), card.busy),
@@ -100,17 +108,41 @@ class SqliteStore:
         return decode_events(debate_id, (record for (record,) in rows))
 
     async def add(self, debate_id: str, event: HumanEvent, *, key: str) -> bool:
-        def add(db: Connection) -> bool:
-            seen = db.execute("SELECT 1 FROM events WHERE debate = ? AND key = ?", (debate_id, key))
-            if seen.fetchone() or not _length(db, debate_id):
-                return False
-            _insert(db, debate_id, [event], key)
-            db.execute("UPDATE debates SET busy = 1 WHERE id = ?", (debate_id,))
-            return True
-
-        added = await self._run(add, write=True)
+        added = await self._run(lambda db: _add(db, debate_id, event, key), write=True)
         self._bells.ring(debate_id)
         return added
+
+    async def erase(self, debate_id: str, key: str) -> None:
+        def erase(db: Connection) -> None:
+            where, reply = "WHERE debate = ? AND key = ?", (debate_id, key)
+            row = db.execute(f"SELECT record FROM events {where}", reply).fetchone()
+            if row and (blank := erased(debate_id, row[0], key)):
+                db.execute(f"UPDATE events SET record = ? {where}", (blank, *reply))
+                _add(db, debate_id, ReplyErased(message_id=key), f"erased:{key}")
+
+        await self._run(erase, write=True)
+        self._bells.ring(debate_id)
+
+    async def delete(self, debate_id: str) -> None:
+        def delete(db: Connection) -> None:
+            db.execute("DELETE FROM events WHERE debate = ?", (debate_id,))
+            db.execute("DELETE FROM debates WHERE id = ?", (debate_id,))
+
+        await self._run(delete, write=True)
+
+    async def tally(
+        self, changes: Mapping[str, int], limits: Mapping[str, int], amount: int
+    ) -> str:
+        def tally(db: Connection) -> str:
+            db.execute("DELETE FROM tallies WHERE expires < ?", (time.time(),))
+            for key, change in changes.items():
+                _count(db, key, change)
+            full = next((key for key in limits if _count(db, key, 0) + amount > limits[key]), "")
+            for key in () if full else limits:
+                _count(db, key, amount)
+            return full
+
+        return await self._run(tally, write=True)
 
     async def claim(self, debate_id: str) -> int:
         def claim(db: Connection) -> int:
@@ -168,7 +200,32 @@ def _connect(path: Path) -> Connection:
     path.touch(mode=0o600)
     # The rollback journal is kept: switching to WAL fails at once, without waiting, when two
     # processes open a new file together, and WAL does not work on a network home folder.
-    return sqlite3.connect(path, timeout=_LOCK_WAIT_S, isolation_level=None)
+    db = sqlite3.connect(path, timeout=_LOCK_WAIT_S, isolation_level=None)
+    db.execute("PRAGMA secure_delete = ON")  # Or what was erased would linger in free pages.
+    return db
+
+
+def _next_serial(db: Connection, day: str) -> int:
+    count = "INSERT INTO serials VALUES (?, 1) ON CONFLICT (day) DO UPDATE SET last = last + 1"
+    db.execute(count, (day,))
+    return int(db.execute("SELECT last FROM serials WHERE day = ?", (day,)).fetchone()[0])
+
+
+def _count(db: Connection, key: str, change: int) -> int:
+    count = (
+        "INSERT INTO tallies VALUES (?, ?, ?) ON CONFLICT (key) DO UPDATE SET amount = amount + ?"
+    )
+    db.execute(count, (key, change, time.time() + TALLY_LIFE_S, change))
+    return int(db.execute("SELECT amount FROM tallies WHERE key = ?", (key,)).fetchone()[0])
+
+
+def _add(db: Connection, debate_id: str, event: HumanEvent, key: str) -> bool:
+    seen = db.execute("SELECT 1 FROM events WHERE debate = ? AND key = ?", (debate_id, key))
+    if seen.fetchone() or not _length(db, debate_id):
+        return False
+    _insert(db, debate_id, [event], key)
+    db.execute("UPDATE debates SET busy = 1 WHERE id = ?", (debate_id,))
+    return True
 
 
 def _length(db: Connection, debate_id: str) -> int:

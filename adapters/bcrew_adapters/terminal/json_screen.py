@@ -1,8 +1,9 @@
 """One JSON object a line on standard output, for scripts."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from bcrew_adapters.terminal.screen import Report
 from bcrew_engine.values import Agent
 
 # Legal in a JSON string, but many readers split lines at them.
@@ -40,6 +41,9 @@ class JsonScreen:
 
     def paused(self, reason: str, text: str) -> None:
         _emit("paused", reason=reason, text=text)
+
+    def decision(self, report: Report, fields: Mapping[str, object]) -> None:
+        _emit("decision", **fields)
 
     def ended(self, reason: str, summary: str, text: str) -> None:
         _emit("ended", reason=reason, summary=summary)

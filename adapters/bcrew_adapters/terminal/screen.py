@@ -1,9 +1,23 @@
 """What a terminal can be asked to show. Every text arrives worded, and is never read as markup."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 from bcrew_engine.values import Agent
+
+
+@dataclass(frozen=True)
+class Report:
+    """A decision, in the order in which it is shown."""
+
+    caveats: Sequence[str]
+    title: str
+    bars: Sequence[str]
+    table: Sequence[Sequence[str]]
+    """The headings first and the totals last."""
+    remark: str
+    sections: Mapping[str, Sequence[str]]
 
 
 class Screen(Protocol):
@@ -27,5 +41,8 @@ class Screen(Protocol):
     def notice(self, text: str) -> None: ...
 
     def paused(self, reason: str, text: str) -> None: ...
+
+    def decision(self, report: Report, fields: Mapping[str, object]) -> None:
+        """`fields` is the same for a program."""
 
     def ended(self, reason: str, summary: str, text: str) -> None: ...

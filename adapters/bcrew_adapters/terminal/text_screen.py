@@ -1,14 +1,19 @@
 """A debate as people read it. The `Paper` decides how the text reaches the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
+from rich import box
 from rich.console import Console
+from rich.table import Column, Table
 from rich.text import Text
 
+from bcrew_adapters.terminal.screen import Report
 from bcrew_engine.debate.floor import QUIET_SCORE
 from bcrew_engine.text import printable
 from bcrew_engine.values import Agent
+
+_WIDEST_TABLE = 90
 
 
 class Paper(Protocol):
@@ -34,6 +39,22 @@ def label(agent: Agent) -> Text:
 
 def _captioned(agent: Agent, caption: str) -> Text:
     return Text.assemble(label(agent), plain(caption and f" · {caption}", "dim"))
+
+
+def _table(rows: Sequence[Sequence[str]]) -> Text:
+    """As lines of text, which is all that a paper takes."""
+    (first, *headings), *body, totals = ([plain(cell) for cell in row] for row in rows)
+    figures = (Column(heading, justify="right", no_wrap=True) for heading in headings)
+    table = Table(Column(first, overflow="fold"), *figures, box=box.HORIZONTALS, show_edge=False)
+    for row in body:
+        table.add_row(*row)
+    table.add_section()
+    table.add_row(*totals, style="bold")
+    console = Console(width=min(Console().width - 1, _WIDEST_TABLE))
+    segments = console.render(table)
+    text = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+    text.rstrip()
+    return text
 
 
 class TextScreen:
@@ -75,6 +96,15 @@ class TextScreen:
 
     def paused(self, reason: str, text: str) -> None:
         self._paper.aside(plain(text, "bold"))
+
+    def decision(self, report: Report, fields: Mapping[str, object]) -> None:
+        for caveat in report.caveats:
+            self._paper.block(plain(caveat, "yellow"))
+        self._paper.block(plain(report.title, "bold"), plain("\n".join(report.bars)))
+        self._paper.block(_table(report.table))
+        self._paper.block(plain(report.remark))
+        for heading, lines in report.sections.items():
+            self._paper.block(plain(heading, "bold"), plain("\n".join(lines)))
 
     def ended(self, reason: str, summary: str, text: str) -> None:
         self._paper.aside(plain(text, "dim"))

@@ -2,19 +2,25 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
-from hashlib import sha256
 from typing import TypeVar
+from uuid import uuid4
 
-from bcrew.opening import Request
+from bcrew import logs
+from bcrew.chat.admission import Admission
+from bcrew.chat.answers import Answers
+from bcrew.chat.uploads import read_uploads
+from bcrew.opening import Request, first_events
 from bcrew.presenter import Presenter
-from bcrew.router import Router
+from bcrew.router import Answer, Router, Said
 from bcrew.wiring import Services, load_roster
 from bcrew.wording import in_language, word, word_error
-from bcrew_adapters.chat.surface import Message, Post, Proposal, Summons, Surface
-from bcrew_engine.errors import BadInput, BcrewError, ThreadGone, Unavailable
+from bcrew_adapters.chat.surface import Message, Proposal, Summons, Surface
+from bcrew_engine.debate.events import PauseRequested
+from bcrew_engine.debate.journal import load
+from bcrew_engine.errors import BadInput, BcrewError, Unavailable
 from bcrew_engine.values import Agent, Thread
 
 log = logging.getLogger(__name__)
@@ -22,6 +28,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _STORE_WAITS_S = (1, 1, 2, 2, 4, 5, 5, 10, 10, 20)
+_AGENTS_NAMED = 20
 
 
 class ChatDesk:
@@ -31,31 +38,71 @@ class ChatDesk:
         surface: Callable[[str], Awaitable[Surface]],
         wake: Callable[[str], None],
     ) -> None:
+        self._services = services
         self._settings = services.settings
         self._store = services.store
-        self._surface = surface
         self._wake = wake
         self._presenter = Presenter("chat")
         self._roster = partial(load_roster, services.settings)
-        self._router = Router(services.store, self._roster, self._presenter)
+        self._router = Router(services, self._presenter)
+        self._admission = Admission(services.settings, services.store)
+        self.answers = Answers(surface, self._presenter)
 
     def propose(self, summons: Summons) -> Proposal:
+        roster = self._roster()
         if summons.text.strip().lower() in ("", "help"):
-            raise BadInput("chat.usage", agents=", ".join(self._roster().agents))
+            raise BadInput("chat.usage", agents=", ".join(list(roster.agents)[:_AGENTS_NAMED]))
+        if not self._admission.allows(summons.place.channel):
+            raise BadInput("chat.not_allowed", channel=summons.place.channel)
         typed = Request.parse(summons.text)
         turns = typed.turns if summons.turns is None else summons.turns
         request = Request(typed.topic, summons.agents or typed.agents, turns)
-        opened = request.open(summons.opener, self._roster(), self._settings)
-        return Proposal(opened, self._presenter.welcome(opened.crew))
+        opened = request.open(summons.opener, roster, self._settings)
+        return Proposal(opened, self._presenter.welcome(opened.crew), summons.place)
 
-    async def admit(self, summons: Summons) -> None:
-        pass
+    async def admit(self, proposal: Proposal) -> Proposal:
+        place, asked = proposal.place, proposal.opened
+        with _store_kept_private():
+            await self._admission.admit(place, asked.opener)
+            if len(asked.crew) > 1:
+                return proposal
+            opened, more = await first_events(asked, self._roster(), self._services, place)
+        return Proposal(opened, self._presenter.welcome(opened.crew), place, more)
+
+    async def open(self, proposal: Proposal, thread: Thread, first_post_id: str = "") -> None:
+        placed = {"thread": thread, "first_post_id": first_post_id}
+        opened = proposal.opened.model_copy(update=placed)
+        try:
+            with _store_kept_private():
+                debate_id = await self._store.create([opened, *proposal.more])
+        finally:
+            self._admission.settled(proposal.place, opened.opener)
+        with logs.about(debate_id):
+            log.info("Debate %s opened on %s.", debate_id, thread.platform)
+        self._wake(debate_id)
+
+    async def hosts(self, thread: Thread) -> bool:
+        if not self._admission.allows(thread.channel):
+            return False
+        return await _patiently(partial(self._store.find, thread)) is not None
+
+    async def hear(self, message: Message) -> None:
+        try:
+            if self._admission.allows(message.thread.channel):
+                await _patiently(partial(self._route, message))
+        except BcrewError as error:
+            log.error("A message could not be stored: %s", word_error(error))
+            self.answers.give(message, Answer(word("chat.not_stored")))
 
     async def unsay(self, thread: Thread, message_id: str) -> None:
-        pass
+        await self._change(thread, lambda debate_id: self._store.erase(debate_id, message_id))
 
     async def lose(self, thread: Thread) -> None:
-        pass
+        async def pause(debate_id: str) -> None:
+            if (await load(self._store, debate_id)).phase in ("running", "ending"):
+                await self._store.add(debate_id, PauseRequested(), key=uuid4().hex)
+
+        await self._change(thread, pause)
 
     def agents(self) -> Sequence[Agent]:
         return list(self._roster().agents.values())
@@ -63,52 +110,44 @@ class ChatDesk:
     def in_language(self, topic: str) -> AbstractContextManager[None]:
         return in_language(topic, self._settings.language)
 
-    async def open(self, proposal: Proposal, thread: Thread, first_post_id: str = "") -> None:
-        placed = {"thread": thread, "first_post_id": first_post_id}
-        try:
-            debate_id = await self._store.create([proposal.opened.model_copy(update=placed)])
-        except Unavailable as error:
-            # Where the store is, is for whoever runs the bot to know.
-            log.error("A debate could not be opened: %s", word_error(error))
-            raise Unavailable("chat.store_down") from error
-        log.info("Debate %s opened on %s.", debate_id, thread.platform)
-        self._wake(debate_id)
-
-    async def hosts(self, thread: Thread) -> bool:
-        return await _patiently(partial(self._store.find, thread)) is not None
-
-    async def hear(self, message: Message) -> None:
-        try:
-            answer = await _patiently(partial(self._route, message))
-        except BcrewError as error:
-            log.error("A message could not be stored: %s", word_error(error))
-            answer = word("chat.not_stored")
-        if answer:
-            await self._answer(message, answer)
-
     def word(self, code: str, /, **facts: object) -> str:
         return word(code, **facts)
 
-    async def _route(self, message: Message) -> str | None:
+    async def _route(self, message: Message) -> None:
         debate_id = await self._store.find(message.thread)
         if not debate_id:
-            return None
-        try:
-            return await self._router.hear(
-                debate_id, message.id, message.author, message.text, to_person=message.to_person
-            )
-        finally:
-            # Even after an error: the store may have taken the message and lost its answer.
-            self._wake(debate_id)
+            return
+        debate = await load(self._store, debate_id)
+        with logs.about(debate_id), in_language(debate.opened.topic, debate.opened.rules.language):
+            documents, unread = await read_uploads(message.uploads, debate, self._presenter)
+            said = Said(message.id, message.author, message.text, message.to_person, documents)
+            try:
+                owed = await self._router.hear(debate, said)
+            finally:
+                # Even after an error: the store may have taken the message and lost its answer.
+                self._wake(debate_id)
+            if owed:
+                self.answers.give(message, owed, note=unread, then=partial(self._wake, debate_id))
 
-    async def _answer(self, message: Message, text: str) -> None:
-        surface = await self._surface(message.thread.platform)
-        post = Post(f"re{sha256(message.id.encode()).hexdigest()[:12]}", text)
+    async def _change(self, thread: Thread, change: Callable[[str], Awaitable[None]]) -> None:
         try:
-            for part in surface.fit(post):
-                await surface.send(message.thread, part)
-        except (ThreadGone, Unavailable) as error:
-            log.warning("An answer could not be posted: %r", error)
+            if debate_id := await _patiently(partial(self._store.find, thread)):
+                await _patiently(partial(change, debate_id))
+                self._wake(debate_id)
+        except BcrewError as error:
+            log.error("A deletion could not be stored: %s", word_error(error))
+
+
+@contextmanager
+def _store_kept_private() -> Iterator[None]:
+    """Where the store is, is for whoever runs the bot to know."""
+    try:
+        yield
+    except Unavailable as error:
+        if not error.code.startswith("store."):
+            raise
+        log.error("A debate could not be opened: %s", word_error(error))
+        raise Unavailable("chat.store_down") from error
 
 
 async def _patiently(call: Callable[[], Awaitable[T]]) -> T:

@@ -6,11 +6,13 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from bcrew.chat.desk import ChatDesk
+from bcrew.chat.retention import keep_erasing
 from bcrew.chat.workers import Workers
 from bcrew.signals import on_stop_signals
 from bcrew.wiring import Services
 from bcrew_adapters.chat.surface import Platform, Surface
 from bcrew_engine.errors import BcrewError
+from bcrew_engine.tasks import cancel
 
 log = logging.getLogger(__name__)
 
@@ -66,9 +68,13 @@ async def _run(
             for debate_id, card in (await services.store.cards(busy=True)).items():
                 if card.platform in platforms:
                     workers.wake(debate_id)
+            if days := services.settings.retention_days:
+                erasing = asyncio.create_task(keep_erasing(services.store, days))
+                connections.push_async_callback(cancel, erasing)
             log.info("Ready on %s.", " and ".join(platforms))
             await stop.wait()
             log.info("Stopping. Open debates go on at the next start.")
         finally:
             stop.set()
             await workers.stop()
+            await desk.answers.aclose()

@@ -7,13 +7,16 @@ from dataclasses import replace
 from functools import partial
 from typing import assert_never
 
+from bcrew.chat.publishing import Publisher
 from bcrew.presenter import Presenter, footnote, speech_text
+from bcrew.record.digest import digest, headline
+from bcrew.record.markdown import as_markdown, file_name
 from bcrew.wording import word
 from bcrew_adapters.chat.live import LivePost
-from bcrew_adapters.chat.surface import Button, Post, Surface
+from bcrew_adapters.chat.surface import Attachment, Button, Post, Surface
 from bcrew_engine.debate import events as e
-from bcrew_engine.debate.state import Debate, Failure, Outgoing, Retraction, Speech
-from bcrew_engine.errors import PostRejected, ThreadGone, Unavailable
+from bcrew_engine.debate.state import Debate, Failure, Outgoing, Retraction, Speech, Verdict
+from bcrew_engine.errors import ThreadGone, Unavailable
 from bcrew_engine.text import one_line
 from bcrew_engine.values import Thread
 
@@ -30,6 +33,7 @@ class ThreadSink:
         self._on_gone = on_gone
         self._gone = False
         self._presenter = Presenter("chat")
+        self._publisher = Publisher(surface, thread, self._presenter)
         self._live: LivePost | None = None
 
     async def wait(self, seconds: float) -> None:
@@ -41,7 +45,10 @@ class ThreadSink:
         # driver. Raising here would have each new driver pay for the same turn again.
         with suppress(ThreadGone, Unavailable):
             post_id = await self._surface.send(self._thread, self._frame(post, speech.text))
-            self._live = LivePost(partial(self._edit_frame, post_id, post))
+            self._live = LivePost(
+                partial(self._edit_frame, post_id, post),
+                has_room=partial(self._surface.has_room, self._thread),
+            )
             return (post_id,)
         return ()
 
@@ -67,41 +74,36 @@ class ThreadSink:
         key, news = str(outgoing.position), outgoing.news
         match news:
             case Speech():
-                return await self._publish(_speech_post(debate, news), news.post_ids)
+                return await self._publisher.publish(_speech_post(debate, news), news.post_ids)
             case Retraction():
-                for post_id in news.speech.post_ids:
-                    await self._surface.delete(self._thread, post_id)
+                await self._publisher.withdraw(news.speech.post_ids)
                 return ()
-            case Failure() | e.AgentJoined() | e.AgentLeft():
-                return await self._publish(Post(key, self._presenter.notice(news)))
+            case Verdict():
+                return await self._announce(debate, news, key)
+            case Failure() | e.AgentJoined() | e.AgentLeft() | e.FileTrimmed():
+                return await self._publisher.publish(Post(key, self._presenter.notice(news)))
             case e.DebatePaused():
                 buttons = (
                     Button(word("chat.continue"), "!bcrew continue"),
                     Button(word("chat.sum_up"), "!bcrew end"),
                 )
                 text = self._presenter.paused(news)
-                return await self._publish(Post(key, text, buttons=buttons))
+                return await self._publisher.publish(Post(key, text, buttons=buttons))
             case e.DebateEnded():
-                return await self._publish(Post(key, self._presenter.ended(debate, news)))
+                return await self._publisher.publish(Post(key, self._presenter.ended(debate, news)))
             case e.HumanReplied() | e.TalkRanOut():
                 return ()
             case _:
                 assert_never(news)
 
-    async def _publish(self, post: Post, begun: tuple[str, ...] = ()) -> tuple[str, ...]:
-        try:
-            return await self._put(post, begun)
-        except PostRejected as error:
-            # Sending it again would hold up the debate for ever.
-            text = word("chat.rejected", problem=self._presenter.error(error))
-            return await self._put(Post(f"{post.key}x", text, buttons=post.buttons))
-
-    async def _put(self, post: Post, begun: tuple[str, ...] = ()) -> tuple[str, ...]:
-        parts = self._surface.fit(post)
-        for post_id, part in zip(begun, parts, strict=False):
-            await self._surface.edit(self._thread, post_id, part)
-        sent = [await self._surface.send(self._thread, part) for part in parts[len(begun) :]]
-        return (*begun, *sent)
+    async def _announce(self, debate: Debate, verdict: Verdict, key: str) -> tuple[str, ...]:
+        post_ids = await self._publisher.publish(Post(key, digest(verdict)))
+        if not verdict.weighed and (debate.turns_taken or debate.decision):
+            file = Attachment(file_name(debate), as_markdown(debate) + "\n")
+            await self._publisher.attach(f"{key}f", file)
+        with suppress(Unavailable):  # Trying again would post the rest twice.
+            await self._surface.headline(debate.opened, headline(verdict))
+        return post_ids
 
     def _frame(self, post: Post, text: str) -> Post:
         """As much of an unfinished speech as one post holds."""

@@ -7,14 +7,15 @@ from contextlib import aclosing
 from functools import partial
 from uuid import uuid4
 
+from bcrew import logs
 from bcrew.chat.sink import ThreadSink
 from bcrew.wiring import Services
-from bcrew.wording import word_error
+from bcrew.wording import in_language, word_error
 from bcrew_adapters.chat.surface import Surface
 from bcrew_engine.debate.driver import Driver
 from bcrew_engine.debate.events import PauseRequested
 from bcrew_engine.debate.journal import Journal
-from bcrew_engine.errors import BcrewError, Fenced
+from bcrew_engine.errors import BadInput, BcrewError, Fenced
 from bcrew_engine.tasks import cancel, set_within
 
 log = logging.getLogger(__name__)
@@ -38,7 +39,8 @@ class Workers:
             return  # The debate is marked busy, so the next process takes it up.
         if debate_id not in self._wanted:
             self._wanted[debate_id] = asyncio.Event()
-            task = asyncio.create_task(self._work(debate_id))
+            with logs.about(debate_id):
+                task = asyncio.create_task(self._work(debate_id))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
         self._wanted[debate_id].set()
@@ -70,8 +72,8 @@ class Workers:
     async def _try_driving(self, debate_id: str) -> bool:
         try:
             await self._drive(debate_id)
-        except Fenced:
-            log.info("Debate %s was taken over by another process.", debate_id)
+        except (Fenced, BadInput):
+            log.info("Debate %s was deleted, or taken over by another process.", debate_id)
         except BcrewError as error:
             log.warning("Debate %s will be tried again: %s", debate_id, word_error(error))
             return False
@@ -84,7 +86,8 @@ class Workers:
         store = self._services.store
         with store.bell(debate_id) as bell:
             journal = await Journal.claim(store, debate_id, bell)
-            thread = journal.debate.opened.thread
+            opened = journal.debate.opened
+            thread = opened.thread
             assert thread
             pause = partial(store.add, debate_id, PauseRequested(), key=uuid4().hex)
             sink = ThreadSink(await self._surface(thread.platform), thread, on_gone=pause)
@@ -92,7 +95,9 @@ class Workers:
                 return
             self._journals.add(journal)
             try:
-                async with aclosing(sink):
-                    await Driver(journal, sink, self._services.cast, self._services.tuning()).run()
+                with in_language(opened.topic, opened.rules.language):
+                    async with aclosing(sink):
+                        tuning = self._services.tuning(thread)
+                        await Driver(journal, sink, self._services.cast, tuning).run()
             finally:
                 self._journals.remove(journal)

@@ -102,7 +102,7 @@ async def _draft(run: Invocation, settings: Settings, form: Drafting) -> Agent |
     author = parse_agent("author", "Drafts agents.")
     async with open_services(settings) as services:
         run.diagnostics.say(word("agents.drafting", model=services.cast(author).name), "dim")
-        caller = Caller(services.cast, lambda _: None, services.tuning().backoff_s)
+        caller = Caller(services.cast)
         return await caller.fill(author, form)
 
 

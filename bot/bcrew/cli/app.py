@@ -74,9 +74,12 @@ def start(
     from bcrew.cli import debates
 
     settings = context.obj.settings(BCREW_MODEL=model, BCREW_MAX_TURNS=turns, BCREW_PACE=pace)
-    given = {"documents": documents} if documents else {}
     question = " ".join(topic)
-    raise Exit(debates.start(context.obj, settings, question, agents, as_json=as_json, **given))
+    raise Exit(
+        debates.start(
+            context.obj, settings, question, agents, as_json=as_json, documents=documents or ()
+        )
+    )
 
 
 @app.command(epilog="Example: bcrew serve --env-file production.env")

@@ -2,16 +2,18 @@
 
 import asyncio
 from collections.abc import Sequence
+from pathlib import Path
 from uuid import uuid4
 
 from bcrew.cli.invocation import Invocation
 from bcrew.cli.lookup import resolve
-from bcrew.opening import Request
+from bcrew.documents import read_documents
+from bcrew.opening import Request, first_events
 from bcrew.presenter import Presenter
 from bcrew.settings import Settings, read_settings
-from bcrew.terminal.sitting import USER, Sitting
+from bcrew.terminal.sitting import USER, Deleted, Sitting
 from bcrew.wiring import Services, load_roster, open_services, platforms, store_name
-from bcrew.wording import word
+from bcrew.wording import in_language, word
 from bcrew_engine.debate.events import ContinueRequested, now
 from bcrew_engine.debate.journal import load
 from bcrew_engine.debate.state import Debate
@@ -21,16 +23,27 @@ from bcrew_engine.values import Agent
 
 
 def start(
-    run: Invocation, settings: Settings, topic: str, agents: str | None, *, as_json: bool
+    run: Invocation,
+    settings: Settings,
+    topic: str,
+    agents: str | None,
+    *,
+    documents: Sequence[Path],
+    as_json: bool,
 ) -> int:
-    opened = Request(topic, agents).open(USER, load_roster(settings), settings)
+    roster = load_roster(settings)
+    asked = Request(topic, agents).open(USER, roster, settings)
+    asked = asked.model_copy(update={"documents": read_documents(documents)})
 
     async def hold() -> int:
         async with open_services(settings) as services:
-            await _prepare(run, services, opened.crew)
-            return await _sit(run, services, await services.store.create([opened]), as_json=as_json)
+            await _prepare(run, services, asked.crew)
+            opened, more = await first_events(asked, roster, services)
+            debate_id = await services.store.create([opened, *more])
+            return await _sit(run, services, debate_id, as_json=as_json)
 
-    return asyncio.run(hold())
+    with in_language(asked.topic, settings.language):
+        return asyncio.run(hold())
 
 
 def resume(run: Invocation, settings: Settings, name: str, *, as_json: bool) -> int:
@@ -44,7 +57,8 @@ def resume(run: Invocation, settings: Settings, name: str, *, as_json: bool) -> 
                 debate_id = await _copy_out_of_thread(store, debate)
                 run.diagnostics.say(word("sessions.copied", id=debate.id, copy=debate_id), "dim")
             await store.add(debate_id, ContinueRequested(), key=uuid4().hex)
-            return await _sit(run, services, debate_id, as_json=as_json)
+            with in_language(debate.opened.topic, debate.opened.rules.language):
+                return await _sit(run, services, debate_id, as_json=as_json)
 
     return asyncio.run(hold())
 
@@ -92,6 +106,8 @@ async def _sit(run: Invocation, services: Services, debate_id: str, *, as_json: 
     except (Unavailable, OSError):
         run.diagnostics.say(word("sessions.saved", id=debate_id))
         raise
+    except Deleted:
+        return 0
     if debate and debate.phase == "ended":
         return 0
     if debate and debate.fault and as_json:

@@ -10,10 +10,10 @@ from pathlib import Path
 from bcrew.doctor.checks import LIMIT_S, contained
 from bcrew.presenter import Presenter
 from bcrew.settings import Settings
+from bcrew.wiring import model_pool
 from bcrew_adapters.findings import Finding
 from bcrew_adapters.llm.catalog import PROVIDERS, split_model
 from bcrew_adapters.llm.local.catalog import locate
-from bcrew_adapters.llm.pool import ModelPool
 from bcrew_adapters.llm.roles import Pair
 from bcrew_engine.debate.calls import Caller
 from bcrew_engine.model import Cue, Meter, Model
@@ -39,14 +39,7 @@ async def check_models(
 
     Providers in `unsure` are not called: their key might go to an address that it is not meant for.
     """
-    pool = ModelPool(
-        model=settings.model,
-        bid_model=settings.bid_model,
-        access=settings.access,
-        context_tokens=settings.context_tokens,
-        timeout_s=settings.timeout_s,
-    )
-    async with aclosing(pool):
+    async with aclosing(model_pool(settings)) as pool:
         casts = [pool.cast(agent) for agent in (_PROBE, *agents)]
         pairs = [cast if isinstance(cast, Pair) else Pair(cast, cast) for cast in casts]
         models = {model.name: model for pair in pairs for model in (pair.speaker, pair.bidder)}

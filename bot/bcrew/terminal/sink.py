@@ -1,13 +1,18 @@
 """A debate's news on a terminal's screen."""
 
+from dataclasses import replace
 from typing import assert_never
 
-from bcrew.presenter import Presenter, caption, scores, speech_text
+from bcrew.presenter import Presenter, caption, doubt, scores, speech_text
+from bcrew.record.digest import report
+from bcrew.record.exporting import decision_json
+from bcrew.record.findings import why_none
 from bcrew.wording import word
 from bcrew_adapters.terminal.keyboard import Keyboard
 from bcrew_adapters.terminal.screen import Screen
 from bcrew_engine.debate import events as e
-from bcrew_engine.debate.state import Debate, Failure, Outgoing, Retraction, Speech
+from bcrew_engine.debate.state import Debate, Failure, Outgoing, Retraction, Speech, Verdict
+from bcrew_engine.decision.record import Gap
 from bcrew_engine.values import Bid
 
 _RECALLED_MESSAGES = 4
@@ -35,7 +40,7 @@ class TerminalSink:
     def open(self, debate: Debate) -> None:
         self._screen.opened(debate.id, debate.opened.topic, debate.crew)
         unshown = [outgoing.news for outgoing in debate.outbox]
-        for said in debate.messages[-_RECALLED_MESSAGES:]:
+        for said in debate.transcript[-_RECALLED_MESSAGES:]:
             if said in unshown:
                 continue
             if isinstance(said, Speech):
@@ -49,6 +54,12 @@ class TerminalSink:
             self._held.append(text)
         else:
             self._screen.notice(text)
+
+    def farewell(self, text: str) -> None:
+        if self._speech:
+            self._screen.retract(self._speech.agent, word("terminal.retracted"))
+        self._speech = None
+        self.answer(text)
 
     async def wait(self, seconds: float) -> None:
         await self._keyboard.wait(seconds)
@@ -74,10 +85,12 @@ class TerminalSink:
                     self._screen.retract(news.speech.agent, word("terminal.retracted"))
             case e.HumanReplied():
                 self._screen.human(_heading(debate, news), news.text)
-            case Failure() | e.AgentJoined() | e.AgentLeft():
+            case Failure() | e.AgentJoined() | e.AgentLeft() | e.FileTrimmed():
                 self._screen.notice(self._presenter.notice(news))
             case e.TalkRanOut():
                 self._hands(debate, news.bids)
+            case Verdict():
+                _show_verdict(self._screen, replace(debate, verdict=news))
             case e.DebatePaused():
                 self._paused(debate, news)
             case e.DebateEnded():
@@ -95,6 +108,8 @@ class TerminalSink:
         self.extend(speech_text(speech))
         cut = f"[{word('debate.interrupted')}]" if speech.interrupted else ""
         self._screen.finish(speech.agent, speech.text, turn=speech.kind != "summary", cut_note=cut)
+        if speech.invented:
+            self._screen.notice(doubt(speech))
 
     def _paused(self, debate: Debate, pause: e.DebatePaused) -> None:
         self._hands(debate, pause.bids)
@@ -119,6 +134,17 @@ class TerminalSink:
     def _hands(self, debate: Debate, bids: tuple[Bid, ...]) -> None:
         if bids:
             self._screen.hands(scores(debate, bids))
+
+
+def _show_verdict(screen: Screen, debate: Debate) -> None:
+    assert debate.verdict
+    outcome = debate.verdict.outcome
+    if isinstance(outcome, Gap):
+        screen.notice(why_none(outcome))
+    else:
+        screen.decision(
+            report(outcome, brief=debate.verdict.weighed), decision_json(outcome, debate)
+        )
 
 
 def _heading(debate: Debate, reply: e.HumanReplied) -> str:

@@ -5,14 +5,17 @@ import sys
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from functools import partial
+from itertools import count
+from pathlib import Path
 from uuid import uuid4
 
 from bcrew.presenter import Presenter
-from bcrew.router import Router
+from bcrew.router import Answer, Router, Said
 from bcrew.signals import on_stop_signals
 from bcrew.terminal.sink import TerminalSink
-from bcrew.wiring import Services, load_roster
+from bcrew.wiring import Services
 from bcrew.wording import word
+from bcrew_adapters.chat.surface import Attachment
 from bcrew_adapters.terminal.json_screen import JsonScreen
 from bcrew_adapters.terminal.keyboard import Keyboard, read_standard_input
 from bcrew_adapters.terminal.screen import Screen
@@ -30,17 +33,20 @@ USER = Person(id="", name="User")
 _LEAVE_WITHIN_S = 5
 
 
+class Deleted(Exception):
+    """The human has erased the session."""
+
+
 class Sitting:
     def __init__(self, services: Services, debate_id: str, *, as_json: bool) -> None:
         self._services = services
         self._id = debate_id
         self._as_json = as_json
         self._keyboard = Keyboard()
-        self._router = Router(
-            services.store, partial(load_roster, services.settings), Presenter("terminal")
-        )
+        self._router = Router(services, Presenter("terminal"))
         self._interrupted = asyncio.Event()
         self._news = asyncio.Event()
+        self._answering = asyncio.Lock()
         self._set_busy: Callable[[bool], None] = lambda busy: None
 
     async def run(self) -> Debate | None:
@@ -57,7 +63,7 @@ class Sitting:
             if interrupt.done():
                 await self._leave(sink, attending)
                 return None
-            return (attending if attending.done() else listening).result()
+            return (listening if listening.done() else attending).result()
 
     async def _screen(self, stack: AsyncExitStack) -> Screen:
         if self._as_json or not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
@@ -76,14 +82,26 @@ class Sitting:
     async def _hear(self, sink: TerminalSink, line: str | None) -> None:
         if line:
             text = "!bcrew end" if line.strip().lower() == "q" else line
-            if answer := await self._router.hear(self._id, uuid4().hex, USER, text):
-                sink.answer(answer)
+            # The debate must not end, and the program with it, while an answer is owed.
+            async with self._answering:
+                await self._answer(sink, Said(uuid4().hex, USER, text))
         self._news.set()
+
+    async def _answer(self, sink: TerminalSink, said: Said) -> None:
+        owed = await self._router.hear(await load(self._services.store, self._id), said)
+        answer = await owed() if callable(owed) else owed or Answer()
+        if answer.deleted:
+            sink.farewell(answer.text)
+            raise Deleted
+        if text := _saved(answer.file) if answer.file else answer.text:
+            sink.answer(text)
 
     async def _attend(self, sink: TerminalSink) -> Debate:
         while True:
             self._news.clear()
             debate = await self._drive(sink)
+            async with self._answering:
+                pass
             if sink.leaving:
                 return debate
             if debate.phase == "ended":
@@ -107,6 +125,8 @@ class Sitting:
                 journal = await Journal.claim(services.store, self._id, bell)
                 return await Driver(journal, sink, services.cast, tuning).run()
         except Fenced:
+            async with self._answering:
+                pass  # If it was deleted from here, `run` hears of that first.
             raise BcrewError("sessions.taken_over", id=self._id) from None
         finally:
             self._set_busy(False)
@@ -124,3 +144,16 @@ class Sitting:
 
     async def _add(self, event: HumanEvent) -> None:
         await self._services.store.add(self._id, event, key=uuid4().hex)
+
+
+def _saved(file: Attachment) -> str:
+    """Write it in the current folder, over nothing that is there."""
+    wanted = Path(file.name)
+    paths = (wanted if n == 1 else wanted.with_stem(f"{wanted.stem}-{n}") for n in count(1))
+    path = next(path for path in paths if not path.exists())
+    try:
+        with path.open("x", encoding="utf-8") as out:
+            out.write(file.text)
+    except OSError as error:
+        return word("terminal.not_saved", file=path, detail=error.strerror)
+    return word("terminal.saved", file=path)

@@ -31,7 +31,7 @@ def spellings(agent: Agent) -> set[str]:
 
 def addressee(reply: str, crew: Sequence[Agent]) -> str | None:
     """The agent that a human's reply speaks to."""
-    names = {name: agent.id for agent in crew for name in spellings(agent)}
+    names = _by_spelling(crew)
     found = [
         (match.start() > 0, names[_name_in(match)])
         for sentence in sentences(reply)
@@ -50,7 +50,7 @@ def closing_question(
     counts, as one for the humans: the others are rhetorical.
     """
     names: dict[str, str | None] = {name.lower(): None for name in (*HUMAN_LABELS, *humans)}
-    names |= {name: a.id for a in crew if a.id != speaker.id for name in spellings(a)}
+    names |= _by_spelling([agent for agent in crew if agent.id != speaker.id])
     titles = frozenset(agent.name.lower() for agent in crew if agent.id != speaker.id)
     parts = sentences(speech)
     named: str | None = None
@@ -66,6 +66,12 @@ def closing_question(
 
 def is_question(sentence: str) -> bool:
     return sentence.rstrip("\"'”’*_) !").endswith(("?", "？", "؟"))
+
+
+def _by_spelling(crew: Sequence[Agent]) -> dict[str, str]:
+    """One agent's own name outranks the way in which another's id may be written."""
+    loosely = {name: agent.id for agent in crew for name in spellings(agent)}
+    return loosely | {name: agent.id for agent in crew for name in (agent.id, agent.name.lower())}
 
 
 def _name_in(match: re.Match[str]) -> str:

@@ -27,20 +27,20 @@ class Ahead:
         self._drafts: dict[tuple[str, str], Draft] = {}
         self._round: asyncio.Task[Round] | None = None
 
-    def draft(self, cue: Cue) -> Draft:
+    def draft(self, cue: Cue, *, on_credit: bool = False) -> Draft:
         """The draft for this agent and job, started now unless it is under way."""
         key = cue.agent.id, cue.job
         if key not in self._drafts:
-            self._drafts[key] = Draft(self._caller, cue)
+            self._drafts[key] = Draft(self._caller, cue, on_credit=on_credit)
         return self._drafts[key]
 
     def used(self, draft: Draft) -> None:
         del self._drafts[draft.cue.agent.id, draft.cue.job]
 
-    def start_round(self, debate: Debate, heard: str, token_budget: int) -> None:
+    def start_round(self, debate: Debate, heard: str) -> None:
         """Start the bids that will follow `debate.live`, of which `heard` is the text so far."""
         after = replace(fold(debate, [SpeechFinished(text=heard)]), outbox=())
-        step = next_step(after, token_budget)
+        step = next_step(after)
         if not self._round and isinstance(step, CollectBids) and self._overlap(debate.crew):
             cues = [cue_for(debate, agent, "bid", heard=heard) for agent in step.agents]
             self._round = asyncio.create_task(self._caller.collect_bids(cues))

@@ -3,11 +3,14 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
+from bcrew_engine.budget import Purse
 from bcrew_engine.debate.cleaning import Cleaner
+from bcrew_engine.debate.cues import grounded
+from bcrew_engine.documents import Search
 from bcrew_engine.errors import ModelError
 from bcrew_engine.forms import Form
 from bcrew_engine.model import Casting, Cue, Meter
@@ -16,6 +19,8 @@ from bcrew_engine.values import Agent, Bid, Fault
 
 T = TypeVar("T")
 
+BACKOFF_S = (1, 2, 4)
+RETRIED = ("busy", "unreachable", "invalid")
 _LONGEST_RETRY_AFTER_S = 60
 
 
@@ -29,8 +34,9 @@ class Round:
 @dataclass(frozen=True)
 class Caller:
     cast: Casting
-    meter: Meter
-    backoff_s: Sequence[float]
+    purse: Purse = field(default_factory=Purse)
+    backoff_s: Sequence[float] = BACKOFF_S
+    search: Search = lambda passages, query: ()
 
     async def collect_bids(self, cues: Sequence[Cue]) -> Round:
         agents = (cue.agent.id for cue in cues)
@@ -41,16 +47,22 @@ class Caller:
         )
 
     async def fill(self, agent: Agent, form: Form[T]) -> T | Fault:
-        return await self.retrying(partial(self.cast(agent).fill, form, self.meter))
+        return await self.retrying(partial(self.cast(agent).fill, form))
 
     async def retrying(
-        self, call: Callable[[], Awaitable[T]], allowed: Callable[[], bool] = lambda: True
+        self,
+        call: Callable[[Meter], Awaitable[T]],
+        allowed: Callable[[], bool] = lambda: True,
+        *,
+        on_credit: bool = False,
     ) -> T | Fault:
+        """May raise `OverBudget`."""
         backoff = iter(self.backoff_s)
-        waits_s = {"busy": backoff, "unreachable": backoff, "invalid": iter([0.0])}
+        waits_s = dict.fromkeys(RETRIED, backoff) | {"invalid": iter([0.0])}
         while True:
             try:
-                return await call()
+                with self.purse.meter(on_credit=on_credit) as meter:
+                    return await call(meter)
             except ModelError as error:
                 wait_s = next(waits_s.get(error.fault.cause, iter([])), None)
                 if wait_s is None or error.retry_after_s > _LONGEST_RETRY_AFTER_S or not allowed():
@@ -58,19 +70,21 @@ class Caller:
                 await asyncio.sleep(max(wait_s, error.retry_after_s))
 
     async def _bid(self, cue: Cue) -> Bid | Fault:
-        return await self.retrying(partial(self.cast(cue.agent).bid, cue, self.meter))
+        return await self.retrying(partial(self.cast(cue.agent).bid, cue))
 
 
 class Draft:
     """A speech being written. Until it is `published`, a failed attempt is silently begun again."""
 
-    def __init__(self, caller: Caller, cue: Cue) -> None:
-        self.cue = cue
+    def __init__(self, caller: Caller, cue: Cue, *, on_credit: bool = False) -> None:
+        self.cue = grounded(cue, caller.search)
         self.text = ""
         self.published = False
         self._caller = caller
         self._changed = asyncio.Event()
-        self.task = asyncio.create_task(caller.retrying(self._write, lambda: not self.published))
+        self.task = asyncio.create_task(
+            caller.retrying(self._write, lambda: not self.published, on_credit=on_credit)
+        )
         self.task.add_done_callback(lambda _: self._changed.set())
 
     @property
@@ -87,12 +101,12 @@ class Draft:
             self._changed.clear()
             await self._changed.wait()
 
-    async def _write(self) -> None:
+    async def _write(self, meter: Meter) -> None:
         model = self._caller.cast(self.cue.agent)
         cleaner = Cleaner(self.cue)
         reply = ""
         try:
-            async with aclosing(model.speak(self.cue, self._caller.meter)) as chunks:
+            async with aclosing(model.speak(self.cue, meter)) as chunks:
                 async for chunk in chunks:
                     reply += chunk
                     self.text, over = cleaner.clean(reply, whole=False)

@@ -1,10 +1,15 @@
 """What an agent is told of a debate."""
 
+from dataclasses import replace
+
 from bcrew_engine.debate.evidence import is_opinion
 from bcrew_engine.debate.state import Debate, Message, Speech
+from bcrew_engine.documents import Search, by_relevance
 from bcrew_engine.ledger import Ledger
 from bcrew_engine.model import Cue, Job, Line
 from bcrew_engine.values import Agent
+
+_QUERY_CHARS = 400
 
 
 def cue_for(debate: Debate, agent: Agent, job: Job, point: str = "", *, heard: str = "") -> Cue:
@@ -24,7 +29,20 @@ def cue_for(debate: Debate, agent: Agent, job: Job, point: str = "", *, heard: s
         point=point,
         language=debate.opened.rules.language,
         ledger=Ledger() if job == "open" else debate.ledger,
+        documents=debate.documents,
     )
+
+
+def grounded(cue: Cue, search: Search) -> Cue:
+    """With the passages that bear on what was just said and on what the agent means to say."""
+    if not cue.documents:
+        return cue
+    asked = next((line.text for line in reversed(cue.lines[-4:]) if line.human), "")
+    said = cue.lines[-1].text if cue.lines else cue.agent.role
+    # What is named twice weighs twice.
+    about = (asked, asked, cue.point, cue.point, cue.topic, said)
+    query = " ".join(text[:_QUERY_CHARS] for text in about)
+    return replace(cue, passages=by_relevance(cue.documents, query, search))
 
 
 def _is_told(message: Message, job: Job) -> bool:

@@ -8,22 +8,24 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import assert_never
 
+from bcrew_engine.budget import Allowance, OverBudget, Purse
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate import steps
 from bcrew_engine.debate.ahead import Ahead
-from bcrew_engine.debate.calls import Caller, Round
+from bcrew_engine.debate.calls import BACKOFF_S, RETRIED, Caller, Round
 from bcrew_engine.debate.cues import cue_for
+from bcrew_engine.debate.failing import failures, last_words
 from bcrew_engine.debate.floor import Grant, Pause, Quiet, give_floor
 from bcrew_engine.debate.journal import Journal, Steered
 from bcrew_engine.debate.speaking import Speaking
-from bcrew_engine.debate.state import Debate, Speech
+from bcrew_engine.debate.state import Debate
 from bcrew_engine.debate.upkeep import Upkeep
 from bcrew_engine.decision.deciding import decide
-from bcrew_engine.decision.record import Decision, Gap
+from bcrew_engine.documents import Search
+from bcrew_engine.errors import Unavailable
 from bcrew_engine.model import Casting, Cue
 from bcrew_engine.ports import Sink
-from bcrew_engine.text import one_line
-from bcrew_engine.values import FACILITATOR, Agent, Bid, Fault
+from bcrew_engine.values import FACILITATOR, Agent, Bid
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,9 @@ class Tuning:
     """Taken from the settings of the process that drives, so a change applies to old debates."""
 
     pace_wpm: int
-    token_budget: int
-    backoff_s: tuple[float, ...] = (1, 2, 4)
+    allowance: Allowance
+    search: Search
+    backoff_s: tuple[float, ...] = BACKOFF_S
     rng: Random = field(default_factory=Random)
 
 
@@ -41,7 +44,8 @@ class Driver:
         self._journal = journal
         self._sink = sink
         self._tuning = tuning
-        self._caller = Caller(cast, journal.meter, tuning.backoff_s)
+        purse = Purse(tuning.allowance, journal.debate.tokens, journal.meter)
+        self._caller = Caller(cast, purse, tuning.backoff_s, tuning.search)
         self._ahead = Ahead(self._caller)
         self._upkeep = Upkeep(self._caller, journal.note)
 
@@ -50,10 +54,11 @@ class Driver:
         try:
             while step := await self._next():
                 with suppress(Steered):
-                    await self._take(step)
+                    await self._take_if_affordable(step)
         finally:
-            await self._ahead.drop()
-            await self._upkeep.drop()
+            await self._drop_work()
+            with suppress(Unavailable):
+                await self._caller.purse.settle()
         return self._debate
 
     @property
@@ -64,16 +69,29 @@ class Driver:
         if await self._journal.begin_step():
             await self._ahead.drop()
         if self._is_over():
-            await self._ahead.drop()
-            await self._upkeep.drop()
+            await self._drop_work()
             await self._journal.record()
             # That append may have turned up a reply.
             return None if self._is_over() else await self._next()
         await self._upkeep.tend(self._debate)
-        return self._step()
+        return steps.next_step(self._debate)
 
     def _is_over(self) -> bool:
         return self._debate.at_rest or (self._journal.leaving and not self._debate.outbox)
+
+    async def _drop_work(self) -> None:
+        await self._ahead.drop()
+        await self._upkeep.drop()
+
+    async def _take_if_affordable(self, step: steps.Step) -> None:
+        try:
+            await self._take(step)
+        except OverBudget as over:
+            await self._drop_work()
+            size = f"{over.limit:,}"
+            await self._journal.decide(
+                e.DebatePaused(reason="budget", budget=over.budget, detail=size)
+            )
 
     async def _take(self, step: steps.Step) -> None:
         match step:
@@ -91,11 +109,10 @@ class Driver:
                 await self._speak(step)
             case Pause():
                 await self._pause(step)
-            case steps.SumUp(by_code):
-                if by_code or not await self._speak(Grant(self._debate.facilitator, "sum_up")):
-                    await self._sum_up_by_code()
-            case steps.Decide(affordable):
-                await self._decide(affordable)
+            case steps.SumUp():
+                await self._sum_up()
+            case steps.Decide():
+                await self._decide()
             case steps.End(reason, summed_up):
                 await self._journal.decide(e.DebateEnded(reason=reason, summed_up=summed_up))
             case steps.Rest():
@@ -114,9 +131,11 @@ class Driver:
             await self._round_failed(hands)
             return
         if hands.faults:
-            await self._journal.decide(*self._failures(hands.faults, "bid"))
+            await self._journal.decide(
+                *failures(self._debate, self._caller.cast, hands.faults, "bid")
+            )
             await self._journal.show(self._sink)
-            if not isinstance(self._step(), steps.CollectBids):
+            if not isinstance(steps.next_step(self._debate), steps.CollectBids):
                 return
             verdict = give_floor(self._debate, hands.bids, self._tuning.rng)
         match verdict:
@@ -133,24 +152,27 @@ class Driver:
         faults = list(hands.faults.values())
         if all(fault.lasting for fault in faults):
             # Whoever was not asked may be on a model that works.
-            await self._journal.decide(*self._failures(hands.faults, "bid"))
+            await self._journal.decide(
+                *failures(self._debate, self._caller.cast, hands.faults, "bid")
+            )
         else:
             await self._pause(Pause("provider", fault=max(faults, key=lambda f: f.lasting)))
 
     async def _speak(self, grant: Grant, bids: tuple[Bid, ...] = (), *, again: bool = True) -> bool:
         draft = self._ahead.draft(cue_for(self._debate, grant.agent, grant.job, grant.point))
-        pace_wpm, budget = self._tuning.pace_wpm, self._tuning.token_budget
-        speaking = Speaking(draft, bids, self._journal, self._sink, self._ahead, pace_wpm, budget)
+        pace_wpm = self._tuning.pace_wpm
+        speaking = Speaking(draft, bids, self._journal, self._sink, self._ahead, pace_wpm)
         fault = await speaking.run()
         self._ahead.used(draft)
         if not fault:
             await self._disclose_trimming(draft.cue)
             return True
         await self._ahead.drop_round()
-        if draft.published and again and fault.cause in ("invalid", "busy", "unreachable"):
+        if draft.published and again and fault.cause in RETRIED:
             await self._journal.show(self._sink)
             return await self._speak(grant, bids, again=False)
-        await self._journal.decide(*self._failures({grant.agent.id: fault}, "speech"))
+        faults = {grant.agent.id: fault}
+        await self._journal.decide(*failures(self._debate, self._caller.cast, faults, "speech"))
         return False
 
     async def _disclose_trimming(self, cue: Cue) -> None:
@@ -158,48 +180,38 @@ class Driver:
         if agent.id not in self._debate.trimmed and self._caller.cast(agent).trims(cue):
             await self._journal.record(e.FileTrimmed(agent=agent.id, name=agent.name))
 
-    async def _decide(self, affordable: bool) -> None:
-        outcome: Decision | Gap = Gap(cause="budget")
-        if affordable:
-            deciding = decide(self._debate, self._caller, self._tuning.rng)
-            outcome = await self._journal.wait(deciding, self._sink)
-        await self._journal.decide(e.DecisionRecorded.of(outcome))
+    async def _decide(self) -> None:
+        deciding = decide(self._debate, self._caller, self._tuning.rng)
+        await self._journal.decide(
+            e.DecisionRecorded.of(await self._journal.wait(deciding, self._sink))
+        )
+
+    async def _sum_up(self) -> None:
+        grant = Grant(self._debate.facilitator, "sum_up")
+        try:
+            written = await self._speak(grant)
+        except OverBudget:
+            await self._ahead.drop()
+            written = await self._sum_up_on_credit(grant)
+        if not written:
+            await self._sum_up_by_code()
+
+    async def _sum_up_on_credit(self, grant: Grant) -> bool:
+        """A spent budget still pays for one summary."""
+        if self._debate.overdrawn or not self._debate.turns_taken:
+            return False
+        await self._journal.decide(e.BudgetOverdrawn())
+        self._ahead.draft(cue_for(self._debate, grant.agent, grant.job), on_credit=True)
+        return await self._speak(grant, again=False)
 
     async def _sum_up_by_code(self) -> None:
         await self._journal.show(self._sink)
         await self._journal.decide(
             e.SpeechStarted(speaker=FACILITATOR, kind="summary"),
-            e.SpeechFinished(text=_last_words(self._debate), by_code=True),
+            e.SpeechFinished(text=last_words(self._debate), by_code=True),
         )
 
     async def _pause(self, pause: Pause, bids: tuple[Bid, ...] = ()) -> None:
         await self._journal.decide(
             e.DebatePaused(reason=pause.reason, bids=bids, detail=pause.detail, fault=pause.fault)
         )
-
-    def _step(self) -> steps.Step:
-        return steps.next_step(self._debate, self._tuning.token_budget)
-
-    def _failures(self, faults: dict[str, Fault], stage: e.Stage) -> list[e.AgentsFailed]:
-        """One event for each kind of fault. A lasting one takes out everyone on that model."""
-        cast = self._caller.cast
-        groups: dict[tuple[str, str], tuple[Fault, set[str]]] = {}
-        for agent_id, fault in faults.items():
-            _, agents = groups.setdefault((fault.cause, fault.model), (fault, set()))
-            agents.add(agent_id)
-            if fault.lasting:
-                failed = next((cast(a).name for a in self._debate.crew if a.id == agent_id), None)
-                agents.update(a.id for a in self._debate.active if cast(a).name == failed)
-        return [
-            e.AgentsFailed(agents=tuple(sorted(agents)), stage=stage, fault=fault)
-            for fault, agents in groups.values()
-        ]
-
-
-def _last_words(debate: Debate) -> str:
-    """What each agent and each human said last."""
-    last = {
-        said.agent.name if isinstance(said, Speech) else said.author.name: said.text
-        for said in debate.recent()
-    }
-    return "\n".join(f"- {name}: {one_line(text, 300)}" for name, text in last.items())

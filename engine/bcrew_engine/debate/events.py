@@ -10,7 +10,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field
 
 from bcrew_engine.decision.record import Decision, Gap
-from bcrew_engine.values import Agent, Bid, Fault, Person, Thread, Usage, Value
+from bcrew_engine.values import Agent, Bid, Budget, Document, Fault, Person, Thread, Usage, Value
 
 FORMAT_VERSION = 2
 """Version 2 only added events and fields, so a record of version 1 is read as it is."""
@@ -19,6 +19,7 @@ Reason = Literal[
     "user", "quiet", "question", "turn_limit", "facilitator", "few_agents", "provider", "budget"
 ]
 SpeechKind = Literal["opening", "turn", "summary"]
+Manner = Literal["reply", "aside", "ask"]
 Stage = Literal["bid", "speech"]
 
 
@@ -47,6 +48,14 @@ class DebateOpened(Happening):
     thread: Thread | None = None
     first_post_id: str = ""
     """Only where the thread's own id does not tell it."""
+    documents: tuple[Document, ...] = ()
+
+
+class PastSpeech(Happening):
+    speaker: str
+    kind: SpeechKind
+    text: str
+    interrupted: bool = False
 
 
 # What humans do. Any process may append these at any time.
@@ -58,7 +67,20 @@ class HumanReplied(Happening):
     author: Person
     text: str
     addressee: str | None = None
-    manner: Literal["reply", "aside", "ask"] = "reply"
+    manner: Manner = "reply"
+    documents: tuple[Document, ...] = ()
+
+    def erased(self) -> Self:
+        """What stays of a deleted reply. Without it, the events after it would not replay."""
+        nothing = {"author": Person(id="", name=""), "text": "", "addressee": None, "documents": ()}
+        return self.model_copy(update=nothing)
+
+
+class ReplyErased(Happening):
+    """Tells a driver that read the reply before the store erased it."""
+
+    type: Literal["reply_erased"] = "reply_erased"
+    message_id: str
 
 
 class PauseRequested(Happening):
@@ -97,6 +119,8 @@ class HumanInquired(Happening):
     """A command that changed nothing. It is logged so that it is answered only once."""
 
     type: Literal["human_inquired"] = "human_inquired"
+    calls: tuple[Usage, ...] = ()
+    """What the answer cost."""
 
 
 # What the driver does. Only the one that holds the debate may append these.
@@ -159,6 +183,12 @@ class TalkRecapped(Happening):
     """The number of the last message that it covers."""
 
 
+class BudgetOverdrawn(Happening):
+    """The one summary that a spent budget still pays for is about to be asked for."""
+
+    type: Literal["budget_overdrawn"] = "budget_overdrawn"
+
+
 class TalkRanOut(Happening):
     type: Literal["talk_ran_out"] = "talk_ran_out"
     bids: tuple[Bid, ...]
@@ -169,8 +199,9 @@ class DebatePaused(Happening):
     reason: Reason
     bids: tuple[Bid, ...] = ()
     detail: str = ""
-    """The open question, the facilitator's grounds, or which budget is spent."""
+    """The open question, the facilitator's grounds, or the size of the budget that is spent."""
     fault: Fault | None = None
+    budget: Budget = "debate"
 
 
 class DecisionRecorded(Happening):
@@ -193,6 +224,15 @@ class DebateEnded(Happening):
     """False if the summary of an earlier ending still stands."""
 
 
+class TranscriptImported(Happening):
+    """All of an imported session's messages. Nothing of them is left to show."""
+
+    type: Literal["transcript_imported"] = "transcript_imported"
+    messages: tuple[PastSpeech | HumanReplied, ...]
+    former: tuple[Agent, ...] = ()
+    """Those who spoke and are no longer in the crew."""
+
+
 class TokensSpent(Happening):
     type: Literal["tokens_spent"] = "tokens_spent"
     calls: tuple[Usage, ...]
@@ -207,6 +247,7 @@ class Shown(Happening):
 
 HumanEvent = (
     HumanReplied
+    | ReplyErased
     | PauseRequested
     | ContinueRequested
     | EndRequested
@@ -228,6 +269,8 @@ DriverEvent = (
     | DebatePaused
     | DecisionRecorded
     | DebateEnded
+    | BudgetOverdrawn
+    | TranscriptImported
     | TokensSpent
     | Shown
 )

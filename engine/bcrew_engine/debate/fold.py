@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import assert_never
 
 from bcrew_engine.debate import events as e
-from bcrew_engine.debate import keeping
+from bcrew_engine.debate import keeping, transcript
 from bcrew_engine.debate.state import (
     Debate,
     Failure,
@@ -22,7 +22,7 @@ from bcrew_engine.debate.state import (
 )
 from bcrew_engine.decision.matrix import with_weights
 from bcrew_engine.text import count_words
-from bcrew_engine.values import Bid
+from bcrew_engine.values import Bid, Usage
 
 TURNS_AFTER_REPLY = 3
 FAILURES_TO_BENCH = 3
@@ -33,8 +33,8 @@ def replay(debate_id: str, log: Sequence[e.Event]) -> Debate:
     opened = log[0]
     assert isinstance(opened, e.DebateOpened)
     debate = Debate(debate_id, opened, opened.crew, opened.at, turns_left=opened.rules.max_turns)
-    ledger = keeping.with_facts(debate.ledger, opened.topic)
-    return fold(replace(debate, to_open=_openers(debate), ledger=ledger), log[1:])
+    told = transcript.told(debate, opened.topic, opened.documents)
+    return fold(replace(told, to_open=_openers(debate)), log[1:])
 
 
 def fold(debate: Debate, events: Iterable[e.Event]) -> Debate:
@@ -49,6 +49,8 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
             raise ValueError("a debate opens once")
         case e.HumanReplied():
             return _replied(debate, event)
+        case e.ReplyErased():
+            return transcript.without_reply(debate, event.message_id)
         case e.PauseRequested():
             return _paused(_steered(debate), e.DebatePaused(at=event.at, reason="user"))
         case e.ContinueRequested():
@@ -59,8 +61,6 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
             return _crew_changed(debate, event)
         case e.DecisionWeighed():
             return _weighed(debate, event)
-        case e.HumanInquired():
-            return debate
         case e.SpeechStarted():
             return _started(debate, event)
         case e.SpeechPosted():
@@ -88,8 +88,12 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
         case e.DebateEnded():
             ended = replace(debate, phase="ended", reason=event.reason, summary_is_new=False)
             return _announce(replace(ended, verdict_is_new=False), event)
-        case e.TokensSpent():
-            return replace(debate, tokens=debate.tokens + sum(call.tokens for call in event.calls))
+        case e.BudgetOverdrawn():
+            return replace(debate, overdrawn=True)
+        case e.TranscriptImported():
+            return transcript.imported(debate, event)
+        case e.TokensSpent() | e.HumanInquired():
+            return _spent(debate, event.calls)
         case e.Shown():
             news, rest = debate.outbox[0].news, replace(debate, outbox=debate.outbox[1:])
             return _appeared(rest, news, event) if isinstance(news, Speech) else rest
@@ -98,8 +102,8 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
 
 
 def _replied(debate: Debate, reply: e.HumanReplied) -> Debate:
-    ledger = keeping.with_facts(debate.ledger, reply.text)
-    debate = _announce(replace(debate, messages=(*debate.messages, reply), ledger=ledger), reply)
+    debate = transcript.told(debate, reply.text, transcript.documents_in(reply))
+    debate = _announce(replace(debate, messages=(*debate.messages, reply)), reply)
     held = debate.reason == "user" and reply.manner != "ask"
     if held or reply.manner == "aside":
         return debate
@@ -143,7 +147,7 @@ def _end_requested(debate: Debate, request: e.EndRequested) -> Debate:
 
 
 def _ending(debate: Debate, reason: e.Reason) -> Debate:
-    return replace(debate, phase="ending", reason=reason, tokens_at_ending=debate.tokens)
+    return replace(debate, phase="ending", reason=reason)
 
 
 def _crew_changed(debate: Debate, event: e.AgentJoined | e.AgentLeft) -> Debate:
@@ -196,9 +200,7 @@ def _finished(debate: Debate, event: e.SpeechFinished) -> Debate:
         reading=debate.reading and replace(debate.reading, words=count_words(speech.text)),
     )
     if speech.kind == "summary":
-        before_it = debate.tokens_before_summary if speech.by_code else debate.tokens_at_ending
-        is_new = debate.phase == "ending"
-        return replace(debate, summary_is_new=is_new, tokens_before_summary=before_it)
+        return replace(debate, summary_is_new=debate.phase == "ending")
     used = 0 if speech.interrupted else 1
     return replace(
         debate,
@@ -208,6 +210,7 @@ def _finished(debate: Debate, event: e.SpeechFinished) -> Debate:
         to_open=tuple(agent for agent in debate.to_open if agent != speech.agent.id),
         failures={key: n for key, n in debate.failures.items() if key[0] != speech.agent.id},
         skipped=frozenset(),
+        overdrawn=False,
     )
 
 
@@ -265,6 +268,13 @@ def _failed(debate: Debate, event: e.AgentsFailed) -> Debate:
         return debate  # The pause that follows names the cause.
     agents = tuple(agent for agent in debate.crew if agent.id in failed)
     return _announce(debate, Failure(agents, event.fault, out == failed)) if agents else debate
+
+
+def _spent(debate: Debate, calls: Iterable[Usage]) -> Debate:
+    spent = dict(debate.spent)
+    for call in calls:
+        spent[call.model] = spent[call.model] + call if call.model in spent else call
+    return replace(debate, spent=spent)
 
 
 def _announce(debate: Debate, news: News) -> Debate:

@@ -7,7 +7,7 @@ the rest of the transcript. What changes least comes first, so that providers ca
 from typing import get_args
 
 from bcrew_engine import forms as f
-from bcrew_engine.debate.scene import ledger_text, scene
+from bcrew_engine.debate.scene import ledger_text, scene, scene_and_documents
 from bcrew_engine.language import write_in
 from bcrew_engine.ledger import LETTERS
 from bcrew_engine.model import Cue, Job
@@ -20,7 +20,8 @@ _TRIMMED_FILE = "\n\n[The rest of this file was left out to fit the prompt.]"
 
 _HOUSE_RULES = """\
 You are {name}, one voice in a live group debate. Write only your own next message: no name \
-label, no lines for anyone else, no stage directions.
+label, no lines for anyone else, no stage directions. You have no tools: skip any greeting, menu, \
+start-up step or output format in the text above.
 - Make one point, in plain spoken prose and at most 80 words. No headings or lists.
 - Answer people by name, with a comma after it and never a colon. Never repeat or praise what has \
 been said: add to it or contest it.
@@ -82,7 +83,8 @@ they drift, circle or ignore a human. If the question is settled, bid 80 or more
 def speech_prompt(cue: Cue, context_tokens: int) -> Prompt:
     rules, file, tail, room = _fitted(cue, context_tokens)
     output_tokens = 1_500 if cue.job == "sum_up" else 1_000
-    return Prompt(join(file, rules), scene(cue, room), tail, output_tokens)
+    shared, documents = scene_and_documents(cue, room)
+    return Prompt(join(file, rules), shared, join(documents, tail), output_tokens)
 
 
 def trims_file(cue: Cue, context_tokens: int) -> bool:
@@ -133,8 +135,9 @@ def _fitted(cue: Cue, context_tokens: int) -> tuple[str, str, str, int]:
     )
     room = context_tokens - estimate_tokens(rules + tail) - 4
     essentials = estimate_tokens(scene(cue, room // 2, recent=False))
-    # A long file may not squeeze out the last few speeches.
+    # A long file may not squeeze out the last few speeches, or the documents.
     spare = min(room // 8, sum(estimate_tokens(line.text) for line in cue.lines[-4:-1]))
+    spare += min(room // 4, sum(len(document.text) for document in cue.documents))
     file = clip_tokens(cue.agent.text, room - essentials - spare, _TRIMMED_FILE)
     return rules, file, tail, room - estimate_tokens(file)
 

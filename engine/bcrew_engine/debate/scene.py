@@ -8,6 +8,7 @@ the recap of old talk; then to recent speeches, whole; and last to those between
 from collections.abc import Iterable, Sequence
 
 from bcrew_engine.debate.evidence import constraints
+from bcrew_engine.documents import quoted
 from bcrew_engine.forms import Schema, asking_for
 from bcrew_engine.language import write_in
 from bcrew_engine.ledger import LETTERS, Ledger
@@ -27,14 +28,27 @@ def form_prompt(
     tail = join(task, asking_for(schema), language)
     room = context_tokens - estimate_tokens(system + tail) - 4
     ledger = ledger_text(cue.ledger, room // 5)
-    shared = scene(cue, room - estimate_tokens(ledger))
-    return Prompt(system, shared, join(ledger, tail), output_tokens, schema)
+    shared, documents = scene_and_documents(cue, room - estimate_tokens(ledger))
+    return Prompt(system, shared, join(documents, ledger, tail), output_tokens, schema)
+
+
+def scene_and_documents(cue: Cue, tokens: int) -> tuple[str, str]:
+    """Documents get whatever the scene leaves, and at least their share."""
+    whole = scene(cue, tokens)
+    if not cue.passages:
+        return whole, ""
+    documents = quoted(cue.passages, max(tokens * 2 // 5, tokens - estimate_tokens(whole)) - 1)
+    room = tokens - estimate_tokens(documents) - 1
+    return whole if estimate_tokens(whole) <= room else scene(cue, room), documents
 
 
 def scene(cue: Cue, tokens: int, *, recent: bool = True) -> str:
     """Without `recent`, only what no prompt may lack."""
     crew = clip_tokens(", ".join(agent.name for agent in cue.crew), tokens // 8)
     head = f"<topic>\n{clip_tokens(cue.topic, tokens // 2)}\n</topic>\nThe agents: {crew}."
+    if cue.documents and cue.job == "bid":
+        names = clip_tokens(", ".join(it.name for it in cue.documents), tokens // 12)
+        head += f"\nWhoever speaks can read these documents: {names}."
     frame = "{}\n<transcript>\n{}\n</transcript>"
     page = _Page(cue.lines, tokens - estimate_tokens(head + frame), numbered=cue.job == "bid")
     page.add_essentials()

@@ -24,7 +24,6 @@ class Speaking:
     sink: Sink
     ahead: Ahead
     pace_wpm: int
-    token_budget: int
     _shown: str = ""
     _bidding: bool = False
 
@@ -84,7 +83,7 @@ class Speaking:
             self._bidding = True
             debate = self.journal.debate
             speaking = debate if debate.live else fold(debate, [self._started()])
-            self.ahead.start_round(speaking, text, self.token_budget)
+            self.ahead.start_round(speaking, text)
 
     def _started(self) -> e.SpeechStarted:
         cue = self.draft.cue

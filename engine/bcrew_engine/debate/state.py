@@ -21,7 +21,7 @@ from bcrew_engine.debate.events import (
 from bcrew_engine.decision.record import Decision, Gap
 from bcrew_engine.ledger import Ledger
 from bcrew_engine.text import terms
-from bcrew_engine.values import Agent, Bid, Fault, Move
+from bcrew_engine.values import Agent, Bid, Document, Fault, Move, Usage
 
 Phase = Literal["running", "paused", "ending", "ended"]
 
@@ -134,13 +134,15 @@ class Debate:
     outbox: tuple[Outgoing, ...] = ()
     reading: Reading | None = None
     ledger: Ledger = field(default_factory=Ledger)
+    documents: tuple[Document, ...] = ()
     verdict: Verdict | None = None
     trimmed: frozenset[str] = frozenset()
     """The agents whose file is known not to fit."""
 
     turns_taken: int = 0
     turns_left: int = 0
-    tokens: int = 0
+    spent: dict[str, Usage] = field(default_factory=dict)
+    """By model."""
     to_open: tuple[str, ...] = ()
     questions_from: int = 0
     """Questions in earlier messages were answered or waved on."""
@@ -149,9 +151,8 @@ class Debate:
     summary_is_new: bool = False
     """The ending that is under way has had its summary."""
     verdict_is_new: bool = False
-    tokens_at_ending: int = 0
-    tokens_before_summary: int = 0
-    """What had been spent when the facilitator was last asked for a summary that it gave."""
+    overdrawn: bool = False
+    """A spent budget has paid for its one more summary, and no turn has been taken since."""
 
     failures: dict[tuple[str, Stage], int] = field(default_factory=dict)
     """In a row, by agent and kind of call."""
@@ -160,6 +161,15 @@ class Debate:
     benched: frozenset[str] = frozenset()
     fault: Fault | None = None
     few_accepted: bool = False
+
+    @property
+    def tokens(self) -> int:
+        return sum(usage.tokens for usage in self.spent.values())
+
+    @property
+    def transcript(self) -> list[Message]:
+        """The messages without the places that deleted replies have left."""
+        return [said for said in self.messages if isinstance(said, Speech) or said.text]
 
     @property
     def active(self) -> tuple[Agent, ...]:
@@ -209,4 +219,4 @@ class Debate:
 def steers_floor(message: Message) -> bool:
     if isinstance(message, Speech):
         return message.kind != "summary"
-    return message.manner != "aside"
+    return message.manner != "aside" and bool(message.text)

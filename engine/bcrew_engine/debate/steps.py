@@ -35,12 +35,12 @@ class CollectBids:
 
 @dataclass(frozen=True)
 class SumUp:
-    by_code: bool
+    pass
 
 
 @dataclass(frozen=True)
 class Decide:
-    affordable: bool
+    pass
 
 
 @dataclass(frozen=True)
@@ -57,16 +57,16 @@ class Rest:
 Step = Retract | Show | Open | CollectBids | Grant | Pause | SumUp | Decide | End | Rest
 
 
-def next_step(debate: Debate, token_budget: int) -> Step:
+def next_step(debate: Debate) -> Step:
     if debate.live:
         return Retract()
     if debate.outbox:
         return Show()
     if debate.phase == "ending":
-        return _ending(debate, token_budget)
+        return _ending(debate)
     if debate.phase != "running":
         return Rest()
-    return _obstacle(debate, token_budget) or _turn(debate)
+    return _obstacle(debate) or _turn(debate)
 
 
 def reading_left_s(debate: Debate, pace_wpm: int, now: datetime) -> float:
@@ -77,12 +77,10 @@ def reading_left_s(debate: Debate, pace_wpm: int, now: datetime) -> float:
     return max(0, reading.words * 60 / pace_wpm - (now - reading.since).total_seconds())
 
 
-def _obstacle(debate: Debate, token_budget: int) -> Pause | None:
+def _obstacle(debate: Debate) -> Pause | None:
     arguing = {agent.id for agent in debate.active if not agent.facilitates}
     if not debate.active or (arguing and arguing <= debate.skipped):
         return Pause("provider", fault=debate.fault)
-    if debate.tokens >= token_budget:
-        return Pause("budget", f"{token_budget:,}")
     if debate.benched and len(debate.active) <= _FEW_AGENTS and not debate.few_accepted:
         return Pause("few_agents")
     return Pause("turn_limit") if debate.turns_left <= 0 else None
@@ -95,14 +93,13 @@ def _turn(debate: Debate) -> Step:
     return Open(openers[: debate.turns_left]) if openers else CollectBids(bidders(debate))
 
 
-def _ending(debate: Debate, token_budget: int) -> SumUp | Decide | End:
+def _ending(debate: Debate) -> SumUp | Decide | End:
     assert debate.reason
     if debate.summary_is_new or _summary_stands(debate):
         if not _verdict_stands(debate):
-            return Decide(affordable=debate.tokens < token_budget)
+            return Decide()
         return End(debate.reason, summed_up=debate.summary_is_new)
-    # A spent budget still pays for one summary.
-    return SumUp(by_code=debate.tokens_before_summary >= token_budget)
+    return SumUp()
 
 
 def _summary_stands(debate: Debate) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from bcrew_engine import forms as f
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.calls import Caller
-from bcrew_engine.debate.cues import cue_for
+from bcrew_engine.debate.cues import cue_for, grounded
 from bcrew_engine.debate.novelty import alike
 from bcrew_engine.debate.scene import form_prompt
 from bcrew_engine.debate.state import Debate, Speech
@@ -90,6 +90,13 @@ class Upkeep:
 
     async def tend(self, debate: Debate) -> None:
         """Start what is due, or stop what would be in the way."""
+        if (
+            self._task
+            and self._task.done()
+            and not self._task.cancelled()
+            and self._task.exception()
+        ):
+            return  # A spent budget or a store that is down, which the debate's own calls meet too.
         if debate.phase != "running" or self._in_the_way(debate):
             await self.drop()
         elif (not self._task or self._task.done()) and (work := self._due(debate)):
@@ -107,7 +114,9 @@ class Upkeep:
         return bool(debate.to_open) or not isinstance(last, Speech)
 
     def _due(self, debate: Debate) -> Coroutine[Any, Any, None] | None:
-        if debate.turns_left <= len(debate.to_open) or debate.facilitator not in debate.active:
+        # Not before the first speech, which is what the human is waiting for.
+        talk_to_come = debate.turns_taken and debate.turns_left > len(debate.to_open)
+        if not talk_to_come or debate.facilitator not in debate.active:
             return None
         if not debate.ledger.seeded and not self._seeding_tried:
             return self._seed(debate)
@@ -118,7 +127,8 @@ class Upkeep:
 
     async def _seed(self, debate: Debate) -> None:
         chair = debate.facilitator
-        seeds = await self._caller.fill(chair, Seeding(cue_for(debate, chair, "open")))
+        cue = grounded(cue_for(debate, chair, "open"), self._caller.search)
+        seeds = await self._caller.fill(chair, Seeding(cue))
         self._seeding_tried = True
         if not isinstance(seeds, Fault):
             self._note(e.OptionsSeeded(options=seeds))

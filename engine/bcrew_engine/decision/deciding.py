@@ -1,10 +1,12 @@
 """From a debate that has been summed up to its decision, or to the reason why there is none."""
 
+from contextlib import suppress
 from dataclasses import replace
 from random import Random
 
+from bcrew_engine.budget import OverBudget
 from bcrew_engine.debate.calls import Caller
-from bcrew_engine.debate.cues import cue_for
+from bcrew_engine.debate.cues import cue_for, grounded
 from bcrew_engine.debate.state import Debate, Speech
 from bcrew_engine.decision.framing import Frame, Framing
 from bcrew_engine.decision.matrix import ranking, totals_of
@@ -17,21 +19,31 @@ from bcrew_engine.values import DEVIL, Agent, Fault
 
 
 async def decide(debate: Debate, caller: Caller, rng: Random) -> Decision | Gap:
+    try:
+        scored = await _scored(debate, caller, rng)
+    except OverBudget:
+        return Gap(cause="budget")
+    if isinstance(scored, Decision):
+        with suppress(OverBudget):
+            return await _with_outlook(debate, scored, caller)
+    return scored
+
+
+async def _scored(debate: Debate, caller: Caller, rng: Random) -> Decision | Gap:
     if debate.summary and debate.summary.by_code:
         return Gap(cause="no_summary")
     if not any(isinstance(said, Speech) and said.kind != "summary" for said in debate.messages):
         return Gap(cause="no_debate")
-    frame = await caller.fill(debate.facilitator, Framing(_cue(debate, debate.facilitator)))
+    frame = await caller.fill(debate.facilitator, Framing(_cue(debate, debate.facilitator, caller)))
     if isinstance(frame, Fault):
         return Gap(cause="no_options", fault=frame)
-    scored = await score(debate, frame, caller, rng) if isinstance(frame, Frame) else frame
-    return await _with_outlook(debate, scored, caller) if isinstance(scored, Decision) else scored
+    return await score(debate, frame, caller, rng) if isinstance(frame, Frame) else frame
 
 
 async def score(debate: Debate, frame: Frame, caller: Caller, rng: Random) -> Decision | Gap:
     crew = debate.crew
     answers = await together(
-        caller.fill(agent, Scoring(unattributed(_cue(debate, agent)), frame, order))
+        caller.fill(agent, Scoring(unattributed(_cue(debate, agent, caller)), frame, order))
         for agent, order in zip(crew, orders(len(frame.options), len(crew), rng), strict=True)
     )
     missing = tuple(
@@ -54,8 +66,8 @@ async def score(debate: Debate, frame: Frame, caller: Caller, rng: Random) -> De
 
 async def _with_outlook(debate: Debate, decision: Decision, caller: Caller) -> Decision:
     chair, critic = debate.facilitator, _critic(debate, decision)
-    outlook = caller.fill(chair, Foreseeing(_cue(debate, chair), decision))
-    challenge = caller.fill(critic, Challenging(_cue(debate, critic), decision))
+    outlook = caller.fill(chair, Foreseeing(_cue(debate, chair, caller), decision))
+    challenge = caller.fill(critic, Challenging(_cue(debate, critic, caller), decision))
     answers = zip(("outlook", "challenge"), await together((outlook, challenge)), strict=True)
     written = {name: answer for name, answer in answers if not isinstance(answer, Fault)}
     return decision.model_copy(update=written)
@@ -71,7 +83,8 @@ def _critic(debate: Debate, decision: Decision) -> Agent:
     return debate.agent(min(decision.sheets, key=reluctance).agent)
 
 
-def _cue(debate: Debate, agent: Agent) -> Cue:
+def _cue(debate: Debate, agent: Agent, caller: Caller) -> Cue:
     """A human's bare preference is no evidence, so those who weigh the evidence never see it."""
     cue = cue_for(debate, agent, "sum_up")
-    return replace(cue, lines=tuple(line for line in cue.lines if not line.opinion))
+    lines = tuple(line for line in cue.lines if not line.opinion)
+    return grounded(replace(cue, lines=lines), caller.search)

@@ -9,6 +9,7 @@ from typing import Literal
 from bcrew_engine.values import Fault, Value
 
 Level = Literal["low", "medium", "high"]
+GapCause = Literal["no_debate", "no_choice", "no_summary", "no_options", "no_scores", "budget"]
 TOP_SCORE = 10
 
 
@@ -97,7 +98,7 @@ class Decision(Value):
 class Gap(Value):
     """Why the summary stands alone."""
 
-    cause: Literal["no_debate", "no_choice", "no_summary", "no_options", "no_scores", "budget"]
+    cause: GapCause
     detail: str = ""
     """The facilitator's reason, or who gave no scores."""
     fault: Fault | None = None

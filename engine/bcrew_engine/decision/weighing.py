@@ -12,8 +12,10 @@ _WEIGHT = re.compile(r"[=＝] ?(-?\d{1,9}(?:[.,]\d+)?|\.\d+) ?%?[\"'”’]?(?=$
 _LONGEST_CHARS = 4_000
 
 
-def read_weights(text: str, decision: Decision) -> dict[str, float]:
+def read_weights(text: str, decision: Decision | None) -> dict[str, float]:
     """The weight of every criterion, by name, once those in `text` are set."""
+    if not decision:
+        raise BadInput("weigh.no_decision")
     names = [criterion.name for criterion in decision.criteria]
     facts = {"criteria": ", ".join(names), "example": names[0]}
     *pairs, rest = _WEIGHT.split(one_line(text, _LONGEST_CHARS))

@@ -25,10 +25,10 @@ class FakeDesk:
         if summons.text in {"", "help"}:
             raise BadInput("desk.help", example="*bikes*")
         opened = DebateOpened(topic=summons.text, crew=(), rules=Rules(), opener=summons.opener)
-        return Proposal(opened, self.welcome)
+        return Proposal(opened, self.welcome, summons.place)
 
-    async def admit(self, summons):
-        pass
+    async def admit(self, proposal):
+        return proposal
 
     async def open(self, proposal, thread, first_post_id=""):
         placed = {"thread": thread, "first_post_id": first_post_id}

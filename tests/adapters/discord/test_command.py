@@ -139,8 +139,9 @@ async def test_a_mistyped_option_does_not_cost_the_topic(chat, desk):
 async def test_a_private_channel_works_once_the_bot_is_let_in(chat, desk):
     admitted = []
 
-    async def admit(summons):
-        admitted.append(summons)
+    async def admit(proposal):
+        admitted.append(proposal)
+        return proposal
 
     desk.admit = admit
     private = await chat.add_channel(denied={"view_channel"})

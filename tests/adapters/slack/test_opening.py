@@ -115,7 +115,7 @@ async def test_the_first_post_is_the_first_request(chat, desk):
     await chat.brainstorm("Bicycles?")
     await until(lambda: desk.debates)
     assert chat.calls == ["chat.postMessage", "users.info"]
-    assert [summons.place for summons in desk.admitted] == [Place("slack", "T0CREW", "C0GENERAL")]
+    assert [it.place for it in desk.admitted] == [Place("slack", "T0CREW", "C0GENERAL")]
 
 
 async def test_someone_over_their_allowance_is_told_before_anything_is_posted(chat, desk):

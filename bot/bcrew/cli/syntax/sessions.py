@@ -1,9 +1,10 @@
 """`bcrew sessions`."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
-from typer import Context, Exit, Option, Typer
+from typer import Argument, Context, Exit, Option, Typer
 
 from bcrew.cli.syntax.options import Array, Events, Id, Model, Pace
 
@@ -42,7 +43,47 @@ def export(
         Format, Option("--format", case_sensitive=False, help="What to print.")
     ] = Format.md,
 ) -> None:
-    """Print a session's summary and transcript."""
+    """Print a session's decision record, summary and transcript."""
     from bcrew.cli import sessions
 
     sessions.export(context.obj, name, as_json=form is Format.json)
+
+
+@app.command("import", epilog="Example: bcrew sessions import debate.json")
+def import_file(
+    context: Context,
+    file: Annotated[Path, Argument(metavar="FILE", help="A session as JSON.")],
+) -> None:
+    """Store an exported session, and print its id."""
+    from bcrew.cli import sessions
+
+    sessions.import_file(context.obj, file)
+
+
+@app.command(epilog='Example: bcrew sessions weigh last cost=40 "time to market=25"')
+def weigh(
+    context: Context,
+    name: Id,
+    weights: Annotated[
+        list[str], Argument(metavar="C=W...", help="A criterion and its weight, out of 100.")
+    ],
+) -> None:
+    """Rank a decision's options again, with no model call.
+
+    The criteria that you do not name share the rest in proportion.
+    """
+    from bcrew.cli import sessions
+
+    sessions.weigh(context.obj, name, " ".join(weights))
+
+
+@app.command(epilog="Example: bcrew sessions delete 2026-12-25-001 --yes")
+def delete(
+    context: Context,
+    name: Id,
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
+) -> None:
+    """Erase a session."""
+    from bcrew.cli import sessions
+
+    sessions.delete(context.obj, name, confirmed=yes)

@@ -1,34 +1,16 @@
-"""A session as a file to keep: JSON for programs, Markdown for people."""
+"""A session as a Markdown file to keep: the decision, the summary and the transcript."""
 
 import re
-from datetime import UTC, datetime
 
 from markdown_it import MarkdownIt
 
 from bcrew.presenter import caption, escape_markdown, speech_text
+from bcrew.record.chapters import caveats, details, recommendation, sources
 from bcrew.wording import word
 from bcrew_engine.debate.state import Debate, Message, Speech
 from bcrew_engine.text import one_line
 
-_VERSION = 1
 _LIVE_MARKUP = re.compile(r"(\\.)|(<(?=[A-Za-z/!?])|!(?=\[))")
-
-
-def timestamp(at: datetime) -> str:
-    return at.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-def as_json(debate: Debate) -> dict[str, object]:
-    return {
-        "id": debate.id,
-        "topic": debate.opened.topic,
-        "agents": [agent.id for agent in debate.crew],
-        "messages": [_message(n, said) for n, said in enumerate(debate.messages, 1)],
-        "createdAt": timestamp(debate.opened.at),
-        "updatedAt": timestamp(debate.updated_at),
-        "_schema": "bcrew-session",
-        "_version": _VERSION,
-    }
 
 
 def as_markdown(debate: Debate) -> str:
@@ -36,35 +18,25 @@ def as_markdown(debate: Debate) -> str:
     title = one_line(topic, 200)
     crew = ", ".join(agent.label for agent in debate.crew)
     parts = [f"# {escape_markdown(title)}"]
+    parts += caveats(debate)
     if title != topic:
         parts.append(_quoted(topic))
-    parts.append(word("sessions.byline", id=debate.id, crew=escape_markdown(crew)))
+    day = debate.opened.at.date().isoformat()
+    names = {"id": escape_markdown(debate.id), "crew": escape_markdown(crew)}
+    parts += [word("sessions.byline", day=day, **names), *sources(debate), *recommendation(debate)]
     if summary:
         parts += [f"## {word('sessions.summary')}", _quoted(speech_text(summary))]
+    parts += details(debate)
     parts.append(f"## {word('sessions.transcript')}")
-    for said in debate.messages:
+    for said in debate.transcript:
         if said is not summary:
             text = speech_text(said) if isinstance(said, Speech) else said.text
             parts += [_heading(said), _quoted(text)]
     return "\n\n".join(parts)
 
 
-def _message(number: int, said: Message) -> dict[str, object]:
-    common = {"id": str(number), "timestamp": timestamp(said.at)}
-    if isinstance(said, Speech):
-        return common | {
-            "speaker": said.agent.id,
-            "name": said.agent.name,
-            "kind": said.kind,
-            "content": speech_text(said),
-            "interrupted": said.interrupted,
-        }
-    return common | {
-        "speaker": "user",
-        "name": said.author.name,
-        "kind": "aside" if said.manner == "aside" else "reply",
-        "content": said.text,
-    }
+def file_name(debate: Debate) -> str:
+    return f"{'decision' if debate.decision else 'debate'}-{debate.id}.md"
 
 
 def _heading(said: Message) -> str:

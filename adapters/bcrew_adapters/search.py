@@ -1,0 +1,36 @@
+"""Finding the passages of documents that bear on a turn, by SQLite's full-text search."""
+
+import re
+import sqlite3
+from functools import lru_cache
+
+from bcrew_engine.documents import Passage
+from bcrew_engine.text import terms
+
+_MOST_TERMS = 300
+_MOST_FOUND = 200
+_WORD_EDGE = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
+_HANGUL = re.compile("[\uac00-\ud7a3]{2}")
+
+
+def search(passages: tuple[Passage, ...], query: str) -> list[Passage]:
+    """A word that `query` repeats counts for more."""
+    # Quoted, so that no word is read as an operator. A term holds no quotation mark.
+    wanted = " OR ".join(f'"{term}"' for term in _terms(query)[:_MOST_TERMS])
+    found = "SELECT rowid FROM passages WHERE passages MATCH ? ORDER BY rank LIMIT ?"
+    rows = _index(passages).execute(found, (wanted, _MOST_FOUND)) if wanted else ()
+    return [passages[place] for (place,) in rows]
+
+
+@lru_cache(maxsize=32)
+def _index(passages: tuple[Passage, ...]) -> sqlite3.Connection:
+    db = sqlite3.connect(":memory:", check_same_thread=False)
+    db.execute("CREATE VIRTUAL TABLE passages USING fts5(text, content='', tokenize=porter)")
+    rows = ((it.place, " ".join(_terms(f"{it.name} {it.text}"))) for it in passages)
+    db.executemany("INSERT INTO passages (rowid, text) VALUES (?, ?)", rows)
+    return db
+
+
+def _terms(text: str) -> list[str]:
+    """Names in code are split into their words, and Korean words lose their endings."""
+    return [term[:2] if _HANGUL.match(term) else term for term in terms(_WORD_EDGE.sub(" ", text))]

@@ -1,0 +1,61 @@
+"""The Lua that makes each of the Redis store's changes atomic.
+
+The client resends a command whose answer was lost, so every script but `TALLY` is safe to run
+twice. That one then counts a call twice.
+"""
+
+_WRITE = """
+for i = 6, #ARGV do redis.call('RPUSH', KEYS[1], ARGV[i]) end
+redis.call('HSET', KEYS[2], ARGV[1], ARGV[2])
+redis.call(ARGV[3] == '1' and 'SADD' or 'SREM', KEYS[3], ARGV[1])
+return 'ok'
+"""
+CREATE = f"""
+if redis.call('EXISTS', KEYS[1]) == 1 then
+  return redis.call('GET', KEYS[5]) == ARGV[5] and 'ok' or 'taken'
+end
+redis.call('SET', KEYS[5], ARGV[5], 'EX', 60)
+if ARGV[4] ~= '' then redis.call('HSET', KEYS[4], ARGV[4], ARGV[1]) end
+{_WRITE}"""
+APPEND = f"""
+if redis.call('HGET', KEYS[4], ARGV[1]) ~= ARGV[4] then return 'fenced' end
+if redis.call('LLEN', KEYS[1]) ~= tonumber(ARGV[5]) then
+  return redis.call('LINDEX', KEYS[1], ARGV[5]) == ARGV[6] and 'ok' or 'stale'
+end
+{_WRITE}"""
+ADD = """
+if redis.call('EXISTS', KEYS[1]) == 0 or redis.call('SADD', KEYS[2], ARGV[2]) == 0 then return 0 end
+redis.call('RPUSH', KEYS[1], ARGV[3])
+redis.call('SADD', KEYS[3], ARGV[1])
+redis.call('PUBLISH', ARGV[4], ARGV[1])
+return 1
+"""
+ERASE = f"""
+if redis.call('LINDEX', KEYS[1], ARGV[5]) == ARGV[6] then
+  redis.call('LSET', KEYS[1], ARGV[5], ARGV[7])
+end
+{ADD}"""
+CLAIM = """
+return redis.call('EXISTS', KEYS[1]) == 1 and redis.call('HINCRBY', KEYS[2], ARGV[1], 1) or 0
+"""
+DELETE = """
+redis.call('DEL', KEYS[1], KEYS[2], KEYS[3])
+redis.call('HDEL', KEYS[4], ARGV[1])
+redis.call('HDEL', KEYS[5], ARGV[1])
+redis.call('SREM', KEYS[6], ARGV[1])
+if redis.call('HGET', KEYS[7], ARGV[2]) == ARGV[1] then redis.call('HDEL', KEYS[7], ARGV[2]) end
+"""
+# The keys to change come first, and then those with a limit. Each has its number in ARGV.
+TALLY = """
+local changed, amount, life = tonumber(ARGV[1]), ARGV[2], ARGV[3]
+local function count(i, change)
+  redis.call('INCRBY', KEYS[i], change)
+  redis.call('EXPIRE', KEYS[i], life)
+end
+for i = 1, changed do count(i, ARGV[3 + i]) end
+for i = changed + 1, #KEYS do
+  if (redis.call('GET', KEYS[i]) or 0) + amount > tonumber(ARGV[3 + i]) then return i - changed end
+end
+for i = changed + 1, #KEYS do count(i, amount) end
+return 0
+"""

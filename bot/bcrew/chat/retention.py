@@ -1,0 +1,39 @@
+"""Erasing the debates of threads in which nothing has happened for a set number of days."""
+
+import asyncio
+import logging
+from datetime import timedelta
+
+from bcrew import logs
+from bcrew.wording import word_error
+from bcrew_engine.debate.events import now
+from bcrew_engine.debate.journal import load
+from bcrew_engine.errors import BcrewError
+from bcrew_engine.ports import Store
+
+log = logging.getLogger(__name__)
+
+_EVERY_S = 3_600
+
+
+async def keep_erasing(store: Store, days: int) -> None:
+    while True:
+        try:
+            await erase_old(store, days)
+        except BcrewError as error:
+            log.warning("Old debates could not be erased: %s", word_error(error))
+        await asyncio.sleep(_EVERY_S)
+
+
+async def erase_old(store: Store, days: int) -> None:
+    """A terminal's sessions may share the store, and they are their owner's to delete."""
+    oldest = now() - timedelta(days=days)
+    for debate_id, card in (await store.cards()).items():
+        if not card.platform or card.updated_at >= oldest:
+            continue
+        # A card does not yet know of a reply that no driver has seen.
+        if (await load(store, debate_id)).updated_at >= oldest:
+            continue
+        await store.delete(debate_id)
+        with logs.about(debate_id):
+            log.info("Debate %s was erased after %d days.", debate_id, days)

@@ -1,0 +1,27 @@
+"""The files attached to a reply, as documents."""
+
+from collections.abc import Sequence
+
+from bcrew.documents import check_count, check_size, document
+from bcrew.presenter import Presenter
+from bcrew.wording import word
+from bcrew_adapters.chat.surface import Upload
+from bcrew_engine.debate.state import Debate
+from bcrew_engine.errors import BcrewError
+from bcrew_engine.values import Document
+
+
+async def read_uploads(
+    uploads: Sequence[Upload], debate: Debate, presenter: Presenter
+) -> tuple[tuple[Document, ...], str]:
+    """Those that can be read, and a sentence that names the others."""
+    documents: list[Document] = []
+    problems: dict[str, None] = {}
+    for upload in uploads:
+        try:
+            check_count(len(debate.documents) + len(documents) + 1)
+            check_size(upload.name, upload.size)
+            documents.append(document(upload.name, await upload.fetch()))
+        except BcrewError as error:
+            problems[presenter.error(error)] = None
+    return tuple(documents), word("input.unread", problems=" ".join(problems)) if problems else ""

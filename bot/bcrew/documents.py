@@ -1,0 +1,65 @@
+"""Files that ground a debate, from a disk or from a thread, read as people save them."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from bcrew_engine.errors import BadInput
+from bcrew_engine.text import decode, one_line, printable
+from bcrew_engine.values import Document
+
+MAX_FILE_BYTES = 1024 * 1024
+MAX_FILES = 20
+_NOT_TEXT = (b"%PDF-", b"PK\x03\x04", b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"\xd0\xcf\x11\xe0")
+
+
+def read_documents(paths: Sequence[Path]) -> tuple[Document, ...]:
+    """Named by the file alone, or with its folder where two have one name."""
+    paths = list({path.resolve(): path for path in paths}.values())
+    check_count(len(paths))
+    names = [path.name for path in paths]
+    return tuple(
+        document(str(path) if names.count(path.name) > 1 else path.name, _read(path))
+        for path in paths
+    )
+
+
+def document(name: str, data: bytes) -> Document:
+    name = one_line(name, 120)
+    check_size(name, len(data))
+    if data.startswith(_NOT_TEXT):
+        raise BadInput("input.not_text", file=name)
+    try:
+        text = decode(data)
+    except UnicodeDecodeError:
+        raise BadInput("input.not_text" if b"\0" in data else "input.not_utf8", file=name) from None
+    if "\0" in text:
+        # UTF-16 without its mark has a zero in every other byte.
+        unmarked = re.match(rb"(?:[^\0]\0){4}|(?:\0[^\0]){4}", data)
+        raise BadInput("input.not_utf8" if unmarked else "input.not_text", file=name)
+    if not (text := printable(text).strip()):
+        raise BadInput("input.empty_file", file=name)
+    return Document(name=name, text=text)
+
+
+def check_size(name: str, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise BadInput("input.big_file", file=one_line(name, 120), limit=MAX_FILE_BYTES // 2**20)
+
+
+def check_count(count: int) -> None:
+    if count > MAX_FILES:
+        raise BadInput("input.many_files", limit=MAX_FILES)
+
+
+def read_start(path: Path, size: int) -> bytes:
+    """No more than `size` bytes, since a path may be a pipe that never ends."""
+    try:
+        with path.open("rb") as file:
+            return file.read(size)
+    except OSError as error:
+        raise BadInput("input.unreadable", file=path, detail=error.strerror) from None
+
+
+def _read(path: Path) -> bytes:
+    return read_start(path, MAX_FILE_BYTES + 1)

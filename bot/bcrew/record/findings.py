@@ -1,0 +1,168 @@
+"""The decision record in plain words. Each front lays these out, and escapes them, its own way."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from bcrew.presenter import Presenter
+from bcrew.wording import word
+from bcrew_engine.debate.evidence import constraints, is_opinion
+from bcrew_engine.debate.keeping import with_guesses
+from bcrew_engine.debate.state import Debate, Speech
+from bcrew_engine.decision import matrix
+from bcrew_engine.decision.matrix import Standing
+from bcrew_engine.decision.record import TOP_SCORE, Decision, Gap, Outlook, Quote, is_final
+
+_CLOSE_CALL = 0.5
+_LEADS_NAMED = 2
+
+
+def figure(number: float) -> str:
+    return f"{number:.2f}".rstrip("0").rstrip(".")
+
+
+def bar(total: float) -> str:
+    filled = round(total)
+    return "█" * filled + "░" * (TOP_SCORE - filled)
+
+
+def humans_constraints(debate: Debate) -> list[Quote]:
+    heard = debate.messages[: debate.verdict.heard if debate.verdict else 0]
+    quotes = (
+        Quote(name=said.author.name, text=text)
+        for said in heard
+        if not isinstance(said, Speech) and not is_opinion(said.text, debate.terms)
+        for text in constraints(said.text, strict=said.manner == "aside")
+    )
+    return list(dict.fromkeys(quotes))
+
+
+def unsourced(debate: Debate) -> list[Quote]:
+    """The sentences, in speeches or in the record, with a figure that no human or document gave."""
+    ledger = debate.ledger
+    for text in _claims(debate.decision) if debate.decision else ():
+        ledger = with_guesses(ledger, debate.facilitator.name, text)
+    return list(dict.fromkeys(Quote(name=it.name, text=it.text) for it in ledger.guesses.values()))
+
+
+def why_none(gap: Gap) -> str:
+    cause = Presenter("terminal").fault(gap.fault) if gap.fault else ""
+    why = word(f"record.{gap.cause}", detail=gap.detail).strip()
+    again = "" if is_final(gap) else word("record.try_again")
+    return " ".join(filter(None, (word("record.none"), why, cause, again)))
+
+
+@dataclass(frozen=True)
+class Findings:
+    decision: Decision
+
+    @cached_property
+    def ranking(self) -> list[Standing]:
+        return matrix.ranking(self.decision)
+
+    @property
+    def winner(self) -> Standing:
+        return self.ranking[0]
+
+    @property
+    def outlook(self) -> Outlook:
+        return self.decision.outlook or Outlook()
+
+    def caveats(self) -> list[str]:
+        """What a reader must know before anything else."""
+        decision, found = self.decision, []
+        if decision.missing:
+            names = ", ".join(absence.name for absence in decision.missing)
+            scored = len(decision.sheets)
+            crew = scored + len(decision.missing)
+            found.append(word("record.missing", names=names, scored=scored, crew=crew))
+            faults = (absence.fault for absence in decision.missing if absence.fault)
+            found += dict.fromkeys(map(Presenter("terminal").fault, faults))
+        if self._is_stale and (decision.outlook or decision.challenge):
+            found.append(word("record.stale", name=decision.options[decision.written_for].name))
+        if any(sheet.agent for sheet in decision.sheets):
+            found += [] if decision.outlook else [word("record.no_outlook")]
+            found += [] if decision.challenge else [word("record.no_challenge")]
+        return [" ".join(found)] if found else []
+
+    def closeness(self) -> str:
+        if len(self.ranking) < 2:
+            return word("record.alone", total=self.winner.total)
+        first, second = self.ranking[:2]
+        margin = first.total - second.total
+        how = "tied" if not margin else "close" if margin < _CLOSE_CALL else "clear"
+        return word(f"record.{how}", total=first.total, margin=margin, second=second.name)
+
+    def flips(self) -> list[str]:
+        """The smallest change first."""
+        found = [
+            word(
+                "record.flip",
+                winner=flip.winner,
+                criterion=flip.criterion.name,
+                weight=flip.weight,
+                now=figure(flip.criterion.weight),
+            )
+            for flip in matrix.flips(self.decision)
+        ]
+        if not found:
+            return [word("record.no_flip")]
+        how = "fragile" if matrix.is_fragile(self.decision) else "sturdy"
+        return [f"{found[0]} {word(f'record.{how}', share=matrix.SMALL_CHANGE)}", *found[1:]]
+
+    def reasons(self) -> list[str]:
+        """From the matrix, and then from the debate. A winner by reweighing has only its pros."""
+        first, found = self.winner, []
+        for second in self.ranking[1:2]:
+            for index in matrix.leads(self.decision, first, second)[:_LEADS_NAMED]:
+                scores = {"ours": figure(first.scores[index]), "its": figure(second.scores[index])}
+                criterion = self.decision.criteria[index].name
+                found.append(word("record.lead", criterion=criterion, second=second.name, **scores))
+        argued = () if self._is_stale else self.outlook.reasons
+        return [*found, *(argued or self.decision.options[first.option].pros)]
+
+    def dissent(self) -> list[Quote]:
+        """The agents whose own scores put another option first."""
+        found = []
+        for sheet in self.decision.sheets:
+            totals = matrix.totals_of(sheet, self.decision)
+            best, ours = totals.index(max(totals)), totals[self.winner.option]
+            if totals[best] > ours:
+                name = self.decision.options[best].name
+                text = word("record.prefers", option=name, its=totals[best], ours=ours)
+                found.append(
+                    Quote(name=sheet.name, text=" ".join([text, *sheet.remarks[best:][:1]]))
+                )
+        return found
+
+    def disagreements(self, *, brief: bool = False) -> list[str]:
+        found = [word("record.quote", name=it.name, text=it.text.strip()) for it in self.dissent()]
+        if not found and len(self.decision.sheets) > 1:
+            found.append(word("record.unanimous"))
+        if challenge := self.decision.challenge:
+            test = word("record.test", test=challenge.test) if challenge.test else ""
+            case = word("record.assigned", name=challenge.name, failure=challenge.failure)
+            found.append(f"{case} {test}".strip())
+        objections = () if brief else self.decision.objections
+        return found + [word("record.objects", name=it.name, text=it.text) for it in objections]
+
+    def table(self, names: list[str]) -> list[list[str]]:
+        """A row for each criterion and one for the totals, under `names` for the ranked options."""
+        rows = [
+            [it.name, f"{figure(it.weight)}%", *(figure(s.scores[n]) for s in self.ranking)]
+            for n, it in enumerate(self.decision.criteria)
+        ]
+        totals = [word("record.total"), "100%", *(f"{it.total:.2f}" for it in self.ranking)]
+        return [[word("record.criterion"), word("record.weight"), *names], *rows, totals]
+
+    @property
+    def _is_stale(self) -> bool:
+        return self.winner.option != self.decision.written_for
+
+
+def _claims(decision: Decision) -> list[str]:
+    outlook = decision.outlook or Outlook()
+    return [
+        *(text for option in decision.options for text in (*option.pros, *option.cons)),
+        *outlook.reasons,
+        *(risk.risk for risk in outlook.risks),
+    ]

@@ -1,0 +1,33 @@
+"""What goes into the log when models fail."""
+
+from bcrew_engine.debate import events as e
+from bcrew_engine.debate.state import Debate, Speech
+from bcrew_engine.model import Casting
+from bcrew_engine.text import one_line
+from bcrew_engine.values import Fault
+
+
+def failures(
+    debate: Debate, cast: Casting, faults: dict[str, Fault], stage: e.Stage
+) -> list[e.AgentsFailed]:
+    """One event for each kind of fault. A lasting one takes out everyone on that model."""
+    groups: dict[tuple[str, str], tuple[Fault, set[str]]] = {}
+    for agent_id, fault in faults.items():
+        _, agents = groups.setdefault((fault.cause, fault.model), (fault, set()))
+        agents.add(agent_id)
+        if fault.lasting:
+            failed = next((cast(a).name for a in debate.crew if a.id == agent_id), None)
+            agents.update(a.id for a in debate.active if cast(a).name == failed)
+    return [
+        e.AgentsFailed(agents=tuple(sorted(agents)), stage=stage, fault=fault)
+        for fault, agents in groups.values()
+    ]
+
+
+def last_words(debate: Debate) -> str:
+    """In place of a summary: what each agent and each human said last."""
+    last = {
+        said.agent.name if isinstance(said, Speech) else said.author.name: said.text
+        for said in debate.recent()
+    }
+    return "\n".join(f"- {name}: {one_line(text, 300)}" for name, text in last.items())
