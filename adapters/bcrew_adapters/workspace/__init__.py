@@ -1,0 +1,1 @@
+"""A repository on this machine. Nothing that a chat message can reach may import this."""

@@ -1,0 +1,125 @@
+"""Every path that a build uses."""
+
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import Self
+
+from bcrew_engine.work.state import Place
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`.bcrew/`, at the root of the user's checkout."""
+
+    checkout: Path
+
+    @classmethod
+    def around(cls, folder: Path) -> Self | None:
+        folder = folder.resolve()
+        roots = (it for it in (folder, *folder.parents) if (it / ".git").exists())
+        return next(map(cls, roots), None)
+
+    @property
+    def folder(self) -> Path:
+        return self.checkout / ".bcrew"
+
+    @property
+    def session(self) -> Path:
+        return self.folder / "session.json"
+
+    @property
+    def state(self) -> Path:
+        return self.folder / "state.json"
+
+    @property
+    def knowledge(self) -> Path:
+        return self.folder / "knowledge.yaml"
+
+    @property
+    def lock(self) -> Path:
+        return self.folder / ".lock"
+
+    @property
+    def stop_request(self) -> Path:
+        return self.folder / ".stop"
+
+    @property
+    def gitignore(self) -> Path:
+        return self.folder / ".gitignore"
+
+    @property
+    def contracts(self) -> Path:
+        return self.folder / "contracts"
+
+    def contract(self, place: Place, kind: str) -> Path:
+        return self.contracts.joinpath(*place, f"{kind}.yaml")
+
+    def contracts_of(self, kind: str, place: Place = ()) -> list[Path]:
+        return sorted(self.contracts.joinpath(*place).rglob(f"{kind}.yaml"))
+
+    def snapshot(self, number: int) -> Path:
+        return self.folder / "snapshots" / f"{number:08}.json"
+
+    def snapshots(self) -> list[Path]:
+        """The oldest first."""
+        return sorted(self.snapshot(0).parent.glob(f"{'[0-9]' * 8}.json"))
+
+    def set_aside(self, file: Path, why: str) -> Path:
+        return file.with_name(f"{file.name}.{why}.bak")
+
+    def site(self, home: Path) -> "Site":
+        # Not in the checkout, where runners that look upwards would find the user's files.
+        digest = sha256(bytes(self.checkout)).hexdigest()[:10]
+        return Site(home.resolve() / "worktrees" / digest, self.checkout.name or "root")
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a checkout's build is worked on, in the home folder."""
+
+    folder: Path
+    name: str
+
+    @property
+    def worktree(self) -> Path:
+        return self.folder / "tree" / self.name
+
+    @property
+    def environment(self) -> Path:
+        """The record of what the set-up left in the worktree."""
+        return self.folder / "environment.json"
+
+    @property
+    def excludes(self) -> Path:
+        return self.folder / "excludes"
+
+    @property
+    def cache(self) -> Path:
+        return self.folder / "cache"
+
+    @property
+    def scratch(self) -> Path:
+        """Emptied before each command."""
+        return self.folder / "scratch"
+
+    @property
+    def temp(self) -> Path:
+        return self.scratch / "tmp"
+
+    @property
+    def report(self) -> Path:
+        return self.scratch / "report.xml"
+
+    @property
+    def strays(self) -> Path:
+        return self.scratch / "strays.txt"
+
+    @property
+    def python_hook(self) -> Path:
+        return self.scratch / "hook" / "sitecustomize.py"
+
+    @property
+    def blank(self) -> Path:
+        """An empty file, to lay over those that a command must not read."""
+        return self.folder / "blank"

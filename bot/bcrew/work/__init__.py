@@ -1,0 +1,1 @@
+"""Planning and building. Only `planning` is safe for a chat: the rest reach the repository."""

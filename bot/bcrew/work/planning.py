@@ -1,0 +1,48 @@
+"""A debate's decision as a checklist. A chat can reach this, so it touches no repository."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from bcrew.presenter import Presenter, escape_markdown
+from bcrew.wording import word
+from bcrew_agents.roles import load_role
+from bcrew_engine.debate.calls import Caller
+from bcrew_engine.debate.state import Debate
+from bcrew_engine.errors import ModelError, Unavailable
+from bcrew_engine.language import write_in
+from bcrew_engine.prompt import join
+from bcrew_engine.work.crew import Crew
+from bcrew_engine.work.plan import Plan
+from bcrew_engine.work.planning import bullets, outlining, request_from
+
+
+async def plan_checklist(debate: Debate, caller: Caller, home: Path | None = None) -> str:
+    """As Markdown. With `home`, the user's own Planner replaces the built-in one."""
+    return checklist("R1", await plan_for(debate, caller, home), escape_markdown, strong="**")
+
+
+async def plan_for(debate: Debate, caller: Caller, home: Path | None) -> Plan:
+    job = outlining(request_from(debate))
+    language = write_in(debate.opened.topic, debate.opened.rules.language)
+    try:
+        return await Crew(caller.fill, {"planner": load_role("planner", home)}, language).do(job)
+    except ModelError as error:
+        raise Unavailable("plan.no_model", cause=Presenter("terminal").fault(error.fault)) from None
+
+
+def checklist(
+    request_id: str, plan: Plan, quote: Callable[[str], str] = str, *, strong: str = ""
+) -> str:
+    # A ballot box, since neither Slack nor Discord draws Markdown's task lists.
+    lines = []
+    for task in plan.tasks:
+        lines.append(f"- ☐ {strong}{task.id}{strong} {quote(task.title)}")
+        for it in task.subtasks:
+            proof = it.done_when and f" ({word('plan.done_when', text=quote(it.done_when))})"
+            lines.append(f"  - ☐ {it.id} {quote(it.title)}{proof}")
+    return join(
+        f"{strong}{request_id}{strong} {quote(plan.title)}",
+        "\n".join(lines),
+        bullets(map(quote, plan.assumptions), f"{strong}{word('plan.assumptions')}{strong}")
+        or word("plan.no_assumptions"),
+    )

@@ -1,0 +1,83 @@
+"""What a path in a repository is, going by its name alone."""
+
+import re
+import sys
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+from bcrew_engine.text import printable
+
+EVERYTHING = "."
+_LONGEST_PATH = 500
+# Some file systems ignore case, these characters, and dots or spaces at the end of a name.
+_UNSEEN = re.compile("[\u200b-\u200f\u206a-\u206f\ufeff]|[. ]+$")
+_RESERVED = {".git", "git~1", ".bcrew"}
+_PRIVATE = re.compile(r"(?:^|/)(?:\.env(?:rc|[.-](?!example$|sample$|template$)[^/]*)?)(?:/|$)")
+_TEST = re.compile(
+    r"(?:^|/)(?i:tests?|spec|__tests__|__mocks__|__snapshots__|testdata)/"
+    r"|(?:^|/)(?i:test[_-][^/]*|tests?\.\w+)$|(?i:[._-](?:test|spec)|_tests)\.\w+$|[a-z]Tests?\.\w+$"
+)
+_CONFIGURATION = re.compile(
+    r"(?:^|/)(?:conftest\.py|\.?pytest\.(?:ini|toml)|pyproject\.toml|setup\.(?:cfg|py)|tox\.\w+"
+    r"|noxfile\.py|\.coveragerc|\.python-version|uv\.toml|(?:site|user)customize(?:\.\w+|/.*)"
+    r"|[^/]*\.(?:pth|pyc)|[^/]*\.(?:dist|egg)-info/.*|package\.json|\.npmrc|\.mocharc[^/]*"
+    r"|(?:jest|vitest|vite|karma|ava|babel|playwright)\.(?:conf|setup|workspace)[^/]*"
+    r"|cargo\.toml|build\.rs|\.cargo/.*|go\.(?:mod|work)|(?:gnu)?makefile|justfile|rakefile|\.rspec"
+    r"|pom\.xml|[^/]*\.gradle(?:\.kts)?|phpunit\.xml[^/]*|\.git(?:ignore|attributes|modules))$"
+)
+_TOP_MODULE = re.compile(r"(?:src/)?(\w+)(?:\.py|/__init__\.py|/__main__\.py)")
+_RUNNER_MODULES = {"pytest", "_pytest", "pluggy", "iniconfig", "py", "packaging", "pygments"}
+_SCRIPT = re.compile(
+    r"(?:^|[;&|(]|\b(?:(?:ba|z)?sh|python[\d.]*|node|ruby|perl|source)\s|\s(?:-c|--config)[ =])"
+    r"\s*(?:\w+=\S*\s+)*[\"']?(?!(?:(?:ba|z)?sh|python[\d.]*|node|ruby|perl|source)\s)([\w./-]+)"
+)
+
+
+def tidy(path: str) -> str | None:
+    """In its plain form. None if it leaves the repository, or enters git's files or ours."""
+    path = path.strip()
+    parts = [part for part in path.split("/") if part not in ("", ".")]
+    odd = printable(path) != path or re.search(r"^[/~]|[\\\n\t]", path) or len(path) > _LONGEST_PATH
+    if odd or any(part == ".." or _UNSEEN.sub("", part).casefold() in _RESERVED for part in parts):
+        return None
+    return "/".join(parts) or EVERYTHING
+
+
+def covers(scope: Iterable[str], path: str) -> bool:
+    """An entry of a scope is a file, a folder or a pattern."""
+    return any(
+        entry in (EVERYTHING, path)
+        or path.startswith(f"{entry}/")
+        or fnmatchcase(path, entry)
+        or fnmatchcase(path, entry.replace("**/", ""))
+        for entry in scope
+    )
+
+
+def outside(scope: Iterable[str], paths: Iterable[str]) -> list[str]:
+    scope = tuple(scope)
+    return [path for path in paths if not covers(scope, path)]
+
+
+def is_private(path: str) -> bool:
+    return bool(_PRIVATE.search(path.casefold()))
+
+
+def is_test(path: str) -> bool:
+    return bool(_TEST.search(path))
+
+
+def holds_tests(entry: str) -> bool:
+    return is_test(entry) or is_test(f"{entry}/")
+
+
+def is_configuration(path: str, test_command: str) -> bool:
+    """Whether it bears on how the tests are found, run or reported."""
+    scripts = map(tidy, _SCRIPT.findall(test_command))
+    return bool(_CONFIGURATION.search(path.casefold())) or path in scripts
+
+
+def shadows_runner(path: str) -> bool:
+    """Whether Python could import it in place of a part of pytest or of its own library."""
+    module = _TOP_MODULE.fullmatch(path)
+    return bool(module and module[1] in _RUNNER_MODULES | sys.stdlib_module_names)
