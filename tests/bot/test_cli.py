@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from bcrew.cli import main
+from bcrew.logs import Diagnostics
 from standins.stores import free_port
 
 NOWHERE = "http://127.0.0.1:1"
@@ -97,3 +98,11 @@ def test_help_loads_no_heavy_library():
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"openai", "anthropic", "discord", "slack_bolt", "redis", "pydantic"}
+
+
+def test_a_log_line_holds_no_key_and_no_traceback():
+    diagnostics = Diagnostics(debug=False)
+    diagnostics.hide(["sk-secret"])
+    error = ValueError("sent sk-secret")
+    record = logging.makeLogRecord({"msg": "sk-secret", "exc_info": (ValueError, error, None)})
+    assert diagnostics.format(record).endswith("[hidden]\nValueError: sent [hidden]")

@@ -1,7 +1,9 @@
 import pytest
 
 from standins.bcrew import KEY, lively, model_env
+from standins.discord import DiscordServer
 from standins.models import ModelServer
+from standins.slack import SlackServer
 from standins.stores import redis_server
 
 
@@ -17,3 +19,13 @@ async def models(monkeypatch):
 def redis_url(tmp_path):
     with redis_server(tmp_path) as port:
         yield f"redis://127.0.0.1:{port}"
+
+
+PLATFORMS = {"slack": SlackServer, "discord": DiscordServer}
+
+
+@pytest.fixture(params=PLATFORMS)
+async def chat(request, models):
+    async with PLATFORMS[request.param]() as server:
+        yield server
+        assert server.violations == []

@@ -3,51 +3,18 @@
 import asyncio
 import json
 import signal
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack
 
 import pytest
 
-from standins.bcrew import KEY, is_summary, lively, run, running
+from standins.bcrew import is_summary, lively, run
 from standins.debates import until
 from standins.discord import DiscordServer
 from standins.discord_world import Refusal
 from standins.models import Reply
+from standins.serving import open_thread, says, serving, speeches
 from standins.slack import SlackServer
 from standins.stores import free_port, redis_server
-
-PLATFORMS = {"slack": SlackServer, "discord": DiscordServer}
-
-
-@pytest.fixture(params=PLATFORMS)
-async def chat(request, models):
-    async with PLATFORMS[request.param]() as server:
-        yield server
-        assert server.violations == []
-
-
-@asynccontextmanager
-async def serving(chat, **env):
-    async with running("serve", **{"BCREW_PACE": "0"} | chat.env | env) as bot:
-        await until(lambda: "Ready on" in bot.err or bot.child.returncode is not None)
-        await chat.connected()
-        yield bot
-    assert "Traceback" not in bot.err
-    assert "ERROR" not in bot.err
-    assert KEY not in bot.err
-
-
-def speeches(chat, thread):
-    return [post for post in chat.posts(thread) if post.name]
-
-
-async def says(chat, thread, text, times=1):
-    await until(lambda: sum(text in post.text for post in chat.posts(thread)) >= times)
-
-
-async def open_thread(chat, topic="Bikes?", **options):
-    command = await chat.brainstorm(topic, **options)
-    assert command.ack_s < 3
-    return await command.thread()
 
 
 @pytest.mark.parametrize("store", ["sqlite", pytest.param("redis", marks=pytest.mark.real_redis)])
@@ -103,7 +70,7 @@ async def test_a_bot_killed_in_mid_speech_goes_on_by_itself(chat, models):
 async def test_buttons_commands_and_bad_input(chat, models):
     loud = "@everyone <!channel> <@U1> <@&1> @here"
     models.script = lambda request: (
-        lively(request) if request.is_bid else f"{loud} {lively(request)}"
+        lively(request) if request.is_bid or request.is_form else f"{loud} {lively(request)}"
     )
     async with serving(chat):
         refused = await chat.brainstorm("Bikes?", agents="devl")
