@@ -18,6 +18,7 @@ from bcrew_agents.names import told_apart
 from bcrew_agents.roster import check_size, named
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.addressing import addressee
+from bcrew_engine.debate.loading import forget
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.decision.weighing import read_weights
 from bcrew_engine.errors import BadInput, BcrewError
@@ -115,6 +116,7 @@ class Router:
     def _deleter(self, debate: Debate, author: Person) -> Errand:
         async def delete() -> Answer:
             await self.services.store.delete(debate.id)
+            forget(self.services.store, debate.id)
             return Answer(word(f"{self.presenter.front}.deleted"), deleted=True)
 
         opener = debate.opened.opener

@@ -53,7 +53,7 @@ class Cue:
     topic: str
     crew: tuple[Agent, ...]
     lines: tuple[Line, ...] = ()
-    """The whole transcript, oldest first. The model keeps what fits its context."""
+    """Every reply and the recent speeches, oldest first. The model keeps what fits its context."""
     point: str = ""
     """The point with which the agent won the floor."""
     language: str | None = None

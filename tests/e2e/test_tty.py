@@ -62,12 +62,12 @@ async def test_the_input_line_is_usable_under_a_speech_and_a_paste_is_one_reply(
     bcrew.type("예산은 730유로")
     assert await bcrew.shows("› 예산은 730유로") > speech
     bcrew.type("\x1b[200~입니다\nq\n끝\x1b[201~\r")
-    await bcrew.shows("[interrupted]")
-    await bcrew.shows("Go on, or sum up?")
+    await bcrew.shows("[끊김]")
+    await bcrew.shows("계속할까요")
     bcrew.type("q\r")
     assert await bcrew.exit_code() == 0
     assert "예산은 730유로입니다\n  q\n  끝" in next(filter(is_summary, models.requests)).text
-    assert "In short, try it." in bcrew.lines
+    assert any("Pilot one street" in line for line in bcrew.lines)
 
 
 async def test_enter_skips_the_wait_and_ctrl_c_says_how_to_resume(terminal):

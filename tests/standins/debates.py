@@ -12,7 +12,7 @@ from bcrew_engine.budget import Allowance
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.driver import Driver, Tuning
 from bcrew_engine.debate.fold import fold, replay
-from bcrew_engine.debate.journal import Journal, load
+from bcrew_engine.debate.journal import Journal
 from bcrew_engine.debate.state import Speech
 from bcrew_engine.errors import InvalidReply, ModelError
 from bcrew_engine.values import Bid, Fault, Person, Usage
@@ -218,7 +218,7 @@ class Stage:
         return await self.drive()
 
     async def stored(self):
-        return await load(self.store, self.id)
+        return replay(self.id, await self.store.read(self.id))
 
     def cast(self, agent):
         return self.understudies.get(agent.id, self.model)

@@ -4,14 +4,15 @@ With a pace, the driver is ahead by nature: it bids and drafts while the last sp
 With none that would leave a silence, so bids start while the speech is still being written.
 """
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
-from bcrew_engine.debate.calls import Caller, Draft, Round
+from bcrew_engine.debate.calls import Caller, Draft
 from bcrew_engine.debate.cues import cue_for
 from bcrew_engine.debate.events import SpeechFinished
 from bcrew_engine.debate.fold import fold
+from bcrew_engine.debate.hands import Hands
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.debate.steps import CollectBids, next_step
 from bcrew_engine.model import Cue
@@ -25,7 +26,7 @@ class Ahead:
     def __init__(self, caller: Caller) -> None:
         self._caller = caller
         self._drafts: dict[tuple[str, str], Draft] = {}
-        self._round: asyncio.Task[Round] | None = None
+        self.hands = Hands(caller)
 
     def draft(self, cue: Cue, *, on_credit: bool = False) -> Draft:
         """The draft for this agent and job, started now unless it is under way."""
@@ -41,23 +42,14 @@ class Ahead:
         """Start the bids that will follow `debate.live`, of which `heard` is the text so far."""
         after = replace(fold(debate, [SpeechFinished(text=heard)]), outbox=())
         step = next_step(after)
-        if not self._round and isinstance(step, CollectBids) and self._overlap(debate.crew):
-            cues = [cue_for(debate, agent, "bid", heard=heard) for agent in step.agents]
-            self._round = asyncio.create_task(self._caller.collect_bids(cues))
-
-    def take_round(self) -> asyncio.Task[Round] | None:
-        taken, self._round = self._round, None
-        return taken
-
-    async def drop_round(self) -> None:
-        if task := self.take_round():
-            await cancel(task)
+        if isinstance(step, CollectBids) and self.overlaps(debate.crew):
+            self.hands.ask_early(step.agents, partial(cue_for, debate, job="bid", heard=heard))
 
     async def drop(self) -> None:
         drafts, self._drafts = self._drafts, {}
         # Waiting lets each call report the tokens that it has used.
         await cancel(*(draft.task for draft in drafts.values()))
-        await self.drop_round()
+        await self.hands.drop()
 
-    def _overlap(self, crew: Sequence[Agent]) -> bool:
+    def overlaps(self, crew: Sequence[Agent]) -> bool:
         return all(self._caller.cast(agent).parallel for agent in crew)

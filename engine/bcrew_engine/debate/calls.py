@@ -14,7 +14,6 @@ from bcrew_engine.documents import Search
 from bcrew_engine.errors import ModelError
 from bcrew_engine.forms import Form
 from bcrew_engine.model import Casting, Cue, Meter
-from bcrew_engine.tasks import together
 from bcrew_engine.values import Agent, Bid, Fault
 
 T = TypeVar("T")
@@ -25,26 +24,14 @@ _LONGEST_RETRY_AFTER_S = 60
 
 
 @dataclass(frozen=True)
-class Round:
-    bids: tuple[Bid, ...]
-    faults: dict[str, Fault]
-    """By agent, for those who gave no bid."""
-
-
-@dataclass(frozen=True)
 class Caller:
     cast: Casting
     purse: Purse = field(default_factory=Purse)
     backoff_s: Sequence[float] = BACKOFF_S
     search: Search = lambda passages, query: ()
 
-    async def collect_bids(self, cues: Sequence[Cue]) -> Round:
-        agents = (cue.agent.id for cue in cues)
-        answers = dict(zip(agents, await together(map(self._bid, cues)), strict=True))
-        return Round(
-            bids=tuple(answer for answer in answers.values() if isinstance(answer, Bid)),
-            faults={agent: fault for agent, fault in answers.items() if isinstance(fault, Fault)},
-        )
+    async def bid(self, cue: Cue) -> Bid | Fault:
+        return await self.retrying(partial(self.cast(cue.agent).bid, cue))
 
     async def fill(self, agent: Agent, form: Form[T]) -> T | Fault:
         return await self.retrying(partial(self.cast(agent).fill, form))
@@ -68,9 +55,6 @@ class Caller:
                 if wait_s is None or error.retry_after_s > _LONGEST_RETRY_AFTER_S or not allowed():
                     return error.fault
                 await asyncio.sleep(max(wait_s, error.retry_after_s))
-
-    async def _bid(self, cue: Cue) -> Bid | Fault:
-        return await self.retrying(partial(self.cast(cue.agent).bid, cue))
 
 
 class Draft:

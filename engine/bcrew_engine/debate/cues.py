@@ -1,6 +1,7 @@
 """What an agent is told of a debate."""
 
 from dataclasses import replace
+from itertools import takewhile
 
 from bcrew_engine.debate.evidence import is_opinion
 from bcrew_engine.debate.state import Debate, Message, Speech
@@ -9,14 +10,15 @@ from bcrew_engine.ledger import Ledger
 from bcrew_engine.model import Cue, Job, Line
 from bcrew_engine.values import Agent
 
+_RECENT = 40
+"""Messages. The recap covers what is older."""
 _QUERY_CHARS = 400
 
 
 def cue_for(debate: Debate, agent: Agent, job: Job, point: str = "", *, heard: str = "") -> Cue:
     """`heard` is the text so far of a speech that is still going on."""
-    lines = [
-        _line(said, n, debate) for n, said in enumerate(debate.messages, 1) if _is_told(said, job)
-    ]
+    told = ((n, debate.messages[n - 1]) for n in _numbers(debate, job))
+    lines = [_line(said, n, debate) for n, said in told if _is_told(said, job)]
     if debate.live:
         lines.append(Line(debate.live.agent.name, heard, point=debate.live.point, state="speaking"))
     return Cue(
@@ -43,6 +45,13 @@ def grounded(cue: Cue, search: Search) -> Cue:
     about = (asked, asked, cue.point, cue.point, cue.topic, said)
     query = " ".join(text[:_QUERY_CHARS] for text in about)
     return replace(cue, passages=by_relevance(cue.documents, query, search))
+
+
+def _numbers(debate: Debate, job: Job) -> list[int]:
+    """Every reply, and the speeches that a prompt could hold, so that no turn reads them all."""
+    last = len(debate.messages)
+    first = 1 if job == "sum_up" else max(1, last - _RECENT + 1)
+    return [*takewhile(lambda n: n < first, debate.replies), *range(first, last + 1)]
 
 
 def _is_told(message: Message, job: Job) -> bool:

@@ -5,6 +5,7 @@ It keeps nothing that matters outside the log, so it can die at any point and an
 
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from random import Random
 from typing import assert_never
 
@@ -12,10 +13,11 @@ from bcrew_engine.budget import Allowance, OverBudget, Purse
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate import steps
 from bcrew_engine.debate.ahead import Ahead
-from bcrew_engine.debate.calls import BACKOFF_S, RETRIED, Caller, Round
+from bcrew_engine.debate.calls import BACKOFF_S, RETRIED, Caller
 from bcrew_engine.debate.cues import cue_for
 from bcrew_engine.debate.failing import failures, last_words
 from bcrew_engine.debate.floor import Grant, Pause, Quiet, give_floor
+from bcrew_engine.debate.hands import Round
 from bcrew_engine.debate.journal import Journal, Steered
 from bcrew_engine.debate.speaking import Speaking
 from bcrew_engine.debate.state import Debate
@@ -36,6 +38,8 @@ class Tuning:
     allowance: Allowance
     search: Search
     backoff_s: tuple[float, ...] = BACKOFF_S
+    grace_s: float = 2
+    """How long slow bidders may keep a room waiting once most bids are in."""
     rng: Random = field(default_factory=Random)
 
 
@@ -121,12 +125,7 @@ class Driver:
                 assert_never(step)
 
     async def _raise_hands(self, agents: tuple[Agent, ...]) -> None:
-        early = self._ahead.take_round()
-        cues = [] if early else [cue_for(self._debate, agent, "bid") for agent in agents]
-        hands = await self._journal.wait(early or self._caller.collect_bids(cues), self._sink)
-        verdict = give_floor(self._debate, hands.bids, self._tuning.rng)
-        if early and not (hands.bids and isinstance(verdict, Grant)):
-            return  # Those bids saw half a speech, which is too little to stop on.
+        hands, verdict = await self._journal.wait(self._count(agents), self._sink)
         if hands.faults and not hands.bids:
             await self._round_failed(hands)
             return
@@ -148,6 +147,20 @@ class Driver:
             case Quiet():
                 await self._journal.decide(e.TalkRanOut(bids=hands.bids))
 
+    async def _count(self, agents: tuple[Agent, ...]) -> tuple[Round, Grant | Pause | Quiet]:
+        debate, tuning, asking = self._debate, self._tuning, self._ahead.hands
+        cue = partial(cue_for, debate, job="bid")
+        # Waiting costs nothing while the last speech is still being read.
+        spare_s = steps.reading_left_s(debate, tuning.pace_wpm, e.now()) - tuning.grace_s
+        grace_s = max(tuning.grace_s, spare_s) if self._ahead.overlaps(debate.crew) else None
+        hands = await asking.most(agents, cue, grace_s)
+        verdict = give_floor(debate, hands.bids, tuning.rng)
+        if not hands.whole and not isinstance(verdict, Grant):
+            hands = await asking.all(agents, cue)
+            verdict = give_floor(debate, hands.bids, tuning.rng)
+        await asking.close(hands)
+        return hands, verdict
+
     async def _round_failed(self, hands: Round) -> None:
         faults = list(hands.faults.values())
         if all(fault.lasting for fault in faults):
@@ -167,7 +180,7 @@ class Driver:
         if not fault:
             await self._disclose_trimming(draft.cue)
             return True
-        await self._ahead.drop_round()
+        await self._ahead.hands.drop()
         if draft.published and again and fault.cause in RETRIED:
             await self._journal.show(self._sink)
             return await self._speak(grant, bids, again=False)

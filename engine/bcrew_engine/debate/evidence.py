@@ -6,7 +6,7 @@ figures mark a constraint in a long reply.
 
 import re
 import unicodedata
-from collections.abc import Set
+from functools import lru_cache
 
 from bcrew_engine.debate.addressing import is_question
 from bcrew_engine.text import one_line, sentences, terms
@@ -69,7 +69,8 @@ def claims_to_know(sentence: str) -> bool:
     return bool(_THEIRS.search(sentence)) and not (is_question(sentence) or _HEDGE.search(sentence))
 
 
-def is_opinion(text: str, known: Set[str] = frozenset()) -> bool:
+@lru_cache(maxsize=4096)
+def is_opinion(text: str, known: frozenset[str] = frozenset()) -> bool:
     """Praise, pressure or a preference, and nothing else. `known` words only name what is liked."""
     if len(text) > _SHORT_CHARS or _REFUSES.search(text):
         return False
@@ -94,6 +95,6 @@ def constraints(text: str, *, strict: bool = False) -> list[str]:
     return [one_line(it, _SHORT_CHARS) for it in dict.fromkeys(binding)][:_MOST_QUOTED]
 
 
-def _is_known(word: str, known: Set[str]) -> bool:
+def _is_known(word: str, known: frozenset[str]) -> bool:
     # Korean joins a particle to the word, and English a plural.
     return word in known or (len(word) > 2 and word[:-1] in known)

@@ -103,7 +103,9 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
 
 def _replied(debate: Debate, reply: e.HumanReplied) -> Debate:
     debate = transcript.told(debate, reply.text, transcript.documents_in(reply))
-    debate = _announce(replace(debate, messages=(*debate.messages, reply)), reply)
+    messages = (*debate.messages, reply)
+    debate = replace(debate, messages=messages, replies=(*debate.replies, len(messages)))
+    debate = _announce(debate, reply)
     held = debate.reason == "user" and reply.manner != "ask"
     if held or reply.manner == "aside":
         return debate
@@ -196,6 +198,7 @@ def _finished(debate: Debate, event: e.SpeechFinished) -> Debate:
     debate = replace(
         _settled(debate, speech),
         messages=(*before, speech, *after),
+        replies=tuple(n + (n > len(before)) for n in debate.replies) if after else debate.replies,
         ledger=keeping.with_speech(debate.ledger, speech, len(before) + 1),
         reading=debate.reading and replace(debate.reading, words=count_words(speech.text)),
     )

@@ -5,9 +5,11 @@ from collections.abc import Awaitable
 from typing import Any, Self, TypeVar
 
 from bcrew_engine.debate.events import DriverEvent, Shown, TokensSpent
-from bcrew_engine.debate.fold import fold, replay
+from bcrew_engine.debate.fold import fold
+from bcrew_engine.debate.loading import load as load
+from bcrew_engine.debate.loading import remember
 from bcrew_engine.debate.state import Debate
-from bcrew_engine.errors import BadInput, StaleLog
+from bcrew_engine.errors import StaleLog
 from bcrew_engine.ports import Card, Sink, Store
 from bcrew_engine.tasks import cancel
 from bcrew_engine.values import Usage
@@ -17,13 +19,6 @@ T = TypeVar("T")
 
 class Steered(Exception):
     """What the driver was doing no longer applies: a human stepped in, or it must hand over."""
-
-
-async def load(store: Store, debate_id: str) -> Debate:
-    log = await store.read(debate_id)
-    if not log:
-        raise BadInput("sessions.unknown", id=debate_id)
-    return replay(debate_id, log)
 
 
 class Journal:
@@ -125,6 +120,6 @@ class Journal:
         except StaleLog:
             await self._catch_up()
             return False
-        self.debate = after
+        self.debate = remember(self._store, after, batch[-1]) if batch else after
         del self._spent[: len(spent)], self._noted[: len(noted)]
         return True

@@ -127,6 +127,8 @@ class Debate:
     """How often a human has changed what should happen next. Each time, all drafts are stale."""
 
     messages: tuple[Message, ...] = ()
+    replies: tuple[int, ...] = ()
+    """The numbers, from 1, of the messages that are humans'."""
     live: Speech | None = None
     """Started and not yet finished."""
     live_index: int = 0

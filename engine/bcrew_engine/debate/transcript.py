@@ -63,6 +63,7 @@ def imported(debate: Debate, event: e.TranscriptImported) -> Debate:
         phase="ended" if any(speech.kind == "summary" for speech in speeches) else "paused",
         reason="user",
         messages=tuple(messages),
+        replies=tuple(n for n, said in enumerate(messages, 1) if not isinstance(said, Speech)),
         ledger=ledger,
         turns_taken=sum(it.kind != "summary" and not it.interrupted for it in speeches),
         to_open=() if speeches else debate.to_open,
