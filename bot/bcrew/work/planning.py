@@ -1,6 +1,6 @@
 """A debate's decision as a checklist. A chat can reach this, so it touches no repository."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from pathlib import Path
 
 from bcrew.presenter import Presenter, escape_markdown
@@ -31,15 +31,23 @@ async def plan_for(debate: Debate, caller: Caller, home: Path | None) -> Plan:
 
 
 def checklist(
-    request_id: str, plan: Plan, quote: Callable[[str], str] = str, *, strong: str = ""
+    request_id: str,
+    plan: Plan,
+    quote: Callable[[str], str] = str,
+    *,
+    strong: str = "",
+    finished: Container[str] = (),
 ) -> str:
     # A ballot box, since neither Slack nor Discord draws Markdown's task lists.
     lines = []
     for task in plan.tasks:
-        lines.append(f"- ☐ {strong}{task.id}{strong} {quote(task.title)}")
+        box = "☑" if all(it.id in finished for it in task.subtasks) else "☐"
+        lines.append(f"- {box} {strong}{task.id}{strong} {quote(task.title)}")
         for it in task.subtasks:
             proof = it.done_when and f" ({word('plan.done_when', text=quote(it.done_when))})"
-            lines.append(f"  - ☐ {it.id} {quote(it.title)}{proof}")
+            lines.append(
+                f"  - {'☑' if it.id in finished else '☐'} {it.id} {quote(it.title)}{proof}"
+            )
     return join(
         f"{strong}{request_id}{strong} {quote(plan.title)}",
         "\n".join(lines),

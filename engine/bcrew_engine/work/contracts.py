@@ -69,7 +69,7 @@ class QaContract(Document):
     kind = "test-contract"
     tests: tuple[Promise, ...] = Field(min_length=1)
     amendments: tuple[Amendment, ...] = ()
-    tree: str
+    tree: str = Field(pattern=r"^[0-9a-f]+$")
     """Git's id for the files with these tests and no implementation."""
     seen_failing: tuple[str, ...] = ()
     """Filled in by code, from a run. Empty until GATE-1 holds."""

@@ -32,7 +32,7 @@ class Run:
     outcomes: Mapping[str, Outcome] | None = None
     """By test. None if it wrote no report."""
     touched: tuple[str, ...] = ()
-    """The files that it changed, which have been put back."""
+    """The files that it changed or made, other than those that git ignores."""
     strays: tuple[str, ...] = ()
     """The files that it imported from the user's checkout."""
 
@@ -88,8 +88,8 @@ class Records(Protocol):
     def read(self, place: Place, kind: type[D]) -> D | None:
         """None if it is missing or does not fit its schema."""
 
-    def recall(self, query: str, but_not: Place) -> list[str]:
-        """Past knowledge and results, the most relevant first. May raise `BcrewError`."""
+    def recall(self, query: str, but_not: Place) -> tuple[list[str], list[BcrewError]]:
+        """Past knowledge and results, the most relevant first, and what could not be searched."""
 
 
 class User(Protocol):

@@ -26,6 +26,8 @@ Phase = Literal[
 Place = tuple[str, ...]
 """The ids of a request, and perhaps of a task and a subtask of it."""
 CommitId = Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")]
+TRAILER = "Bcrew-Subtask"
+"""Marks the commits that a build made."""
 
 
 class Terms(Value):
@@ -76,7 +78,7 @@ class Build(Document):
 
     red: QaContract | None = None
     """The current subtask's tests, once GATE-1 has held."""
-    draft: str = ""
+    draft: str = Field(default="", pattern=r"^[0-9a-f]*$")
     """The tree that is being judged."""
     green: Standard | None = None
     """The run of the draft, once GATE-2 has held."""
@@ -111,6 +113,3 @@ class Build(Document):
     def start(self) -> str:
         """The tree from which QA and the Implementer work."""
         return self.red.tree if self.red else self.head
-
-    def but(self, **changes: object) -> "Build":
-        return self.model_copy(update=changes)

@@ -1,0 +1,56 @@
+"""Copied to where each Python that the tests start runs it as `sitecustomize`.
+
+An environment made for the user's checkout imports that checkout. This puts the worktree ahead of
+whatever is installed, and reports any file that still came from the checkout. It runs in the
+project's Python, which may be older than ours.
+"""
+
+import atexit
+import os
+import sys
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+
+
+def _is_users(name: str, checkout: Path, worktree: Path) -> bool:
+    path = Path(name).resolve()
+    folders = (path, *path.parents)
+    ours = {worktree, Path(sys.prefix).resolve(), Path(__file__).resolve().parent} - {checkout}
+    inside = (folder for folder in folders if folder in ours or folder == checkout)
+    return next(inside, None) == checkout and "site-packages" not in path.parts
+
+
+def _redirect(checkout: Path, worktree: Path) -> None:
+    moved = [entry for entry in sys.path if entry and _is_users(entry, checkout, worktree)]
+    roots = [worktree / Path(entry).resolve().relative_to(checkout) for entry in moved]
+    roots += [worktree] if (worktree / "src/__init__.py").exists() else [worktree / "src", worktree]
+    rest = [entry for entry in sys.path if entry not in moved]
+    # After the standard library, which a file of the project must not replace.
+    place = next((n for n, entry in enumerate(rest) if entry.endswith("-packages")), len(rest))
+    sys.path[:] = [*rest[:place], *map(str, roots), *rest[place:]]
+
+
+def _report(checkout: Path, worktree: Path, report: Path) -> None:
+    modules = (it for it in list(sys.modules.values()) if type(it) is type(sys))
+    files = (str(vars(module).get("__file__")) for module in modules)
+    near = (file for file in files if file.startswith("/") and checkout.name in file)
+    strays = [file for file in near if _is_users(file, checkout, worktree)]
+    with suppress(OSError), report.open("a") as stream:
+        stream.writelines(f"{file}\n" for file in strays)
+
+
+def _run_the_one_that_this_hides() -> None:
+    sys.path[:] = [entry for entry in sys.path if Path(entry) != Path(__file__).parent]
+    this = sys.modules.pop(__name__)
+    try:
+        import_module(__name__)
+    except ImportError:
+        sys.modules[__name__] = this
+
+
+if __name__ == "sitecustomize":
+    _run_the_one_that_this_hides()
+    _places = [Path(os.environ[f"BCREW_{name}"]) for name in ("CHECKOUT", "WORKTREE", "STRAYS")]
+    _redirect(*_places[:2])
+    atexit.register(_report, *_places)

@@ -1,0 +1,126 @@
+"""The user's repository, of which only refs and worktrees of our own are ever changed."""
+
+import re
+import shutil
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from typing import Self
+
+from bcrew_adapters.workspace.git import Git
+from bcrew_adapters.workspace.layout import Layout, Site
+from bcrew_adapters.workspace.worktree import Worktree, kept_refs
+from bcrew_engine.errors import BadInput
+from bcrew_engine.work.state import TRAILER, Build
+
+_SLUG_WORDS = 5
+
+
+@dataclass(frozen=True)
+class Repository:
+    layout: Layout
+    site: Site
+
+    @classmethod
+    def around(cls, folder: Path, home: Path) -> Self:
+        if not (layout := Layout.around(folder)):
+            raise BadInput("build.no_repository", folder=folder)
+        return cls(layout, layout.site(home))
+
+    @cached_property
+    def git(self) -> Git:
+        return Git(self.layout.checkout)
+
+    @cached_property
+    def common_folder(self) -> Path:
+        return (self.layout.checkout / self.git("rev-parse", "--git-common-dir")).resolve()
+
+    def head(self) -> str:
+        self.git("rev-parse", "--git-dir")
+        if not (head := self._commit("HEAD")):
+            raise BadInput("build.no_commit")
+        return head
+
+    def files(self) -> list[str]:
+        return self.git.names("ls-tree", "-r", "--name-only", "HEAD")
+
+    def committed(self, path: str) -> str:
+        return self.git.text("cat-file", "blob", f"HEAD:{path}") or ""
+
+    def is_dirty(self) -> bool:
+        return bool(self.git("status", "--porcelain", "--", ".", f":!{self.layout.folder.name}"))
+
+    def refuse_foreign_state(self) -> None:
+        """A state that came with a clone would run its author's commands."""
+        ours = (self.layout.state, self.layout.snapshot(0).parent)
+        if self.git("ls-files", "--", *(str(it.relative_to(self.layout.checkout)) for it in ours)):
+            raise BadInput("build.state_tracked", file=self.layout.state)
+
+    def free_branch(self, request_id: str, request: str) -> str:
+        words = re.findall(r"[a-z0-9]+", request.partition("\n")[0].lower())[:_SLUG_WORDS]
+        stem = "-".join([f"bcrew/{request_id.lower()}", *words])[:60].rstrip("-")
+        names = (stem if n == 1 else f"{stem}-{n}" for n in count(1))
+        return next(name for name in names if not self._commit(f"refs/heads/{name}"))
+
+    def open_worktree(self, build: Build) -> Worktree:
+        self._refuse_foreign_commits(build)
+        own = self._own_git_folder()
+        if not own or not self.site.worktree.is_dir():
+            self.remove_worktree(keep_trees=True)
+            self.site.worktree.parent.mkdir(parents=True, mode=0o700)
+            where = str(self.site.worktree)
+            self.git("worktree", "add", "--detach", "--no-checkout", where, build.head)
+            own = self._own_git_folder()
+        assert own
+        worktree = Worktree(self.site, own, build.branch)
+        worktree.open()
+        return worktree
+
+    def remove_worktree(self, *, keep_trees: bool = False) -> None:
+        if own := self._own_git_folder():
+            shutil.rmtree(own)
+        remove_folder(self.site.folder)
+        if not keep_trees:
+            for ref in self.git(
+                "for-each-ref", "--format=%(refname)", kept_refs(self.site)
+            ).split():
+                self.git("update-ref", "-d", ref)
+
+    def put_away(self, build: Build) -> None:
+        """The branch stays if there is anything on it."""
+        self.remove_worktree()
+        if self._commit(f"refs/heads/{build.branch}") == build.base:
+            self.git.attempt("branch", "-D", build.branch)
+
+    def _commit(self, name: str) -> str:
+        return (self.git.text("rev-parse", "--verify", "-q", f"{name}^{{commit}}") or "").strip()
+
+    def _own_git_folder(self) -> Path | None:
+        """Found from the repository's side: a command may have rewritten the worktree's `.git`."""
+        pointers = (self.common_folder / "worktrees").glob("*/gitdir")
+        for pointer in pointers:
+            target = pointer.parent / pointer.read_text(errors="surrogateescape").rstrip("\n")
+            if target.parent.resolve() == self.site.worktree:
+                return pointer.parent
+        return None
+
+    def _refuse_foreign_commits(self, build: Build) -> None:
+        """Going on moves the branch, which must cost nobody their work."""
+        where = self.git("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{build.branch}")
+        if where and Path(where).resolve() != self.site.worktree:
+            raise BadInput("build.branch_in_use", branch=build.branch, folder=where)
+        tip = self._commit(f"refs/heads/{build.branch}")
+        ours = f"--grep=^{TRAILER}: {build.id}/"
+        if tip and self.git("rev-list", "--invert-grep", ours, f"{build.head}..{tip}"):
+            raise BadInput("build.branch_moved", branch=build.branch, head=build.head[:12])
+
+
+def remove_folder(folder: Path) -> None:
+    """Also where a tool, as Go does, has made its folders read-only."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        for inner in (folder, *folder.rglob("*")):
+            if inner.is_dir() and not inner.is_symlink():
+                inner.chmod(0o700)
+        shutil.rmtree(folder)

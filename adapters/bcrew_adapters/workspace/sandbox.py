@@ -1,0 +1,80 @@
+"""Bubblewrap: the machine read-only, the user's checkout and keys hidden, the worktree writable."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bcrew_adapters.workspace.layout import Site
+from bcrew_engine.text import one_line
+
+_ISOLATION = (
+    *("--unshare-all", "--cap-drop", "ALL", "--die-with-parent"),
+    *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
+)
+# Sockets live in these, and a read-only mount does not stop a connection.
+_SHARED = ("/tmp", "/var/tmp", "/run")
+_CREDENTIALS = (
+    ".ssh .gnupg .aws .azure .kube .docker .netrc .git-credentials .pypirc .config/gh "
+    ".config/gcloud .cargo/credentials.toml .cache/huggingface/token .brainstorm-crew"
+)
+# These have no setting that moves their downloads and leaves their configuration in place.
+_SET_UP_MAY_WRITE = (".cargo/registry", ".cargo/git", ".local/share/uv/python")
+
+
+def why_no_sandbox() -> str | None:
+    if not shutil.which("bwrap"):
+        return "bwrap is not installed"
+    done = subprocess.run(["bwrap", *_ISOLATION, "true"], capture_output=True, check=False)
+    return one_line(done.stderr.decode(errors="replace"), 200) if done.returncode else None
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    site: Site
+    checkout: Path
+    git_folder: Path
+    private: Sequence[Path]
+    """Files and folders of the user's that are hidden besides the usual ones."""
+
+    def around(
+        self, command: str, env: Mapping[str, str], *, setting_up: bool, network: bool
+    ) -> list[str]:
+        site, home = self.site, Path.home()
+        site.blank.touch()
+        secret = (home / name for name in _CREDENTIALS.split())
+        hidden = _existing([*map(Path, _SHARED), self.checkout, *self.private, *secret])
+        shown = [*self._programs(command, env, hidden), self.git_folder, Path("/etc/resolv.conf")]
+        shown.append(site.worktree / ".git")
+        writable = [site.worktree, site.scratch, site.cache]
+        writable += [home / name for name in _SET_UP_MAY_WRITE if setting_up]
+        mounts: dict[Path, tuple[str | Path, ...]]
+        mounts = {path: ("--ro-bind", path) for path in _existing(shown)}
+        mounts |= {path: ("--bind", path) for path in _existing(writable)}
+        # A remote's address may hold a token.
+        for path in hidden + _existing([self.git_folder / "config"]):
+            mounts[path] = ("--tmpfs",) if path.is_dir() else ("--ro-bind", site.blank)
+        # A later mount covers an earlier one, so a folder comes before what is in it.
+        options = (str(part) for path in sorted(mounts) for part in (*mounts[path], path))
+        online = ["--share-net"] if setting_up or network else []
+        return ["bwrap", *_ISOLATION, *online, *options, "--chdir", str(site.worktree), "--"]
+
+    def _programs(
+        self, command: str, env: Mapping[str, str], hidden: Sequence[Path]
+    ) -> Iterator[Path]:
+        """The installations that the command needs, where they lie in a hidden folder."""
+        named = (Path(it).parent for it in re.findall(r"(?<![\w.$}])/[^\s\"';&|]+", command))
+        for folder in _existing([*map(Path, env.get("PATH", "").split(os.pathsep)), *named]):
+            if (folder.parent / "pyvenv.cfg").is_file() and folder.parent != self.checkout:
+                yield folder.parent
+            elif folder.name == "bin" and not folder.is_relative_to(self.checkout):
+                whole = not any(it.is_relative_to(folder.parent) for it in hidden)
+                if any(map(folder.is_relative_to, hidden)):
+                    yield folder.parent if whole else folder
+
+
+def _existing(paths: Iterable[Path]) -> list[Path]:
+    return [path.resolve() for path in paths if path.is_absolute() and os.access(path, os.F_OK)]

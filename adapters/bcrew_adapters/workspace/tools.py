@@ -1,0 +1,106 @@
+"""All that a model can do to files. It sees what git would commit, less `.env`, and no link."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from bcrew_adapters.workspace.worktree import Worktree
+from bcrew_engine.text import printable
+from bcrew_engine.work.ports import Refused
+from bcrew_engine.work.scope import EVERYTHING, covers, is_private, tidy
+
+_MOST_BYTES = 2**20
+# They decide what is hidden from a model, and which of the user's filters git runs.
+_GITS_OWN = (".gitignore", ".gitattributes", ".gitmodules")
+
+
+@dataclass(frozen=True)
+class Tools:
+    worktree: Worktree
+
+    def paths(self, folder: str) -> list[str]:
+        within, root = [_plain(folder)], self.worktree.root
+        found = (path for path in self._visible() if covers(within, path))
+        return sorted(it for it in found if (root / it).is_file() and not (root / it).is_symlink())
+
+    def read(self, path: str) -> str:
+        with _refusing():
+            file = self._existing(path)
+            if file.stat().st_size > _MOST_BYTES:
+                raise Refused("the file is over 1 MB")
+            data = file.read_bytes()
+            if b"\0" in data:
+                raise Refused("the file is not text")
+            return data.decode()
+
+    def search(self, text: str, folder: str) -> list[str]:
+        if not text.strip() or printable(text) != text or len(text) > 1_000:
+            raise Refused("give a short text to search for")
+        visible = set(self.paths(folder))
+        found = self.worktree.git.text("grep", "-FIinz", "--no-column", "--untracked", "-e", text)
+        hits = (line.split("\0", 2) for line in (found or "").split("\n"))
+        return [":".join(hit) for hit in hits if hit[0] in visible]
+
+    def write(self, path: str, text: str) -> None:
+        if len(text.encode()) > _MOST_BYTES or "\0" in text:
+            raise Refused("only text of up to 1 MB can be written")
+        with _refusing():
+            file = self._writable(path)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            mode = file.stat().st_mode if file.is_file() else None
+            # A new file, since a hard link would carry a write to wherever else it is.
+            file.unlink(missing_ok=True)
+            file.write_bytes(text.encode())
+            if mode:
+                file.chmod(mode)
+
+    def delete(self, path: str) -> None:
+        with _refusing():
+            self._existing(path)
+            self._writable(path).unlink()
+
+    def _visible(self) -> set[str]:
+        git = self.worktree.git
+        paths = set(git.names("ls-files", "--cached", "--others", "--exclude-standard"))
+        paths -= set(git.names("ls-files", "--cached", "--ignored", "--exclude-standard"))
+        return {path for path in paths if tidy(path) == path and not is_private(path)}
+
+    def _confined(self, path: str) -> Path:
+        file = self.worktree.root / _plain(path)
+        if file.resolve() != file or file.is_symlink():
+            raise Refused("the path goes through a symbolic link")
+        return file
+
+    def _existing(self, path: str) -> Path:
+        file = self._confined(path)
+        if _plain(path) not in self._visible() or not file.is_file():
+            raise Refused("there is no such file that you may see")
+        return file
+
+    def _writable(self, path: str) -> Path:
+        file, plain, git = self._confined(path), _plain(path), self.worktree.git
+        if plain == EVERYTHING or file.name.casefold() in _GITS_OWN:
+            raise Refused("that path may not be changed")
+        folders = {str(folder) for folder in PurePosixPath(plain).parents}
+        if folders & set(git.names("ls-files", "--cached")):
+            raise Refused("the path is inside a submodule or a file")
+        if git.attempt("check-ignore", "-q", "--no-index", "--", f"./{plain}").returncode != 1:
+            raise Refused("git ignores that path, so it would never be committed")
+        return file
+
+
+def _plain(path: str) -> str:
+    if not (plain := tidy(path)) or is_private(plain):
+        raise Refused("the path is outside the repository or off limits")
+    return plain
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise Refused("the file is not UTF-8") from None
+    except (OSError, RuntimeError) as error:
+        raise Refused(getattr(error, "strerror", None) or "the path cannot be used") from None

@@ -1,0 +1,24 @@
+"""The work of `bcrew plan`."""
+
+import asyncio
+
+from bcrew.cli.invocation import Invocation
+from bcrew.cli.lookup import resolve
+from bcrew.wiring import open_services
+from bcrew.wording import in_language, word
+from bcrew.work.planning import checklist, plan_for
+from bcrew_engine.debate.journal import load
+
+
+def run(invocation: Invocation, name: str, model: str | None) -> None:
+    settings = invocation.settings(BCREW_MODEL=model)
+
+    async def plan() -> None:
+        async with open_services(settings) as services, services.errand(None) as (caller, _):
+            debate = await load(services.store, await resolve(services.store, name))
+            found = await plan_for(debate, caller, settings.home)
+        with in_language(debate.opened.topic, debate.opened.rules.language):
+            print(checklist("R1", found), flush=True)
+            invocation.diagnostics.say("\n" + word("plan.next", id=debate.id), "dim")
+
+    asyncio.run(plan())
