@@ -1,0 +1,117 @@
+"""The loopback model that both sides talk to. It keeps a record of every call."""
+
+import asyncio
+import math
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+
+from aiohttp import web
+
+from benchmarks.speed.cache import Lookup, PrefixCache
+from benchmarks.speed.script import BYTES_PER_TOKEN, Job, Script, job_of
+from standins.models import Reply, Request
+from standins.models_events import FORMATS
+
+
+@dataclass(frozen=True)
+class Speed:
+    first_token_s: float
+    token_s: float
+
+
+HOSTED = Speed(0.4, 1 / 80)
+INSTANT = Speed(0, 0)
+
+
+@dataclass(frozen=True)
+class Call:
+    job: Job
+    model: str
+    prompt: str
+    reply: str
+    input: Lookup
+
+    @property
+    def output_tokens(self) -> int:
+        return math.ceil(len(self.reply) / BYTES_PER_TOKEN)
+
+
+class _Counted(Request):
+    tokens = 0
+
+
+@dataclass
+class Model:
+    speed: Speed
+    url: str = ""
+    calls: list[Call] = field(default_factory=list)
+    _script: Script = field(default_factory=Script)
+    _cache: PrefixCache = field(default_factory=PrefixCache)
+
+    async def answer(self, http: web.Request) -> web.StreamResponse:
+        first_at = time.monotonic() + self.speed.first_token_s
+        api = "anthropic" if http.path.endswith("messages") else "openai"
+        request = _Counted(api, await http.json(), http.headers)
+        job, lookup = job_of(request), self._cache.look_up(request)
+        call = Call(job, request.model, request.text, self._script.answer(job, request), lookup)
+        self.calls.append(call)
+        request.tokens = lookup.tokens
+        await asyncio.sleep(first_at - time.monotonic())
+        self._cache.store(lookup)
+        if request.body.get("stream"):
+            return await self._stream(http, request, call, first_at)
+        await asyncio.sleep((call.output_tokens - 1) * self.speed.token_s)
+        return web.json_response(_whole(call))
+
+    async def _stream(
+        self, http: web.Request, request: Request, call: Call, first_at: float
+    ) -> web.StreamResponse:
+        """An event a token. If this server falls behind it catches up, as a remote one would."""
+        starts = range(0, len(call.reply), BYTES_PER_TOKEN)
+        tokens = [call.reply[at : at + BYTES_PER_TOKEN] for at in starts]
+        wording = FORMATS[request.api](request, Reply(tokens, cached_tokens=call.input.read))
+        events = [wording.text(token) for token in tokens]
+        events[0] = wording.start() + events[0]
+        events[-1] += wording.finish()
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        sent, token_s = 0, self.speed.token_s
+        with suppress(ConnectionError):
+            await response.prepare(http)
+            while sent < len(events):
+                await asyncio.sleep(first_at + sent * token_s - time.monotonic())
+                due = int((time.monotonic() - first_at) / token_s) + 1 if token_s else len(events)
+                await response.write("".join(events[sent:due]).encode())
+                sent = max(sent, due)
+        return response
+
+
+@asynccontextmanager
+async def serving(speed: Speed) -> AsyncIterator[Model]:
+    model, app = Model(speed), web.Application(client_max_size=2**24)
+    app.router.add_post("/v1/{path:chat/completions|messages}", model.answer)
+    runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.05, access_log=None)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, "127.0.0.1", 0, backlog=2_048).start()
+        model.url = f"http://127.0.0.1:{runner.addresses[0][1]}"
+        yield model
+    finally:
+        await runner.cleanup()
+
+
+def _whole(call: Call) -> dict[str, object]:
+    message = {"role": "assistant", "content": call.reply}
+    return {
+        "id": "chatcmpl-1",
+        "object": "chat.completion",
+        "created": 0,
+        "model": call.model,
+        "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
+        "usage": {
+            "prompt_tokens": call.input.tokens,
+            "completion_tokens": call.output_tokens,
+            "total_tokens": call.input.tokens + call.output_tokens,
+        },
+    }

@@ -1,0 +1,96 @@
+"""The rows about tokens and money. Time plays no part in them, so the model answers at once."""
+
+from collections.abc import Sequence
+from statistics import mean
+
+import genai_prices
+
+from bcrew_adapters.llm.catalog import PROVIDERS
+from benchmarks.speed import children
+from benchmarks.speed.children import Broken, Side, autogen, bcrew_at_provider
+from benchmarks.speed.figures import DOLLARS, SHARE, TIMES, TOKENS, Figure, Results
+from benchmarks.speed.model import INSTANT, Call, serving
+from benchmarks.speed.script import TOPIC
+
+_TURNS, _FEW_TURNS = 200, 20
+
+
+async def tokens(results: Results) -> None:
+    sides = await _turns(bcrew_at_provider), await _turns(autogen)
+    each = [[sum(call.input.tokens for call in turn) for turn in side] for side in sides]
+    few = [[call for turn in side[:_FEW_TURNS] for call in turn] for side in sides]
+    every = [[call for turn in side for call in turn] for side in sides]
+    growth = (mean(it[159:200]) / mean(it[39:80]) for it in each)
+    early = (sum(it[:_FEW_TURNS]) for it in each)
+    results.tokens_by_turn = dict(zip(("bcrew", "AutoGen"), each, strict=True))
+    results.add(
+        Figure("Input tokens a turn, turns 160-200", TOKENS, *(mean(it[159:]) for it in each)),
+        Figure("The same over that of turns 40-80", TIMES, *growth, most=1.1),
+        Figure("Input tokens in 200 turns", TOKENS, *map(sum, each), most_ratio=0.25),
+        Figure("Input tokens in 20 turns", TOKENS, *early, most_ratio=2),
+        Figure("Price of 20 turns", DOLLARS, *(price(it, "openai") for it in few), most_ratio=1),
+        Figure("Price of 200 turns", DOLLARS, *(price(it, "openai") for it in every)),
+        Figure("Cached share of all input in 200 turns", SHARE, *map(cached_share, every)),
+        Figure("The same for speeches alone", SHARE, *(cached_share(_spoken(it)) for it in every)),
+    )
+
+
+async def prices(results: Results) -> None:
+    """A debate as `bcrew start` holds it with no option: its own crew, a summary and a decision."""
+    for name, provider in PROVIDERS.items():
+        if provider.key_setting:
+            calls = await _default_debate(name)
+            results.add(
+                Figure(f"A default debate on `{provider.model}`", DOLLARS, price(calls, name)),
+                Figure("Cached share of its speeches' input", SHARE, cached_share(_spoken(calls))),
+            )
+
+
+def by_turn(calls: Sequence[Call]) -> list[list[Call]]:
+    """A turn is a speech and every call since the last one."""
+    ends = [n + 1 for n, call in enumerate(calls) if call.job == "speech"]
+    return [list(calls[start:end]) for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def cached_share(calls: Sequence[Call]) -> float:
+    return sum(call.input.read for call in calls) / sum(call.input.tokens for call in calls)
+
+
+def price(calls: Sequence[Call], provider: str) -> float:
+    return float(
+        sum(
+            genai_prices.calc_price(_usage(call), call.model, provider_id=provider).total_price
+            for call in calls
+        )
+    )
+
+
+def _usage(call: Call) -> genai_prices.Usage:
+    return genai_prices.Usage(
+        input_tokens=call.input.tokens,
+        cache_read_tokens=call.input.read,
+        cache_write_tokens=call.input.written,
+        output_tokens=call.output_tokens,
+    )
+
+
+def _spoken(calls: Sequence[Call]) -> list[Call]:
+    return [call for call in calls if call.job == "speech"]
+
+
+async def _turns(side: Side) -> list[list[Call]]:
+    async with serving(INSTANT) as model, side(model, _TURNS) as child:
+        await child.turns(_TURNS)
+    return by_turn(model.calls)[:_TURNS]
+
+
+async def _default_debate(provider: str) -> list[Call]:
+    command = [*children.OFFICIAL, "start", TOPIC, "--model", provider, "--json"]
+    async with (
+        serving(INSTANT) as model,
+        children.running(command, children.settings(model), crew=()) as child,
+    ):
+        await child.to_the_end()
+    if "decision" not in child.last:
+        raise Broken("the debate ended without a decision")
+    return model.calls
