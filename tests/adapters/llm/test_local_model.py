@@ -16,7 +16,10 @@ from bcrew_adapters.llm.local.call import Call
 from bcrew_adapters.llm.local.catalog import SMALL, CannotLoad
 from bcrew_adapters.llm.local.prompts import Prompt
 from bcrew_adapters.llm.local.server import Server
+from bcrew_engine import forms as f
+from bcrew_engine import prompt as hosted
 from bcrew_engine.errors import ModelError
+from standins.debates import Tally
 from standins.hub import checkpoint, running_hub
 from standins.local_cues import CREW, TECH, cue, human, local_model
 
@@ -168,7 +171,7 @@ async def test_ctrl_c_in_a_download_exits_and_leaves_nothing(hub):
 
 async def test_a_cancelled_call_does_not_stop_the_download(hub, model):
     hub.stall_weights = True
-    call = asyncio.create_task(model.bid(BID, [].append))
+    call = asyncio.create_task(model.bid(BID, Tally()))
     await hub.stalled.wait()
     call.cancel()
     await asyncio.wait([call])
@@ -178,10 +181,10 @@ async def test_a_cancelled_call_does_not_stop_the_download(hub, model):
 
 
 async def test_calls_are_served_in_order_and_each_is_metered_once(model):
-    order, usages = [], []
+    order, usages = Tally(), Tally()
 
     async def bid(agent):
-        order.append((await model.bid(cue("bid", agent, human("How?")), usages.append)).agent)
+        order.append((await model.bid(cue("bid", agent, human("How?")), usages)).agent)
 
     await asyncio.gather(*map(bid, CREW))
     assert order == [agent.id for agent in CREW]
@@ -194,13 +197,13 @@ async def test_a_server_that_died_is_started_again(model):
     await model.prepare()
     (host,) = hosts()
     host.suspend()
-    call = asyncio.create_task(model.bid(BID, [].append))
+    call = asyncio.create_task(model.bid(BID, Tally()))
     await asyncio.sleep(0)
     host.kill()
     with pytest.raises(ModelError) as caught:
         await call
     assert caught.value.fault.cause == "unreachable"
-    assert (await model.bid(BID, [].append)).agent == TECH.id
+    assert (await model.bid(BID, Tally())).agent == TECH.id
 
 
 async def test_silence_is_a_timeout():
@@ -209,7 +212,7 @@ async def test_silence_is_a_timeout():
         (host,) = hosts()
         host.suspend()
         with pytest.raises(ModelError) as caught:
-            await model.bid(BID, [].append)
+            await model.bid(BID, Tally())
         host.resume()
     assert (caught.value.fault.cause, caught.value.fault.waited_s) == ("timeout", 0.1)
 
@@ -236,3 +239,18 @@ async def test_a_model_gets_its_own_chat_template_and_reports_overflow(hub):
             await Call(server).complete("x" * 1_000)
     assert text == "[system]Be brief[user]Hi< |im_end|>[bot]"
     assert caught.value.fault.cause == "overflow"
+
+
+async def test_an_unknown_form_is_finished_even_by_a_model_that_only_babbles(model):
+    class Listing(f.Form):
+        def prompt(self, context_tokens):
+            schema = f.object_of(mood=f.one_of(["up", "down"]), notes=f.array_of(f.STRING))
+            return hosted.Prompt("List.", "Bread", "", 50, schema)
+
+        def read(self, fields):
+            return fields
+
+    fields = await model.fill(Listing(), Tally())
+    assert fields["mood"] in ("up", "down")
+    assert len(fields["notes"]) <= 6
+    assert all(len(note) <= 41 for note in fields["notes"])

@@ -1,5 +1,6 @@
 """What the local model is asked, and what is made of its answers."""
 
+from dataclasses import replace
 from typing import get_args
 
 import pytest
@@ -7,26 +8,18 @@ import pytest
 from bcrew_adapters.llm.local import prompts, speeches
 from bcrew_adapters.llm.local.bids import score
 from bcrew_adapters.llm.local.call import Reply
+from bcrew_adapters.llm.local.occasions import occasion
+from bcrew_agents.parsing import parse_agent
+from bcrew_agents.roster import Roster
+from bcrew_engine.documents import Passage
+from bcrew_engine.ledger import Guess, Ledger, Objection
 from bcrew_engine.model import Job, Line
 from bcrew_engine.text import estimate_tokens
-from standins.local_cues import CHAIR, CREW, DEVIL, LAWYER, TECH, agent, cue, human
+from standins.local_cues import CHAIR, CREW, DEVIL, LAWYER, TECH, ScriptedCall, agent, cue, human
 
 CONTEXT = 1_200
 DOUBT = Line(DEVIL.name, "Rain will soak every loaf before noon.")
 FIX = Line(TECH.name, "A sealed cargo box keeps bread dry.")
-
-
-class ScriptedCall:
-    """Answers with its replies in order, and then with nothing."""
-
-    def __init__(self, *replies):
-        self.replies = [Reply(r) if isinstance(r, str) else r for r in replies]
-
-    async def render(self, prompt):
-        return prompt.user
-
-    async def complete(self, prompt, **options):
-        return self.replies.pop(0) if self.replies else Reply()
 
 
 async def written(write, cue, *replies):
@@ -42,7 +35,8 @@ def long_debate(turns):
 def test_every_prompt_fits_whatever_it_is_given(job, context):
     wordy = agent("wordy", "Wordy " * 50, "role " * 9_000, "interest " * 9_000)
     lines = [*long_debate(200), human("자전거 " * 9_000)]
-    asked = cue(job, wordy, *lines, topic="topic " * 700)
+    passages = (Passage(0, "a.md", "fact " * 200),)
+    asked = cue(job, wordy, *lines, topic="topic " * 700, passages=passages)
     for prompt in (
         prompts.speech(asked, context).prompt,
         prompts.bid_prompt(asked, context),
@@ -80,7 +74,7 @@ def test_a_speech_answers_the_last_speaker_by_name():
 
 def test_a_human_comes_before_the_speech_that_they_cut_into():
     cut = Line(DEVIL.name, "Rain will", state="interrupted")
-    assert prompts.speech(cue("speak", TECH, human("Hills!"), cut), CONTEXT).about == "Hills!"
+    assert occasion(cue("speak", TECH, human("Hills!"), cut), 100).about == "Hills!"
 
 
 @pytest.mark.parametrize("write", [prompts.bid_prompt, prompts.verdict_prompt])
@@ -146,3 +140,66 @@ async def test_a_summary_credits_each_speaker_and_quotes_the_human():
 async def test_a_summary_of_nothing_reports_no_debate():
     text = await written(speeches.sum_up, cue("sum_up", CHAIR), " one route.")
     assert text == "As a next step, I suggest that we try one route."
+
+
+async def test_pressure_gets_the_objection_again_and_does_not_file_it_twice():
+    ledger = Ledger(objections=(Objection(DEVIL.id, DEVIL.name, f"{DOUBT.text} Sad.", 1),))
+    asked = cue("speak", DEVIL, DOUBT, human("You are negative.", opinion=True), ledger=ledger)
+    text = await written(speeches.speak, asked, " lids hold. ")
+    assert f"my objection stands: “{DOUBT.text}” I will drop it if" in text
+    assert score(asked, -900) > score(replace(asked, agent=TECH), 3)
+    assert occasion(asked, 100).move == "build"
+    for later, holds in ((FIX, True), (DOUBT, False), (human("We own lids."), False)):
+        assert (score(replace(asked, lines=(*asked.lines, later)), 0) == 100) == holds
+
+
+def test_a_bid_objects_if_its_speech_will():
+    moves = [occasion(cue("bid", it, FIX, DOUBT, FIX), 100).move for it in (DEVIL, TECH)]
+    assert moves == ["object", "build"]
+    assert occasion(cue("bid", LAWYER, Line(LAWYER.name, "Hm."), FIX), 100).move == "object"
+
+
+@pytest.mark.parametrize(
+    ("point", "start"),
+    [
+        ("Hire a courier", "Nobody has argued for this: “Hire a courier.” It could work because"),
+        ("It takes 9 days.", "Nobody has checked this: “It takes 9 days.” We could find out by"),
+        ("", "Instead, we could"),
+    ],
+)
+def test_a_stalled_debate_is_given_what_the_ledger_has_left(point, start):
+    ledger = Ledger(guesses={"9": Guess(TECH.name, "It takes 9 days.")})
+    asked = cue("unstick", CHAIR, FIX, point=point, ledger=ledger)
+    assert prompts.speech(asked, CONTEXT).prompt.opener == start
+
+
+async def test_the_last_to_open_asks_for_a_fact_if_none_was_given():
+    text = await written(speeches.speak, cue("open", LAWYER), " fines. ", " loaves. ", " homes? ")
+    assert text.endswith("can you tell us how many homes?")
+    assert not occasion(cue("open", TECH), 100).asks
+    assert not occasion(cue("open", LAWYER, topic="Deliver 40 loaves?"), 100).asks
+
+
+async def test_a_figure_about_the_humans_has_to_be_theirs():
+    replies = " fit your 14 vans. ", " fit your 3 vans. "
+    asked = cue("speak", TECH, human("We own 3 vans."), DOUBT)
+    assert (await written(speeches.speak, asked, *replies)).endswith("your 3 vans.")
+
+
+def test_a_speech_sees_the_passage_that_matters_most():
+    passages = (Passage(4, "a.md", "Rent is 900."), Passage(0, "a.md", "Contents"))
+    text = prompts.speech(cue("open", TECH, passages=passages), CONTEXT).prompt.user
+    assert "Rent is 900." in text
+
+
+def test_only_a_file_that_says_more_than_is_shown_counts_as_trimmed(home):
+    short = "# Cook\n## Metadata\nemoji: 🍳\n## Role\nFeeds us.\n## Interest Criteria\n- Salt"
+    assert not prompts.trims_file(parse_agent("cook", short), CONTEXT)
+    for more in ("\n## Personality\nGrumpy.", " and pepper" * 200 + " too"):
+        assert prompts.trims_file(parse_agent("cook", short + more), CONTEXT)
+    assert not any(prompts.trims_file(it, CONTEXT) for it in Roster.load(home).agents.values())
+
+
+def test_a_humans_question_is_the_last_thing_read():
+    asked = cue("answer", TECH, DOUBT, human("Tech Lead, how long? Be honest."))
+    assert prompts.speech(asked, CONTEXT).prompt.user.endswith("Answer this: how long?")

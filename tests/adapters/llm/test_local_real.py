@@ -6,6 +6,7 @@ from contextlib import aclosing
 import pytest
 
 from bcrew_engine.model import Line
+from standins.debates import Tally
 from standins.local_cues import CHAIR, DEVIL, LAWYER, TECH, cue, human, local_model
 
 pytestmark = [pytest.mark.real_model, pytest.mark.timeout(600)]
@@ -24,9 +25,9 @@ async def hear(model, cue, meter):
 
 
 async def test_speeches_are_whole_and_share_the_transcript(model):
-    usages = []
+    usages = Tally()
     for agent in (TECH, LAWYER):
-        text = await hear(model, cue("speak", agent, DOUBT), usages.append)
+        text = await hear(model, cue("speak", agent, DOUBT), usages)
         assert text.startswith(DEVIL.name)
         assert text.rstrip('"”')[-1] in ".!?"
     assert usages[1].cached_tokens > 30
@@ -34,27 +35,27 @@ async def test_speeches_are_whole_and_share_the_transcript(model):
 
 async def test_a_legal_question_raises_the_lawyers_hand(model):
     async def score(text):
-        return (await model.bid(cue("bid", LAWYER, human(text)), [].append)).score
+        return (await model.bid(cue("bid", LAWYER, human(text)), Tally())).score
 
     legal = await score("If a rider is hurt, could we be sued in court?")
     assert legal > await score("Which gears and brakes should the bicycle have?")
 
 
 async def test_the_summary_keeps_the_humans_constraint(model):
-    text = await hear(model, cue("sum_up", CHAIR, DOUBT, human("We have $500.")), [].append)
+    text = await hear(model, cue("sum_up", CHAIR, DOUBT, human("We have $500.")), Tally())
     assert "We have $500." in text
 
 
 async def test_a_cancelled_speech_is_metered_and_frees_the_model(model):
-    usages, started = [], asyncio.Event()
+    usages, started = Tally(), asyncio.Event()
 
     async def listen():
-        async for _ in model.speak(cue("open", DEVIL), usages.append):
+        async for _ in model.speak(cue("open", DEVIL), usages):
             started.set()
 
     speech = asyncio.create_task(listen())
     await started.wait()
     speech.cancel()
-    assert await hear(model, cue("open", TECH), usages.append)
+    assert await hear(model, cue("open", TECH), usages)
     assert speech.cancelled()
     assert len(usages) == 2

@@ -11,6 +11,7 @@ from itertools import takewhile
 
 from bcrew_adapters.llm.local import prompts
 from bcrew_adapters.llm.local.call import Call
+from bcrew_adapters.llm.local.occasions import held_objection, occasion, waiting_human
 from bcrew_engine.model import Cue
 from bcrew_engine.values import Agent, Bid
 
@@ -20,7 +21,7 @@ _LOGIT_PER_SILENT_TURN = 0.45
 _SILENT_TURNS_COUNTED = 4
 # With no lift, an agent who sat out one turn bids about 50, and the facilitator always 27.
 _AGENT_LOGIT, _FACILITATOR_LOGIT = -0.4, -1.0
-_LEAST_FOR_A_HUMAN = 30
+_LEAST_FOR_A_HUMAN, _TO_HOLD_AN_OBJECTION = 30, 100
 
 
 class Bidder:
@@ -35,7 +36,9 @@ class Bidder:
                 bare = replace(cue, agent=agent, lines=())
                 self._baselines[_key(cue, agent)] = await self._likelihood(call, bare)
         lift = await self._likelihood(call, cue) - self._baselines[_key(cue, cue.agent)]
-        return Bid(agent=cue.agent.id, score=score(cue, lift))
+        # With no point in the bid, the ledger takes the speech itself as the objection.
+        move = occasion(cue, self._context_tokens).move
+        return Bid(agent=cue.agent.id, score=score(cue, lift), move=move)
 
     async def _likelihood(self, call: Call, cue: Cue) -> float:
         prompt = prompts.bid_prompt(cue, self._context_tokens)
@@ -47,10 +50,12 @@ def score(cue: Cue, lift: float) -> int:
     """`lift` is the natural logarithm of how many times likelier the agent has become."""
     if cue.agent.facilitates:
         return _percent(_FACILITATOR_LOGIT + lift / _LIFT_PER_LOGIT)
+    if held_objection(cue):
+        return _TO_HOLD_AN_OBJECTION
     since = takewhile(lambda line: line.speaker != cue.agent.name, reversed(cue.lines))
     silent_turns = min(sum(not line.human for line in since), _SILENT_TURNS_COUNTED)
     value = _percent(_AGENT_LOGIT + lift / _LIFT_PER_LOGIT + silent_turns * _LOGIT_PER_SILENT_TURN)
-    return max(value, _LEAST_FOR_A_HUMAN) if prompts.waiting_human(cue) else value
+    return max(value, _LEAST_FOR_A_HUMAN) if waiting_human(cue) else value
 
 
 def _percent(logit: float) -> int:

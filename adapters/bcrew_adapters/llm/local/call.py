@@ -1,5 +1,6 @@
-"""One bid or speech: several small requests to the server, counted as one call."""
+"""One bid, speech or form: several small requests to the server, counted as one call."""
 
+import math
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +10,7 @@ from bcrew_adapters.llm.local.server import Server
 from bcrew_engine.values import Usage
 
 _FORCED = 1_000
+_TOKENS_RANKED = 400
 # The server remembers one prompt in each slot, so a bid does not push the transcript out.
 _WRITING_SLOT, _WEIGHING_SLOT = 0, 1
 
@@ -19,6 +21,8 @@ class Reply:
     cut_off: bool = False
     logprob: float = 0
     """Of the last token, before any bias. Only if the request asked for probabilities."""
+    odds: dict[str, float] = field(default_factory=dict)
+    """The probability of each of the likeliest tokens in its place."""
 
 
 @dataclass
@@ -50,8 +54,15 @@ class Call:
                 reply.cut_off = event.get("stop_type") == "limit"
                 for token in event.get("completion_probabilities", ()):
                     reply.logprob = token["logprob"]
+                    rivals = token.get("top_logprobs", ())
+                    reply.odds = {it["token"]: math.exp(it["logprob"]) for it in rivals}
         self._unfinished = False
         return reply
+
+    async def next_words(self, prompt: str) -> dict[str, float]:
+        """The likeliest words to follow `prompt`, each with its probability."""
+        reply = await self.complete(prompt, n_predict=1, n_probs=_TOKENS_RANKED, temperature=0)
+        return {token[1:]: odds for token, odds in reply.odds.items() if token.startswith(" ")}
 
     async def logprob(self, prompt: str, answer: str, *, tokens: int) -> float:
         """How likely the model is to go on from `prompt` with the first `tokens` of `answer`."""

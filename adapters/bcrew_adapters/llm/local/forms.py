@@ -2,14 +2,34 @@
 
 from typing import Any
 
+from bcrew_adapters.llm.local import grammar
 from bcrew_adapters.llm.local.call import Call
-from bcrew_adapters.llm.local.prompts import Prompt
-from bcrew_engine.forms import Fields, Form, json_fields
-from bcrew_engine.prompt import join
+from bcrew_adapters.llm.local.record import choice, options, outlook
+from bcrew_adapters.llm.local.record.page import Page
+from bcrew_engine.debate.upkeep import Recapping, Seeding
+from bcrew_engine.decision.framing import Framing
+from bcrew_engine.decision.outlook import Challenging, Foreseeing
+from bcrew_engine.decision.scoring import Scoring
+from bcrew_engine.errors import InvalidReply
+from bcrew_engine.forms import Fields, Form
+
+_SEEDS = 4
 
 
 async def answer(call: Call, form: Form[Any], context_tokens: int) -> Fields:
-    prompt = form.prompt(context_tokens)
-    text = await call.render(Prompt(join(prompt.shared, prompt.tail), "", prompt.system))
-    reply = await call.complete(text, json_schema=prompt.schema, n_predict=prompt.max_output_tokens)
-    return json_fields(reply.text)
+    match form:
+        case Seeding():
+            seeds = await options.from_topic(call, form.cue, context_tokens, _SEEDS)
+            return {"approaches": [{"approach": seed} for seed in seeds]}
+        case Recapping():
+            # It would hold up a turn, and put the model's mistakes in place of what was said.
+            raise InvalidReply("a local model writes no recap")
+        case Framing():
+            return await choice.frame(Page(call, form.cue, context_tokens))
+        case Scoring():
+            return await choice.score(Page(call, form.cue, context_tokens), form)
+        case Foreseeing():
+            return await outlook.foresee(Page(call, form.cue, context_tokens), form.winner)
+        case Challenging():
+            return await outlook.challenge(Page(call, form.cue, context_tokens), form.winner)
+    return await grammar.fill(call, form.prompt(context_tokens), context_tokens)

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from typing import TypeVar
 
-from bcrew_adapters.llm.local import catalog, forms, speeches
+from bcrew_adapters.llm.local import catalog, forms, prompts, speeches
 from bcrew_adapters.llm.local.bids import Bidder
 from bcrew_adapters.llm.local.call import Call
 from bcrew_adapters.llm.local.machine import this_machine
@@ -67,7 +67,7 @@ class LocalModel:
             raise ModelError(Fault(cause="invalid", model=self.name, detail=detail))
 
     def trims(self, cue: Cue) -> bool:
-        return False
+        return prompts.trims_file(cue.agent, self._context_tokens)
 
     async def fill(self, form: Form[T], meter: Meter) -> T:
         try:

@@ -1,14 +1,18 @@
 """Prompts for a small model: short, with the shared scene first and the agent last."""
 
+import re
 from dataclasses import dataclass, replace
 
+from bcrew_adapters.llm.local.occasions import Occasion, occasion, waiting_human
 from bcrew_adapters.llm.local.scene import NAME_TOKENS, flat, scene
 from bcrew_adapters.llm.local.voices import voice
 from bcrew_engine.model import Cue, Line
+from bcrew_engine.text import terms
 from bcrew_engine.values import Agent
 
 _SYSTEM = "You are in a team debate. You speak briefly, in plain words, about specifics."
 _WORDING_TOKENS = 120
+_NOT_PROSE = re.compile(r"^\W*(?:#|(?:name|emoji|color|provider|model)\W*:).*", re.I | re.M)
 
 
 @dataclass(frozen=True)
@@ -22,10 +26,7 @@ class Prompt:
 @dataclass(frozen=True)
 class Speech:
     prompt: Prompt
-    follow: str
-    """The first words of the second sentence."""
-    about: str = ""
-    """What a human said, which the first sentence has to take up."""
+    occasion: Occasion
 
 
 def bid_prompt(cue: Cue, context_tokens: int) -> Prompt:
@@ -44,16 +45,20 @@ def calling(agent: Agent) -> str:
 
 
 def speech(cue: Cue, context_tokens: int) -> Speech:
-    agent, share = cue.agent, context_tokens // 12
-    own = voice(agent)
-    turn = sum(line.speaker == agent.name for line in cue.lines)
-    occasion, opener = _occasion(cue, turn, share)
-    persona = f"You are the {flat(agent.name, NAME_TOKENS)}. Your role: {flat(agent.role, share)}"
-    task = f"{persona}\n{occasion}\n{flat(own.question, share)}"
-    prompt = _after_scene(cue, context_tokens, task, opener)
-    if human := waiting_human(cue):
-        return Speech(prompt, "So I would", about=human.text)
-    return Speech(prompt, own.follows[turn % len(own.follows)])
+    share = context_tokens // 12
+    now = occasion(cue, share)
+    noted = "".join(f'From a document: "{flat(it.text, share)}"\n' for it in cue.passages[:1])
+    persona, question = _part(cue.agent, share)
+    task = f"{noted}{persona}\n{now.text}\n{now.question or question}"
+    return Speech(_after_scene(cue, context_tokens, task, now.openers[0]), now)
+
+
+def trims_file(agent: Agent, context_tokens: int) -> bool:
+    """Whether the file says more than a prompt shows. A built-in voice stands for a whole file."""
+    if (agent.interests or agent.role) not in voice(agent).question:
+        return False
+    shown = " ".join(_part(agent, context_tokens // 12))
+    return not set(terms(_NOT_PROSE.sub("", agent.text))) <= set(terms(shown))
 
 
 def position_prompt(cue: Cue, speaker: str, context_tokens: int) -> Prompt:
@@ -78,26 +83,9 @@ def next_step_prompt(cue: Cue, context_tokens: int) -> Prompt:
     )
 
 
-def waiting_human(cue: Cue) -> Line | None:
-    """The newest reply, unless an agent has spoken since and this one was not asked for."""
-    whole = [line for line in cue.lines if line.state == "whole"]
-    recent = whole if cue.job in {"answer", "open"} else whole[-1:]
-    return next((line for line in reversed(recent) if line.human), None)
-
-
-def _occasion(cue: Cue, turn: int, tokens: int) -> tuple[str, str]:
-    """What the agent has to respond to, and the opener that suits it."""
-    own = voice(cue.agent)
-    if human := waiting_human(cue):
-        opener = "To answer you, I think" if "?" in human.text else "Since you say that"
-        return f"{_quote(human, tokens)}\nTake that into account.", opener
-    if cue.job == "unstick":
-        return "The debate is going in circles. Suggest a different option.", "Instead, we could"
-    others = [line for line in cue.lines if line.speaker != cue.agent.name]
-    if not others or cue.job == "open":
-        return f'The question is: "{flat(cue.topic, tokens)}"', own.opens
-    reply = own.replies[(turn - 1) % len(own.replies)]
-    return _quote(others[-1], tokens), f"{flat(others[-1].speaker, NAME_TOKENS)}, {reply}"
+def _part(agent: Agent, tokens: int) -> tuple[str, str]:
+    persona = f"You are the {flat(agent.name, NAME_TOKENS)}. Your role: {flat(agent.role, tokens)}"
+    return persona, flat(voice(agent).question, tokens)
 
 
 def _unsigned(cue: Cue) -> Cue:
@@ -115,11 +103,8 @@ def _without_names(text: str, cue: Cue) -> str:
     return text
 
 
-def _quote(line: Line, tokens: int) -> str:
-    return f'{flat(line.speaker, NAME_TOKENS)} just said: "{flat(line.text, tokens)}"'
-
-
 def _after_scene(cue: Cue, context_tokens: int, task: str, opener: str) -> Prompt:
     # The room does not depend on the task, or agents would see different scenes.
     room = context_tokens - context_tokens // 4 - _WORDING_TOKENS
+    room -= context_tokens // 12 if cue.passages else 0
     return Prompt(f"{scene(cue, room)}\n\n{task}", opener)

@@ -7,9 +7,21 @@ from typing import Any
 from bcrew_adapters.llm.local.call import Call
 from bcrew_engine.text import sentences, terms
 
+# DRY penalises copying a run of words from the prompt, which a small model loves to do.
+INVENTIVE = {
+    "temperature": 0.6,
+    "min_p": 0.1,
+    "dry_multiplier": 0.8,
+    "dry_allowed_length": 3,
+    "dry_penalty_last_n": 1_024,
+    # A figure has to be copied, or $500 is quoted back as $50.
+    "dry_sequence_breakers": ["\n", "$", "0"],
+}
 _SENTENCE_TOKENS = 70
 _ATTEMPTS_FOR_A_GOOD_ONE, _ATTEMPTS_FOR_ANY = 3, 6
 _STOPS = [". ", "! ", "? ", '." ', '?" ', "\n"]
+_AFTERTHOUGHTS = [", but ", ", which ", ", and it", ", and the ", ", so ", ", as ", "; "]
+_AFTERTHOUGHT = re.compile(f"(?:{'|'.join(_AFTERTHOUGHTS)})$")
 _WHOLE = re.compile(r"\w.*[.!?][\"”]?$")
 _ABBREVIATED = re.compile(r"(?:\b(?:e\.g|i\.e|vs|Mrs?|Ms|Dr|St|U\.S)|(?:^|:)\s*\d+)\.$")
 _OUT_OF_CHARACTER = re.compile(r"\b(?:an AI|language model|I'm sorry|the user)\b", re.IGNORECASE)
@@ -25,13 +37,23 @@ _REPEAT_SHARE = 0.6
 
 
 async def write_sentence(
-    call: Call, before: str, sampling: dict[str, Any], merit: Callable[[str], float]
+    call: Call,
+    before: str,
+    sampling: dict[str, Any],
+    merit: Callable[[str], float],
+    *,
+    brief: bool = False,
 ) -> str | None:
-    """The first whole sentence of full merit, 1, or else the best one above 0."""
+    """The first whole sentence of full merit, 1, or else the best one above 0.
+
+    A `brief` one ends with its first clause, after which a small model tends to take it back.
+    """
+    stops = _STOPS + _AFTERTHOUGHTS if brief else _STOPS
     best, best_merit = None, 0.0
     for attempt in range(1, _ATTEMPTS_FOR_ANY + 1):
-        reply = await call.complete(before, n_predict=_SENTENCE_TOKENS, stop=_STOPS, **sampling)
-        text = reply.text.rstrip()
+        drawn = sampling | ({"seed": sampling["seed"] + attempt} if "seed" in sampling else {})
+        reply = await call.complete(before, n_predict=_SENTENCE_TOKENS, stop=stops, **drawn)
+        text = _AFTERTHOUGHT.sub(".", reply.text).rstrip()
         if not reply.cut_off and _is_whole(text) and (value := merit(text)) > best_merit:
             best, best_merit = text, value
         if best_merit >= 1 or (best and attempt >= _ATTEMPTS_FOR_A_GOOD_ONE):

@@ -5,19 +5,11 @@ from collections.abc import AsyncGenerator, Callable
 from bcrew_adapters.llm.local import prompts
 from bcrew_adapters.llm.local.call import Call
 from bcrew_adapters.llm.local.scene import flat
-from bcrew_adapters.llm.local.sentences import novelty, plainness, stems, write_sentence
+from bcrew_adapters.llm.local.sentences import INVENTIVE, novelty, plainness, stems, write_sentence
+from bcrew_engine.debate.addressing import is_question
+from bcrew_engine.debate.keeping import invented, with_facts
 from bcrew_engine.model import Cue
 
-# DRY penalises copying a run of words from the prompt, which a small model loves to do.
-_INVENTIVE = {
-    "temperature": 0.6,
-    "min_p": 0.1,
-    "dry_multiplier": 0.8,
-    "dry_allowed_length": 3,
-    "dry_penalty_last_n": 1_024,
-    # A figure has to be copied, or $500 is quoted back as $50.
-    "dry_sequence_breakers": ["\n", "$", "0"],
-}
 _FAITHFUL = {"temperature": 0.3}
 _REPLIES_QUOTED = 5
 _QUOTE_TOKENS = 60
@@ -26,22 +18,27 @@ _QUOTE_TOKENS = 60
 async def speak(call: Call, cue: Cue, context_tokens: int) -> AsyncGenerator[str]:
     speech = prompts.speech(cue, context_tokens)
     before = await call.render(speech.prompt)
+    first, *others = speech.occasion.openers
     earlier = [line.text for line in cue.lines if not line.human]
-    about = stems(speech.about)
+    about, asks = stems(speech.occasion.about), False
+    # An opening is given no ledger.
+    known = with_facts(cue.ledger, speech.prompt.user)
 
     def merit(text: str) -> float:
         relevance = 0.2 if about and not about & stems(text) else 1
         in_person = 0.2 if cue.agent.name in text else 1
-        return relevance * in_person * novelty(text, earlier) * plainness(text)
+        sourced = 0.1 if invented(known, text) else 1
+        in_form = not asks or is_question(text)
+        return relevance * in_person * sourced * in_form * novelty(text, earlier) * plainness(text)
 
-    for opener in (speech.prompt.opener, f" {speech.follow}"):
-        rest = await write_sentence(call, before + opener, _INVENTIVE, merit)
+    for opener in (first, *(f" {it}" for it in others)):
+        rest = await write_sentence(call, before + opener, INVENTIVE, merit)
         if rest is None:
             return
         yield opener + rest
         before += opener + rest
         earlier.append(rest)
-        about = set()
+        about, asks = set(), speech.occasion.asks
 
 
 async def sum_up(call: Call, cue: Cue, context_tokens: int) -> AsyncGenerator[str]:
