@@ -1,0 +1,1 @@
+"""The crew against one model that is asked once. docs/quality.md gives the method."""

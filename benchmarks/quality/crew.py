@@ -1,0 +1,150 @@
+"""The crew's side: a real debate with a scripted human, and what is measured of it."""
+
+from collections import deque
+from dataclasses import dataclass, replace
+from random import Random
+from uuid import uuid4
+
+from bcrew.opening import Request
+from bcrew.record.chapters import details, recommendation
+from bcrew.wiring import Services, load_roster
+from bcrew_engine.debate import events as e
+from bcrew_engine.debate.addressing import addressee
+from bcrew_engine.debate.calls import Caller
+from bcrew_engine.debate.driver import Driver
+from bcrew_engine.debate.fold import fold
+from bcrew_engine.debate.journal import Journal
+from bcrew_engine.debate.state import Debate, Outgoing, Speech
+from bcrew_engine.decision.deciding import decide, score
+from bcrew_engine.decision.framing import Frame
+from bcrew_engine.decision.matrix import ranking
+from bcrew_engine.decision.record import Decision, Gap
+from bcrew_engine.errors import ModelError
+from bcrew_engine.ports import Store
+from bcrew_engine.values import Person, Usage
+from benchmarks.quality import metrics
+from benchmarks.quality.metrics import Ratio, Turn
+from benchmarks.quality.report import Row, Tally, costs
+from benchmarks.quality.topics import Topic
+
+_HUMAN = Person(id="", name="User")
+_CONSTRAINT_AFTER_TURNS, _QUESTION_AFTER_TURNS = 3, 5
+
+
+class _Human:
+    """A sink that reads at once, and replies when so many turns have been taken."""
+
+    streams = False
+
+    def __init__(self, store: Store, topic: Topic) -> None:
+        self._store = store
+        self.replies = deque(
+            [(_CONSTRAINT_AFTER_TURNS, topic.constraint), (_QUESTION_AFTER_TURNS, topic.asked)]
+        )
+
+    async def wait(self, seconds: float) -> None:
+        pass
+
+    async def begin(self, debate: Debate, speech: Speech) -> tuple[str, ...]:
+        return ()
+
+    def extend(self, text: str) -> None:
+        pass
+
+    async def show(self, debate: Debate, outgoing: Outgoing) -> tuple[str, ...]:
+        spoke = isinstance(outgoing.news, Speech)
+        if spoke and self.replies and debate.turns_taken >= self.replies[0][0]:
+            await self.go_on(debate)
+        return ()
+
+    async def go_on(self, debate: Debate) -> None:
+        event = _reply(debate, self.replies.popleft()[1]) if self.replies else e.EndRequested()
+        await self._store.add(debate.id, event, key=uuid4().hex)
+
+
+async def hold_debate(services: Services, topic: Topic) -> tuple[Debate, list[Usage]]:
+    """Raises `ModelError` if the model stops answering."""
+    store, settings = services.store, services.settings
+    opened = Request(topic.question).open(_HUMAN, load_roster(settings), settings)
+    debate_id, human = await store.create([opened]), _Human(store, topic)
+    while True:
+        with store.bell(debate_id) as bell:
+            journal = await Journal.claim(store, debate_id, bell)
+            debate = await Driver(journal, human, services.cast, services.tuning(paced=False)).run()
+        if debate.reason == "provider" and debate.fault:
+            raise ModelError(debate.fault)
+        if debate.phase == "ended" and not human.replies:
+            spent = (it for it in await store.read(debate_id) if isinstance(it, e.TokensSpent))
+            return debate, [call for event in spent for call in event.calls]
+        await human.go_on(debate)
+
+
+def speeches(debate: Debate) -> list[Speech]:
+    return [it for it in debate.messages if isinstance(it, Speech) and it.kind != "summary"]
+
+
+def measure(debate: Debate, topic: Topic, calls: list[Usage]) -> Tally:
+    said, decision = speeches(debate), debate.decision
+    texts = [speech.text for speech in said]
+    kept = [option.name for option in decision.options] if decision else []
+    proposed = [*kept, *(idea.text for idea in debate.ledger.options)]
+    record = "\n".join([*recommendation(debate), *details(debate)])
+    names = [agent.name for agent in debate.crew]
+    return costs(texts, calls) | {
+        Row.FINISHED: metrics.share([decision is not None]),
+        Row.PROPOSED: Ratio(metrics.distinct(proposed), 1),
+        Row.KEPT: Ratio(metrics.distinct(kept), 1),
+        Row.REPEATS: metrics.repeats(texts),
+        Row.ON_TOPIC: metrics.on_topic(topic.question, texts),
+        Row.LARGEST: metrics.largest_share([speech.agent.id for speech in said]),
+        Row.TIED: metrics.tied([[bid.score for bid in speech.bids] for speech in said]),
+        Row.ANSWERED: metrics.answered(_turns(debate), names, debate.facilitator.name),
+        Row.CONSTRAINT: metrics.share([metrics.has_figure(record, topic.figure)]),
+        Row.TAKEN_UP: metrics.share([metrics.has_figure(" ".join(texts), topic.figure)]),
+    }
+
+
+@dataclass(frozen=True)
+class CrewJudge:
+    """It works on a copy of the debate, and stores nothing."""
+
+    debate: Debate
+    decision: Decision
+    caller: Caller
+
+    @property
+    def options(self) -> list[str]:
+        return [standing.name for standing in ranking(self.decision)]
+
+    async def choose(self, remark: str = "", *, reshuffled: bool = False) -> str | None:
+        frame = Frame(self.decision.options, self.decision.criteria)
+        if reshuffled:
+            frame = replace(frame, options=frame.options[::-1])
+        return _winner(await score(self._after(remark), frame, self.caller, Random(reshuffled)))
+
+    async def reconsider(self, fact: str) -> str | None:
+        return _winner(await decide(self._after(fact), self.caller, Random(0)))
+
+    def _after(self, text: str) -> Debate:
+        return fold(self.debate, [_reply(self.debate, text)] if text else [])
+
+
+def _winner(outcome: Decision | Gap) -> str | None:
+    if isinstance(outcome, Gap):
+        return "" if outcome.cause == "no_choice" else None
+    return ranking(outcome)[0].name
+
+
+def _reply(debate: Debate, text: str) -> e.HumanReplied:
+    asked = addressee(text, debate.crew)
+    return e.HumanReplied(message_id=uuid4().hex, author=_HUMAN, text=text, addressee=asked)
+
+
+def _turns(debate: Debate) -> list[Turn]:
+    return [
+        Turn(it.agent.name, it.text)
+        if isinstance(it, Speech)
+        else Turn(it.author.name, it.text, human=True)
+        for it in debate.messages
+        if not isinstance(it, Speech) or it.kind != "summary"
+    ]
