@@ -6,6 +6,8 @@ import shutil
 import pytest
 from hypothesis import settings
 
+from bcrew.wording import set_language
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -27,5 +29,6 @@ def home(tmp_path, monkeypatch):
         if name.startswith(OURS):
             monkeypatch.delenv(name)
     monkeypatch.setenv("BCREW_HOME", str(tmp_path / "home"))
+    set_language(None)
     monkeypatch.chdir(tmp_path)
     return tmp_path / "home"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from bcrew_engine.errors import BadInput
@@ -10,6 +11,7 @@ from bcrew_engine.values import Document
 
 MAX_FILE_BYTES = 1024 * 1024
 MAX_FILES = 20
+_UNMARKED_UTF16 = re.compile(rb"(?:[^\0]\0){2}|(?:\0[^\0]){2}")
 _NOT_TEXT = (b"%PDF-", b"PK\x03\x04", b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"\xd0\xcf\x11\xe0")
 
 
@@ -27,17 +29,7 @@ def read_documents(paths: Sequence[Path]) -> tuple[Document, ...]:
 def document(name: str, data: bytes) -> Document:
     name = one_line(name, 120)
     check_size(name, len(data))
-    if data.startswith(_NOT_TEXT):
-        raise BadInput("input.not_text", file=name)
-    try:
-        text = decode(data)
-    except UnicodeDecodeError:
-        raise BadInput("input.not_text" if b"\0" in data else "input.not_utf8", file=name) from None
-    if "\0" in text:
-        # UTF-16 without its mark has a zero in every other byte.
-        unmarked = re.match(rb"(?:[^\0]\0){4}|(?:\0[^\0]){4}", data)
-        raise BadInput("input.not_utf8" if unmarked else "input.not_text", file=name)
-    if not (text := printable(text).strip()):
+    if not (text := printable(_text(name, data)).strip()):
         raise BadInput("input.empty_file", file=name)
     return Document(name=name, text=text)
 
@@ -59,6 +51,14 @@ def read_start(path: Path, size: int) -> bytes:
             return file.read(size)
     except OSError as error:
         raise BadInput("input.unreadable", file=path, detail=error.strerror) from None
+
+
+def _text(name: str, data: bytes) -> str:
+    with suppress(UnicodeDecodeError):
+        if not data.startswith(_NOT_TEXT) and "\0" not in (text := decode(data)):
+            return text
+    binary = data.startswith(_NOT_TEXT) or (b"\0" in data and not _UNMARKED_UTF16.match(data))
+    raise BadInput("input.not_text" if binary else "input.not_utf8", file=name)
 
 
 def _read(path: Path) -> bytes:

@@ -30,9 +30,11 @@ def fresh():
     return f"Alpha{n} beta{n} gamma{n}."
 
 
-def opened(*, crew=CREW, topic="Deliver by bicycle?", thread=None, **rules):
+def opened(*, crew=CREW, topic="Deliver by bicycle?", thread=None, documents=(), **rules):
     rules = e.Rules(**{"opening": False} | rules)
-    return e.DebateOpened(topic=topic, crew=crew, rules=rules, opener=MINA, thread=thread)
+    return e.DebateOpened(
+        topic=topic, crew=crew, rules=rules, opener=MINA, thread=thread, documents=documents
+    )
 
 
 def reply(text="What about rain?", **fields):

@@ -49,24 +49,18 @@ def with_speech(ledger: Ledger, speech: Speech, number: int) -> Ledger:
 
 
 def with_guesses(ledger: Ledger, name: str, text: str) -> Ledger:
-    found = {
-        figure: Guess(name, one_line(sentence, _POINT_CHARS))
-        for sentence in reversed(sentences(text))
-        for figure in figures(sentence)
-        if figure not in ledger.given and figure not in ledger.guesses
-    }
+    found: dict[str, Guess] = {}
+    for sentence in sentences(text):
+        for figure in _unheard(ledger, sentence):
+            found.setdefault(figure, Guess(name, one_line(sentence, _POINT_CHARS)))
     guesses = [*ledger.guesses.items(), *found.items()][-_MOST_GUESSES:]
     return replace(ledger, guesses=dict(guesses)) if found else ledger
 
 
 def invented(ledger: Ledger, text: str) -> tuple[str, ...]:
     """The figures, new to the debate, that `text` states as facts about the humans."""
-    return tuple(
-        written
-        for sentence in filter(claims_to_know, sentences(text))
-        for figure, written in figures(sentence).items()
-        if figure not in ledger.given and figure not in ledger.guesses
-    )
+    claims = filter(claims_to_know, sentences(text))
+    return tuple(dict.fromkeys(it for claim in claims for it in _unheard(ledger, claim).values()))
 
 
 def with_bids(debate: Debate, bids: Sequence[Bid]) -> Ledger:
@@ -81,6 +75,14 @@ def unexplored(ledger: Ledger) -> str:
     options = (idea.text for idea in ledger.options if not idea.argued)
     guesses = (guess.text for guess in reversed(ledger.guesses.values()) if not guess.tested)
     return next(options, "") or next(guesses, "")
+
+
+def _unheard(ledger: Ledger, sentence: str) -> dict[str, str]:
+    return {
+        figure: written
+        for figure, written in figures(sentence).items()
+        if figure not in ledger.given and figure not in ledger.guesses
+    }
 
 
 def _took_side(ledger: Ledger, bid: Bid, debate: Debate) -> Ledger:

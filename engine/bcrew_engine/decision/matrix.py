@@ -90,14 +90,14 @@ def with_weights(decision: Decision, weights: Sequence[float]) -> Decision:
 
 
 def flips(decision: Decision) -> list[Flip]:
-    """For each criterion whose weight alone can change the winner, the smallest change first."""
+    """For each weight that alone can change the winner; the least change for its size first."""
     rival, found = _Rivalry(decision), []
     for index, criterion in enumerate(decision.criteria):
         nearest = sorted(range(WHOLE + 1), key=lambda weight: abs(weight - criterion.weight))
         winners = ((weight, rival.at(index, weight)) for weight in nearest)
         if flip := next((Flip(criterion, w, name) for w, name in winners if name), None):
             found.append(flip)
-    return sorted(found, key=lambda flip: abs(flip.weight - flip.criterion.weight))
+    return sorted(found, key=lambda flip: abs(flip.weight / (flip.criterion.weight or 0.01) - 1))
 
 
 def is_fragile(decision: Decision) -> bool:

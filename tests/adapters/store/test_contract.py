@@ -113,3 +113,53 @@ async def test_adding_rings_the_bell(store):
     with store.bell(debate_id) as bell:
         await store.add(debate_id, reply(), key="m1")
         assert bell.is_set()
+
+
+async def test_a_wanted_id_is_kept_if_it_is_free_and_never_given_out_again(store):
+    log = [opened().model_copy(update={"at": datetime(2026, 1, 1, tzinfo=UTC)})]
+    ids = [await store.create(log, wanted) for wanted in ("2026-01-01-002", "2026-01-01-002", "")]
+    assert ids == ["2026-01-01-002", "2026-01-01-001", "2026-01-01-003"]
+
+
+async def test_an_erased_reply_is_blanked_once_and_its_place_is_kept(store):
+    debate_id = await store.create([opened()])
+    secret, other = reply("The code is 4711"), reply()
+    for said in (secret, other):
+        await store.add(debate_id, said, key=said.message_id)
+    await store.add(debate_id, e.PauseRequested(), key="command")
+    for key in (secret.message_id, secret.message_id, "command", "unknown"):
+        await store.erase(debate_id, key)
+    _, blank, kept, pause, news = await store.read(debate_id)
+    assert (blank, kept, type(pause)) == (secret.erased(), other, e.PauseRequested)
+    assert news.message_id == secret.message_id
+    assert not await store.add(debate_id, secret, key=secret.message_id)
+
+
+async def test_a_deleted_debate_is_gone_and_its_driver_is_fenced(store):
+    debate_id, other = await store.create([opened(thread=THREAD)]), await store.create([opened()])
+    epoch = await store.claim(debate_id)
+    await store.delete(debate_id)
+    await store.delete(debate_id)
+    with pytest.raises(Fenced):
+        await store.append(debate_id, speech("pm"), RESTING, epoch=epoch, after=0)
+    assert not await store.add(debate_id, reply(), key="late")
+    assert (await store.read(debate_id), await store.find(THREAD)) == ([], None)
+    assert list(await store.cards()) == list(await store.cards(busy=True)) == [other]
+
+
+async def test_tallies_never_pass_a_limit_whoever_races(store, connect):
+    async with connect() as other:
+        tries = (each.tally({}, {"a": 1_000, "b": 550}, 100) for each in [store, other] * 6)
+        assert sorted(await asyncio.gather(*tries)) == [""] * 5 + ["b"] * 7
+    assert await store.tally({}, {"a": 1_000}, 500) == ""
+    assert await store.tally({"b": -50}, {"b": 550}, 100) == ""
+
+
+async def test_what_was_erased_is_not_left_in_the_sqlite_file(tmp_path):
+    async with open_sqlite(path := tmp_path / "sessions.db") as store:
+        debate_id, secret = await store.create([opened(topic="Zanzibar")]), reply("4711 " * 3_000)
+        await store.add(debate_id, secret, key=secret.message_id)
+        await store.erase(debate_id, secret.message_id)
+        assert b"4711 " not in path.read_bytes()
+        await store.delete(debate_id)
+        assert b"Zanzibar" not in path.read_bytes()

@@ -1,0 +1,76 @@
+import asyncio
+
+import pytest
+
+from bcrew_engine.budget import Allowance, OverBudget, Purse, Share
+from bcrew_engine.debate import events as e
+from bcrew_engine.values import Usage
+from standins.debates import Stage, reply, until
+
+
+def shared(store, workspace="T1", *, each=10**6, daily=10**6):
+    shares = Share("workspace", workspace, each), Share("daily", "all", daily)
+    return Allowance(shares=shares, tallies=store)
+
+
+async def call(purse, most, used, done=None):
+    with purse.meter() as meter:
+        await meter.reserve(most)
+        if done:
+            await done.wait()
+        meter(Usage(model="m", input_tokens=used, output_tokens=0))
+
+
+async def test_calls_wait_for_what_those_in_flight_give_back():
+    purse, done = Purse(Allowance(1_000)), asyncio.Event()
+    calls = [asyncio.create_task(call(purse, 600, 150, done)) for _ in range(4)]
+    await asyncio.sleep(0)
+    done.set()
+    outcomes = await asyncio.gather(*calls, return_exceptions=True)
+    assert [type(it) for it in outcomes].count(OverBudget) == 1
+    assert purse.spent == 450
+
+
+async def test_a_share_counts_what_was_used_and_not_what_was_reserved(stage):
+    first, second = (Purse(shared(stage.store, each=1_000)) for _ in range(2))
+    await call(first, 900, 100)
+    await first.settle()
+    await call(second, 900, 100)
+    with pytest.raises(OverBudget, match="workspace"):
+        await call(second, 900, 100)
+
+
+@pytest.mark.parametrize(("budget", "workspaces"), [("workspace", "AAAAA"), ("daily", "ABCDE")])
+async def test_debates_that_run_together_never_pass_a_shared_budget(stage, budget, workspaces):
+    limit = {"each" if budget == "workspace" else "daily": 2_050}
+    stages = [Stage(stage.store) for _ in workspaces]
+    for each, workspace in zip(stages, workspaces, strict=True):
+        each.tuning["allowance"] = shared(stage.store, workspace, **limit)
+    debates = await asyncio.gather(*(each.run(max_turns=99) for each in stages))
+    assert 1_500 <= sum(debate.tokens for debate in debates) <= 2_050
+    pauses = {(it.budget, it.detail) for each in stages for it in each.sink.of(e.DebatePaused)}
+    assert pauses == {(budget, "2,050")}
+
+
+async def test_one_workspace_cannot_spend_anothers_budget(stage):
+    other = Stage(stage.store)
+    stage.tuning["allowance"] = shared(stage.store, "A", each=900)
+    other.tuning["allowance"] = shared(stage.store, "B", each=900)
+    assert (await stage.run(max_turns=99)).tokens == (await other.run(max_turns=99)).tokens == 900
+
+
+async def test_new_debates_get_no_summary_on_credit(stage):
+    stage.tuning["allowance"] = shared(stage.store, each=50)
+    await stage.run()
+    debate = await stage.then(e.EndRequested())
+    assert (debate.summary.by_code, debate.tokens) == (True, 0)
+
+
+async def test_a_call_that_a_reply_cancels_is_still_counted(stage):
+    stage.tuning["allowance"] = shared(stage.store, each=750)
+    stage.model.scores = lambda cue: asyncio.Event().wait()
+    running = await stage.start()
+    await until(lambda: stage.model.running == 4)
+    await stage.human(reply())
+    debate = await running
+    assert (debate.reason, debate.tokens > 400) == ("budget", True)
