@@ -11,10 +11,10 @@ from fakeredis import FakeAsyncRedis, FakeServer
 from bcrew.record.exporting import as_json
 from bcrew_adapters.store.records import decode_events, encode
 from bcrew_adapters.store.sqlite import open_sqlite
-from bcrew_engine.debate.events import FORMAT_VERSION, ContinueRequested
+from bcrew_engine.debate.events import FORMAT_VERSION
 from bcrew_engine.debate.journal import load
 from bcrew_engine.errors import Unavailable
-from standins.debates import Stage, opened
+from standins.debates import Stage, opened, reply
 from standins.stores import fake_redis_store
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -52,7 +52,7 @@ async def test_an_old_session_lists_exports_and_goes_on(version, old_store):
         assert {key: exported[key] for key in expected} == expected
         assert (debate.phase, debate.tokens) == ("ended", 950)
         assert await store.find(debate.opened.thread) == stage.id
-        assert (await stage.then(ContinueRequested())).turns_taken > debate.turns_taken
+        assert (await stage.then(reply(manner="ask"))).turns_taken > debate.turns_taken
 
 
 async def test_what_a_newer_version_stored_is_refused():
