@@ -18,6 +18,7 @@ oauth_config:
       - chat:write
       - chat:write.customize
       - commands
+      - files:read
       - files:write
       - groups:history
       - reactions:write

@@ -74,16 +74,20 @@ class DiscordServer:
         self.pings, self.violations = self.world.pings, self.world.violations
         self._rest = Rest(self.world, self.gateway)
         self._claimed = set()
+        self._hosted = {}
+        self.downloads = 0
 
     async def __aenter__(self):
         app = web.Application()
         app.router.add_get("/gateway", self.gateway.serve)
+        app.router.add_get("/attachments/{file}", self._serve_file)
         for method, path, handler in self._rest.routes():
             app.router.add_route(method, f"/api/v10{path}", self.front.guard(handler))
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
         address = f"127.0.0.1:{self._runner.addresses[0][1]}"
+        self.url = f"http://{address}"
         self.gateway.url = f"ws://{address}/gateway"
         self.env = {
             "DISCORD_BOT_TOKEN": self.world.token,
@@ -119,12 +123,15 @@ class DiscordServer:
         interaction = await self._interact(TYPING, data, "Mina", GENERAL)
         return [choice["value"] for choice in interaction.choices]
 
-    async def reply(self, thread, text, *, user="Mina", times=1, event="MESSAGE_CREATE", **fields):
-        """`fields` replace those of Discord's message object. Returns the message's id."""
+    async def reply(
+        self, thread, text, *, user="Mina", times=1, files=None, event="MESSAGE_CREATE", **fields
+    ):
+        """`files` is bytes by name, and `fields` replace the message's. Returns its id."""
         message = {
             **{"id": snowflake(), "type": 0, "channel_id": thread, "content": text},
             **{"author": self.world.person(user), "member": MEMBER},
             "mentions": [person | {"member": MEMBER} for person in self.world.mentioned(text)],
+            "attachments": [self._host_file(*file) for file in (files or {}).items()],
         }
         self.world.channels[thread].archived = False
         self.world.channels[thread].replies[message["id"]] = Said(text)
@@ -194,6 +201,17 @@ class DiscordServer:
     async def archive(self, thread, *, lock=False):
         self.world.channels[thread].locked = lock
         await self._rest.set_archived(self.world.channels[thread], True)
+
+    def _host_file(self, name, content):
+        self._hosted[id := snowflake()] = content
+        url = f"{self.url}/attachments/{id}"
+        return {"id": id, "filename": name, "size": len(content), "url": url, "proxy_url": url}
+
+    async def _serve_file(self, request):
+        self.downloads += 1
+        if "Authorization" in request.headers:
+            self.violations.append("the bot's token was sent for an attachment")
+        return web.Response(body=self._hosted[request.match_info["file"]])
 
     def _messages(self, thread):
         return list(self.world.channels[thread].messages.values())

@@ -41,7 +41,8 @@ class Command:
 
 def _written(reply: Written) -> dict:
     text = escaped(reply.text)
-    return {"ts": reply.ts, "thread_ts": reply.thread, "user": reply.user, "text": text}
+    shared = {"subtype": "file_share", "files": reply.files} if reply.files else {}
+    return {"ts": reply.ts, "thread_ts": reply.thread, "user": reply.user, "text": text} | shared
 
 
 class SlackServer(WebApi):
@@ -65,6 +66,7 @@ class SlackServer(WebApi):
         app.router.add_get("/link", self._serve_socket)
         app.router.add_post("/respond/{command}", self._serve_response)
         app.router.add_post("/upload/{file}", self._serve_upload)
+        app.router.add_get("/files/{file}", self._serve_file)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
@@ -134,13 +136,24 @@ class SlackServer(WebApi):
                 self._show_privately(command, ack["payload"])
         return command
 
-    async def reply(self, thread: str, text: str, *, user="Mina", times=1) -> str:
-        """Returns the message's id."""
+    async def reply(self, thread: str, text: str, *, user="Mina", times=1, files=None) -> str:
+        """`files` is bytes by name. Returns the message's id."""
         reply = Written(self.workspace.next_ts(), thread, self.workspace.user_id(user), text)
+        reply.files = [self.host_file(*file) for file in (files or {}).items()]
         self.workspace.replies[reply.ts] = reply
         for attempt in range(times):
             await self.emit(self.first_post(thread).channel, _written(reply), attempt=attempt)
         return reply.ts
+
+    def host_file(self, name: str, content: bytes) -> dict:
+        self._hosted.append(content)
+        url = f"{self.url}/files/{len(self._hosted) - 1}"
+        return {
+            "id": f"FH{len(self._hosted)}",
+            "name": name,
+            "size": len(content),
+            "url_private": url,
+        }
 
     async def delete_reply(self, thread: str, text: str) -> None:
         reply = next(reply for reply in self._replies(thread) if reply.text == text)

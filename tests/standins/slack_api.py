@@ -26,11 +26,20 @@ class WebApi:
         self.tells_scopes = True
         self.rate_limits = rate_limits
         self.rates = dict(RATES)
+        self.downloads = 0
+        self._hosted: list[bytes] = []
         self._call_times: dict[tuple, list[float]] = defaultdict(list)
 
     async def _serve_upload(self, request: web.Request) -> web.Response:
         self.workspace.uploads[request.match_info["file"]].content = await request.read()
         return web.Response(text="OK")
+
+    async def _serve_file(self, request: web.Request) -> web.Response:
+        self.downloads += 1
+        signed_in = request.headers.get("Authorization") == f"Bearer {BOT_TOKEN}"
+        if not signed_in or "files:read" not in self.workspace.scopes:
+            return web.Response(text="<h1>Sign in to Bakery</h1>", content_type="text/html")
+        return web.Response(body=self._hosted[int(request.match_info["file"])])
 
     async def _serve_api(self, request: web.Request) -> web.Response:
         method = request.match_info["method"]

@@ -61,6 +61,7 @@ class Written:
     user: str
     text: str
     reactions: list[str] = field(default_factory=list)
+    files: list[dict] = field(default_factory=list)
 
 
 @dataclass

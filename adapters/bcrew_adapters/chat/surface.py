@@ -130,8 +130,8 @@ class Upload:
 
     name: str
     size: int
-    fetch: Callable[[], Awaitable[bytes]]
-    """May raise `Unavailable`."""
+    fetch: Callable[[int], Awaitable[bytes]]
+    """Its first so many bytes. May raise `Unavailable`."""
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,13 @@
 import asyncio
 import re
 from collections.abc import Iterable
+from functools import partial
 from weakref import WeakValueDictionary
 
 import discord
 
-from bcrew_adapters.chat.surface import Desk, Message
+from bcrew_adapters.chat.download import download
+from bcrew_adapters.chat.surface import Desk, Message, Upload
 from bcrew_adapters.discord.failures import FAILURES, Code, code_of
 from bcrew_adapters.discord.markup import INVISIBLE
 from bcrew_engine.values import Person, Thread
@@ -42,9 +44,12 @@ class Inbound:
             return
         async with self._queue(message.channel.id):
             thread = await self._our_thread(message.channel)
-            if thread and (text := _as_seen(message)):
+            text, uploads = _as_seen(message), tuple(map(_upload, message.attachments))
+            if thread and (text or uploads):
                 author, to_person = person_of(message.author), self._to_person(message)
-                await self._desk.hear(Message(str(message.id), thread, author, text, to_person))
+                await self._desk.hear(
+                    Message(str(message.id), thread, author, text, to_person, uploads=uploads)
+                )
 
     async def click(self, interaction: discord.Interaction) -> None:
         command = interaction.data.get("custom_id") if interaction.data else None
@@ -94,6 +99,11 @@ async def _claim(interaction: discord.Interaction) -> bool:
     except FAILURES as error:
         return code_of(error) != Code.ALREADY_ACKNOWLEDGED
     return True
+
+
+def _upload(file: discord.Attachment) -> Upload:
+    # The address is signed, so it needs no token.
+    return Upload(file.filename, file.size, partial(download, file.filename, file.url))
 
 
 def _as_seen(message: discord.Message) -> str:

@@ -19,6 +19,7 @@ from bcrew_adapters.slack.layout import Json
 from bcrew_adapters.slack.opening import PLATFORM, Opener, refusal, summons_of
 from bcrew_adapters.slack.people import People
 from bcrew_adapters.slack.reading import as_seen, first_addressee, mentioned
+from bcrew_adapters.slack.uploads import uploads_of
 from bcrew_engine.errors import BcrewError
 from bcrew_engine.values import Person, Thread
 
@@ -32,6 +33,7 @@ _ANY = re.compile("")
 class Inbound:
     def __init__(self, desk: Desk, client: Client, backlog: Backlog, bot_user: str) -> None:
         self._desk = desk
+        self._client = client
         self._backlog = backlog
         self._bot_user = bot_user
         self._people = People(client)
@@ -100,12 +102,16 @@ class Inbound:
 
     async def _hear_reply(self, thread: Thread, event: Json) -> None:
         user, text = event["user"], event.get("text", "")
-        if not text.strip():
+        uploads = uploads_of(self._client, event)
+        if not (text.strip() or uploads):
             return
         names = await self._people.names([user, *mentioned(text)])
         author = Person(id=user, name=names.get(user) or user)
         to_person = first_addressee(text) not in {None, self._bot_user}
-        await self._desk.hear(Message(event["ts"], thread, author, as_seen(text, names), to_person))
+        seen = as_seen(text, names)
+        await self._desk.hear(
+            Message(event["ts"], thread, author, seen, to_person, uploads=uploads)
+        )
 
     async def _hear_click(self, thread: Thread, user: Json, action: Json) -> None:
         author = await self._people.person(user["id"], login=user.get("username", ""))

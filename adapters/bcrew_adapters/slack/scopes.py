@@ -12,6 +12,7 @@ OPTIONAL = (
     "groups:history",
     "channels:join",
     PERSONAS,
+    "files:read",
     "files:write",
     "reactions:write",
     "users:read",

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bcrew.documents import check_count, check_size, document
+from bcrew.documents import MAX_FILE_BYTES, check_count, check_size, document
 from bcrew.presenter import Presenter
 from bcrew.wording import word
 from bcrew_adapters.chat.surface import Upload
@@ -21,7 +21,7 @@ async def read_uploads(
         try:
             check_count(len(debate.documents) + len(documents) + 1)
             check_size(upload.name, upload.size)
-            documents.append(document(upload.name, await upload.fetch()))
+            documents.append(document(upload.name, await upload.fetch(MAX_FILE_BYTES + 1)))
         except BcrewError as error:
             problems[presenter.error(error)] = None
     return tuple(documents), word("input.unread", problems=" ".join(problems)) if problems else ""

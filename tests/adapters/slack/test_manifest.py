@@ -16,10 +16,10 @@ def methods_called():
     return {name.replace("_", ".") for name in names}
 
 
-def test_every_scope_is_used_by_a_call_an_event_the_command_or_the_personas():
+def test_every_scope_is_used_by_a_call_an_event_the_command_the_personas_or_a_download():
     calls = methods_called() - {"apps.connections.open", "auth.test"}
     used = {METHOD_SCOPES[call] for call in calls} | {EVENT_SCOPES[event] for event in EVENTS}
-    assert used | {"commands", "chat:write.customize"} == SCOPES
+    assert used | {"commands", "chat:write.customize", "files:read"} == SCOPES
 
 
 def test_the_doctor_and_the_manual_know_the_same_scopes():
