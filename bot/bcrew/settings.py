@@ -55,6 +55,8 @@ class Settings:
     health_host: str
     health_port: int | None
     redis_url: str | None = field(repr=False)
+    lease_s: float
+    slice_s: float
 
 
 def read_settings(sources: Sources) -> Settings:
@@ -82,6 +84,8 @@ def read_settings(sources: Sources) -> Settings:
         health_host=value("BCREW_HEALTH_HOST"),
         health_port=value("BCREW_HEALTH_PORT"),
         redis_url=value("REDIS_URL"),
+        lease_s=value("BCREW_LEASE_S"),
+        slice_s=value("BCREW_SLICE_S"),
     )
 
 

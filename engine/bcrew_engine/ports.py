@@ -60,6 +60,9 @@ class Store(Tallies, Protocol):
     async def add(self, debate_id: str, event: HumanEvent, *, key: str) -> bool:
         """Append unless `key` has been added before, mark the debate busy, and ring its bell."""
 
+    async def keys(self, debate_id: str) -> set[str]:
+        """Those that have been added, erased replies' included."""
+
     async def erase(self, debate_id: str, key: str) -> None:
         """If a reply was added under `key`, blank it and `add` a `ReplyErased`."""
 

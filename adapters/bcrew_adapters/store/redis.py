@@ -8,7 +8,8 @@ bcrew:busy       set of the ids that need a driver
 bcrew:threads    hash: thread to id
 bcrew:serials    hash: day to the last serial number given
 bcrew:new:ID     for a minute, who created the debate, in case the answer was lost
-bcrew:tally:KEY  tokens spent or debates started
+bcrew:tally:KEY  a count, such as of tokens spent or debates started
+bcrew:docket:*   the queue of each platform
 """
 
 import asyncio
@@ -116,6 +117,9 @@ class RedisStore:
         added = await self._call(self._add(keys, [debate_id, key, encode(event), _BELL]))
         self._bells.ring(debate_id)
         return bool(added)
+
+    async def keys(self, debate_id: str) -> set[str]:
+        return set(await self._call(self._client.smembers(_keys(debate_id))))
 
     async def erase(self, debate_id: str, key: str) -> None:
         if not await self._call(self._client.sismember(_keys(debate_id), key)):

@@ -112,6 +112,10 @@ class SqliteStore:
         self._bells.ring(debate_id)
         return added
 
+    async def keys(self, debate_id: str) -> set[str]:
+        query = "SELECT key FROM events WHERE debate = ? AND key IS NOT NULL"
+        return await self._run(lambda db: {key for (key,) in db.execute(query, (debate_id,))})
+
     async def erase(self, debate_id: str, key: str) -> None:
         def erase(db: Connection) -> None:
             where, reply = "WHERE debate = ? AND key = ?", (debate_id, key)

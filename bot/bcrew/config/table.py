@@ -71,6 +71,8 @@ _ALL = (
     Setting("BCREW_HEALTH_HOST", "", kinds.host, "127.0.0.1"),
     Setting("BCREW_HEALTH_PORT", "", whole(1, 65_535)),
     Setting("REDIS_URL", "", str),
+    Setting("BCREW_LEASE_S", "", kinds.seconds, 8),
+    Setting("BCREW_SLICE_S", "", kinds.seconds, 15),
     Setting("SLACK_BOT_TOKEN", "", secret, sent_to=("SLACK_API_URL",)),
     Setting("SLACK_APP_TOKEN", "", secret, sent_to=("SLACK_API_URL",)),
     Setting("SLACK_API_URL", "", url("http")),

@@ -3,6 +3,7 @@
 It keeps nothing that matters outside the log, so it can die at any point and another goes on.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -41,6 +42,8 @@ class Tuning:
     grace_s: float = 2
     """How long slow bidders may keep a room waiting once most bids are in."""
     rng: Random = field(default_factory=Random)
+    slice_is_over: Callable[[], bool] = lambda: False
+    """If so, the driver returns once it has shown a turn and has nothing else under way."""
 
 
 class Driver:
@@ -52,6 +55,7 @@ class Driver:
         self._caller = Caller(cast, purse, tuning.backoff_s, tuning.search)
         self._ahead = Ahead(self._caller)
         self._upkeep = Upkeep(self._caller, journal.note)
+        self._just_spoke = False
 
     async def run(self) -> Debate:
         """Return at rest, or between speeches once the journal is leaving. May raise `Fenced`."""
@@ -81,7 +85,10 @@ class Driver:
         return steps.next_step(self._debate)
 
     def _is_over(self) -> bool:
-        return self._debate.at_rest or (self._journal.leaving and not self._debate.outbox)
+        debate = self._debate
+        between_turns = self._just_spoke and debate.phase == "running" and not debate.to_open
+        leaving = self._journal.leaving or (between_turns and self._tuning.slice_is_over())
+        return debate.at_rest or (leaving and not debate.outbox)
 
     async def _drop_work(self) -> None:
         await self._ahead.drop()
@@ -98,6 +105,7 @@ class Driver:
             )
 
     async def _take(self, step: steps.Step) -> None:
+        self._just_spoke &= isinstance(step, steps.Show)
         match step:
             case steps.Retract():
                 await self._journal.record(e.SpeechRetracted())
@@ -173,11 +181,12 @@ class Driver:
 
     async def _speak(self, grant: Grant, bids: tuple[Bid, ...] = (), *, again: bool = True) -> bool:
         draft = self._ahead.draft(cue_for(self._debate, grant.agent, grant.job, grant.point))
-        pace_wpm = self._tuning.pace_wpm
-        speaking = Speaking(draft, bids, self._journal, self._sink, self._ahead, pace_wpm)
+        pace_wpm, is_last = self._tuning.pace_wpm, self._tuning.slice_is_over
+        speaking = Speaking(draft, bids, self._journal, self._sink, self._ahead, pace_wpm, is_last)
         fault = await speaking.run()
         self._ahead.used(draft)
         if not fault:
+            self._just_spoke = not speaking.bidding
             await self._disclose_trimming(draft.cue)
             return True
         await self._ahead.hands.drop()

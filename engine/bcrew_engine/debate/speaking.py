@@ -1,5 +1,6 @@
 """Bringing one draft before the humans: when it is due, and only as far as they let it run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from bcrew_engine.debate import events as e
@@ -24,8 +25,10 @@ class Speaking:
     sink: Sink
     ahead: Ahead
     pace_wpm: int
+    is_last: Callable[[], bool]
+    """Whether the driver hands over after this speech, and so would throw early bids away."""
+    bidding: bool = False
     _shown: str = ""
-    _bidding: bool = False
 
     def __post_init__(self) -> None:
         self._heard = len(self.journal.debate.messages)
@@ -77,10 +80,10 @@ class Speaking:
         self._bid_meanwhile(text)
 
     def _bid_meanwhile(self, text: str) -> None:
-        if self.pace_wpm or self._bidding or self.draft.done:
+        if self.pace_wpm or self.bidding or self.draft.done or self.is_last():
             return
         if count_words(text) >= WORDS_BEFORE_BIDDING:
-            self._bidding = True
+            self.bidding = True
             debate = self.journal.debate
             speaking = debate if debate.live else fold(debate, [self._started()])
             self.ahead.start_round(speaking, text)
