@@ -7,6 +7,7 @@ from typer import Argument, Context, Exit, Option, Typer
 
 from bcrew.cli.invocation import Invocation
 from bcrew.cli.syntax import agents as agent_commands
+from bcrew.cli.syntax import build as build_commands
 from bcrew.cli.syntax import config as config_commands
 from bcrew.cli.syntax import sessions as session_commands
 from bcrew.cli.syntax.completion import crews
@@ -21,6 +22,7 @@ app = Typer(
 app.add_typer(session_commands.app, name="sessions", epilog="Example: bcrew sessions resume last")
 app.add_typer(agent_commands.app, name="agents", epilog="Example: bcrew agents list")
 app.add_typer(config_commands.app, name="config", epilog="Example: bcrew config set maxTurns 8")
+app.add_typer(build_commands.app, name="build", epilog='Example: bcrew build run "Add --csv"')
 
 
 def _print_version(wanted: bool) -> None:
@@ -96,3 +98,6 @@ def doctor(context: Context) -> None:
     from bcrew.cli.doctor import run
 
     raise Exit(run(context.obj))
+
+
+app.command(epilog="Example: bcrew plan last")(build_commands.plan)
