@@ -19,6 +19,7 @@ from standins.discord_world import (
     Interaction,
     Said,
     World,
+    attachment,
     bits,
     snowflake,
 )
@@ -134,7 +135,7 @@ class DiscordServer:
             "attachments": [self._host_file(*file) for file in (files or {}).items()],
         }
         self.world.channels[thread].archived = False
-        self.world.channels[thread].replies[message["id"]] = Said(text)
+        self.world.channels[thread].replies[message["id"]] = Said(text, message | fields)
         for _ in range(times):
             await self.gateway.dispatch(event, message | fields)
         return message["id"]
@@ -204,8 +205,7 @@ class DiscordServer:
 
     def _host_file(self, name, content):
         self._hosted[id := snowflake()] = content
-        url = f"{self.url}/attachments/{id}"
-        return {"id": id, "filename": name, "size": len(content), "url": url, "proxy_url": url}
+        return attachment(id, name, content, f"{self.url}/attachments/{id}")
 
     async def _serve_file(self, request):
         self.downloads += 1

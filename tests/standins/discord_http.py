@@ -7,12 +7,19 @@ from dataclasses import dataclass
 from aiohttp import web
 
 from standins.discord_world import Refusal
+from standins.gates import Gates
 
 
 @dataclass(frozen=True)
 class RateLimit:
     calls: int
     per_s: float
+
+
+@dataclass(frozen=True)
+class Lost:
+    status: int | None = None
+    """What comes in place of the answer. None drops the line."""
 
 
 def answer(body, status=200, headers=None):
@@ -30,7 +37,11 @@ class Front:
         self.throttled = 0
         """How many calls were answered with 429."""
         self.faults = {}
-        """By handler name, what its next calls meet: a `Refusal`, or None for a dropped line."""
+        """By handler name, what its next calls meet: a `Refusal`, or None for a dropped line.
+
+        `Lost` has the call carried out first.
+        """
+        self.gates = Gates()
         self._world = world
         self._rate_limits = rate_limits
         self._windows = {}
@@ -52,15 +63,25 @@ class Front:
         if not authorized and "token" not in request.match_info:
             raise Refusal(401, 0, "401: Unauthorized")
         if faults := self.faults.get(handler.__name__):
-            if refusal := faults.pop(0):
-                raise refusal
-            request.transport.abort()
+            if isinstance(fault := faults.pop(0), Lost):
+                await self._carry_out(handler, request)
+                fault = fault.status and Refusal(fault.status, 0, "Bad Gateway")
+            if fault:
+                raise fault
+            if request.transport:
+                request.transport.abort()
             return web.Response()
+        return await self._carry_out(handler, request)
+
+    async def _carry_out(self, handler, request):
         headers, wait_s = self._spend(handler, request)
         if wait_s:
             self.throttled += 1
             return answer({"message": "You are being rate limited.", "retry_after": wait_s}, 429)
-        result = await handler(await _body(request), **request.match_info, **request.query)
+        body = await _body(request)
+        await self.gates.before(handler.__name__)
+        result = await handler(body, **request.match_info, **request.query)
+        await self.gates.after(handler.__name__)
         return answer(result, headers=headers)
 
     def _spend(self, handler, request):

@@ -46,6 +46,7 @@ class Rest:
             ("GET", "/channels/{channel}", self.get_channel),
             ("PATCH", "/channels/{channel}", self.edit_thread),
             ("POST", "/channels/{channel}/threads", self.create_thread),
+            ("GET", "/channels/{channel}/messages", self.list_messages),
             ("POST", "/channels/{channel}/messages", self.create_message),
             ("PATCH", message, self.edit_message),
             ("DELETE", message, self.delete_message),
@@ -137,6 +138,20 @@ class Rest:
         self._world.channels[thread.id] = thread
         await self._gateway.dispatch("THREAD_CREATE", thread.payload() | {"newly_created": True})
         return thread.payload()
+
+    async def list_messages(self, _, channel, limit, after=None, before=None):
+        self._world.need(channel)
+        require(1 <= int(limit) <= 100, "limit", "Must be between 1 and 100.")
+        if "read_message_history" not in self._world.granted(channel):
+            return []
+        place = self._world.channel(channel)
+        messages = [post.payload() for post in place.messages.values()]
+        messages += [said.payload for said in place.replies.values()]
+        wanted = sorted(
+            (it for it in messages if int(after or 0) < int(it["id"]) < int(before or 1 << 64)),
+            key=lambda it: -int(it["id"]),
+        )
+        return wanted[-int(limit) :] if after else wanted[: int(limit)]
 
     async def create_message(self, body, channel):
         place = self._world.channel(channel)

@@ -30,6 +30,10 @@ def snowflake():
     return str(next(_ids))
 
 
+def attachment(id, name, content, url=""):
+    return {"id": id, "filename": name, "size": len(content), "url": url, "proxy_url": url}
+
+
 def units(text):
     return len(text.encode("utf-16-le")) // 2
 
@@ -145,7 +149,8 @@ class Posted:
             "content": self.content,
             "components": self.components,
             "flags": self.flags,
-        } | (persona | {"webhook_id": self.webhook} if self.webhook else {})
+            "attachments": [attachment(self.id, name, data) for name, data in self.files],
+        } | (persona | {"webhook_id": self.webhook, "application_id": BOT} if self.webhook else {})
 
 
 @dataclass
@@ -153,6 +158,7 @@ class Said:
     """A person's message."""
 
     text: str
+    payload: dict
     reactions: list = field(default_factory=list)
 
 

@@ -13,7 +13,15 @@ from aiohttp import web
 from standins.slack_api import APP_TOKEN, BOT_TOKEN, WebApi
 from standins.slack_rules import escaped, shown
 from standins.slack_things import Posted, Written
-from standins.slack_workspace import EVENT_SCOPES, EVENTS, TEAM, Refused, Workspace, as_event
+from standins.slack_workspace import (
+    EVENT_SCOPES,
+    EVENTS,
+    TEAM,
+    Refused,
+    Workspace,
+    as_event,
+    as_written,
+)
 
 PATIENCE_S = 30
 
@@ -39,12 +47,6 @@ class Command:
         return await until(self.find_thread)
 
 
-def _written(reply: Written) -> dict:
-    text = escaped(reply.text)
-    shared = {"subtype": "file_share", "files": reply.files} if reply.files else {}
-    return {"ts": reply.ts, "thread_ts": reply.thread, "user": reply.user, "text": text} | shared
-
-
 class SlackServer(WebApi):
     channel_id = "C0GENERAL"
 
@@ -53,6 +55,8 @@ class SlackServer(WebApi):
         self.pings = self.workspace.pings
         self.violations = self.workspace.violations
         self.ack_deadline_s = 3.0
+        self.redeliveries = 0
+        """How often an event that is not acknowledged is offered again. Slack's is 3."""
         self._sockets: list[web.WebSocketResponse] = []
         self._acks: dict[str, asyncio.Future] = {}
         self._commands: list[Command] = []
@@ -142,7 +146,7 @@ class SlackServer(WebApi):
         reply.files = [self.host_file(*file) for file in (files or {}).items()]
         self.workspace.replies[reply.ts] = reply
         for attempt in range(times):
-            await self.emit(self.first_post(thread).channel, _written(reply), attempt=attempt)
+            await self.emit(self.first_post(thread).channel, as_written(reply), attempt=attempt)
         return reply.ts
 
     def host_file(self, name: str, content: bytes) -> dict:
@@ -158,7 +162,7 @@ class SlackServer(WebApi):
     async def delete_reply(self, thread: str, text: str) -> None:
         reply = next(reply for reply in self._replies(thread) if reply.text == text)
         del self.workspace.replies[reply.ts]
-        await self.emit(self.first_post(thread).channel, self.workspace.deletion(_written(reply)))
+        await self.emit(self.first_post(thread).channel, self.workspace.deletion(as_written(reply)))
 
     async def delete_thread(self, thread: str) -> None:
         """Delete the first post. If it has replies a tombstone stays, which still takes more."""
@@ -243,6 +247,14 @@ class SlackServer(WebApi):
         self._echoes.append(asyncio.create_task(self.emit(channel, event)))
 
     async def _deliver(self, kind: str, payload: dict, **extra) -> dict | None:
+        for _ in range(self.redeliveries):
+            if ack := await self._offer(kind, payload, **extra):
+                return ack
+            if kind != "events_api":
+                return None
+        return await self._offer(kind, payload, **extra)
+
+    async def _offer(self, kind: str, payload: dict, **extra) -> dict | None:
         if not self._sockets:
             return None
         number = next(self._envelopes)
@@ -252,7 +264,7 @@ class SlackServer(WebApi):
         with suppress(ConnectionError):
             await socket.send_json(envelope)
         await asyncio.wait([ack], timeout=self.ack_deadline_s)
-        if not ack.done() and socket in self._sockets:
+        if not ack.done() and socket in self._sockets and not self.redeliveries:
             self.violations.append(f"{kind} not acknowledged in time")
         return ack.result() if ack.done() else None
 
@@ -265,6 +277,8 @@ class SlackServer(WebApi):
             async for frame in socket:
                 if frame.type is web.WSMsgType.TEXT:
                     self._acks.pop(frame.json()["envelope_id"]).set_result(frame.json())
+        except ConnectionError:
+            pass  # A killed bot's last ping cannot be answered.
         finally:
             self._sockets.remove(socket)
         return socket

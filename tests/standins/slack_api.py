@@ -6,6 +6,7 @@ from collections import defaultdict
 
 from aiohttp import web
 
+from standins.gates import Gates
 from standins.slack_workspace import Refused, Workspace
 
 BOT_TOKEN, APP_TOKEN = "xoxb-stand-in-bot", "xapp-stand-in-app"
@@ -20,6 +21,7 @@ class WebApi:
         self.calls: list[str] = []
         self.faults: dict[str, list[str | int]] = defaultdict(list)
         """How the next calls of a method fail: an error code, an HTTP status, or `"lost"`."""
+        self.gates = Gates()
         self.retry_after_s = 0
         """What a 429 from `faults` asks for."""
         self.socket_url = ""
@@ -57,8 +59,10 @@ class WebApi:
         if fault not in {None, "lost"}:
             return web.json_response({"ok": False, "error": fault})
         token = request.headers.get("Authorization", "").removeprefix("Bearer ")
+        await self.gates.before(method)
         answer = self._answer(method, args, token)
-        if fault == "lost":
+        await self.gates.after(method)
+        if fault == "lost" and request.transport:
             request.transport.abort()
         scopes = self.workspace.scopes if token == BOT_TOKEN else ["connections:write"]
         headers = {"x-oauth-scopes": ",".join(scopes)} if self.tells_scopes else {}

@@ -70,3 +70,4 @@ class Upload:
     length: int
     content: bytes | None = None
     thread: str | None = None
+    ts: str = ""

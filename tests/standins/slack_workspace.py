@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from standins.slack_rules import broken_limits, notified, unfurls
+from standins.slack_rules import broken_limits, escaped, notified, unfurls
 from standins.slack_things import Channel, Posted, Upload, Written
 
 TEAM, BOT_USER, BOT = "T0CREW", "U0BOT", "B0BOT"
@@ -17,6 +17,8 @@ METHOD_SCOPES = {
     "chat.postMessage": "chat:write",
     "chat.update": "chat:write",
     "conversations.join": "channels:join",
+    "conversations.replies": "channels:history",
+    "files.delete": "files:write",
     "files.completeUploadExternal": "files:write",
     "files.getUploadURLExternal": "files:write",
     "reactions.add": "reactions:write",
@@ -49,6 +51,7 @@ class Workspace:
         self.replies: dict[str, Written] = {}
         self.uploads: dict[str, Upload] = {}
         self.upload_url = ""
+        self.page_size = 1000
         self.tombstones: set[str] = set()
         self.locked: set[str] = set()
         self.pings: list[str] = []
@@ -72,6 +75,8 @@ class Workspace:
             "chat.postMessage": self._post,
             "chat.update": self._update,
             "conversations.join": self._join,
+            "conversations.replies": self._list_replies,
+            "files.delete": self._delete_file,
             "files.completeUploadExternal": self._share,
             "files.getUploadURLExternal": self._expect_upload,
             "reactions.add": self._react,
@@ -142,6 +147,30 @@ class Workspace:
         self._announce(post.channel, self.deletion(as_event(post)))
         return {}
 
+    def _list_replies(self, args: dict) -> dict:
+        self._visible(args["channel"])
+        thread = args["ts"]
+        if thread not in self.messages:
+            raise Refused("thread_not_found")
+        messages = [as_event(post) for post in self.messages.values() if post.thread == thread]
+        messages += [as_written(it) for it in self.replies.values() if it.thread == thread]
+        messages += [_as_shared(id, it) for id, it in self.uploads.items() if it.thread == thread]
+        after = args.get("cursor") or args.get("oldest") or ""
+        later = sorted((it for it in messages if it["ts"] > after), key=lambda it: it["ts"])
+        page = later[: min(int(args["limit"]), self.page_size)]
+        return {
+            "messages": [
+                {"type": "message"} | it for it in (as_event(self.messages[thread]), *page)
+            ],
+            "response_metadata": {"next_cursor": page[-1]["ts"] if page != later else ""},
+        }
+
+    def _delete_file(self, args: dict) -> dict:
+        if not self.uploads[args["file"]].thread:
+            raise Refused("file_deleted")
+        self.uploads[args["file"]].thread = None
+        return {}
+
     def _react(self, args: dict) -> dict:
         self._visible(args["channel"])
         if args["timestamp"] not in self.replies:
@@ -170,8 +199,8 @@ class Workspace:
         upload.thread = self._landing(args["channel_id"], args.get("thread_ts"))
         for text in (upload.name, file.get("title"), args.get("initial_comment")):
             self.pings += notified({"text": text}, self.people)
-        share = {"subtype": "file_share", "ts": self.next_ts(), "user": BOT_USER, "text": "A file"}
-        self._announce(args["channel_id"], share | {"thread_ts": args.get("thread_ts")})
+        upload.ts = self.next_ts()
+        self._announce(args["channel_id"], _as_shared(file["id"], upload))
         return {"files": [file]}
 
     def _landing(self, channel: str, thread: str | None) -> str | None:
@@ -200,4 +229,16 @@ class Workspace:
 def as_event(post: Posted) -> dict:
     author = {"subtype": "bot_message", "username": post.name} if post.name else {"user": BOT_USER}
     place = {"thread_ts": post.thread} if post.thread else {}
-    return {"ts": post.ts, "bot_id": BOT, "text": post.sent.get("text", ""), **author, **place}
+    content = {"text": post.sent.get("text", ""), "blocks": post.sent.get("blocks")}
+    return {"ts": post.ts, "bot_id": BOT, **content, **author, **place}
+
+
+def as_written(reply: Written) -> dict:
+    text = escaped(reply.text)
+    shared = {"subtype": "file_share", "files": reply.files} if reply.files else {}
+    return {"ts": reply.ts, "thread_ts": reply.thread, "user": reply.user, "text": text} | shared
+
+
+def _as_shared(file: str, upload: Upload) -> dict:
+    share = {"subtype": "file_share", "ts": upload.ts, "user": BOT_USER, "text": "A file"}
+    return share | {"thread_ts": upload.thread, "files": [{"id": file, "title": upload.name}]}

@@ -5,7 +5,7 @@ nobody can see the thread any more, `PostRejected` when the fault is in the post
 for any other failure.
 """
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Container, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -49,6 +49,25 @@ class Attachment:
     text: str
 
 
+@dataclass(frozen=True)
+class Found:
+    """A post or file of ours, as read back from its thread."""
+
+    id: str
+    shows: Callable[[Post | Attachment], bool]
+    """Whether it is that file, or the whole of that part."""
+    is_speech: bool = False
+    """Whole or not. Only a platform that streams need tell."""
+
+
+@dataclass(frozen=True)
+class History:
+    unheard: tuple["Message", ...]
+    """Oldest first."""
+    ids: frozenset[str] | None
+    """Of every message in the thread; None if they could not all be read."""
+
+
 class Surface(Protocol):
     """The way out. `send` and `edit` take only what `fit` returned."""
 
@@ -60,6 +79,14 @@ class Surface(Protocol):
     def connected(self) -> bool:
         """Whether what people write is reaching this process."""
 
+    @property
+    def link(self) -> object:
+        """It changes with each new connection, before which messages may have been missed."""
+
+    @property
+    def readings_a_minute(self) -> int:
+        """How many calls of `history` the platform can spare, for all replicas together."""
+
     def fit(self, post: Post) -> list[Post]:
         """Convert the markup and split it into one or more posts within the platform's limits.
 
@@ -67,10 +94,13 @@ class Surface(Protocol):
         """
 
     async def send(self, thread: Thread, post: Post) -> str:
-        """Return the id by which any later process can edit or delete the post."""
+        """Return the id by which any later process can edit or delete the post.
 
-    async def edit(self, thread: Thread, post_id: str, post: Post) -> None:
-        """Do nothing if the post has been deleted."""
+        It is never sent twice. After `Unavailable` it may be there or not, and `find` tells.
+        """
+
+    async def edit(self, thread: Thread, post_id: str, post: Post) -> str:
+        """Do nothing if the post has been deleted. Return its id, which may be a new one."""
 
     async def delete(self, thread: Thread, post_id: str) -> None:
         """Do nothing if the post has been deleted."""
@@ -78,8 +108,14 @@ class Surface(Protocol):
     def has_room(self, thread: Thread) -> bool:
         """Whether the channel's rate limit can spare a frame of a speech that is still growing."""
 
-    async def attach(self, thread: Thread, key: str, file: Attachment) -> None:
-        """`key` is as a post's. Raise `PostRejected`, with the fix, if the file is not allowed."""
+    async def attach(self, thread: Thread, key: str, file: Attachment) -> str:
+        """As `send`. Raise `PostRejected`, with the fix, if the file is not allowed."""
+
+    async def find(self, thread: Thread, after: str, crew: Sequence[Agent]) -> list[Found]:
+        """Ours, oldest first, since the post `after` or the start. None if we may not read them."""
+
+    async def history(self, thread: Thread, heard: Container[str]) -> History:
+        """`heard` are the ids of the messages that are not wanted again."""
 
     async def headline(self, opened: DebateOpened, outcome: str) -> None:
         """Put `outcome` in the first post, in place of the welcome or of an earlier outcome.

@@ -13,6 +13,7 @@ from bcrew_adapters.discord import command
 from bcrew_adapters.discord.completion import complete
 from bcrew_adapters.discord.failures import FAILURES, describe
 from bcrew_adapters.discord.inbound import Inbound, thread_at, thread_of
+from bcrew_adapters.discord.webhooks import no_second_post
 from bcrew_engine.errors import BcrewError
 from bcrew_engine.tasks import cancel
 from bcrew_engine.values import Thread
@@ -33,9 +34,11 @@ class Client(discord.Client):
             max_ratelimit_timeout=_LONGEST_RATE_LIMIT_S,
             # Nothing relies on the cache of servers, so the start need not wait for it to fill.
             guild_ready_timeout=0,
+            http_trace=no_second_post(),
         )
         self._desk = desk
         self._in_session = False
+        self.sessions = 0
         self._inbound = Inbound(self, desk)
         self._handling: set[asyncio.Task[None]] = set()
         self._tree = app_commands.CommandTree(self)
@@ -54,9 +57,10 @@ class Client(discord.Client):
 
     async def on_connect(self) -> None:
         self._in_session = True
+        self.sessions += 1
 
     async def on_resumed(self) -> None:
-        self._in_session = True
+        await self.on_connect()
 
     async def on_disconnect(self) -> None:
         self._in_session = False

@@ -33,6 +33,20 @@ def thread_at(guild: int, parent: int, thread: int) -> Thread:
     return Thread(platform=PLATFORM, workspace=str(guild), channel=str(parent), id=str(thread))
 
 
+def is_reply(message: discord.Message) -> bool:
+    return not (message.author.bot or message.webhook_id) and message.type in _WRITTEN
+
+
+def message_of(client: discord.Client, thread: Thread, message: discord.Message) -> Message | None:
+    text, uploads = _as_seen(message), tuple(map(_upload, message.attachments))
+    if not (text or uploads):
+        return None
+    mention, us = _LEADING_MENTION.match(message.content), client.user
+    to_person = bool(mention and us and int(mention[1]) != us.id)
+    author = person_of(message.author)
+    return Message(str(message.id), thread, author, text, to_person, uploads=uploads)
+
+
 class Inbound:
     def __init__(self, client: discord.Client, desk: Desk) -> None:
         self._client = client
@@ -40,16 +54,12 @@ class Inbound:
         self._queues: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
     async def reply(self, message: discord.Message) -> None:
-        if message.author.bot or message.webhook_id or message.type not in _WRITTEN:
+        if not is_reply(message):
             return
         async with self._queue(message.channel.id):
             thread = await self._our_thread(message.channel)
-            text, uploads = _as_seen(message), tuple(map(_upload, message.attachments))
-            if thread and (text or uploads):
-                author, to_person = person_of(message.author), self._to_person(message)
-                await self._desk.hear(
-                    Message(str(message.id), thread, author, text, to_person, uploads=uploads)
-                )
+            if thread and (heard := message_of(self._client, thread, message)):
+                await self._desk.hear(heard)
 
     async def click(self, interaction: discord.Interaction) -> None:
         command = interaction.data.get("custom_id") if interaction.data else None
@@ -86,10 +96,6 @@ class Inbound:
             return None
         thread = thread_of(channel)
         return thread if await self._desk.hosts(thread) else None
-
-    def _to_person(self, message: discord.Message) -> bool:
-        mention, us = _LEADING_MENTION.match(message.content), self._client.user
-        return bool(mention and us and int(mention[1]) != us.id)
 
 
 async def _claim(interaction: discord.Interaction) -> bool:

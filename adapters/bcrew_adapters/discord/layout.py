@@ -15,7 +15,7 @@ _NONCE_LIMIT = 25
 
 def fit(post: Post) -> list[Post]:
     # Whether a webhook can be had is only known on sending, so the name line always has room.
-    spare = utf16_length(_name_line(post) + _footnote(post))
+    spare = utf16_length(name_line(post.agent) + _footnote(post))
     return post.in_parts(markup.pieces(markup.from_markdown(post.text), spare=spare))
 
 
@@ -29,7 +29,7 @@ def persona_content(post: Post) -> str:
 
 
 def bot_content(post: Post) -> str:
-    return _name_line(post) + persona_content(post)
+    return name_line(post.agent) + persona_content(post)
 
 
 def buttons(post: Post) -> discord.ui.View:
@@ -48,8 +48,8 @@ def nonce(thread_id: str, key: str) -> str:
     return hashlib.sha256(f"{thread_id}:{key}".encode()).hexdigest()[:_NONCE_LIMIT]
 
 
-def _name_line(post: Post) -> str:
-    return f"**{markup.plain(username(post.agent))}**\n" if post.agent else ""
+def name_line(agent: Agent | None) -> str:
+    return f"**{markup.plain(username(agent))}**\n" if agent else ""
 
 
 def _footnote(post: Post) -> str:

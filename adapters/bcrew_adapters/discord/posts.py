@@ -39,17 +39,19 @@ class Posts:
         with translated():
             return await self._send_as_agent(thread, post) or await self._send_as_bot(thread, post)
 
-    async def edit(self, thread: Thread, post_id: str, post: Post) -> None:
+    async def edit(self, thread: Thread, post_id: str, post: Post) -> str:
         await self._change(thread, lambda: self._edit(thread, post_id, post))
+        return self._successors.get(post_id, post_id)
 
     async def delete(self, thread: Thread, post_id: str) -> None:
         await self._change(thread, lambda: self._delete(thread, post_id))
 
-    async def attach(self, thread: Thread, key: str, file: Attachment) -> None:
+    async def attach(self, thread: Thread, key: str, file: Attachment) -> str:
         upload = discord.File(BytesIO(file.text.encode(errors="replace")), file.name)
         with translated():
             try:
-                await self._place(thread).send(file=upload, nonce=layout.nonce(thread.id, key))
+                nonce = layout.nonce(thread.id, key)
+                return str((await self._place(thread).send(file=upload, nonce=nonce)).id)
             except discord.HTTPException as error:
                 if error.code == Code.MISSING_PERMISSIONS:
                     raise PostRejected("discord.cannot_attach", name=file.name) from None

@@ -1,10 +1,11 @@
 """The way out. Each post, edit and file is counted against its channel's rate budget."""
 
 import logging
+from collections.abc import Container, Sequence
 from functools import partial
 
-from bcrew_adapters.chat.surface import Attachment, Desk, Message, Post
-from bcrew_adapters.discord import first_post, layout
+from bcrew_adapters.chat.surface import Attachment, Desk, Found, History, Message, Post
+from bcrew_adapters.discord import first_post, history, layout
 from bcrew_adapters.discord.client import Client
 from bcrew_adapters.discord.failures import FAILURES, Code, code_of
 from bcrew_adapters.discord.posts import Posts
@@ -12,7 +13,7 @@ from bcrew_adapters.discord.refusals import Refusals
 from bcrew_adapters.discord.traffic import Traffic
 from bcrew_engine.debate.events import DebateOpened
 from bcrew_engine.errors import ThreadGone, Unavailable
-from bcrew_engine.values import Thread
+from bcrew_engine.values import Agent, Thread
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +22,8 @@ _SEEN = "👀"
 
 class DiscordSurface:
     streams = True
+    # A tenth of the bot's 50 calls a second.
+    readings_a_minute = 300
 
     def __init__(self, client: Client, desk: Desk) -> None:
         self._client = client
@@ -33,6 +36,10 @@ class DiscordSurface:
     def connected(self) -> bool:
         return self._client.listening
 
+    @property
+    def link(self) -> object:
+        return self._client.sessions
+
     def fit(self, post: Post) -> list[Post]:
         return layout.fit(post)
 
@@ -43,17 +50,23 @@ class DiscordSurface:
         async with self._traffic.call(thread.channel):
             return await self._posts.send(thread, post)
 
-    async def edit(self, thread: Thread, post_id: str, post: Post) -> None:
+    async def edit(self, thread: Thread, post_id: str, post: Post) -> str:
         async with self._traffic.call(thread.channel):
-            await self._posts.edit(thread, post_id, post)
+            return await self._posts.edit(thread, post_id, post)
 
     async def delete(self, thread: Thread, post_id: str) -> None:
         async with self._traffic.call(thread.channel):
             await self._posts.delete(thread, post_id)
 
-    async def attach(self, thread: Thread, key: str, file: Attachment) -> None:
+    async def attach(self, thread: Thread, key: str, file: Attachment) -> str:
         async with self._traffic.call(thread.channel):
-            await self._posts.attach(thread, key, file)
+            return await self._posts.attach(thread, key, file)
+
+    async def find(self, thread: Thread, after: str, crew: Sequence[Agent]) -> list[Found]:
+        return await history.find(self._client, thread, after, crew)
+
+    async def history(self, thread: Thread, heard: Container[str]) -> History:
+        return await history.history(self._client, thread, heard)
 
     async def headline(self, opened: DebateOpened, outcome: str) -> None:
         if not (opened.thread and opened.first_post_id):

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Awaitable
 from typing import TypeVar
 
+import aiohttp
 import discord
 
 from bcrew_adapters.discord.failures import Code
@@ -30,6 +31,32 @@ async def to_the_end(call: Awaitable[T]) -> T:
     task.add_done_callback(lambda _: task.cancelled() or task.exception())
     await asyncio.wait([task])
     return task.result()
+
+
+class UnclearPost(aiohttp.ClientError):
+    """A webhook's post failed in a way that may have left it in the thread."""
+
+
+def no_second_post() -> aiohttp.TraceConfig:
+    """discord.py resends after a 5xx or a reset, and a webhook has no nonce to make that safe.
+
+    It has no switch for this, but lets an error of another type through.
+    """
+
+    async def answered(_: object, __: object, call: aiohttp.TraceRequestEndParams) -> None:
+        if call.response.status >= 500 and call.method == "POST" and "thread_id" in call.url.query:
+            call.response.close()
+            raise UnclearPost
+
+    async def failed(_: object, __: object, call: aiohttp.TraceRequestExceptionParams) -> None:
+        broke = isinstance(call.exception, OSError)
+        if broke and call.method == "POST" and "thread_id" in call.url.query:
+            raise UnclearPost from None
+
+    trace = aiohttp.TraceConfig()
+    trace.on_request_end.append(answered)
+    trace.on_request_exception.append(failed)
+    return trace
 
 
 class Webhooks:

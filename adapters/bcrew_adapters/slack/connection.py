@@ -5,7 +5,6 @@ import logging
 import os
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from functools import partial
 
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
@@ -16,6 +15,7 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from bcrew_adapters.chat.surface import Desk, Surface
 from bcrew_adapters.slack.backlog import Backlog
 from bcrew_adapters.slack.client import Client, open_client
+from bcrew_adapters.slack.history import Reader
 from bcrew_adapters.slack.inbound import Inbound
 from bcrew_adapters.slack.scopes import shortfalls
 from bcrew_adapters.slack.surface import SlackSurface
@@ -44,11 +44,13 @@ async def connect(
         address = await socket_address(opener, app_token)
         app = _bolt_app(opener, identity)
         backlog = Backlog()
-        Inbound(desk, client, backlog, identity["user_id"]).listen(app)
+        inbound = Inbound(desk, client, backlog, identity["user_id"])
+        inbound.listen(app)
+        reader = Reader(client, inbound, identity["user_id"], identity.get("bot_id"))
         handler = AsyncSocketModeHandler(app, app_token)
         try:
             await _open_socket(handler.client, address)
-            yield SlackSurface(desk, client, partial(_is_open, handler.client))
+            yield SlackSurface(desk, client, reader, handler.client)
         finally:
             await _close(handler, backlog)
 
@@ -94,11 +96,6 @@ async def _open_socket(socket: SocketModeClient, address: str) -> None:
         await asyncio.wait_for(socket.connect(), CONNECT_TIMEOUT_S)  # type: ignore[no-untyped-call]
     except TimeoutError:
         raise Unavailable("slack.no_socket") from None
-
-
-def _is_open(socket: SocketModeClient) -> bool:
-    session = socket.current_session
-    return session is not None and not (session.closed or socket.closed or socket.stale)
 
 
 async def _close(handler: AsyncSocketModeHandler, backlog: Backlog) -> None:

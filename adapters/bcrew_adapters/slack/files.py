@@ -15,9 +15,9 @@ from bcrew_engine.errors import PostRejected
 from bcrew_engine.values import Thread
 
 
-async def upload(client: Client, thread: Thread, file: Attachment) -> None:
+async def upload(client: Client, thread: Thread, file: Attachment) -> str:
     try:
-        await _upload(client, thread, escape(file.name), file.text.encode(errors="replace"))
+        return await _upload(client, thread, escape(file.name), file.text.encode(errors="replace"))
     except Refused as refusal:
         if refusal.may_pass:
             raise
@@ -26,7 +26,7 @@ async def upload(client: Client, thread: Thread, file: Attachment) -> None:
         raise PostRejected("slack.file_refused", reason=refusal.reason) from None
 
 
-async def _upload(client: Client, thread: Thread, name: str, content: bytes) -> None:
+async def _upload(client: Client, thread: Thread, name: str, content: bytes) -> str:
     slot = await call(client.files_getUploadURLExternal(filename=name, length=len(content)))
     try:
         await client.send_bytes(slot["upload_url"], content)
@@ -39,3 +39,4 @@ async def _upload(client: Client, thread: Thread, name: str, content: bytes) -> 
             thread_ts=thread.id,
         )
     )
+    return str(slot["file_id"])

@@ -58,7 +58,7 @@ class Inbound:
         await ack()
 
     async def _on_event(self, body: Json, event: Json) -> BoltResponse:
-        if self._is_human_reply(event):
+        if self.is_reply(event):
             thread = _thread(body["team_id"], event["channel"], event["thread_ts"])
             return await self._take(thread, partial(self._hear_reply, thread, event))
         if ended := _ended_message(event):
@@ -75,7 +75,7 @@ class Inbound:
         thread = _thread(body["team"]["id"], body["channel"]["id"], body["message"]["thread_ts"])
         return await self._take(thread, partial(self._hear_click, thread, body["user"], action))
 
-    def _is_human_reply(self, event: Json) -> bool:
+    def is_reply(self, event: Json) -> bool:
         return (
             event["type"] == "message"
             and "thread_ts" in event
@@ -101,17 +101,19 @@ class Inbound:
             await hear()
 
     async def _hear_reply(self, thread: Thread, event: Json) -> None:
+        if message := await self.message_of(thread, event):
+            await self._desk.hear(message)
+
+    async def message_of(self, thread: Thread, event: Json) -> Message | None:
         user, text = event["user"], event.get("text", "")
         uploads = uploads_of(self._client, event)
         if not (text.strip() or uploads):
-            return
+            return None
         names = await self._people.names([user, *mentioned(text)])
         author = Person(id=user, name=names.get(user) or user)
         to_person = first_addressee(text) not in {None, self._bot_user}
         seen = as_seen(text, names)
-        await self._desk.hear(
-            Message(event["ts"], thread, author, seen, to_person, uploads=uploads)
-        )
+        return Message(event["ts"], thread, author, seen, to_person, uploads=uploads)
 
     async def _hear_click(self, thread: Thread, user: Json, action: Json) -> None:
         author = await self._people.person(user["id"], login=user.get("username", ""))

@@ -14,6 +14,7 @@ from bcrew_engine.values import Agent
 
 Json = dict[str, Any]
 
+_KEY_PREFIX = "bcrew:"
 _NAME_LIMIT = 80
 _LABEL_LIMIT = 75
 _PREVIEW_LIMIT = 300
@@ -38,8 +39,16 @@ def thread_post(post: Post, *, signed: bool) -> Json:
     if post.buttons:
         buttons = [_button(index, button) for index, button in enumerate(post.buttons)]
         blocks.append({"type": "actions", "elements": buttons})
+    # Slack may drop metadata of a type that it does not know, but it keeps a block's id.
+    blocks[0]["block_id"] = _KEY_PREFIX + post.key
     metadata = {"event_type": "bcrew_post", "event_payload": {"key": post.key}}
     return {**_message(preview, blocks), "metadata": metadata}
+
+
+def key_of(message: Json) -> str | None:
+    """The key that `thread_post` gave it."""
+    block_id: str = (message.get("blocks") or [{}])[0].get("block_id", "")
+    return block_id.removeprefix(_KEY_PREFIX) if block_id.startswith(_KEY_PREFIX) else None
 
 
 def first_post(heading: str, topic: str, body: list[str]) -> Json:

@@ -1,16 +1,18 @@
 """The way out to a Slack thread."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Container, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from bcrew_adapters.chat.surface import Attachment, Desk, Message, Post
+from bcrew_adapters.chat.surface import Attachment, Desk, Found, History, Message, Post
 from bcrew_adapters.slack.client import Client
 from bcrew_adapters.slack.failures import Refused, call, in_thread
 from bcrew_adapters.slack.files import upload
+from bcrew_adapters.slack.history import Reader
 from bcrew_adapters.slack.layout import Json, first_post, name_of, thread_post
 from bcrew_adapters.slack.markup import escape, sections, to_mrkdwn, unlinked
 from bcrew_adapters.slack.pace import POST
@@ -18,17 +20,23 @@ from bcrew_adapters.slack.scopes import PERSONAS
 from bcrew_adapters.slack.shortcodes import shortcode
 from bcrew_engine.debate.events import DebateOpened
 from bcrew_engine.errors import ThreadGone, Unavailable
-from bcrew_engine.values import Thread
+from bcrew_engine.values import Agent, Thread
 
 # The thread's next reply waits behind a reaction.
 REACTION_TIMEOUT_S = 2.0
 
 
 class SlackSurface:
-    def __init__(self, desk: Desk, client: Client, is_connected: Callable[[], bool]) -> None:
+    # Of 50, which leaves some for finding lost posts.
+    readings_a_minute = 35
+
+    def __init__(
+        self, desk: Desk, client: Client, reader: Reader, socket: SocketModeClient
+    ) -> None:
         self._desk = desk
         self._client = client
-        self._is_connected = is_connected
+        self._reader = reader
+        self._socket = socket
         self._personas_ignored = client.lacks(PERSONAS)
 
     @property
@@ -38,7 +46,12 @@ class SlackSurface:
 
     @property
     def connected(self) -> bool:
-        return self._is_connected()
+        socket, session = self._socket, self._socket.current_session
+        return session is not None and not (session.closed or socket.closed or socket.stale)
+
+    @property
+    def link(self) -> object:
+        return self._socket.current_session
 
     def fit(self, post: Post) -> list[Post]:
         return post.in_parts(sections(post.text, to_mrkdwn))
@@ -67,15 +80,25 @@ class SlackSurface:
                     await self.edit(thread, post_id, post)
         return post_id
 
-    async def edit(self, thread: Thread, post_id: str, post: Post) -> None:
+    async def edit(self, thread: Thread, post_id: str, post: Post) -> str:
         message = thread_post(replace(post, text=unlinked(post.text)), signed=True)
         await _if_still_there(self._update(thread, post_id, message))
+        return post_id
 
     async def delete(self, thread: Thread, post_id: str) -> None:
-        await _if_still_there(self._client.chat_delete(channel=thread.channel, ts=post_id))
+        if post_id.startswith("F"):
+            await _if_still_there(self._client.files_delete(file=post_id))
+        else:
+            await _if_still_there(self._client.chat_delete(channel=thread.channel, ts=post_id))
 
-    async def attach(self, thread: Thread, key: str, file: Attachment) -> None:
-        await upload(self._client, thread, file)
+    async def attach(self, thread: Thread, key: str, file: Attachment) -> str:
+        return await upload(self._client, thread, file)
+
+    async def find(self, thread: Thread, after: str, crew: Sequence[Agent]) -> list[Found]:
+        return await self._reader.find(thread, after)
+
+    async def history(self, thread: Thread, heard: Container[str]) -> History:
+        return await self._reader.history(thread, heard)
 
     async def headline(self, opened: DebateOpened, outcome: str) -> None:
         if not opened.thread:
@@ -117,5 +140,5 @@ async def _if_still_there(request: Awaitable[AsyncSlackResponse]) -> None:
     try:
         await in_thread(request)
     except Refused as refusal:
-        if refusal.reason != "message_not_found":
+        if refusal.reason not in {"message_not_found", "file_not_found", "file_deleted"}:
             raise

@@ -6,26 +6,29 @@ It is all given in the background, so that the platform's acknowledgement waits 
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from hashlib import sha256
 
+from bcrew.chat.background import Background
 from bcrew.chat.publishing import Publisher
+from bcrew.chat.trail import Posted
 from bcrew.presenter import Presenter
 from bcrew.router import Answer, Errand
 from bcrew.wording import word, word_error
+from bcrew_adapters.chat.rota import retry_s
 from bcrew_adapters.chat.surface import Message, Post, Surface
-from bcrew_engine.errors import BcrewError, ThreadGone
-from bcrew_engine.tasks import cancel
+from bcrew_engine.errors import BcrewError, PostRejected, ThreadGone
 
 log = logging.getLogger(__name__)
 
-_LAST_ANSWERS_S = 1
+_TRIES = 6
 
 
 class Answers:
     def __init__(self, surface: Callable[[str], Awaitable[Surface]], presenter: Presenter) -> None:
         self._surface = surface
         self._presenter = presenter
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._background = Background()
 
     def give(
         self,
@@ -36,14 +39,10 @@ class Answers:
         then: Callable[[], None] = lambda: None,
     ) -> None:
         """`then` is called once an errand is done."""
-        task = asyncio.create_task(self._give(message, owed, note, then))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        self._background.run(self._give(message, owed, note, then))
 
     async def aclose(self) -> None:
-        if self._tasks:
-            await asyncio.wait(self._tasks, timeout=_LAST_ANSWERS_S)
-        await cancel(*self._tasks)
+        await self._background.aclose()
 
     async def _give(
         self, message: Message, owed: Answer | Errand, note: str, then: Callable[[], None]
@@ -52,15 +51,28 @@ class Answers:
         if not message.clicked and (callable(owed) or owed == Answer()):
             await surface.acknowledge(message)
         answer = await _run(owed, then) if callable(owed) else owed
+        answer = replace(answer, text="\n\n".join(filter(None, (note, answer.text))))
+        for failures in range(_TRIES):
+            try:
+                await self._post(surface, message, answer, again=failures > 0)
+                return
+            except (ThreadGone, BcrewError) as error:
+                log.warning("An answer could not be posted: %s", type(error).__name__)
+                if isinstance(error, ThreadGone | PostRejected):
+                    return
+            await asyncio.sleep(retry_s(failures))
+
+    async def _post(
+        self, surface: Surface, message: Message, answer: Answer, *, again: bool
+    ) -> None:
         key = f"re{sha256(message.id.encode()).hexdigest()[:12]}"
-        publisher = Publisher(surface, message.thread, self._presenter)
-        try:
-            if text := "\n\n".join(filter(None, (note, answer.text))):
-                await publisher.publish(Post(key, text))
-            if answer.file:
-                await publisher.attach(f"{key}f", answer.file)
-        except (ThreadGone, BcrewError) as error:
-            log.warning("An answer could not be posted: %s", type(error).__name__)
+        after = "" if message.clicked else message.id
+        found = await surface.find(message.thread, after, ()) if again else ()
+        publisher = Publisher(surface, message.thread, self._presenter, Posted(), found)
+        if answer.text:
+            await publisher.publish(Post(key, answer.text))
+        if answer.file:
+            await publisher.attach(f"{key}f", answer.file)
 
 
 async def _run(errand: Errand, then: Callable[[], None]) -> Answer:

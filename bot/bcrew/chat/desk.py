@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from typing import TypeVar
 from uuid import uuid4
@@ -11,7 +11,8 @@ from uuid import uuid4
 from bcrew import logs
 from bcrew.chat.admission import Admission
 from bcrew.chat.answers import Answers
-from bcrew.chat.uploads import read_uploads
+from bcrew.chat.catching_up import CatchUp
+from bcrew.chat.uploads import is_read_elsewhere, read_uploads
 from bcrew.opening import Request, first_events
 from bcrew.presenter import Presenter
 from bcrew.router import Answer, Router, Said
@@ -27,7 +28,8 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_STORE_WAITS_S = (1, 1, 2, 2, 4, 5, 5, 10, 10, 20)
+_STORE_WAIT_S = 1
+_WILL_NOT_PASS = ("store.damaged", "store.newer")
 _AGENTS_NAMED = 20
 
 
@@ -36,7 +38,7 @@ class ChatDesk:
         self,
         services: Services,
         surface: Callable[[str], Awaitable[Surface]],
-        wake: Callable[[str], None],
+        wake: Callable[[str, str], None],
     ) -> None:
         self._services = services
         self._settings = services.settings
@@ -47,6 +49,7 @@ class ChatDesk:
         self._router = Router(services, self._presenter)
         self._admission = Admission(services.settings, services.store)
         self.answers = Answers(surface, self._presenter)
+        self.catch_up = CatchUp(services.store, surface, self._take, wake)
 
     def propose(self, summons: Summons) -> Proposal:
         roster = self._roster()
@@ -79,7 +82,7 @@ class ChatDesk:
             self._admission.settled(proposal.place, opened.opener)
         with logs.about(debate_id):
             log.info("Debate %s opened on %s.", debate_id, thread.platform)
-        self._wake(debate_id)
+        self._wake(thread.platform, debate_id)
 
     async def hosts(self, thread: Thread) -> bool:
         if not self._admission.allows(thread.channel):
@@ -88,14 +91,18 @@ class ChatDesk:
 
     async def hear(self, message: Message) -> None:
         try:
-            if self._admission.allows(message.thread.channel):
-                await _patiently(partial(self._route, message))
+            await _patiently(partial(self._route, message))
         except BcrewError as error:
             log.error("A message could not be stored: %s", word_error(error))
             self.answers.give(message, Answer(word("chat.not_stored")))
 
     async def unsay(self, thread: Thread, message_id: str) -> None:
-        await self._change(thread, lambda debate_id: self._store.erase(debate_id, message_id))
+        async def erase(debate_id: str) -> None:
+            # A reading of the thread that is under way may still have the message.
+            await self.catch_up.under_way(thread.platform, debate_id)
+            await self._store.erase(debate_id, message_id)
+
+        await self._change(thread, erase)
 
     async def lose(self, thread: Thread) -> None:
         async def pause(debate_id: str) -> None:
@@ -114,10 +121,19 @@ class ChatDesk:
         return word(code, **facts)
 
     async def _route(self, message: Message) -> None:
-        debate_id = await self._store.find(message.thread)
-        if not debate_id:
+        thread = message.thread
+        if self._admission.allows(thread.channel) and (debate_id := await self._store.find(thread)):
+            with suppress(BadInput):  # It has been erased meanwhile.
+                await self.catch_up.go_first(thread.platform, debate_id)
+                await self._take(debate_id, message)
+
+    async def _take(self, debate_id: str, message: Message) -> None:
+        if not self._admission.allows(message.thread.channel):
+            return
+        if message.uploads and await is_read_elsewhere(self._store, debate_id, message.id):
             return
         debate = await load(self._store, debate_id)
+        wake = partial(self._wake, message.thread.platform, debate_id)
         with logs.about(debate_id), in_language(debate.opened.topic, debate.opened.rules.language):
             documents, unread = await read_uploads(message.uploads, debate, self._presenter)
             said = Said(message.id, message.author, message.text, message.to_person, documents)
@@ -125,15 +141,15 @@ class ChatDesk:
                 owed = await self._router.hear(debate, said)
             finally:
                 # Even after an error: the store may have taken the message and lost its answer.
-                self._wake(debate_id)
+                wake()
             if owed:
-                self.answers.give(message, owed, note=unread, then=partial(self._wake, debate_id))
+                self.answers.give(message, owed, note=unread, then=wake)
 
     async def _change(self, thread: Thread, change: Callable[[str], Awaitable[None]]) -> None:
         try:
             if debate_id := await _patiently(partial(self._store.find, thread)):
                 await _patiently(partial(change, debate_id))
-                self._wake(debate_id)
+                self._wake(thread.platform, debate_id)
         except BcrewError as error:
             log.error("A deletion could not be stored: %s", word_error(error))
 
@@ -151,10 +167,11 @@ def _store_kept_private() -> Iterator[None]:
 
 
 async def _patiently(call: Callable[[], Awaitable[T]]) -> T:
-    """Outlast a restart of the store: a platform may never deliver this message again."""
-    for wait_s in _STORE_WAITS_S:
+    """Outlast any outage of the store: a platform may never deliver this message again."""
+    while True:
         try:
             return await call()
-        except Unavailable:
-            await asyncio.sleep(wait_s)
-    return await call()
+        except Unavailable as error:
+            if error.code in _WILL_NOT_PASS:
+                raise
+            await asyncio.sleep(_STORE_WAIT_S)

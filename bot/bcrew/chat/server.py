@@ -60,20 +60,21 @@ async def _run(
 
     workers = Workers(services, surface)
     desk = ChatDesk(services, surface, workers.wake)
-    async with AsyncExitStack() as connections:
+    async with workers.serving(platforms), AsyncExitStack() as connections:
         try:
             for name, connect in platforms.items():
                 surfaces[name].set_result(await connections.enter_async_context(connect(desk)))
             connections.enter_context(on_stop_signals(stop.set))
-            for debate_id, card in (await services.store.cards(busy=True)).items():
-                if card.platform in platforms:
-                    workers.wake(debate_id)
+            workers.start()
+            following = [asyncio.create_task(desk.catch_up.follow(name)) for name in platforms]
+            connections.push_async_callback(desk.catch_up.aclose)
+            connections.push_async_callback(cancel, *following)
             if days := services.settings.retention_days:
                 erasing = asyncio.create_task(keep_erasing(services.store, days))
                 connections.push_async_callback(cancel, erasing)
             log.info("Ready on %s.", " and ".join(platforms))
             await stop.wait()
-            log.info("Stopping. Open debates go on at the next start.")
+            log.info("Stopping. Open debates go on elsewhere, or at the next start.")
         finally:
             stop.set()
             await workers.stop()

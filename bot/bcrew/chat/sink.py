@@ -8,49 +8,63 @@ from functools import partial
 from typing import assert_never
 
 from bcrew.chat.publishing import Publisher
+from bcrew.chat.trail import Posted, Trail, next_to_show
 from bcrew.presenter import Presenter, footnote, speech_text
 from bcrew.record.digest import digest, headline
 from bcrew.record.markdown import as_markdown, file_name
 from bcrew.wording import word
 from bcrew_adapters.chat.live import LivePost
-from bcrew_adapters.chat.surface import Attachment, Button, Post, Surface
+from bcrew_adapters.chat.surface import Attachment, Button, Found, Post, Surface
 from bcrew_engine.debate import events as e
+from bcrew_engine.debate.journal import Journal
 from bcrew_engine.debate.state import Debate, Failure, Outgoing, Retraction, Speech, Verdict
 from bcrew_engine.errors import ThreadGone, Unavailable
 from bcrew_engine.text import one_line
-from bcrew_engine.values import Thread
 
 _STILL_WRITING = " …"
 
 
 class ThreadSink:
     def __init__(
-        self, surface: Surface, thread: Thread, on_gone: Callable[[], Awaitable[object]]
+        self,
+        surface: Surface,
+        trail: Trail,
+        journal: Journal,
+        on_gone: Callable[[], Awaitable[object]],
     ) -> None:
         self.streams = surface.streams
         self._surface = surface
-        self._thread = thread
+        self._trail = trail
+        self._thread = trail.thread
+        self._journal = journal
         self._on_gone = on_gone
         self._gone = False
         self._presenter = Presenter("chat")
-        self._publisher = Publisher(surface, thread, self._presenter)
         self._live: LivePost | None = None
+        self._posted = Posted()
+        # A driver that stops in good order leaves nothing to show.
+        self._in_doubt = next_to_show(journal.debate)
 
     async def wait(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
 
     async def begin(self, debate: Debate, speech: Speech) -> tuple[str, ...]:
         post = _speech_post(debate, speech)
-        # If this fails the speech is finished unseen, and `show` posts it whole or stops the
-        # driver. Raising here would have each new driver pay for the same turn again.
-        with suppress(ThreadGone, Unavailable):
-            post_id = await self._surface.send(self._thread, self._frame(post, speech.text))
-            self._live = LivePost(
-                partial(self._edit_frame, post_id, post),
-                has_room=partial(self._surface.has_room, self._thread),
-            )
-            return (post_id,)
-        return ()
+        frame = self._frame(post, speech.text)
+        self._posted = Posted(speech.position, unanswered=frame)
+        try:
+            post_id = await self._surface.send(self._thread, frame)
+        except (ThreadGone, Unavailable):
+            # The speech is finished unseen, and `show` posts it whole or stops the driver.
+            # Raising here would have each new driver pay for the same turn again.
+            self._in_doubt = speech.position
+            return ()
+        self._posted = Posted(speech.position, [post_id])
+        self._live = LivePost(
+            partial(self._edit_frame, post_id, post),
+            has_room=partial(self._surface.has_room, self._thread),
+        )
+        return (post_id,)
 
     def extend(self, text: str) -> None:
         if self._live:
@@ -58,56 +72,82 @@ class ThreadSink:
 
     async def show(self, debate: Debate, outgoing: Outgoing) -> tuple[str, ...]:
         await self.aclose()
+        if self._gone or isinstance(outgoing.news, e.HumanReplied | e.TalkRanOut):
+            return ()
         try:
-            return () if self._gone else await self._show(debate, outgoing)
+            await self._show(debate, outgoing)
         except ThreadGone:
             await self._on_gone()
             self._gone = True
             return ()
+        return tuple(self._posted.ids)
+
+    def unrecorded(self, debate: Debate) -> Posted | None:
+        """What we last posted, unless `debate` has it as shown."""
+        return self._posted if 0 < self._posted.position == next_to_show(debate) else None
 
     async def aclose(self) -> None:
         live, self._live = self._live, None
         if live:
             await live.close()
 
-    async def _show(self, debate: Debate, outgoing: Outgoing) -> tuple[str, ...]:
+    async def _show(self, debate: Debate, outgoing: Outgoing) -> None:
+        position, news = outgoing.position, outgoing.news
+        speech = news.speech if isinstance(news, Retraction) else news
+        frames = speech.post_ids if isinstance(speech, Speech) else ()
+        # Another driver's frame is never edited: if that driver is only frozen, an edit of its
+        # own may yet land on ours.
+        begun = frames if self._posted.position == position else ()
+        found: list[Found] = []
+        if position == self._in_doubt or frames != begun:
+            found = await self._trail.unrecorded()
+            await self._journal.record()  # Or what was found could be a successor's.
+        self._posted = posted = Posted(position)
+        publisher = Publisher(self._surface, self._thread, self._presenter, posted, found)
+        if isinstance(news, Verdict):
+            await self._announce(debate, news, str(position), publisher)
+        elif post := self._post_for(debate, outgoing):
+            await publisher.publish(post, begun)
+        left = frames if isinstance(news, Retraction) or not begun else ()
+        await publisher.withdraw({*left, *publisher.strays()}.difference(posted.ids))
+
+    def _post_for(self, debate: Debate, outgoing: Outgoing) -> Post | None:
         key, news = str(outgoing.position), outgoing.news
         match news:
             case Speech():
-                return await self._publisher.publish(_speech_post(debate, news), news.post_ids)
-            case Retraction():
-                await self._publisher.withdraw(news.speech.post_ids)
-                return ()
-            case Verdict():
-                return await self._announce(debate, news, key)
+                return _speech_post(debate, news)
             case Failure() | e.AgentJoined() | e.AgentLeft() | e.FileTrimmed():
-                return await self._publisher.publish(Post(key, self._presenter.notice(news)))
+                return Post(key, self._presenter.notice(news))
             case e.DebatePaused():
                 buttons = (
                     Button(word("chat.continue"), "!bcrew continue"),
                     Button(word("chat.sum_up"), "!bcrew end"),
                 )
-                text = self._presenter.paused(news)
-                return await self._publisher.publish(Post(key, text, buttons=buttons))
+                return Post(key, self._presenter.paused(news), buttons=buttons)
             case e.DebateEnded():
-                return await self._publisher.publish(Post(key, self._presenter.ended(debate, news)))
-            case e.HumanReplied() | e.TalkRanOut():
-                return ()
+                return Post(key, self._presenter.ended(debate, news))
+            case Retraction() | Verdict() | e.HumanReplied() | e.TalkRanOut():
+                return None
             case _:
                 assert_never(news)
 
-    async def _announce(self, debate: Debate, verdict: Verdict, key: str) -> tuple[str, ...]:
-        post_ids = await self._publisher.publish(Post(key, digest(verdict)))
+    async def _announce(
+        self, debate: Debate, verdict: Verdict, key: str, publisher: Publisher
+    ) -> None:
+        await publisher.publish(Post(key, digest(verdict)))
         if not verdict.weighed and (debate.turns_taken or debate.decision):
             file = Attachment(file_name(debate), as_markdown(debate) + "\n")
-            await self._publisher.attach(f"{key}f", file)
-        with suppress(Unavailable):  # Trying again would post the rest twice.
+            await publisher.attach(f"{key}f", file)
+        with suppress(Unavailable):  # The thread has the outcome, and must not wait for this.
             await self._surface.headline(debate.opened, headline(verdict))
-        return post_ids
 
     def _frame(self, post: Post, text: str) -> Post:
-        """As much of an unfinished speech as one post holds."""
-        return self._surface.fit(replace(post, text=text + _STILL_WRITING, footnote=""))[0]
+        """As much of an unfinished speech as one post holds.
+
+        Its key is its own, or Discord would take the finished speech for a repeat of it.
+        """
+        frame = replace(post, key=f"{post.key}~", text=text + _STILL_WRITING, footnote="")
+        return self._surface.fit(frame)[0]
 
     async def _edit_frame(self, post_id: str, post: Post, text: str) -> None:
         await self._surface.edit(self._thread, post_id, self._frame(post, text))

@@ -1,103 +1,104 @@
-"""Keeps a driver running for each debate in a thread that has something to do."""
+"""Keeps a driver running, here or on another replica, for each debate with something to do."""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
-from contextlib import aclosing
+import math
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
-from uuid import uuid4
 
-from bcrew import logs
-from bcrew.chat.sink import ThreadSink
+from bcrew.chat.background import Background
+from bcrew.chat.shifts import Shifts
 from bcrew.wiring import Services
-from bcrew.wording import in_language, word_error
+from bcrew.wording import word_error
+from bcrew_adapters.chat.rota import LocalRota, Outcome, Rota
 from bcrew_adapters.chat.surface import Surface
-from bcrew_engine.debate.driver import Driver
-from bcrew_engine.debate.events import PauseRequested
-from bcrew_engine.debate.journal import Journal
-from bcrew_engine.errors import BadInput, BcrewError, Fenced
-from bcrew_engine.tasks import cancel, set_within
+from bcrew_engine.debate.journal import load
+from bcrew_engine.errors import BcrewError
+from bcrew_engine.tasks import cancel, together
 
 log = logging.getLogger(__name__)
 
-_LONGEST_RETRY_S = 300
 _HAND_OVER_S = 8
 """Short of the ten seconds after which Docker kills a container."""
 
 
 class Workers:
     def __init__(self, services: Services, surface: Callable[[str], Awaitable[Surface]]) -> None:
-        self._services = services
-        self._surface = surface
-        self._stopping = False
-        self._tasks: set[asyncio.Task[None]] = set()
-        self._wanted: dict[str, asyncio.Event] = {}
-        self._journals: set[Journal] = set()
+        self._store = services.store
+        self._settings = settings = services.settings
+        self._shifts = Shifts(
+            services, surface, settings.slice_s if settings.redis_url else math.inf
+        )
+        self._rotas: dict[str, Rota] = {}
+        self._wakes = Background()
+        self._sweeping: list[asyncio.Task[None]] = []
 
-    def wake(self, debate_id: str) -> None:
-        if self._stopping:
-            return  # The debate is marked busy, so the next process takes it up.
-        if debate_id not in self._wanted:
-            self._wanted[debate_id] = asyncio.Event()
-            with logs.about(debate_id):
-                task = asyncio.create_task(self._work(debate_id))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
-        self._wanted[debate_id].set()
+    @asynccontextmanager
+    async def serving(self, platforms: Iterable[str]) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            for platform in platforms:
+                self._rotas[platform] = await self._open_rota(platform, stack)
+            stack.push_async_callback(self._wakes.aclose)
+            yield
+
+    def start(self) -> None:
+        for rota in self._rotas.values():
+            rota.start()
+        self._sweeping.append(asyncio.create_task(self._keep_sweeping()))
+
+    def wake(self, platform: str, debate_id: str) -> None:
+        self._wakes.run(self._add(platform, debate_id))
 
     async def stop(self) -> None:
-        """Let speeches that are on show finish. Drafts are dropped: the log has all that counts."""
-        self._stopping = True
-        for journal in self._journals:
-            journal.leave()
-        for wanted in self._wanted.values():
-            wanted.set()
-        if self._tasks:
-            await asyncio.wait(self._tasks, timeout=_HAND_OVER_S)
-        await cancel(*self._tasks)
+        await cancel(*self._sweeping)
+        self._shifts.leave()
+        await together(rota.stop(_HAND_OVER_S) for rota in self._rotas.values())
+        await self._shifts.tidying.aclose()
 
-    async def _work(self, debate_id: str) -> None:
-        wanted, retry_s = self._wanted[debate_id], 1
-        # A wake that comes just as a driver stops leaves `wanted` set, so none is lost.
-        while wanted.is_set() and not self._stopping:
-            wanted.clear()
-            if await self._try_driving(debate_id):
-                retry_s = 1
-                continue
-            await set_within(wanted, retry_s)
-            wanted.set()
-            retry_s = min(retry_s * 2, _LONGEST_RETRY_S)
-        del self._wanted[debate_id]
+    async def _open_rota(self, platform: str, stack: AsyncExitStack) -> Rota:
+        shift, url = partial(self._shift, platform), self._settings.redis_url
+        if not url:
+            return LocalRota(shift)
+        from bcrew_adapters.store.docket import open_docket
 
-    async def _try_driving(self, debate_id: str) -> bool:
-        try:
-            await self._drive(debate_id)
-        except (Fenced, BadInput):
-            log.info("Debate %s was deleted, or taken over by another process.", debate_id)
-        except BcrewError as error:
-            log.warning("Debate %s will be tried again: %s", debate_id, word_error(error))
-            return False
-        except Exception:
-            # Trying a bug again by ourselves could spend tokens without end.
-            log.exception("Debate %s stopped until someone writes in it.", debate_id)
-        return True
+        docket = open_docket(url, platform, shift, self._settings.lease_s)
+        return await stack.enter_async_context(docket)
 
-    async def _drive(self, debate_id: str) -> None:
-        store = self._services.store
-        with store.bell(debate_id) as bell:
-            journal = await Journal.claim(store, debate_id, bell)
-            opened = journal.debate.opened
-            thread = opened.thread
-            assert thread
-            pause = partial(store.add, debate_id, PauseRequested(), key=uuid4().hex)
-            sink = ThreadSink(await self._surface(thread.platform), thread, on_gone=pause)
-            if self._stopping:
-                return
-            self._journals.add(journal)
+    async def _shift(self, platform: str, debate_id: str) -> Outcome:
+        outcome = await self._shifts.run(debate_id)
+        if outcome is Outcome.RESTED and (task := asyncio.current_task()):
+            # Until this task ends the rota drops every wake, even for a reply that came too late
+            # for the driver to see.
+            task.add_done_callback(lambda _: self._wakes.run(self._recheck(platform, debate_id)))
+        return outcome
+
+    async def _add(self, platform: str, debate_id: str) -> None:
+        with suppress(BcrewError):  # The debate is marked busy, so a sweep takes it up.
+            await self._rotas[platform].add(debate_id)
+
+    async def _recheck(self, platform: str, debate_id: str) -> None:
+        with suppress(BcrewError):
+            debate = await load(self._store, debate_id)
+            if debate.opened.thread and not debate.at_rest:
+                await self._add(platform, debate_id)
+
+    async def _keep_sweeping(self) -> None:
+        """For debates that nobody woke: a process died before it could, or it was a terminal."""
+        everything = True
+        while True:
             try:
-                with in_language(opened.topic, opened.rules.language):
-                    async with aclosing(sink):
-                        tuning = self._services.tuning(thread)
-                        await Driver(journal, sink, self._services.cast, tuning).run()
-            finally:
-                self._journals.remove(journal)
+                await self._sweep(everything=everything)
+                # No queue keeps two processes on one SQLite file from fencing each other in turn.
+                everything = bool(self._settings.redis_url)
+            except BcrewError as error:
+                log.warning("Open debates cannot be taken up: %s", word_error(error))
+            await asyncio.sleep(self._settings.lease_s)
+
+    async def _sweep(self, *, everything: bool) -> None:
+        """Short of `everything`, only those whose last driver left them at rest."""
+        cards, ours = await self._store.cards(busy=True), self._shifts.driven
+        for debate_id, card in cards.items():
+            rota = self._rotas.get(card.platform or "")
+            if rota and debate_id not in ours and (everything or not card.busy):
+                await rota.add(debate_id)

@@ -1,0 +1,62 @@
+"""Reading a thread back: for what we posted without hearing so, and for what people wrote.
+
+A stored message has neither a nonce nor room for a key, so a post is known by its author and text.
+"""
+
+from collections.abc import Container, Sequence
+from functools import partial
+
+import discord
+
+from bcrew_adapters.chat.surface import Attachment, Found, History, Post
+from bcrew_adapters.discord import layout
+from bcrew_adapters.discord.failures import translated
+from bcrew_adapters.discord.inbound import is_reply, message_of
+from bcrew_engine.errors import PostRejected, ThreadGone
+from bcrew_engine.values import Agent, Thread
+
+_MOST_MESSAGES = 5_000
+
+
+async def find(
+    client: discord.Client, thread: Thread, after: str, crew: Sequence[Agent]
+) -> list[Found]:
+    start = discord.Object(int(after.partition(":")[0] or thread.id))
+    name_lines = tuple(map(layout.name_line, crew))
+    found = []
+    for message in await _read(client, thread, start):
+        shows = partial(_shows, message)
+        if message.webhook_id and message.application_id == client.application_id:
+            found.append(Found(f"{message.id}:{message.webhook_id}", shows, is_speech=True))
+        elif message.author == client.user:
+            found.append(Found(str(message.id), shows, message.content.startswith(name_lines)))
+    return found
+
+
+async def history(client: discord.Client, thread: Thread, heard: Container[str]) -> History:
+    messages = await _read(client, thread, None)
+    missed = (it for it in messages if str(it.id) not in heard and is_reply(it))
+    unheard = tuple(filter(None, (message_of(client, thread, message) for message in missed)))
+    # Without Read Message History, Discord answers with an empty list.
+    whole = 0 < len(messages) < _MOST_MESSAGES
+    return History(unheard, frozenset(str(it.id) for it in messages) if whole else None)
+
+
+async def _read(
+    client: discord.Client, thread: Thread, after: discord.Object | None
+) -> list[discord.Message]:
+    """Oldest first. None, if we may not read the thread."""
+    place = client.get_partial_messageable(int(thread.id), guild_id=int(thread.workspace))
+    try:
+        with translated():
+            messages = [it async for it in place.history(limit=_MOST_MESSAGES, after=after)]
+    except (ThreadGone, PostRejected):
+        return []
+    return sorted(messages, key=lambda message: message.id)
+
+
+def _shows(message: discord.Message, wanted: Post | Attachment) -> bool:
+    if isinstance(wanted, Attachment):
+        return any(file.filename == wanted.name for file in message.attachments)
+    content = layout.persona_content(wanted) if message.webhook_id else layout.bot_content(wanted)
+    return message.content.strip() == content.strip()

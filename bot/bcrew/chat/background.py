@@ -1,0 +1,24 @@
+"""Work that nobody waits for until the bot stops."""
+
+import asyncio
+from collections.abc import Coroutine
+from typing import Any
+
+from bcrew_engine.tasks import cancel
+
+_GRACE_S = 1
+
+
+class Background:
+    def __init__(self) -> None:
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def run(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def aclose(self) -> None:
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=_GRACE_S)
+        await cancel(*self._tasks)

@@ -1,0 +1,148 @@
+"""One driver's time on a debate in a thread, from its claim to its outcome."""
+
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing
+from dataclasses import replace
+from functools import partial
+from typing import Any, cast
+from uuid import uuid4
+
+from bcrew import logs
+from bcrew.chat.background import Background
+from bcrew.chat.sink import ThreadSink
+from bcrew.chat.trail import Trail
+from bcrew.wiring import Services
+from bcrew.wording import in_language, word_error
+from bcrew_adapters.chat.rota import Outcome
+from bcrew_adapters.chat.surface import Surface
+from bcrew_engine.debate.driver import Driver
+from bcrew_engine.debate.events import PauseRequested
+from bcrew_engine.debate.journal import Journal, load
+from bcrew_engine.errors import BadInput, BcrewError, Fenced
+from bcrew_engine.model import Model
+from bcrew_engine.values import Agent, Thread
+
+log = logging.getLogger(__name__)
+
+
+class Shifts:
+    def __init__(
+        self, services: Services, surface: Callable[[str], Awaitable[Surface]], slice_s: float
+    ) -> None:
+        self._services = services
+        self._store = services.store
+        self._surface = surface
+        self._slice_s = slice_s
+        self._leaving = False
+        self._journals: set[Journal] = set()
+        self.tidying = Background()
+
+    @property
+    def driven(self) -> set[str]:
+        return {journal.debate.id for journal in self._journals}
+
+    def leave(self) -> None:
+        """Let speeches that are on show finish. Drafts are dropped: the log has all that counts."""
+        self._leaving = True
+        for journal in self._journals:
+            journal.leave()
+
+    async def run(self, debate_id: str) -> Outcome:
+        with logs.about(debate_id):
+            try:
+                return await self._claim(debate_id)
+            except BadInput:
+                return Outcome.RESTED  # It was deleted.
+            except BcrewError as error:
+                log.warning("Debate %s will be tried again: %s", debate_id, word_error(error))
+            except Exception:
+                log.exception("Debate %s could not be taken up.", debate_id)
+            return Outcome.CUT_OFF
+
+    async def _claim(self, debate_id: str) -> Outcome:
+        opened = (await load(self._store, debate_id)).opened
+        if not (thread := opened.thread):
+            return Outcome.RESTED  # The id has gone to a terminal's session.
+        surface = await self._surface(thread.platform)
+        if self._leaving:
+            return Outcome.HANDED_OVER
+        with self._store.bell(debate_id) as bell, in_language(opened.topic, opened.rules.language):
+            journal = await Journal.claim(self._store, debate_id, bell)
+            self._journals.add(journal)
+            if self._leaving:
+                journal.leave()
+            try:
+                return await self._hold(journal, surface, thread)
+            finally:
+                self._journals.remove(journal)
+
+    async def _hold(self, journal: Journal, surface: Surface, thread: Thread) -> Outcome:
+        debate_id = journal.debate.id
+        trail = Trail(self._store, surface, journal.debate)
+        sink = ThreadSink(surface, trail, journal, on_gone=partial(self._pause, debate_id))
+        outcome = Outcome.FENCED
+        try:
+            async with aclosing(sink):
+                outcome = await self._drive(journal, sink, thread)
+        except Fenced:
+            log.info("Debate %s was deleted, or taken over by another process.", debate_id)
+        finally:
+            if outcome is Outcome.FENCED and (posted := sink.unrecorded(journal.debate)):
+                self.tidying.run(trail.take_back(posted))
+        return outcome
+
+    async def _drive(self, journal: Journal, sink: ThreadSink, thread: Thread) -> Outcome:
+        part = _Slice(self._services, self._slice_s)
+        tuning = replace(self._services.tuning(thread), slice_is_over=part.is_over)
+        debate_id = journal.debate.id
+        try:
+            debate = await Driver(journal, sink, part.cast, tuning).run()
+        except Fenced:
+            raise
+        except BcrewError as error:
+            await journal.record()  # Logs the tokens, and proves that the debate is still ours.
+            log.warning("Debate %s will be tried again: %s", debate_id, word_error(error))
+            return Outcome.FAILED
+        except Exception:
+            await journal.record()
+            log.exception("Debate %s met a fault of the bot's own.", debate_id)
+            if journal.debate.phase in ("running", "ending"):
+                await self._pause(debate_id)  # Or the same bug could spend tokens without end.
+            return Outcome.FAILED
+        return Outcome.RESTED if debate.at_rest else Outcome.HANDED_OVER
+
+    async def _pause(self, debate_id: str) -> None:
+        await self._store.add(debate_id, PauseRequested(), key=uuid4().hex)
+
+
+class _Slice:
+    """It lasts its time, and then for as long as a form, such as a recap, is being filled."""
+
+    def __init__(self, services: Services, seconds: float) -> None:
+        self._services = services
+        self._ends = time.monotonic() + seconds
+        self.forms = 0
+
+    def is_over(self) -> bool:
+        return not self.forms and time.monotonic() >= self._ends
+
+    def cast(self, agent: Agent) -> Model:
+        return cast(Model, _Watched(self._services.cast(agent), self))
+
+
+class _Watched:
+    def __init__(self, model: Model, part: _Slice) -> None:
+        self._model = model
+        self._slice = part
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._model, name)
+
+    async def fill(self, *arguments: Any) -> Any:
+        self._slice.forms += 1
+        try:
+            return await self._model.fill(*arguments)
+        finally:
+            self._slice.forms -= 1
