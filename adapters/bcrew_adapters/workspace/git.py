@@ -9,6 +9,7 @@ from pathlib import Path
 from bcrew_engine.errors import BadInput, Unavailable
 from bcrew_engine.text import one_line
 
+_TIMEOUT_S = 600
 _SETTINGS = (
     f"core.hooksPath={os.devnull}",
     "core.fsmonitor=false",
@@ -59,9 +60,12 @@ class Git:
                 env={**ours, **env},
                 capture_output=True,
                 check=False,
+                timeout=_TIMEOUT_S,
                 # Ctrl-C must not catch it halfway through a write.
                 start_new_session=True,
             )
+        except subprocess.TimeoutExpired:
+            raise Unavailable("build.git_timed_out", command=arguments[0]) from None
         except FileNotFoundError as error:
             if error.filename != "git":
                 raise

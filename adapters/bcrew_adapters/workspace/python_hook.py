@@ -16,7 +16,8 @@ from pathlib import Path
 def _is_users(name: str, checkout: Path, worktree: Path) -> bool:
     path = Path(name).resolve()
     folders = (path, *path.parents)
-    ours = {worktree, Path(sys.prefix).resolve(), Path(__file__).resolve().parent} - {checkout}
+    ours = {worktree, Path(sys.prefix).resolve(), Path(sys.base_prefix).resolve()} - {checkout}
+    ours.add(Path(__file__).resolve().parent)
     inside = (folder for folder in folders if folder in ours or folder == checkout)
     return next(inside, None) == checkout and "site-packages" not in path.parts
 

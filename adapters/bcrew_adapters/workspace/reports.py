@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from bcrew_engine.text import printable
 from bcrew_engine.work.contracts import Outcome
+from bcrew_engine.work.scope import is_test
 
 _MOST_BYTES = 64 * 2**20
 _NOT_WRITTEN_YET = re.compile(r"^E\s+(?:ModuleNotFound|Import|Attribute)Error\b", re.MULTILINE)
@@ -36,6 +37,8 @@ def left_by_command(file: Path) -> bytes:
 def _name(case: Element) -> str:
     """As pytest names a test, where the report allows."""
     file, group, name = (case.get(key, "") for key in ("file", "classname", "name"))
+    if _is_script(name):
+        return name
     module = file.removesuffix(".py").replace("/", ".")
     if file.endswith(".py") and not group:
         return file
@@ -47,10 +50,15 @@ def _name(case: Element) -> str:
     return f"{group}::{name}" if group else name
 
 
+def _is_script(name: str) -> bool:
+    """JavaScript's runners report a file that they cannot load as a test of that name."""
+    return is_test(name) and bool(re.search(r"(?:^\S*|^/.*)\.[cm]?[jt]sx?$", name))
+
+
 def _outcome(case: Element) -> Outcome:
     error = case.find("error")
     if error is not None and error.get("message") == "collection failure":
         return "unloaded" if _NOT_WRITTEN_YET.search(error.text or "") else "broken"
     if error is not None or case.find("failure") is not None:
-        return "failed"
+        return "unloaded" if _is_script(case.get("name", "")) else "failed"
     return "passed" if case.find("skipped") is None else "skipped"

@@ -58,7 +58,6 @@ def for_tests(env: Mapping[str, str], site: Site, checkout: Path) -> dict[str, s
     return {name: value for name, value in env.items() if not _LOGIN_IN_URL.search(value)} | {
         "PYTEST_ADDOPTS": shlex.join(pytest_options),
         "PYTHONPATH": str(site.python_hook.parent),
-        "PYTHONDONTWRITEBYTECODE": "1",
         "BCREW_TEST_REPORT": str(site.report),
         "BCREW_CHECKOUT": str(checkout),
         "BCREW_WORKTREE": str(site.worktree),

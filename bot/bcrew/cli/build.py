@@ -9,7 +9,7 @@ from bcrew.cli.invocation import Invocation
 from bcrew.cli.lookup import resolve
 from bcrew.settings import Settings, read_settings
 from bcrew.wiring import open_store
-from bcrew.wording import word
+from bcrew.wording import in_language, word
 from bcrew.work import learning
 from bcrew.work.board import board
 from bcrew.work.building import Building, Project
@@ -19,7 +19,7 @@ from bcrew_adapters.workspace.records import Records, writing
 from bcrew_adapters.workspace.repository import Repository
 from bcrew_agents.roles import load_roles
 from bcrew_engine.debate.journal import load
-from bcrew_engine.errors import BadInput
+from bcrew_engine.errors import BadInput, Unavailable
 from bcrew_engine.prompt import join
 from bcrew_engine.text import one_line
 from bcrew_engine.work.planning import request_from
@@ -121,11 +121,17 @@ def _would_resume(project: Project, last: Build, request: str) -> bool:
 
 def _carry_out(project: Project, records: Records, build: Build) -> int:
     building = Building(project, records, build)
-    asyncio.run(building.run())
-    if building.interrupted and building.build.status == "active":
-        return 130
-    project.screen.console.print(board(building.build), end="\n\n", soft_wrap=True)
-    code = _report(project, building.build)
+    with in_language(build.request, project.settings.language):
+        try:
+            asyncio.run(building.run())
+        except Unavailable:
+            if building.build.status == "stopped":
+                project.screen.tell(word("build.go_on"), "dim")
+            raise
+        if building.interrupted and not building.begun:
+            return 130
+        project.screen.console.print(board(building.build), end="\n\n", soft_wrap=True)
+        code = _report(project, building.build)
     return 130 if code and building.interrupted else code
 
 

@@ -52,7 +52,7 @@ class Project:
     ) -> AsyncIterator[Crew]:
         """The models are ready, and a fault of theirs that ends the work is put into words."""
         try:
-            async with open_services(self._roomy()) as services:
+            async with open_services(self._for_models()) as services:
                 models = {it.name: it for it in (services.cast(self.roles[n]) for n in needed)}
                 self.screen.tell(word("build.using", models=", ".join(models)), "dim")
                 if any(name.startswith("local:") for name in models):
@@ -77,13 +77,14 @@ class Project:
             repository.site, repository.layout.checkout, repository.common_folder, private
         )
 
-    def _roomy(self) -> Settings:
+    def _for_models(self) -> Settings:
         settings = self.settings
         names = [settings.model.provider]
         names += [it or "" for role in self.roles.values() for it in (role.provider, role.model)]
         small = any(name.lower().split(":")[0] in _SMALL_PROVIDERS for name in names)
         usual = _SMALL_CONTEXT_TOKENS if small else _CONTEXT_TOKENS
-        return replace(settings, context_tokens=settings.context_tokens or usual)
+        # A build stores no debate, so it need not wait for Redis.
+        return replace(settings, context_tokens=settings.context_tokens or usual, redis_url=None)
 
 
 class Building:
@@ -97,6 +98,10 @@ class Building:
     @property
     def build(self) -> Build:
         return self._bench.build if self._bench else self._first
+
+    @property
+    def begun(self) -> bool:
+        return self._bench is not None
 
     async def run(self) -> None:
         """Unless it ends, the build is saved as stopped, whatever stopped it."""

@@ -1,5 +1,7 @@
 """The phases of a task and its subtasks. Each starts from a recorded tree, and can be redone."""
 
+from functools import partial
+
 from bcrew_engine.work import gates, jobs
 from bcrew_engine.work.bench import Bench, Lost, as_material, tail
 from bcrew_engine.work.contracts import (
@@ -13,6 +15,7 @@ from bcrew_engine.work.contracts import (
 from bcrew_engine.work.edits import Edit, edit_of
 from bcrew_engine.work.gates import Breach
 from bcrew_engine.work.preparing import result_of, standard_of
+from bcrew_engine.work.scope import is_configuration, shadows_runner
 from bcrew_engine.work.state import TRAILER
 
 _FAILURES_BEFORE_QA_RECALLS = 2
@@ -25,9 +28,8 @@ async def design(bench: Bench) -> None:
     task = " ".join([build.task.title, *(subtask.title for subtask in build.task.subtasks)])
     material = bench.about_request() | {"current_task": f"{build.task.id} {build.task.title}"}
     material |= {"earlier_design": as_material(earlier)} if earlier else bench.recalled(task)
-    brief, contract = await bench.crew.do(
-        jobs.designing(material | bench.about_setbacks(), earlier)
-    )
+    job = jobs.designing(material | bench.about_setbacks(), earlier, partial(_is_guarded, bench))
+    brief, contract = await bench.crew.do(job)
     gates.within_scope(contract.files, build.scope)
     bench.records.write(place, brief)
     bench.records.write(place, contract)
@@ -45,12 +47,17 @@ async def write_tests(bench: Bench) -> None:
         material |= bench.recalled(build.subtask.title)
     promises, amendments = await bench.crew.do(jobs.testing(material))
     tree = bench.trees.snapshot()
+    if red and tree == red.tree:
+        # These very files have been seen to fail.
+        bench.records.write(build.place, red)
+        bench.save(draft="", phase="implement")
+        return
     bench.save(draft=tree)
     changes = bench.trees.changes(build.start, tree)
     gates.tests_only(changes, build.terms.test_command)
     gates.within_scope((change.path for change in changes), build.scope)
     promises = (red.tests if red else ()) + promises
-    if not promises or not (changes or red):
+    if not promises or not changes:
         raise Breach(1, "build.no_contract")
     gates.tests_kept(_edits(bench), [amendment.test for amendment in amendments])
     contract = QaContract(
@@ -135,6 +142,12 @@ async def commit(bench: Bench) -> None:
     fresh = {"red": None, "draft": "", "green": None, "attempts": 0, "setbacks": (), "rejected": ""}
     bench.save(commits=after.commits, head=head, standard=build.green, phase=phase, **fresh)
     bench.put_back(head)
+
+
+def _is_guarded(bench: Bench, path: str) -> bool:
+    """GATE-2 would turn back every implementation of a design that needs this file."""
+    shadows = shadows_runner(path) and not bench.files.paths(path)
+    return shadows or is_configuration(path, bench.build.terms.test_command)
 
 
 def _edits(bench: Bench) -> list[Edit]:

@@ -50,7 +50,8 @@ def edit_of(change: Change) -> Edit:
     path = change.path
     before, after = (_outline(path, text) for text in (change.before, change.after))
     if before is None or after is None:
-        return Edit(path, disturbed=not _only_added_to(change))
+        removed = [path] if change.after is None else []
+        return Edit(path, removed=removed, disturbed=not _only_added_to(change))
     old, new = before.tests, after.tests
     added = [name for name in new if name not in old]
     changed = [name for name in new if name in old and ast.dump(new[name]) != ast.dump(old[name])]
@@ -79,7 +80,7 @@ def _only_added_to(change: Change) -> bool:
     if change.before is None:
         return True
     remaining = iter((change.after or "").splitlines())
-    return change.after is not None and all(it in remaining for it in change.before.splitlines())
+    return all(it in remaining for it in change.before.splitlines())
 
 
 def _disturbs(before: _Outline, after: _Outline) -> bool:

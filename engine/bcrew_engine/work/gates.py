@@ -91,7 +91,9 @@ def green(new: Sequence[str], run: Run, standard: Standard) -> None:
     """GATE-2, on the run with the implementation."""
     _finished(2, run, standard)
     if standard.outcomes is not None and run.outcomes is not None:
+        fresh = {it for name, it in run.outcomes.items() if name not in standard.outcomes}
         results = {name: set(_cases(name, run.outcomes).values()) for name in new}
+        results |= {name: fresh for name in new if not results[name] and _is_file(name)}
         _refuse(2, "build.still_failing", (it for it in new if results[it] != {"passed"}), run)
         # A test that QA changed may have other cases now, and they have just been judged.
         lost = (
@@ -170,6 +172,12 @@ def _new_tests(
     old = set(map(_function, known))
     ran = {name: it for name, it in outcomes.items() if it not in ("unloaded", "broken")}
     fresh = [it for it in map(_function, ran) if it not in old and not _is_among(it, written)]
+    # Outside Python, the tests in a file that cannot be loaded have no names yet.
+    fresh += [
+        name
+        for name, it in outcomes.items()
+        if it == "unloaded" and not name.endswith(".py") and known.get(name) != it
+    ]
     turned = [name for name, it in ran.items() if it == "failed" and known.get(name) != it]
     return tuple(dict.fromkeys(written + fresh or map(_function, turned)))
 
@@ -193,3 +201,7 @@ def _function(case: str) -> str:
 
 def _last_part(name: str) -> str:
     return re.split(r"::|\.", name)[-1]
+
+
+def _is_file(name: str) -> bool:
+    return "::" not in name and is_test(name)

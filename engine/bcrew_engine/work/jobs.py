@@ -1,6 +1,6 @@
 """What the Architect, QA and the Implementer are asked, and how their answers become contracts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from bcrew_engine import forms as f
@@ -40,7 +40,9 @@ true only if you saw that it does.\
 """
 
 
-def designing(material: Material, earlier: c.DesignContract | None) -> Job[Design]:
+def designing(
+    material: Material, earlier: c.DesignContract | None, guarded: Callable[[str], bool]
+) -> Job[Design]:
     answer = {
         "approach": f.STRING,
         "decisions": TEXTS,
@@ -48,7 +50,7 @@ def designing(material: Material, earlier: c.DesignContract | None) -> Job[Desig
         "files": TEXTS,
         "invariants": f.array_of(f.object_of(rule=f.STRING, command=f.STRING)),
     }
-    return Job("architect", _DESIGN, material, answer, partial(_design, earlier), READING)
+    return Job("architect", _DESIGN, material, answer, partial(_design, earlier, guarded), READING)
 
 
 def testing(material: Material) -> Job[Testing]:
@@ -74,9 +76,16 @@ def reviewing(material: Material, invariants: Sequence[c.Invariant]) -> Job[list
     return Job("architect", _REVIEW, {"invariants": rules, **material}, answer, read, READING)
 
 
-def _design(earlier: c.DesignContract | None, fields: f.Fields) -> Design:
+def _design(
+    earlier: c.DesignContract | None, guarded: Callable[[str], bool], fields: f.Fields
+) -> Design:
     if not (approach := f.line(fields.get("approach"), 3_000)):
         raise InvalidReply("the approach is empty")
+    files = read_paths(fields.get("files"))
+    if refused := ", ".join(filter(guarded, files)):
+        raise InvalidReply(
+            f"no file that configures or shadows the test runner can be used: {refused}"
+        )
     entries = [f.fields_of(it) or {"rule": it} for it in f.items(fields.get("invariants"))]
     ruled = [entry for entry in entries if f.line(entry.get("rule"))]
     if len(ruled) > _MOST_INVARIANTS:
@@ -87,7 +96,7 @@ def _design(earlier: c.DesignContract | None, fields: f.Fields) -> Design:
     brief = c.DesignBrief(approach=approach, decisions=f.lines(fields.get("decisions"), 12))
     return brief, c.DesignContract(
         interfaces=f.lines(fields.get("interfaces"), 40),
-        files=read_paths(fields.get("files")),
+        files=files,
         invariants=invariants,
         withdrawn=tuple(it for it in old if (it.rule, it.command) not in kept),
     )

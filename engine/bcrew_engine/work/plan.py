@@ -18,18 +18,18 @@ _MOST_PATHS = 60
 RequestId = Annotated[str, Field(pattern=r"^R\d+$")]
 
 _TESTS = r"(?:tests|test (?:cases?|suites?|coverage|files?)|specs|test(?= for | that | of |$))"
+_KINDS = r"(?:(?:unit|integration|regression|end-to-end|e2e|smoke)(?:,| and| &)?[ -])*"
+_WRITE = r"(?:writ|add|creat|implement|updat|extend|develop|provid|run|improv|increas)\w* "
+_ADJECTIVE = r"(?!(?:and|with|to|for|that|of|in|on|from|by) )[\w/-]+ "
 _ONLY_TESTS = re.compile(
-    r"^(?:(?:writ|add|creat|implement|updat|extend|develop|provid|run|improv|increas)\w* )?"
-    rf"(?:(?!(?:and|with|to|for|that|of|in|on|from|by|the|all) )[\w/-]+ |the |all ){{0,4}}{_TESTS}"
+    rf"^(?:{_WRITE}(?:{_ADJECTIVE}){{0,4}})?{_KINDS}{_TESTS}"
     r"(?:$| (?:for|of|to|that|cover\w*|in|on|around|verifying|checking)\b|:)"
-    r"|^(?:(?:unit|integration)[ -])?test(?:ing$|ing of | the | that | it\b| all )"
-    r"|^(?:unit|integration|end-to-end|e2e)[ -]testing\b|^(?:cover|verify) .* with (?:\w+ )?tests$"
+    rf"|^{_KINDS}test(?:ing$|ing (?:of|for|the) | the | that | it\b| all )"
+    r"|^(?:cover|verify) .* with (?:\w+ )?tests$"
     r"|^(?!.*(?:및|하고|구현|[와과] ))"
     r".*테스트(?: ?코드| ?케이스)?(?:를|을)? ?(?:작성|추가|보강)\w*$",
     re.IGNORECASE,
 )
-# "Parse tests" and "List the tests" are features of a program that deals in tests.
-_OTHER_VERB = re.compile(r"(?:pars|list|show|count|load|sort|filter|schedul|grad|export)", re.I)
 _ALSO_CODE = re.compile(r"\b(?:and|then) (?:implement|make|fix|build)\b", re.IGNORECASE)
 
 
@@ -90,9 +90,7 @@ def read_paths(value: object) -> tuple[str, ...]:
 
 def is_only_tests(title: str) -> bool:
     title = title.strip(" .。")
-    return bool(_ONLY_TESTS.search(title)) and not (
-        _OTHER_VERB.match(title) or _ALSO_CODE.search(title)
-    )
+    return bool(_ONLY_TESTS.search(title)) and not _ALSO_CODE.search(title)
 
 
 def with_room_for_tests(plan: Plan, usual: str) -> Plan:

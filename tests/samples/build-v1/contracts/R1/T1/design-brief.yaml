@@ -1,0 +1,4 @@
+_schema: bcrew-design-brief
+_version: 1
+approach: Plain functions.
+decisions: []
