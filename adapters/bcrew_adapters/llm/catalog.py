@@ -1,4 +1,4 @@
-"""The providers, their default models, and how a model is named. No SDK is imported here."""
+"""The providers, their default models, and how a model is named."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

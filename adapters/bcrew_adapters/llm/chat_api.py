@@ -1,55 +1,26 @@
-"""Chat Completions, through OpenAI's SDK: OpenAI, Gemini, Ollama and any compatible server.
+"""Chat Completions: OpenAI, Gemini, Ollama and any compatible server.
 
-Events are read into the few fields that we use. The SDK's own types take whatever a server sends
-unchecked, and cost more to build for every token.
+Events are read into the few fields that we use.
 """
 
 from collections.abc import AsyncGenerator
 
-import aiohttp
-import openai
-
-from bcrew_adapters.llm.failures import read_failure
-from bcrew_adapters.llm.wire import Failure, Piece, Request
+from bcrew_adapters.llm.endpoint import Endpoint
+from bcrew_adapters.llm.wire import Piece, Request
 from bcrew_engine.values import Value
+
+_MARKS_KEPT = 20
 
 
 class ChatApi:
     def __init__(self, api_key: str, base_url: str) -> None:
-        self._client = openai.AsyncOpenAI(
-            api_key=api_key,
-            base_url=base_url,
-            max_retries=0,
-            timeout=None,
-            http_client=openai.DefaultAioHttpClient(),
-        )
-        # The SDK fills these from the environment, and would send them to any server.
-        self._client.admin_api_key = self._client.organization = self._client.project = None
-        self._client._custom_headers = {}
+        self._endpoint = Endpoint(base_url, "/chat/completions", api_key, {})
 
-    async def stream(self, request: Request) -> AsyncGenerator[Piece]:
-        try:
-            async with await self._client.post(
-                "/chat/completions",
-                body=_body(request),
-                cast_to=object,
-                stream=True,
-                stream_cls=openai.AsyncStream[object],
-            ) as chunks:
-                async for chunk in chunks:
-                    yield _piece(_Chunk.model_validate(chunk))
-        # The SDK lets aiohttp's own error through when the answer is not HTTP.
-        except (openai.APIConnectionError, aiohttp.ClientError):
-            raise Failure("unreachable") from None
-        except openai.APIStatusError as error:
-            raise read_failure(error.body, error.status_code, error.response.headers) from None
-        except openai.APIError as error:
-            raise read_failure(error.body, None, {}) from None
-        except ValueError:
-            raise Failure("invalid", "the stream could not be read") from None
+    def stream(self, request: Request) -> AsyncGenerator[Piece]:
+        return self._endpoint.stream(_body(request), _piece)
 
     async def aclose(self) -> None:
-        await self._client.close()
+        await self._endpoint.aclose()
 
 
 def _body(request: Request) -> dict[str, object]:
@@ -80,14 +51,21 @@ def _messages(request: Request) -> list[dict[str, object]]:
     prompt = request.prompt
     system: object = prompt.system
     user: object = f"{prompt.shared}\n\n{prompt.tail}"
-    if "cache_marks" in request.options:
+    if "cache_marks" in request.options and (blocks := prompt.blocks)[1:]:
+        # OpenAI finds a stored prefix only at a mark, so where an earlier call ended has one too.
+        *repeated, rest = blocks
+        old, new = repeated[:-_MARKS_KEPT], repeated[-_MARKS_KEPT:]
         system = [_cached(prompt.system)]
-        user = [_cached(prompt.shared), {"type": "text", "text": f"\n\n{prompt.tail}"}]
+        user = [*map(_text, old), *map(_cached, new), _text(rest)]
     return [{"role": "system", "content": system}, {"role": "user", "content": user}]
 
 
+def _text(text: str) -> dict[str, object]:
+    return {"type": "text", "text": text}
+
+
 def _cached(text: str) -> dict[str, object]:
-    return {"type": "text", "text": text, "prompt_cache_breakpoint": {"mode": "explicit"}}
+    return _text(text) | {"prompt_cache_breakpoint": {"mode": "explicit"}}
 
 
 class _Delta(Value):
@@ -125,9 +103,13 @@ class _Chunk(Value):
     usage: _Usage | None = None
 
 
-def _piece(chunk: _Chunk) -> Piece:
-    choice = chunk.choices[0] if chunk.choices else _Choice()
-    delta, usage = choice.delta or _Delta(), chunk.usage or _Usage()
+_NO_CHOICE, _NO_DELTA, _NO_USAGE = _Choice(), _Delta(), _Usage()
+
+
+def _piece(event: object) -> Piece:
+    chunk = _Chunk.model_validate(event)
+    choice = chunk.choices[0] if chunk.choices else _NO_CHOICE
+    delta, usage = choice.delta or _NO_DELTA, chunk.usage or _NO_USAGE
     details = usage.prompt_tokens_details
     return Piece(
         text=delta.content or "",

@@ -1,4 +1,4 @@
-"""One provider's address and key, and the SDK client that all of its models share."""
+"""One provider's address and key, and the client that all of its models share."""
 
 import asyncio
 import threading
@@ -12,9 +12,9 @@ from bcrew_engine.errors import ModelError
 from bcrew_engine.text import one_line
 from bcrew_engine.values import Fault
 
-# Given no key, an SDK would look for one in the environment and send it to any server.
+# Some servers that check no key still refuse a request without one.
 _PLACEHOLDER_KEY = "no-key"
-# The SDKs share packages, and two threads that import one at once can see it half made.
+# Two threads that import one package at once can see it half made.
 _IMPORTING = threading.Lock()
 
 
@@ -41,7 +41,13 @@ class Connection:
         async with self._opening:
             if self._api is None:
                 self._check()
-                self._api = await asyncio.to_thread(self._load)
+                try:
+                    self._api = await asyncio.to_thread(self._load)
+                except ValueError:
+                    raise self._bad_address() from None
+                except OSError:
+                    said = "no certificate could be read from SSL_CERT_FILE"
+                    raise Failure("unreachable", said) from None
             return self._api
 
     async def aclose(self) -> None:
@@ -70,7 +76,10 @@ class Connection:
         if not (self._key.isascii() and self._key.isprintable()):
             raise Failure("bad_key", "the key has a character that cannot be sent")
         if not (is_url(self._url, "http") and self._url.isprintable()):
-            raise Failure("unreachable", f"{self._provider.url_setting} is not an http(s) address")
+            raise self._bad_address()
+
+    def _bad_address(self) -> Failure:
+        return Failure("unreachable", f"{self._provider.url_setting} is not an http(s) address")
 
     def _load(self) -> Api:
         key = self._key or _PLACEHOLDER_KEY

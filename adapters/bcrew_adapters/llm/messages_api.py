@@ -1,60 +1,34 @@
-"""Anthropic's Messages API, through its SDK. Events are read as in `chat_api`."""
+"""Anthropic's Messages API. Events are read into the few fields that we use."""
 
 from collections.abc import AsyncGenerator
 
-import anthropic
-
-from bcrew_adapters.llm.failures import read_failure
-from bcrew_adapters.llm.wire import Failure, Piece, Request
+from bcrew_adapters.llm.endpoint import Endpoint
+from bcrew_adapters.llm.wire import Piece, Request
 from bcrew_engine.values import Value
 
 
 class MessagesApi:
     def __init__(self, api_key: str, base_url: str) -> None:
-        self._client = anthropic.AsyncAnthropic(
-            api_key=api_key,
-            base_url=base_url,
-            max_retries=0,
-            timeout=None,
-            open_telemetry=False,
-            http_client=anthropic.DefaultAioHttpClient(),
-        )
-        # The SDK fills these from the environment, and would send them to any server.
-        self._client._custom_headers = {}
+        headers = {"Anthropic-Version": "2026-10-21"}
+        self._endpoint = Endpoint(base_url, "/v1/messages", api_key, headers)
 
-    async def stream(self, request: Request) -> AsyncGenerator[Piece]:
-        try:
-            async with await self._client.post(
-                "/v1/messages",
-                body=_body(request),
-                cast_to=object,
-                stream=True,
-                stream_cls=anthropic.AsyncStream[object],
-            ) as events:
-                async for event in events:
-                    yield _piece(_Event.model_validate(event))
-        except anthropic.APIConnectionError:
-            raise Failure("unreachable") from None
-        except anthropic.APIStatusError as error:
-            status = None if error.response.is_success else error.status_code
-            raise read_failure(error.body, status, error.response.headers) from None
-        except (anthropic.APIError, ValueError):
-            raise Failure("invalid", "the stream could not be read") from None
+    def stream(self, request: Request) -> AsyncGenerator[Piece]:
+        return self._endpoint.stream(_body(request), _piece)
 
     async def aclose(self) -> None:
-        await self._client.close()
+        await self._endpoint.aclose()
 
 
 def _body(request: Request) -> dict[str, object]:
     prompt = request.prompt
-    mark = {"cache_control": {"type": "ephemeral"}} if "cache_marks" in request.options else {}
-    content = [
-        {"type": "text", "text": prompt.shared, **mark},
-        {"type": "text", "text": f"\n\n{prompt.tail}"},
-    ]
+    system: dict[str, object] = {"type": "text", "text": prompt.system}
+    content: list[dict[str, object]] = [{"type": "text", "text": text} for text in prompt.blocks]
+    if "cache_marks" in request.options and content[1:]:
+        # Anthropic looks back from a mark, block by block, for where an earlier call ended.
+        system["cache_control"] = content[-2]["cache_control"] = {"type": "ephemeral"}
     body: dict[str, object] = {
         "model": request.model,
-        "system": [{"type": "text", "text": prompt.system, **mark}],
+        "system": [system],
         "messages": [{"role": "user", "content": content}],
         "stream": True,
         "max_tokens": request.output_tokens,
@@ -98,9 +72,13 @@ class _Event(Value):
     usage: _Usage | None = None
 
 
-def _piece(event: _Event) -> Piece:
-    delta = event.delta or _Delta()
-    usage = (event.message or event).usage or _Usage()
+_NO_DELTA, _NO_USAGE = _Delta(), _Usage()
+
+
+def _piece(fields: object) -> Piece:
+    event = _Event.model_validate(fields)
+    delta = event.delta or _NO_DELTA
+    usage = (event.message or event).usage or _NO_USAGE
     return Piece(
         text=delta.text,
         thought=delta.thinking,

@@ -1,4 +1,4 @@
-"""Which model plays which agent. An SDK is loaded only when its first model is prepared."""
+"""Which model plays which agent. A client is loaded only when its first model is prepared."""
 
 from collections.abc import Mapping
 from contextlib import AsyncExitStack

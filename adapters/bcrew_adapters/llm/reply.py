@@ -52,7 +52,7 @@ class Reply:
         return asked and self._finish in _WHOLE and not self._text.lstrip().startswith("{")
 
     def check(self) -> None:
-        """Raise `Failure` unless the reply is whole. SDKs take a stream cut cleanly for one."""
+        """Raise `Failure` unless the reply is whole. A stream can be cut without an error."""
         if not self.begun:
             raise Failure("invalid", "the server's answer was not a model's stream")
         if self._finish in _REFUSED:

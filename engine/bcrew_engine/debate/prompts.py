@@ -7,7 +7,7 @@ the rest of the transcript. What changes least comes first, so that providers ca
 from typing import get_args
 
 from bcrew_engine import forms as f
-from bcrew_engine.debate.scene import ledger_text, scene, scene_and_documents
+from bcrew_engine.debate.scene import ledger_text, message_ends, scene, scene_and_documents
 from bcrew_engine.language import write_in
 from bcrew_engine.ledger import LETTERS
 from bcrew_engine.model import Cue, Job
@@ -79,9 +79,9 @@ they drift, circle or ignore a human. If the question is settled, bid 80 or more
 
 def speech_prompt(cue: Cue, context_tokens: int) -> Prompt:
     rules, file, tail, room = _fitted(cue, context_tokens)
-    output_tokens = 1_500 if cue.job == "sum_up" else 1_000
     shared, documents = scene_and_documents(cue, room)
-    return Prompt(join(file, rules), shared, join(documents, tail), output_tokens)
+    output_tokens, cuts = (1_500, ()) if cue.job == "sum_up" else (1_000, message_ends(shared))
+    return Prompt(join(file, rules), shared, join(documents, tail), output_tokens, cuts=cuts)
 
 
 def trims_file(cue: Cue, context_tokens: int) -> bool:
@@ -100,7 +100,7 @@ def bid_prompt(cue: Cue, context_tokens: int) -> Prompt:
     )
     room = context_tokens - estimate_tokens(_BID_RULES + tail) - 4
     view = scene(cue, min(room, _BID_VIEW_TOKENS + estimate_tokens(cue.topic)))
-    return Prompt(_BID_RULES, view, tail, max_output_tokens=300, schema=_bid_schema(agent))
+    return Prompt(_BID_RULES, view, tail, max_output_tokens=300, schema=_bid_schema(agent), cuts=())
 
 
 def _bid_schema(agent: Agent) -> f.Schema:

@@ -1,4 +1,4 @@
-"""What a hosted model promises, on both APIs, through the real SDKs."""
+"""What a hosted model promises, on both APIs."""
 
 import asyncio
 import logging
@@ -240,7 +240,7 @@ async def test_an_echoed_key_goes_nowhere(provider, echo, caplog):
     assert echo not in repr(error) + "".join(traceback.format_exception(error)) + caplog.text
 
 
-async def test_the_sdk_takes_nothing_from_the_environment(provider, monkeypatch):
+async def test_the_variables_of_the_vendors_sdks_are_ignored(provider, monkeypatch):
     for name in ("API_KEY", "AUTH_TOKEN", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
         monkeypatch.setenv(f"{provider.upper()}_{name}", "ambient")
     monkeypatch.setenv(f"{provider.upper()}_CUSTOM_HEADERS", "Authorization: ambient\nX-A: ambient")

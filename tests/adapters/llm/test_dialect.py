@@ -1,9 +1,13 @@
 """What each model and server is sent, and what happens when it refuses a part."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
 
+from bcrew_engine.debate.prompts import speech_prompt
+from bcrew_engine.debate.upkeep import Recapping
+from bcrew_engine.model import Line
 from standins.models import Raw, Refusal, Reply, bid
 from standins.models_stage import CUE, failure, stage
 
@@ -65,14 +69,48 @@ async def test_a_model_that_thinks_anyway_has_room_next_time(reply):
     assert [limit(request.body) for request in on.server.requests] == [1_000, 5_000]
 
 
-@pytest.mark.parametrize(
+marks = pytest.mark.parametrize(
     ("provider", "mark"), [("openai", "prompt_cache_breakpoint"), ("anthropic", "cache_control")]
 )
+
+
+@marks
+async def test_a_later_speech_begins_with_the_blocks_that_an_earlier_one_stored(provider, mark):
+    later = replace(CUE, lines=(*CUE.lines, Line("PM", "Two\n\nparagraphs."), Line("Ana", "")))
+    async with stage(provider, "Hello.") as on:
+        await on.speak()
+        await on.speak(later)
+    first, second = (request.body["messages"][-1]["content"] for request in on.server.requests)
+    stored = [block["text"] for block in first[:-1]]
+    assert [block["text"] for block in second[: len(stored)]] == stored
+    assert (mark in second[len(stored) - 1]) == (provider == "openai")
+    prompt = speech_prompt(later, 8_000)
+    assert "".join(block["text"] for block in second) == f"{prompt.shared}\n\n{prompt.tail}"
+
+
+@marks
+async def test_what_no_later_call_repeats_does_not_pay_to_be_stored(provider, mark):
+    async with stage(provider, '{"score": 40, "recap": "Rain."}') as on:
+        await on.bid()
+        await on.speak(replace(CUE, job="sum_up"))
+        await on.model.fill(Recapping(CUE), on.usage)
+    assert not any(mark in str(request.body) for request in on.server.requests)
+
+
+@marks
+async def test_refused_marks_are_dropped_once(provider, mark):
+    async with stage(provider, "Hello.", unknown_fields=[mark]) as on:
+        assert [await on.speak(), await on.speak()] == ["Hello."] * 2
+    assert on.statuses == [400, 200, 200]
+
+
+@marks
 async def test_the_file_and_the_transcript_are_marked_for_the_cache(provider, mark):
     async with stage(provider, "Hello.") as on:
         await on.speak()
     [system] = on.body.get("system") or on.body["messages"][0]["content"]
-    shared, tail = on.body["messages"][-1]["content"]
+    *_, shared, tail = on.body["messages"][-1]["content"]
+    assert shared["text"].endswith(CUE.lines[-1].text)
     assert [mark in part for part in (system, shared, tail)] == [True, True, False]
     assert on.body.get("prompt_cache_key") == (CUE.debate_id if provider == "openai" else None)
 
@@ -98,9 +136,7 @@ async def test_other_servers_get_no_field_that_only_openai_takes(model, official
         ("openai", "response_format"),
         ("openai", "stream_options"),
         ("openai", "prompt_cache_key"),
-        ("openai", "prompt_cache_breakpoint"),
         ("anthropic", "output_config"),
-        ("anthropic", "cache_control"),
     ],
 )
 async def test_only_the_refused_field_is_dropped_and_only_once(provider, field):
