@@ -62,7 +62,14 @@ class Router:
         except BadInput as error:
             outcome = Answer(self.presenter.error(error))
         event = outcome if isinstance(outcome, e.HumanEvent) else e.HumanInquired()
-        if not await self.services.store.add(debate.id, event, key=said.id):
+        key = said.id
+        if said.documents and not isinstance(event, e.HumanReplied):
+            # Files that came with a command. Only a reply's own key lets it be erased.
+            await self.services.store.add(
+                debate.id, _reply(debate, said, "", None, "aside"), key=key
+            )
+            key += ":command"
+        if not await self.services.store.add(debate.id, event, key=key):
             return None
         return Answer() if isinstance(outcome, e.HumanEvent) else outcome
 

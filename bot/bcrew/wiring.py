@@ -55,7 +55,14 @@ class Services:
         settings = self.settings
         if not place:
             return Allowance(settings.debate_tokens)
+        # A thread's commands spend beside its driver, on any replica, so they need a tally too.
+        own = (
+            [Share("debate", place.key, settings.debate_tokens)]
+            if isinstance(place, Thread)
+            else []
+        )
         shares = (
+            *own,
             Share("workspace", f"{place.platform}:{place.workspace}", settings.workspace_tokens),
             Share("daily", "all", settings.daily_tokens),
         )

@@ -1,8 +1,8 @@
 """Token budgets. A request reserves the most that it can cost, and then gives back the rest.
 
-A debate has one driver, so its own budget is kept in memory and in its log. Those that debates
-share are tallies in the store. A process that dies leaves its reservations counted, as its requests
-may well be billed.
+What a debate has spent is in its log, and its driver adds the calls in flight. Budgets that several
+processes draw on are tallies in the store. A process that dies leaves its reservations counted, as
+its requests may well be billed.
 """
 
 import asyncio
@@ -15,6 +15,8 @@ from datetime import UTC, datetime
 from typing import Protocol
 
 from bcrew_engine.values import Budget, Usage
+
+_NO_LIMIT = 2**50
 
 
 class OverBudget(Exception):
@@ -37,7 +39,7 @@ class Tallies(Protocol):
 
 @dataclass(frozen=True)
 class Share:
-    """A budget for each day, which several debates draw on."""
+    """A budget for each day, which several processes draw on."""
 
     budget: Budget
     name: str
@@ -107,9 +109,19 @@ class _Hold:
         self.release()
         await self._purse._hold(tokens, on_credit=self._on_credit)
         self._tokens = tokens
+        if self._purse.allowance.shares:
+            asking = asyncio.ensure_future(self._draw_on_shares(tokens))
+            try:
+                await asyncio.shield(asking)
+            except asyncio.CancelledError:
+                # The store may have counted it, and only its answer says whether to give it back.
+                await asyncio.gather(asking, return_exceptions=True)
+                raise
+
+    async def _draw_on_shares(self, tokens: int) -> None:
         day = datetime.now(UTC).date()
         shares = {f"tokens:{day}:{share.name}": share for share in self._purse.allowance.shares}
-        limits = {key: 2**50 if self._on_credit else it.limit for key, it in shares.items()}
+        limits = {key: _NO_LIMIT if self._on_credit else it.limit for key, it in shares.items()}
         if full := await self._purse._tally(limits, tokens):
             raise OverBudget(shares[full].budget, shares[full].limit)
         self._keys = tuple(shares)

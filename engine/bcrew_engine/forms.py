@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from bcrew_engine.errors import InvalidReply
 from bcrew_engine.prompt import Prompt
-from bcrew_engine.text import one_line, without_reasoning
+from bcrew_engine.text import answer_in, one_line
 
 T = TypeVar("T")
 Schema = dict[str, Any]
@@ -62,7 +62,7 @@ def asking_for(schema: Schema) -> str:
 
 def json_fields(reply: str) -> Fields:
     """The object in a reply, with or without a code fence, reasoning or chatter around it."""
-    reply = without_reasoning(reply)
+    reply = answer_in(reply)
     try:
         found, _ = json.JSONDecoder(strict=False).raw_decode(reply, reply.index("{"))
     except (ValueError, RecursionError):

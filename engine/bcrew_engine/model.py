@@ -39,6 +39,7 @@ class Line:
     number: int = 0
     """Its place in the debate, from 1, by which a bid cites it."""
     summary: bool = False
+    aside: bool = False
     opinion: bool = False
     """A human's praise, pressure or preference, with no fact or argument in it."""
 

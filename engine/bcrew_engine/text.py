@@ -13,6 +13,7 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u
 _BYTES_PER_TOKEN = 3.5
 REASONING_TAGS = ("think", "thinking", "reasoning")
 _REASONING = re.compile(rf"<({'|'.join(REASONING_TAGS)})>.*?(?:</\1>|\Z)", re.S | re.I)
+_REASONING_END = re.compile(rf"</(?:{'|'.join(REASONING_TAGS)})>", re.IGNORECASE)
 
 
 def count_words(text: str) -> int:
@@ -36,6 +37,11 @@ def printable(text: str) -> str:
 
 def without_reasoning(reply: str) -> str:
     return _REASONING.sub("", reply)
+
+
+def answer_in(reply: str) -> str:
+    """Of a whole reply. Some templates open the reasoning themselves, so only its end shows."""
+    return _REASONING_END.split(without_reasoning(reply))[-1]
 
 
 def one_line(text: str, limit: int) -> str:

@@ -13,7 +13,7 @@ from bcrew_engine.decision.scoring import Scoring
 from bcrew_engine.decision.weighing import read_weights
 from bcrew_engine.errors import BadInput
 from bcrew_engine.values import Document, Fault
-from standins.debates import AGENTS, Stage, debate_of, failure, reply, sensibly
+from standins.debates import AGENTS, Stage, after, debate_of, failure, reply, sensibly
 from standins.decisions import decided
 from standins.forms import SCORES, WEIGHTS
 from standins.stores import fake_redis_store
@@ -91,7 +91,8 @@ async def lived():
 
 async def test_export_import_and_export_again_gives_the_same_even_with_no_agent_files(lived):
     no_matrix = decided(Gap(cause="no_options", fault=Fault(cause="invalid", model="m")))
-    for debate in (lived, no_matrix, debate_of(), debate_of("facilitator")):
+    went_on = after(no_matrix, reply("We must sell the van."))
+    for debate in (lived, no_matrix, went_on, debate_of(), debate_of("facilitator")):
         again = imported(as_json(debate), known={})
         assert as_json(again) == as_json(debate)
         assert as_markdown(again) == as_markdown(debate).replace("Models: test:model.\n\n", "")

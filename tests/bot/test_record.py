@@ -63,7 +63,9 @@ def test_constraints_are_quoted_and_invented_figures_listed_with_or_without_a_ma
     said = [reply("Budget is 730 euros"), reply("Brilliant!"), reply("How?")]
     invention = speech("tech", "With 730 euros, no. Your 14 services fail 3% of calls.")
     kept = as_markdown(decided(outcome, *said, invention)).partition("## Transcript")[0]
-    assert "## Constraints from the humans\n\n- Mina: “Budget is 730 euros”\n\n##" in kept
+    assert (
+        "## Constraints and context from the humans\n\n- Mina: “Budget is 730 euros”\n\n##" in kept
+    )
     assert "gave:\n\n- Tech Lead: “Your 14 services fail 3% of calls.”\n\n" in kept
 
 

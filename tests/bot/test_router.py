@@ -1,3 +1,4 @@
+import asyncio
 import os
 from itertools import count
 
@@ -12,7 +13,7 @@ from bcrew.sources import Sources
 from bcrew.wiring import Services
 from bcrew_engine.debate.events import EndRequested
 from bcrew_engine.errors import BadInput
-from bcrew_engine.values import Person, Thread
+from bcrew_engine.values import Document, Person, Thread
 from standins.debates import CREW, MINA, Stage, failure
 from standins.stores import fake_redis_store
 
@@ -167,3 +168,18 @@ async def test_only_the_opener_may_delete(talk):
     assert await talk.stage.store.cards()
     assert (await talk.answer("!bcrew delete")).deleted
     assert not await talk.stage.store.cards()
+
+
+async def test_commands_sent_together_cannot_pass_the_debates_budget(talk, monkeypatch):
+    monkeypatch.setenv("BCREW_DEBATE_TOKENS", "250")
+    talk = Talk(talk.stage)
+    await asyncio.gather(*(talk.say("!bcrew add a stingy CFO") for _ in range(8)))
+    assert (await talk.debate()).tokens == 200
+
+
+async def test_a_file_that_comes_with_a_command_is_kept(talk):
+    files = (Document(name="lease.md", text="Rent."),)
+    for _ in range(2):
+        await talk.say("!bcrew pause", "same", documents=files)
+    debate = await talk.debate()
+    assert (debate.documents, debate.phase, debate.steers) == (files, "paused", 1)

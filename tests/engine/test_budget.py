@@ -74,3 +74,16 @@ async def test_a_call_that_a_reply_cancels_is_still_counted(stage):
     await stage.human(reply())
     debate = await running
     assert (debate.reason, debate.tokens > 400) == ("budget", True)
+
+
+async def test_a_call_that_is_cancelled_while_it_reserves_gives_that_back(stage):
+    purse = Purse(shared(stage.store, each=1_000))
+    for ticks in range(1, 12):
+        calling = asyncio.create_task(call(purse, 900, 0, asyncio.Event()))
+        for _ in range(ticks):
+            await asyncio.sleep(0)
+        calling.cancel()
+        assert [type(it) for it in await asyncio.gather(calling, return_exceptions=True)] == [
+            asyncio.CancelledError
+        ]
+    await call(purse, 1_000, 0)

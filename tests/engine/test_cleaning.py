@@ -41,6 +41,11 @@ def streamed(raw, agent="tech", job="speak"):
         ("Red\x1b[31m\x07 text\r\n", "Red[31m text"),
         ("So <<think>hm", "So <"),
         ("Tech", "Tech"),
+        ("It takes a week. PM: Agreed. User: great", "It takes a week."),
+        ("A week. PM: is that fine? Say so.", "A week. PM: is that fine? Say so."),
+        ("A week.\n\n**PM**\nAgreed.", "A week."),
+        ("A week.\n### Product Manager\nAgreed.", "A week."),
+        ("**Tech Lead**\nStart small.", "Start small."),
     ],
 )
 def test_only_the_agents_own_words_are_kept(raw, clean):
@@ -67,7 +72,7 @@ PIECES = [
     "(",
     ")",
 ]
-PIECES += ["```", "Yes", "네", "?", ".", "🔧", "-", "User", "you"]
+PIECES += ["```", "Yes", "네", "?", ".", "🔧", "-", "User", "you", ". ", "#"]
 
 
 @settings(max_examples=400)
@@ -86,6 +91,7 @@ def test_what_was_shown_while_streaming_is_what_is_stored(raw):
         ('```json\n{"score": "62", "point": "x"}\n```', 62),
         ('<think>{"score": 2}</think>{"Score": 55.0}', 55),
         ("0", 0),
+        ('{"score": 2}?</think>{"score": 55}', 55),
     ],
 )
 def test_an_unambiguous_bid_is_read(raw, score):
@@ -116,3 +122,10 @@ def test_only_the_facilitator_may_conclude():
     assert read_bid(raw, AGENTS["pm"]).move == "build"
     bid = read_bid(raw, AGENTS["facilitator"])
     assert (bid.move, bid.point) == ("conclude", "Done here")
+
+
+def test_an_id_that_is_an_ordinary_heading_cuts_no_speech():
+    security = AGENTS["pm"].model_copy(update={"id": "security", "name": "Security Reviewer"})
+    cue = cue_for(debate_of(crew=(*AGENTS.values(), security)), AGENTS["tech"], "speak")
+    own = "Two risks.\nSecurity: tokens leak."
+    assert Cleaner(cue).clean(f"{own}\nSecurity Reviewer: yes", whole=True) == (own, True)

@@ -199,3 +199,22 @@ async def test_every_form_fits_and_has_the_topic_the_constraint_and_the_language
         assert topic in prompt.shared
         assert f'the language of the topic ("{topic}")' in prompt.tail
         assert "730 euros" in prompt.shared or isinstance(form, Recapping), type(form)
+
+
+async def test_a_failure_at_a_later_ending_leaves_the_decision_that_there_was(stage):
+    before = (await end(stage)).decision
+    stage.model.fills = lambda form: failure("no_credit")
+    await stage.human(reply("We sold the van."))
+    debate = await stage.then(e.EndRequested())
+    assert (debate.decision, stage.sink.of(Verdict)[-1].standing) == (before, before)
+    stage.model.fills = sensibly
+    assert (await stage.then(e.EndRequested())).verdict.summary == debate.summary
+
+
+async def test_thanks_and_small_talk_do_not_redo_a_decision(stage):
+    await end(stage)
+    calls = stage.model.calls
+    for said in (reply("Thanks all!"), reply("// lunch?", manner="aside")):
+        await stage.human(said)
+    await stage.then(e.EndRequested())
+    assert stage.model.calls == calls

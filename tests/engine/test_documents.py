@@ -104,3 +104,9 @@ async def test_a_debate_is_read_once_and_then_only_its_news(stage):
     await stage.store.delete(stage.id)
     await stage.store.create([opened(topic="Another")], stage.id)
     assert (await load(stage.store, stage.id)).opened.topic == "Another"
+
+
+@pytest.mark.parametrize("filler", ["\n", " ", "1", "1,", "1. "])
+def test_a_megabyte_of_one_thing_is_taken_in(filler):
+    file = Document(name="odd.txt", text=f"a{filler * (2**20 // len(filler))} 730")
+    assert "730" in debate_of(documents=[file]).ledger.given

@@ -133,6 +133,8 @@ def test_figures_that_no_human_gave_are_labelled_and_asked_about():
     ("text", "found"),
     [
         ("$1,200.50, 1.200 euros or 12k", ["1200.5", "1200", "12000"]),
+        ("50 thousand, 2.5 million, 300만 원", ["50000", "2500000", "3000000"]),
+        ("Option 2 in 2027 costs 730. then rest", ["730"]),
         ("3 % of 40 percent", ["3%", "40%"]),
         ("예산은 730유로, 약３배", ["730", "3"]),
         ("B2B on S3 with GPT-4 and v1.2.3, see #12", []),
@@ -148,6 +150,11 @@ def test_what_is_a_figure(text, found):
     [
         "Wait, this has to work offline.",
         "No cars.",
+        "OK, don't use AWS.",
+        "That's wrong, it's illegal.",
+        "Wrong, we are B2B.",
+        "Great, AWS it is.",
+        "좋아요, AWS는 빼고",
         "Great, but only 2 weeks.",
         "I like it, but my landlord forbids deliveries.",
         "Good, but no loans.",
@@ -156,8 +163,8 @@ def test_what_is_a_figure(text, found):
     ],
 )
 def test_a_constraint_is_never_taken_for_mere_opinion(text):
-    assert not is_opinion(text)
-    assert constraints(text) == [text]
+    assert not is_opinion(text, frozenset({"use", "aws"}))
+    assert constraints(text) == (text,)
 
 
 def test_constraints_outlive_the_chatter_of_many_replies():
@@ -189,3 +196,57 @@ async def test_a_trimmed_file_is_disclosed_once(stage):
     stage.model.trims = lambda cue: cue.agent.id == "devil"
     await stage.run(max_turns=9)
     assert [news.name for news in stage.sink.of(e.FileTrimmed)] == ["Devil's Advocate"]
+
+
+@pytest.mark.parametrize(
+    ("said", "invented"),
+    [
+        ("You lose 30 orders a day.", ("30",)),
+        ("Call your 10 best customers.", ()),
+        ("Your 2 options differ.", ()),
+        ("Your 50,000 users and your 40 vans wait.", ()),
+        ("If your margin is 20%, stop.", ()),
+    ],
+)
+def test_only_a_claim_about_the_humans_is_questioned_in_public(said, invented):
+    debate = debate_of(reply("We have 50 thousand users and forty vans."), speech("pm", said))
+    assert debate.messages[-1].invented == invented
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("Use Postgres instead of Mongo", "Use Mongo instead of Postgres"),
+        (
+            "Raise the basic monthly price for new users",
+            "Lower the basic monthly price for new users",
+        ),
+    ],
+)
+def test_the_opposite_proposal_is_another_option(first, second):
+    turns = (turn("pm", point=point, move="propose") for point in (first, second, first))
+    assert [idea.text for idea in debate_of(*turns).ledger.options] == [first, second]
+
+
+def test_the_devils_first_speech_is_an_objection_even_as_an_answer():
+    debate = debate_of(reply(addressee="devil"), speech("devil", MELTS), speech("devil", "Fair."))
+    assert [objection.text for objection in debate.ledger.objections] == [MELTS]
+
+
+@pytest.mark.parametrize("budget", [2_000, 8_000])
+def test_a_huge_agent_file_never_costs_the_topic_or_a_reply(budget):
+    topic = f"{'We bake bread in Lugo. ' * 9}Budget is 730 euros."
+    replies = [reply("Our data must stay in the EU, for the GDPR."), reply(fresh() * 5), reply()]
+    huge = AGENTS["devil"].model_copy(update={"text": "I doubt it. " * 3_000})
+    for said in ([], replies):
+        prompt = speech_prompt(cue_for(debate_of(*said, topic=topic), huge, "speak"), budget)
+        assert all(text in prompt.shared for text in (topic, *(it.text for it in said)))
+        assert prompt.tokens <= budget
+
+
+def test_a_bid_has_the_longest_topic_whole_and_short_objections_unclipped():
+    crowded = [turn("pm", point=fresh() * 3, move="propose") for _ in range(12)]
+    topic = "자전거 " * 999 + "끝"
+    debate = debate_of(*crowded, turn("devil", point=MELTS, move="object"), topic=topic)
+    prompt = bid_prompt(cue_for(debate, AGENTS["tech"], "bid"), 8_000)
+    assert (topic in prompt.shared, MELTS in prompt.tail) == (True, True)

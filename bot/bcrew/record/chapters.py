@@ -15,7 +15,7 @@ def caveats(debate: Debate) -> list[str]:
         return []
     outcome = debate.verdict.outcome
     notes = [why_none(outcome)] if isinstance(outcome, Gap) else Findings(outcome).caveats()
-    if debate.verdict.heard < len(debate.messages):
+    if any(message.text for message in debate.messages[debate.verdict.heard :]):
         notes.append(word("record.outdated"))
     return [f"> ⚠️ {escaped(note)}" for note in notes]
 

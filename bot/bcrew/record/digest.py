@@ -14,9 +14,10 @@ _LINE_CHARS = 200
 
 def headline(verdict: Verdict) -> str:
     """Markdown for the thread's first post."""
-    if isinstance(verdict.outcome, Gap):
+    outcome = verdict.standing or verdict.outcome
+    if isinstance(outcome, Gap):
         return word("record.summed_up")
-    found = Findings(verdict.outcome)
+    found = Findings(outcome)
     partial = word("record.partial") if found.decision.missing else ""
     closeness = escaped(one_line(f"{partial} {found.closeness()}", _HEADLINE_CHARS))
     return f"{_recommended(found)}\n{closeness}"
@@ -25,7 +26,7 @@ def headline(verdict: Verdict) -> str:
 def digest(verdict: Verdict) -> str:
     """Markdown for a post. What is clipped here is whole in the file that goes with it."""
     if isinstance(verdict.outcome, Gap):
-        return escaped(why_none(verdict.outcome))
+        return escaped(why_none(verdict.outcome, earlier_stands=bool(verdict.standing)))
     found = Findings(verdict.outcome)
     bars = (f"`{bar(it.total)} {it.total:5.2f}` {escaped(it.name)}" for it in found.ranking)
     weights = " · ".join(f"{it.name} {figure(it.weight)}%" for it in found.decision.criteria)

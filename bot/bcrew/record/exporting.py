@@ -1,5 +1,6 @@
 """A session as JSON. `importing` reads this back, and works out again whatever can be."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from bcrew.presenter import speech_text
@@ -31,6 +32,7 @@ def as_json(debate: Debate) -> Json:
         "_schema": SCHEMA,
         "_version": VERSION,
         **_outcome(debate),
+        **_place_of_outcome(debate),
         # Not the models that they ran on: an imported file does not choose where prompts go.
         "personas": [it.model_dump(exclude={"provider", "model"}) for it in agents.values()],
         **_some(documents=_all(*debate.opened.documents)),
@@ -74,6 +76,13 @@ def _outcome(debate: Debate) -> Json:
     if isinstance(outcome, Gap):
         return {"noDecision": outcome.model_dump(exclude_none=True)}
     return {"decision": decision_json(outcome, debate)} if outcome else {}
+
+
+def _place_of_outcome(debate: Debate) -> Json:
+    """Only if messages came after it."""
+    heard = debate.verdict.heard if debate.verdict else len(debate.messages)
+    before = len(replace(debate, messages=debate.messages[:heard]).transcript)
+    return {"decidedAfter": before} if before < len(debate.transcript) else {}
 
 
 def _sheet(sheet: Sheet, decision: Decision) -> Json:

@@ -44,11 +44,13 @@ def unsourced(debate: Debate) -> list[Quote]:
     return list(dict.fromkeys(Quote(name=it.name, text=it.text) for it in ledger.guesses.values()))
 
 
-def why_none(gap: Gap) -> str:
+def why_none(gap: Gap, *, earlier_stands: bool = False) -> str:
     cause = Presenter("terminal").fault(gap.fault) if gap.fault else ""
     why = word(f"record.{gap.cause}", detail=gap.detail).strip()
     again = "" if is_final(gap) else word("record.try_again")
-    return " ".join(filter(None, (word("record.none"), why, cause, again)))
+    return " ".join(
+        filter(None, (word("record.kept" if earlier_stands else "record.none"), why, cause, again))
+    )
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,12 @@ def read_session(path: Path, known: Mapping[str, Agent], rules: e.Rules) -> Impo
         e.TranscriptImported(at=at, messages=_said(session), former=former),
     ]
     if outcome := restored(session, path):
-        log += [e.DecisionRecorded.of(outcome).model_copy(update={"at": at}), e.Shown(at=at)]
+        log += [
+            e.DecisionRecorded.of(outcome).model_copy(
+                update={"at": at, "heard": session.decided_after}
+            ),
+            e.Shown(at=at),
+        ]
     return Imported(session.id if _USABLE_ID.fullmatch(session.id) else "", log)
 
 

@@ -43,7 +43,7 @@ def _heading(said: Message) -> str:
     if not isinstance(said, Speech):
         return f"**💬 {escape_markdown(said.author.name)}**"
     notes = filter(None, (caption(said), word("debate.interrupted") if said.interrupted else ""))
-    return " · ".join([f"**{said.agent.emoji} {escape_markdown(said.agent.name)}**", *notes])
+    return " · ".join([f"**{escape_markdown(said.agent.label)}**", *notes])
 
 
 def _quoted(text: str) -> str:

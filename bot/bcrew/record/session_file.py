@@ -45,7 +45,9 @@ Score = Annotated[float, Field(ge=0, le=record.TOP_SCORE)]
 
 
 class _Part(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        alias_generator=to_camel, coerce_numbers_to_str=True, allow_inf_nan=False
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -174,5 +176,6 @@ class Session(_Part):
     updated_at: Time | None = None
     decision: Decision | None = None
     no_decision: Gap | None = None
+    decided_after: Annotated[int, Field(ge=0)] | None = None
     personas: list[Persona] = []
     documents: list[File] = []

@@ -140,7 +140,7 @@ def _show_verdict(screen: Screen, debate: Debate) -> None:
     assert debate.verdict
     outcome = debate.verdict.outcome
     if isinstance(outcome, Gap):
-        screen.notice(why_none(outcome))
+        screen.notice(why_none(outcome, earlier_stands=bool(debate.verdict.standing)))
     else:
         screen.decision(
             report(outcome, brief=debate.verdict.weighed), decision_json(outcome, debate)

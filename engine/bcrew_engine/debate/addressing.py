@@ -8,7 +8,7 @@ from functools import lru_cache
 from bcrew_engine.text import sentences
 from bcrew_engine.values import Agent
 
-HUMAN_LABELS = ("User", "Human")
+HUMAN_LABELS = ("User", "Human", "사용자")
 
 _LEAD_IN = r"(?:(?:and|but|so|ok|okay|hey|hi|well|now|then|no|yes)\b[\s,]*)?"
 _PAUSE = r"(?:[,:，：、]|\s*[—–]|\s+-\s)"

@@ -6,7 +6,7 @@ from typing import Any, get_args
 from bcrew_engine.errors import InvalidReply
 from bcrew_engine.forms import json_fields, line, number
 from bcrew_engine.ledger import LETTERS
-from bcrew_engine.text import without_reasoning
+from bcrew_engine.text import answer_in
 from bcrew_engine.values import Agent, Bid, Move
 
 _NUMBER = r"(-?\d{1,9}(?:\.\d+)?)\s*(?:/\s*(\d{1,9})|%)?"
@@ -17,7 +17,7 @@ _FIELD = re.compile(r"^\W*(point|move)\W*?:[\s*]*(.+)", re.IGNORECASE | re.MULTI
 
 def read_bid(reply: str, agent: Agent) -> Bid:
     """Raise `InvalidReply` unless `reply` holds exactly one score from 0 to 100."""
-    reply = without_reasoning(reply)
+    reply = answer_in(reply)
     try:
         fields = json_fields(reply) or _prose_fields(reply)
     except InvalidReply:

@@ -16,6 +16,10 @@ from bcrew_engine.text import REASONING_TAGS, printable, sentences, without_reas
 _DECORATION = r"(?:[^\w@:：,-]|_){0,12}"
 _AFTER_NAME = rf"(?: ?\([^()]{{0,40}}\))?{_DECORATION}"
 _LEADING = re.compile(rf"\s*{_DECORATION}")
+_HEADINGS = frozenset(("security", "finance", "legal", "marketing", "design", "sales", "product"))
+"""As ids these are too often a heading of the agent's own."""
+_SENTENCE_END = re.compile(r"(?<=[.!?]) +")
+_LONGEST_LABEL = 130
 _YOU = re.compile(r"\byour?\b", re.IGNORECASE)
 _UNDECIDED = re.compile(rf"(?: ?\([^()]{{0,40}}|{_AFTER_NAME})")
 
@@ -25,6 +29,7 @@ class Cleaner:
         own = spellings(cue.agent) | {"assistant"}
         humans = {*HUMAN_LABELS, *(line.speaker for line in cue.lines if line.human)}
         others = {name.lower() for name in humans}.union(*map(spellings, cue.crew)) - own
+        others -= _HEADINGS - {agent.name.lower() for agent in cue.crew}
         # A summary reports what others said, often under their names.
         self._others = None if cue.job == "sum_up" else _label(others)
         self._own = _label(own)
@@ -39,15 +44,32 @@ class Cleaner:
         for index, line in enumerate(lines):
             growing = not whole and index == len(lines) - 1
             if not fenced:
-                line = self._unlabelled(line)
+                line = self._unlabelled(line if growing else self._titled(line))
                 first = not any(map(str.strip, kept))
                 own = self._is_own(line, first=first, growing=growing)
                 if not own:
                     over = own is False
                     break
+                if cut := self._turn_in(line, growing=growing):
+                    kept.append(line[: cut[0]])
+                    over = cut[1]
+                    break
             fenced ^= line.lstrip().startswith("```")
             kept.append(line)
         return "\n".join(kept).strip(), over
+
+    def _titled(self, line: str) -> str:
+        """A name in bold or as a heading, alone on its line, is a label without the colon."""
+        marked = line.lstrip().startswith(("#", "**")) and line.strip("#* ").lower() in self._names
+        return f"{line.strip('#* ')}:" if marked else line
+
+    def _turn_in(self, line: str, *, growing: bool) -> tuple[int, bool] | None:
+        """Where in mid-line someone else's part may begin, and whether that is certain."""
+        start = 0 if ":" in line or "：" in line else max(0, len(line) - _LONGEST_LABEL)
+        for end in _SENTENCE_END.finditer(line, start) if self._others else ():
+            if not (own := self._is_own(line[end.end() :], first=True, growing=growing)):
+                return end.start(), own is False
+        return None
 
     def _unlabelled(self, line: str) -> str:
         while label := self._own.match(line):

@@ -63,7 +63,14 @@ def _is_told(message: Message, job: Job) -> bool:
 def _line(message: Message, number: int, debate: Debate) -> Line:
     if not isinstance(message, Speech):
         opinion = is_opinion(message.text, debate.terms)
-        return Line(message.author.name, message.text, human=True, number=number, opinion=opinion)
+        return Line(
+            message.author.name,
+            message.text,
+            human=True,
+            number=number,
+            aside=message.manner == "aside",
+            opinion=opinion,
+        )
     return Line(
         message.agent.name,
         message.text,

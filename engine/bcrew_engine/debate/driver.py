@@ -25,7 +25,7 @@ from bcrew_engine.debate.state import Debate
 from bcrew_engine.debate.upkeep import Upkeep
 from bcrew_engine.decision.deciding import decide
 from bcrew_engine.documents import Search
-from bcrew_engine.errors import Unavailable
+from bcrew_engine.errors import Fenced, Unavailable
 from bcrew_engine.model import Casting, Cue
 from bcrew_engine.ports import Sink
 from bcrew_engine.values import FACILITATOR, Agent, Bid
@@ -65,8 +65,9 @@ class Driver:
                     await self._take_if_affordable(step)
         finally:
             await self._drop_work()
-            with suppress(Unavailable):
+            with suppress(Unavailable, Fenced):
                 await self._caller.purse.settle()
+                await self._journal.flush()
         return self._debate
 
     @property

@@ -211,6 +211,8 @@ class DecisionRecorded(Happening):
     decision: Decision | None = None
     gap: Gap | None = None
     """In place of a decision."""
+    heard: int | None = None
+    """How many messages it knew of, if not all that came before it."""
 
     @classmethod
     def of(cls, outcome: Decision | Gap) -> Self:

@@ -1,7 +1,7 @@
 """What goes into the log when models fail."""
 
 from bcrew_engine.debate import events as e
-from bcrew_engine.debate.state import Debate, Speech
+from bcrew_engine.debate.state import Debate
 from bcrew_engine.model import Casting
 from bcrew_engine.text import one_line
 from bcrew_engine.values import Fault
@@ -25,9 +25,6 @@ def failures(
 
 
 def last_words(debate: Debate) -> str:
-    """In place of a summary: what each agent and each human said last."""
-    last = {
-        said.agent.name if isinstance(said, Speech) else said.author.name: said.text
-        for said in debate.recent()
-    }
+    """In place of a summary: what each agent said last. A human's words may yet be deleted."""
+    last = {speech.agent.name: speech.text for speech in debate.recent_speeches()}
     return "\n".join(f"- {name}: {one_line(text, 300)}" for name, text in last.items())

@@ -139,4 +139,6 @@ def _open_question(debate: Debate) -> str | None:
 
 def _question(debate: Debate, speech: Speech) -> Question | None:
     humans = {said.author.name for said in debate.recent() if isinstance(said, HumanReplied)}
-    return closing_question(speech.text, speech.agent, debate.crew, humans)
+    return closing_question(
+        speech.text, speech.agent, debate.crew, {debate.opened.opener.name, *humans} - {""}
+    )

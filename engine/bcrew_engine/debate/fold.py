@@ -21,6 +21,7 @@ from bcrew_engine.debate.state import (
     Verdict,
 )
 from bcrew_engine.decision.matrix import with_weights
+from bcrew_engine.decision.record import Gap, is_final
 from bcrew_engine.text import count_words
 from bcrew_engine.values import Bid, Usage
 
@@ -199,11 +200,11 @@ def _finished(debate: Debate, event: e.SpeechFinished) -> Debate:
         _settled(debate, speech),
         messages=(*before, speech, *after),
         replies=tuple(n + (n > len(before)) for n in debate.replies) if after else debate.replies,
-        ledger=keeping.with_speech(debate.ledger, speech, len(before) + 1),
+        ledger=keeping.with_speech(debate, speech),
         reading=debate.reading and replace(debate.reading, words=count_words(speech.text)),
     )
     if speech.kind == "summary":
-        return replace(debate, summary_is_new=debate.phase == "ending")
+        return replace(debate, summary_is_new=debate.phase == "ending", verdict_is_new=False)
     used = 0 if speech.interrupted else 1
     return replace(
         debate,
@@ -220,8 +221,12 @@ def _finished(debate: Debate, event: e.SpeechFinished) -> Debate:
 def _decided(debate: Debate, event: e.DecisionRecorded) -> Debate:
     outcome = event.decision or event.gap
     assert outcome
-    verdict = Verdict(outcome, debate.summary, len(debate.messages))
-    return _announce(replace(debate, verdict=verdict, verdict_is_new=True), verdict)
+    heard = len(debate.messages) if event.heard is None else event.heard
+    news = verdict = Verdict(outcome, debate.summary, heard)
+    if debate.verdict and debate.decision and isinstance(outcome, Gap) and not is_final(outcome):
+        # A failure is no reason to lose the decision that there was.
+        news, verdict = replace(news, standing=debate.decision), debate.verdict
+    return _announce(replace(debate, verdict=verdict, verdict_is_new=True), news)
 
 
 def _weighed(debate: Debate, event: e.DecisionWeighed) -> Debate:

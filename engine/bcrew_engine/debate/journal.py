@@ -67,6 +67,11 @@ class Journal:
         while not await self._try_append(events):
             pass
 
+    async def flush(self) -> None:
+        """Append the tokens and notes that are waiting, if any."""
+        if self._spent or self._noted:
+            await self.record()
+
     async def show(self, sink: Sink) -> None:
         """Empty the outbox, unless that would break into a speech."""
         while self.debate.outbox and not self.debate.live:

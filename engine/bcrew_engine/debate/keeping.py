@@ -33,13 +33,14 @@ def with_seeds(ledger: Ledger, seeds: Iterable[str]) -> Ledger:
     return replace(ledger, seeded=True)
 
 
-def with_speech(ledger: Ledger, speech: Speech, number: int) -> Ledger:
-    ledger = with_guesses(ledger, speech.agent.name, speech.text)
+def with_speech(debate: Debate, speech: Speech) -> Ledger:
+    """`speech` is the one that was live."""
+    number = debate.live_index + 1
+    ledger = with_guesses(debate.ledger, speech.agent.name, speech.text)
     if speech.interrupted or speech.kind == "summary":
         return ledger
     ledger = _brought_up(ledger, speech)
-    # An opening has no bid, and the devil's is an objection by its office.
-    move = "object" if speech.kind == "opening" and speech.agent.id == DEVIL else speech.move
+    move = speech.move or ("object" if _is_devils_first(speech, debate) else None)
     point = speech.point or one_line(speech.text, _POINT_CHARS)
     if move == "propose" and not any(alike(point, idea.text) for idea in ledger.options):
         return _with_option(ledger, Idea(point, argued=True))
@@ -75,6 +76,12 @@ def unexplored(ledger: Ledger) -> str:
     options = (idea.text for idea in ledger.options if not idea.argued)
     guesses = (guess.text for guess in reversed(ledger.guesses.values()) if not guess.tested)
     return next(options, "") or next(guesses, "")
+
+
+def _is_devils_first(speech: Speech, debate: Debate) -> bool:
+    """An opening or an answer has no bid to say what it is. The devil's first is an objection."""
+    whole = (it for it in debate.messages if isinstance(it, Speech) and not it.interrupted)
+    return speech.agent.id == DEVIL and not any(it.agent.id == DEVIL for it in whole)
 
 
 def _unheard(ledger: Ledger, sentence: str) -> dict[str, str]:

@@ -16,6 +16,8 @@ _SAME_TEXT = 0.5
 _FILLER = frozenset(terms("a an and are be for i in is it of on our s that the this to we will"))
 # "t" is what is left of "don't" and "can't".
 _NEGATIONS = frozenset(terms("no not t never cannot without avoid against 안 못 不 没"))
+_DOWNWARD = frozenset(terms("lower cut fewer reduce decrease drop stop close remove shrink"))
+_CONTRASTS = frozenset(terms("instead than over before after then not 대신 보다"))
 
 
 def discounted(bid: Bid, debate: Debate) -> float:
@@ -52,8 +54,7 @@ def alike(point: str, other: str) -> bool:
     ours, theirs = _keywords(point), _keywords(other)
     brings_a_figure = any(word.isdigit() for word in ours - theirs)
     shared = bool(ours) and len(ours & theirs) >= _SAME_POINT * len(ours | theirs)
-    contradicts = bool(ours & _NEGATIONS) != bool(theirs & _NEGATIONS)
-    return shared and not brings_a_figure and not contradicts
+    return shared and not brings_a_figure and not _contradicts(point, other)
 
 
 def mentions(text: str, point: str) -> bool:
@@ -81,6 +82,20 @@ def _makes_point(speech: Speech, point: str) -> bool:
     return quoted or alike(point, speech.point)
 
 
+def _contradicts(point: str, other: str) -> bool:
+    ours, theirs = _keywords(point), _keywords(other)
+    if any(bool(ours & words) != bool(theirs & words) for words in (_NEGATIONS, _DOWNWARD)):
+        return True
+    # "A instead of B" has all the words of "B instead of A".
+    common = ours & theirs
+    orders = ([it for it in _stems(text) if it in common] for text in (point, other))
+    return bool(common & _CONTRASTS) and next(orders) != next(orders)
+
+
+def _stems(text: str) -> list[str]:
+    return [word.removesuffix("s") for word in terms(text) if word not in _FILLER]
+
+
 def _echoes(text: str, earlier: Speech) -> bool:
     runs = _runs(text)
     return not earlier.interrupted and len(runs & _runs(earlier.text)) > _SAME_TEXT * len(runs)
@@ -88,7 +103,7 @@ def _echoes(text: str, earlier: Speech) -> bool:
 
 @lru_cache(maxsize=4096)
 def _keywords(text: str) -> frozenset[str]:
-    return frozenset(word.removesuffix("s") for word in terms(text) if word not in _FILLER)
+    return frozenset(_stems(text))
 
 
 @lru_cache(maxsize=2048)

@@ -7,6 +7,7 @@ the recap of old talk; then to recent speeches, whole; and last to those between
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import chain, zip_longest
 
 from bcrew_engine.debate.evidence import constraints
 from bcrew_engine.documents import quoted
@@ -17,6 +18,8 @@ from bcrew_engine.model import Cue, Line
 from bcrew_engine.prompt import Prompt, join
 from bcrew_engine.text import clip_tokens, estimate_tokens, one_line
 
+_ENTRY_TOKENS = 24
+_GUESSES = "Assumptions, as no human gave these figures: {}. Ask for the real ones."
 _GUESSES_SHOWN = 8
 _POINTS_SHOWN = 4
 _NEXT_MESSAGE = re.compile(r"\n+(?=\S)")
@@ -72,22 +75,24 @@ def message_ends(text: str) -> tuple[int, ...]:
 
 
 def ledger_text(ledger: Ledger, tokens: int) -> str:
-    options = [
-        f"{letter}. {idea.text}{'' if idea.argued else ' (not yet argued)'}"
-        for letter, idea in zip(LETTERS, ledger.options, strict=False)
-    ]
-    objections = [f"- {it.name}: {it.text}" for it in ledger.objections]
-    guesses = list(ledger.guesses)[-_GUESSES_SHOWN:]
-    parts = [
-        *(["Options:", *options] if options else []),
-        *(["Open objections:", *objections] if objections else []),
-    ]
-    if guesses:
-        parts.append(
-            f"Assumptions, as no human gave these figures: {', '.join(guesses)}. "
-            "Ask for the real ones before building on them."
-        )
-    return "\n".join(_levelled(parts, tokens))
+    """If room is short, it gives up unargued options, then older entries, before it clips all."""
+    figures = ", ".join(list(ledger.guesses)[-_GUESSES_SHOWN:])
+    guesses = figures and clip_tokens(_GUESSES.format(figures), tokens // 3)
+    tokens -= estimate_tokens(guesses) + 12
+    lettered = list(zip(LETTERS, ledger.options, strict=False))
+    argued = [f"{letter}. {it.text}" for letter, it in lettered if it.argued]
+    unargued = [f"{letter}. {it.text} (not yet argued)" for letter, it in lettered if not it.argued]
+    objections = [f"- {it.name}: {it.text}" for it in reversed(ledger.objections)]
+    ranked = [*filter(None, chain(*zip_longest(objections, reversed(argued)))), *unargued]
+    while sum(min(_cost(entry), _ENTRY_TOKENS) for entry in ranked) > max(0, tokens):
+        ranked.pop()
+    entries = _levelled(ranked, tokens)
+    parts = {
+        "Options:": sorted(entry for entry in entries if not entry.startswith("-")),
+        "Open objections:": [entry for entry in reversed(entries) if entry.startswith("-")],
+    }
+    lists = (line for heading, lines in parts.items() if lines for line in (heading, *lines))
+    return "\n".join(filter(None, (*lists, guesses)))
 
 
 def _levelled(texts: Sequence[str], tokens: int) -> list[str]:
@@ -96,7 +101,7 @@ def _levelled(texts: Sequence[str], tokens: int) -> list[str]:
     for count, cost in enumerate(costs):
         share = tokens // (len(costs) - count)
         if cost > share:
-            return [clip_tokens(text, share - 1, "…") for text in texts if share > 2]
+            return [clip_tokens(text, share - 1, "…") for text in texts]
         tokens -= cost
     return list(texts)
 
@@ -166,7 +171,7 @@ class _Page:
     def _entry(self, index: int, text: str) -> str:
         line = self._lines[index]
         note = {
-            "whole": " (human)" if line.human else "",
+            "whole": " (human, aside)" if line.aside else " (human)" if line.human else "",
             "interrupted": " (interrupted)",
             "speaking": f" (still speaking{', to say: ' + line.point if line.point else ''})",
         }[line.state]

@@ -77,6 +77,8 @@ class Verdict:
     heard: int
     """How many messages there were."""
     weighed: bool = False
+    standing: Decision | None = None
+    """An earlier decision, which a failed attempt at a new one leaves in place."""
 
 
 News = (

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from bcrew_engine.debate.events import Reason
+from bcrew_engine.debate.evidence import constraints, is_opinion
 from bcrew_engine.debate.floor import Grant, Pause, addressed, bidders
-from bcrew_engine.debate.state import Debate, Speech
+from bcrew_engine.debate.state import Debate, Message, Speech
 from bcrew_engine.decision.record import is_final
 from bcrew_engine.values import Agent
 
@@ -110,12 +111,22 @@ def _summary_stands(debate: Debate) -> bool:
     if debate.reason == "quiet":
         # A reply that moved no agent to speak has not changed the outcome.
         return not any(isinstance(message, Speech) for message in since)
-    return not since
+    return not any(_adds(message, debate) for message in since)
+
+
+def _adds(message: Message, debate: Debate) -> bool:
+    if isinstance(message, Speech):
+        return True
+    if message.manner == "aside":
+        return bool(message.documents or constraints(message.text, strict=True))
+    return bool(message.text) and not is_opinion(message.text, debate.terms)
 
 
 def _verdict_stands(debate: Debate) -> bool:
     verdict = debate.verdict
+    if debate.verdict_is_new:
+        return True
     if not verdict or verdict.summary != debate.summary:
         return False
     # Ending a second time is how a human asks for what a failure left out.
-    return debate.verdict_is_new or debate.reason == "quiet" or is_final(verdict.outcome)
+    return debate.reason == "quiet" or is_final(verdict.outcome)

@@ -116,7 +116,7 @@ class Upkeep:
     def _due(self, debate: Debate) -> Coroutine[Any, Any, None] | None:
         # Not before the first speech, which is what the human is waiting for.
         talk_to_come = debate.turns_taken and debate.turns_left > len(debate.to_open)
-        if not talk_to_come or debate.facilitator not in debate.active:
+        if debate.outbox or not talk_to_come or debate.facilitator not in debate.active:
             return None
         if not debate.ledger.seeded and not self._seeding_tried:
             return self._seed(debate)

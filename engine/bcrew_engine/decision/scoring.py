@@ -20,7 +20,7 @@ The debate is over, and you now score its options alone. Judge from your own exp
 arguments, not by who or how many made them. For each option write a remark of one sentence on \
 what decides it for you, and then give each criterion a whole number from 0 to {TOP_SCORE}. Higher \
 is always better: 2 is poor, 5 will do, 8 is strong. Use the range. An option that breaks a \
-human's constraint gets 2 or less throughout. A figure that no human gave is only a guess.\
+human's constraint gets 2 or less throughout. A figure that no human or document gave is a guess.\
 """
 # An enum, since not every provider takes numeric bounds.
 _SCORE = {"type": "integer", "enum": list(range(TOP_SCORE + 1))}
@@ -36,7 +36,9 @@ def orders(options: int, scorers: int, rng: Random) -> list[tuple[int, ...]]:
 def unattributed(cue: Cue) -> Cue:
     """The arguments without their authors, the summary or anything else that shows a leaning."""
     names = sorted((agent.name for agent in cue.crew), key=len, reverse=True)
-    named = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, names))})(?![A-Za-z])")
+    # A name of one word, such as Customer, is a name only where it is spoken to or of.
+    forms = (re.escape(it) + ("" if " " in it else r"(?=[,:?'’]|\s?님)") for it in names)
+    named = re.compile(rf"(?<!\w)(?:{'|'.join(forms)})(?![A-Za-z])")
     lines = (
         line if line.human else Line(_NOBODY, named.sub(_NOBODY, line.text), number=line.number)
         for line in cue.lines

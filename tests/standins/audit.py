@@ -1,0 +1,75 @@
+"""Counting what a thread lacks or has twice. It goes by what people see, never by recorded ids."""
+
+import itertools
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from bcrew_engine.debate import events as e
+from bcrew_engine.debate.fold import fold, replay
+from bcrew_engine.debate.state import Retraction, Speech, Verdict
+
+ENDED = "The debate has ended."
+_serial = itertools.count()
+
+
+def speech(words=6):
+    """Its first word marks where it begins, and no other speech has any of its words."""
+    n = next(_serial)
+    return " ".join([f"Speech{n}", *(f"w{n}x{index}" for index in range(words - 1))]) + "."
+
+
+@dataclass
+class Audit:
+    lost: Counter
+    doubled: Counter
+    """With whatever else should not be there, such as half a speech."""
+    in_order: bool
+    expected: Counter
+
+    @property
+    def clean(self):
+        return not self.lost and not self.doubled and self.in_order
+
+
+def audit(chat, thread, log, sent=(), answers=0):
+    """`sent` are the texts of people's replies. `answers` is how many commands were owed a post."""
+    debate = replay("", log)
+    stored = [" ".join(said.text.split()) for said in debate.messages if isinstance(said, Speech)]
+    posts = chat.posts(thread)
+    spoken = " ".join(" ".join(post.text for post in posts if post.name).split())
+    shown = [text.strip() for text in re.split(r"(?=Speech\d)", spoken) if text]
+    expected = Counter(("speech", text) for text in stored)
+    expected += Counter(("reply", text) for text in sent)
+    expected += Counter(_notices(log)) + Counter({("notice", "other"): answers})
+    seen = Counter(("speech", text) for text in shown)
+    seen += Counter(("reply", it.text) for it in debate.transcript if not isinstance(it, Speech))
+    seen += Counter(("notice", _kind(post)) for post in posts if not post.name)
+    seen += Counter(("file", "record") for _ in chat.files(thread))
+    in_order = [text for text in dict.fromkeys(shown) if text in stored] == [
+        text for text in stored if text in shown
+    ]
+    return Audit(expected - seen, seen - expected, in_order, expected)
+
+
+def _notices(log):
+    debate, news = replay("", log[:1]), {}
+    for event in log[1:]:
+        debate = fold(debate, [event])
+        news |= {it.position: (it.news, debate.turns_taken) for it in debate.outbox}
+    for item, turns in news.values():
+        match item:
+            case Speech() | Retraction() | e.HumanReplied() | e.TalkRanOut():
+                pass
+            case e.DebatePaused():
+                yield "notice", "paused"
+            case e.DebateEnded():
+                yield "notice", "ended"
+            case _:
+                yield "notice", "other"
+        if isinstance(item, Verdict) and not item.weighed and turns:
+            yield "file", "record"
+
+
+def _kind(post):
+    return "paused" if post.buttons else "ended" if ENDED in post.text else "other"
