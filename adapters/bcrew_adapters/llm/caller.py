@@ -71,18 +71,18 @@ class Caller:
         """Only words end a silence: keep-alives do not, and the reader's time is not counted."""
         loop = asyncio.get_running_loop()
         deadline = loop.time() + self._timeout_s
-        async with aclosing(api.stream(request)) as pieces:
+        async with aclosing(api.stream(request)) as arrivals:
             while True:
                 try:
                     async with asyncio.timeout_at(deadline):
-                        piece = await anext(pieces, None)
+                        pieces = await anext(arrivals, None)
                 except TimeoutError:
                     raise Failure("timeout") from None
-                if piece is None:
+                if pieces is None:
                     return
-                if text := reply.add(piece):
+                if text := "".join(map(reply.add, pieces)):
                     yield text
-                if piece.text or piece.thought:
+                if any(piece.text or piece.thought for piece in pieces):
                     deadline = loop.time() + self._timeout_s
 
     def _learn(self, request: Request, reply: Reply) -> None:

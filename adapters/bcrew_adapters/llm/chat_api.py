@@ -16,7 +16,7 @@ class ChatApi:
     def __init__(self, api_key: str, base_url: str) -> None:
         self._endpoint = Endpoint(base_url, "/chat/completions", api_key, {})
 
-    def stream(self, request: Request) -> AsyncGenerator[Piece]:
+    def stream(self, request: Request) -> AsyncGenerator[list[Piece]]:
         return self._endpoint.stream(_body(request), _piece)
 
     async def aclose(self) -> None:

@@ -13,13 +13,15 @@ from contextlib import suppress
 import aiohttp
 from yarl import URL
 
+from bcrew_adapters.llm.events import MOST_BYTES, Events, error_in
 from bcrew_adapters.llm.failures import read_failure
 from bcrew_adapters.llm.proxies import proxy_for
 from bcrew_adapters.llm.wire import Failure, Piece
 
-_MOST_BYTES = 2**22
-"""Of one event, or of an error."""
 _CLOSING_S = 0.1
+_CROWD = 24
+"""More calls at once than one debate makes."""
+_GATHER_S = 0.15
 
 
 class Endpoint:
@@ -33,26 +35,29 @@ class Endpoint:
         self._proxy = proxy_for(base_url)
         self._tls = _system_trust() if base.scheme == "https" else True
         self._session: aiohttp.ClientSession | None = None
+        self._streams = 0
 
     async def stream(
         self, body: Mapping[str, object], read: Callable[[object], Piece]
-    ) -> AsyncGenerator[Piece]:
+    ) -> AsyncGenerator[list[Piece]]:
         """`read` is given each event, and may raise `ValueError`."""
+        self._streams += 1
         try:
             async with self._open().post(self._url, json=body, proxy=self._proxy) as response:
                 if response.status >= 300:
                     raise await _rejection(response)
-                events = _Events()
-                while chunk := await response.content.readany():
-                    for name, data in events.feed(chunk):
-                        if data.startswith(b"[DONE]"):
-                            await _finish(response)
-                            return
-                        yield read(_event(name, data))
-        except (aiohttp.ClientError, OSError):
+                events = Events(read)
+                while not events.over and (chunk := await response.content.readany()):
+                    yield events.feed(chunk)
+                    if self._streams > _CROWD and not events.over:
+                        await _gather(response)
+                if events.failure:
+                    raise events.failure
+                await _finish(response)
+        except (aiohttp.ClientError, OSError, ValueError):
             raise Failure("unreachable") from None
-        except (ValueError, RecursionError):
-            raise Failure("invalid", "the stream could not be read") from None
+        finally:
+            self._streams -= 1
 
     async def aclose(self) -> None:
         if self._session:
@@ -78,49 +83,23 @@ class Endpoint:
         return await send(request)
 
 
-class _Events:
-    """Server-sent events, from bytes that may be cut anywhere."""
-
-    def __init__(self) -> None:
-        self._rest = self._name = self._data = b""
-
-    def feed(self, chunk: bytes) -> list[tuple[bytes, bytes]]:
-        """The name and data of each event that is now whole."""
-        *lines, self._rest = (self._rest + chunk).split(b"\n")
-        whole = []
-        for line in lines:
-            if line.startswith(b"data:"):
-                self._data += line[5:] + b"\n"
-            elif line in (b"", b"\r"):
-                if (data := self._data.strip()) and self._name != b"ping":
-                    whole.append((self._name, data))
-                self._name = self._data = b""
-            elif line.startswith(b"event:"):
-                self._name = line[6:].strip()
-        if len(self._rest) + len(self._data) > _MOST_BYTES:
-            raise ValueError("an event has no end")
-        return whole
-
-
-def _event(name: bytes, data: bytes) -> object:
-    event = _error(data) if name == b"error" else json.loads(data.decode())
-    if name == b"error" or (isinstance(event, dict) and event.get("error")):
-        raise read_failure(event, None, {})
-    return event
-
-
-def _error(body: bytes) -> object:
+async def _gather(response: aiohttp.ClientResponse) -> None:
+    """Let tokens collect in the socket: waking for each would take all of a busy process's time."""
+    transport = response.connection and response.connection.transport
+    if not transport or not transport.is_reading():
+        return
+    transport.pause_reading()
     try:
-        return json.loads(body)
-    except (ValueError, RecursionError):
-        return body.decode(errors="replace").strip()
+        await asyncio.sleep(_GATHER_S)
+    finally:
+        transport.resume_reading()
 
 
 async def _rejection(response: aiohttp.ClientResponse) -> Failure:
     body = b""
-    while len(body) < _MOST_BYTES and (chunk := await response.content.readany()):
+    while len(body) < MOST_BYTES and (chunk := await response.content.readany()):
         body += chunk
-    return read_failure(_error(body), response.status, response.headers)
+    return read_failure(error_in(body), response.status, response.headers)
 
 
 async def _finish(response: aiohttp.ClientResponse) -> None:

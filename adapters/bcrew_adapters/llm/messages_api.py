@@ -12,7 +12,7 @@ class MessagesApi:
         headers = {"Anthropic-Version": "2026-10-21"}
         self._endpoint = Endpoint(base_url, "/v1/messages", api_key, headers)
 
-    def stream(self, request: Request) -> AsyncGenerator[Piece]:
+    def stream(self, request: Request) -> AsyncGenerator[list[Piece]]:
         return self._endpoint.stream(_body(request), _piece)
 
     async def aclose(self) -> None:

@@ -25,11 +25,12 @@ class Reply:
         text = _encodable(piece.text)
         self.begun = True
         self._text += text
-        self._thought += _encodable(piece.thought)
+        self._thought += piece.thought and _encodable(piece.thought)
         self._finish = self._finish or piece.finish
-        self._input_tokens = max(self._input_tokens, piece.input_tokens or 0)
-        self._cached_tokens = max(self._cached_tokens, piece.cached_tokens or 0)
-        self._output_tokens = max(self._output_tokens, piece.output_tokens or 0)
+        if piece.input_tokens or piece.cached_tokens or piece.output_tokens:
+            self._input_tokens = max(self._input_tokens, piece.input_tokens or 0)
+            self._cached_tokens = max(self._cached_tokens, piece.cached_tokens or 0)
+            self._output_tokens = max(self._output_tokens, piece.output_tokens or 0)
         written = len(self._text) + len(self._thought)
         if written > self._request.output_tokens * _RUNAWAY_CHARS_PER_TOKEN:
             raise Failure("invalid", "the reply ran past its length limit")

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from bcrew_engine.prompt import Prompt
 from bcrew_engine.values import Cause
@@ -23,8 +23,7 @@ class Request:
     """The prompt's own limit, plus room for any thinking."""
 
 
-@dataclass(frozen=True)
-class Piece:
+class Piece(NamedTuple):
     """One event of a stream. Counts are running totals, and None where the event has none."""
 
     text: str = ""
@@ -52,7 +51,7 @@ class Failure(Exception):
 
 
 class Api(Protocol):
-    def stream(self, request: Request) -> AsyncGenerator[Piece]:
-        """Raise only `Failure`. There is no time limit and no retry."""
+    def stream(self, request: Request) -> AsyncGenerator[list[Piece]]:
+        """Yield what arrived together. Raise only `Failure`, with no time limit or retry."""
 
     async def aclose(self) -> None: ...

@@ -27,8 +27,12 @@ LONG_DEBATE = replace(
 
 @pytest.mark.parametrize("text", ["Rain ruins bread.", "비가 오면 빵이 젖어요 🥖"])
 async def test_a_speech_streams_as_it_comes(provider, text):
-    async with stage(provider, Reply(list(text))) as on:
-        assert [piece async for piece in on.speech()] == list(text)
+    async with stage(provider, Reply(list(text), hold=(go_on := asyncio.Event()))) as on:
+        speech, heard = on.speech(), ""
+        while heard != text:
+            heard += await anext(speech)
+        go_on.set()
+        assert [piece async for piece in speech] == []
     [request] = on.server.requests
     assert request.key == KEY
     assert request.system.startswith(DEVIL.text)
@@ -41,6 +45,17 @@ async def test_a_speech_is_metered_once_with_its_cached_tokens(provider):
     tokens = on.server.requests[0].tokens
     model = f"{provider}:{PROVIDERS[provider].model}"
     assert on.usage == [Usage(model=model, input_tokens=tokens, output_tokens=3, cached_tokens=40)]
+
+
+async def test_a_crowd_of_calls_is_read_whole_though_one_is_dropped(provider):
+    slow = Reply("Rain ruins 빵.", chunk_delay_s=0.01)
+    replies = iter([replace(slow, cut="stall")])
+    async with stage(provider, lambda _: next(replies, slow)) as on:
+        dropped = on.speech()
+        await anext(dropped)
+        crowd = asyncio.gather(*(on.speak() for _ in range(60)))
+        await dropped.aclose()
+        assert [*await crowd, await on.speak()] == [slow.text] * 61
 
 
 async def test_missing_usage_is_estimated(provider):
