@@ -5,11 +5,13 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
+from bcrew.wording import word
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.fold import fold, replay
 from bcrew_engine.debate.state import Retraction, Speech, Verdict
 
 ENDED = "The debate has ended."
+_AFTER_ENDING = word("chat.after_quiet"), word("chat.after_closed")
 _serial = itertools.count()
 
 
@@ -72,4 +74,4 @@ def _notices(log):
 
 
 def _kind(post):
-    return "paused" if post.buttons else "ended" if ENDED in post.text else "other"
+    return "paused" if post.buttons else "ended" if post.text.endswith(_AFTER_ENDING) else "other"

@@ -23,8 +23,8 @@ def free_port():
 
 
 @contextmanager
-def redis_server(folder, *options, port=None):
-    """Yield the server's port."""
+def redis_server(folder, *options, port=None, crash=False):
+    """Yield the server's port. With `crash` it ends by SIGKILL."""
     port = port or free_port()
     command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--dir", str(folder)]
     command += ["--save", "", "--appendonly", "yes", "--appendfsync", "no", *options]
@@ -33,4 +33,4 @@ def redis_server(folder, *options, port=None):
             assert any("Ready to accept" in line for line in server.stdout), "Redis did not start"
             yield port
         finally:
-            server.terminate()
+            server.kill() if crash else server.terminate()

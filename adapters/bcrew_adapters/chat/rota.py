@@ -17,6 +17,8 @@ class Outcome(Enum):
     HANDED_OVER = auto()
     FAILED = auto()
     """The debate was still ours."""
+    FAILED_ANEW = auto()
+    """Likewise, but it had got past whatever failed before."""
     CUT_OFF = auto()
     """From the store, so the debate may be another's by now."""
     FENCED = auto()
@@ -72,7 +74,10 @@ class LocalRota:
         hurry, failures = self._hurry[debate_id], 0
         while not self._stopping:
             hurry.clear()
-            if await self._shift(debate_id) not in (Outcome.FAILED, Outcome.CUT_OFF):
+            outcome = await self._shift(debate_id)
+            if outcome is Outcome.FAILED_ANEW:
+                failures = 0
+            elif outcome not in (Outcome.FAILED, Outcome.CUT_OFF):
                 break
             await set_within(hurry, retry_s(failures))
             failures += 1

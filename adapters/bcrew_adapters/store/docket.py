@@ -41,45 +41,36 @@ async def open_docket(url: str, platform: str, shift: Shift, lease_s: float) -> 
     """Each platform has its own queue, so a replica is given no debate that it cannot post in."""
     for name in ("docket.worker", "docket.strikelist", "docket._redelivery"):
         logging.getLogger(name).addFilter(_is_not_an_outage)
-    async with (
-        Docket(f"bcrew:docket:{platform}", _SCHEME + url, execution_ttl=timedelta(0)) as docket,
-        Worker(
-            docket,
-            concurrency=_SLOTS,
-            redelivery_timeout=timedelta(seconds=lease_s),
-            reconnection_delay=timedelta(seconds=_RECONNECT_S),
-            schedule_automatic_tasks=False,
-        ) as worker,
-    ):
-        yield _DocketRota(worker, shift, public_address(url))
+    name = f"bcrew:docket:{platform}"
+    async with Docket(name, _SCHEME + url, execution_ttl=timedelta(0)) as docket:
+        yield _DocketRota(docket, shift, lease_s, public_address(url))
 
 
 class _DocketRota:
-    def __init__(self, worker: Worker, shift: Shift, address: str) -> None:
-        self._worker = worker
+    def __init__(self, docket: Docket, shift: Shift, lease_s: float, address: str) -> None:
+        self._docket = docket
         self._shift = shift
+        self._lease_s = lease_s
         self._address = address
-        self._working: asyncio.Task[None] | None = None
-        self._stopping = False
-        worker.docket.register(self.drive)
+        self._tasks: list[asyncio.Task[None]] = []
+        self._stopping = asyncio.Event()
+        docket.register(self.drive)
 
     async def add(self, debate_id: str) -> None:
         # Never `replace`, which would start a driver beside one that is running.
         try:
-            await self._worker.docket.add(self.drive, key=debate_id)(debate_id)
+            await self._docket.add(self.drive, key=debate_id)(debate_id)
         except (RedisError, OSError) as error:
             raise Unavailable("store.redis_down", address=self._address) from error
 
     def start(self) -> None:
-        self._working = asyncio.create_task(self._work())
+        self._tasks.append(asyncio.create_task(self._keep_worker()))
 
     async def stop(self, grace_s: float) -> None:
-        self._stopping = True
-        if self._working:
-            # The first cancellation waits for the shifts; a second puts them back in the queue.
-            self._working.cancel()
-            await asyncio.wait([self._working], timeout=grace_s)
-            await cancel(self._working)
+        self._stopping.set()
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=grace_s)
+        await cancel(*self._tasks)  # Docket puts what is still running back in the queue.
 
     async def drive(
         self,
@@ -89,12 +80,13 @@ class _DocketRota:
         execution: Execution = CurrentExecution(),  # noqa: B008
     ) -> None:
         """Queued tasks hold this name, so it must not change."""
-        match await self._shift(debate_id):
+        match outcome := await self._shift(debate_id):
             case Outcome.RESTED:
                 perpetual.cancel()
             case Outcome.HANDED_OVER:
                 perpetual.perpetuate(debate_id)
-            case Outcome.FAILED:
+            case Outcome.FAILED | Outcome.FAILED_ANEW:
+                failures = failures if outcome is Outcome.FAILED else 0
                 perpetual.perpetuate(debate_id, failures + 1)
                 perpetual.after(timedelta(seconds=retry_s(failures)))
             case Outcome.FENCED | Outcome.CUT_OFF:
@@ -103,10 +95,23 @@ class _DocketRota:
                 # of the message untouched: if nobody holds it, its lease runs out.
                 raise AdmissionBlocked(execution, handled=True)
 
-    async def _work(self) -> None:
-        while not self._stopping:
+    async def _keep_worker(self) -> None:
+        # Leaving the block lets the worker's last read end. Cancelling that read could lose a
+        # delivery, which would then wait out its lease.
+        async with Worker(
+            self._docket,
+            concurrency=_SLOTS,
+            redelivery_timeout=timedelta(seconds=self._lease_s),
+            reconnection_delay=timedelta(seconds=_RECONNECT_S),
+            schedule_automatic_tasks=False,
+        ) as worker:
+            self._tasks.append(asyncio.create_task(self._work(worker)))
+            await self._stopping.wait()
+
+    async def _work(self, worker: Worker) -> None:
+        while not self._stopping.is_set():
             try:
-                await self._worker.run_forever()
+                await worker.run_forever()
             except Exception:
                 log.exception("The queue's worker stopped, and starts again.")
                 await asyncio.sleep(_RECONNECT_S)
@@ -117,4 +122,4 @@ def _is_not_an_outage(record: logging.LogRecord) -> bool:
     error = record.exc_info and record.exc_info[1]
     if isinstance(error, BaseExceptionGroup):
         return error.split(RedisError)[1] is not None
-    return not isinstance(error, RedisError)
+    return not (isinstance(error, RedisError) or str(record.msg).startswith("Redis "))

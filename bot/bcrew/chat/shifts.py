@@ -12,7 +12,7 @@ from uuid import uuid4
 from bcrew import logs
 from bcrew.chat.background import Background
 from bcrew.chat.sink import ThreadSink
-from bcrew.chat.trail import Trail
+from bcrew.chat.trail import Trail, next_to_show
 from bcrew.wiring import Services
 from bcrew.wording import in_language, word_error
 from bcrew_adapters.chat.rota import Outcome
@@ -96,7 +96,7 @@ class Shifts:
     async def _drive(self, journal: Journal, sink: ThreadSink, thread: Thread) -> Outcome:
         part = _Slice(self._services, self._slice_s)
         tuning = replace(self._services.tuning(thread), slice_is_over=part.is_over)
-        debate_id = journal.debate.id
+        debate_id, in_the_way = journal.debate.id, next_to_show(journal.debate)
         try:
             debate = await Driver(journal, sink, part.cast, tuning).run()
         except Fenced:
@@ -104,7 +104,8 @@ class Shifts:
         except BcrewError as error:
             await journal.record()  # Logs the tokens, and proves that the debate is still ours.
             log.warning("Debate %s will be tried again: %s", debate_id, word_error(error))
-            return Outcome.FAILED
+            stuck = next_to_show(journal.debate) == in_the_way
+            return Outcome.FAILED if stuck else Outcome.FAILED_ANEW
         except Exception:
             await journal.record()
             log.exception("Debate %s met a fault of the bot's own.", debate_id)

@@ -1,0 +1,121 @@
+"""Count the messages that replicas lose or double while they are killed, frozen and let down."""
+
+import asyncio
+import os
+import sys
+import time
+from argparse import ArgumentParser
+from collections import Counter
+from contextlib import redirect_stdout
+from pathlib import Path
+from random import Random
+from statistics import mean, median
+from tempfile import mkdtemp
+
+from benchmarks.soak.faults import Faults
+from benchmarks.soak.people import agents, open_rooms
+from standins.bcrew import KEY, model_env
+from standins.fleet import fleet_in
+from standins.models import ModelServer
+
+_SETTINGS = {"BCREW_PACE": "120"} | {
+    f"BCREW_{budget}_TOKENS": str(10**12) for budget in ("DEBATE", "WORKSPACE", "DAILY")
+}
+_SETTLE_S = 420
+
+
+def main():
+    parser = ArgumentParser(prog="python -m benchmarks.soak", description=__doc__)
+    for name, default in (("replicas", 3), ("debates", 100), ("seconds", 300), ("seed", 1)):
+        parser.add_argument(f"--{name}", type=int, default=default, help=f"default {default}")
+    options = parser.parse_args()
+    if min(options.replicas, options.debates, options.seconds) < 1:
+        parser.error("--replicas, --debates and --seconds must be at least 1")
+    # Away from any `.env` and any home folder of the user's.
+    folder = Path(mkdtemp(prefix="bcrew-soak-"))
+    os.chdir(folder)
+    for name in [name for name in os.environ if name.startswith("BCREW_")]:
+        del os.environ[name]
+    print(f"The replicas' logs will be in {folder / 'replicas.log'}.", flush=True)
+    with (folder / "replicas.log").open("w") as logs, redirect_stdout(logs):
+        lines, passed = asyncio.run(soak(options, folder))
+    print("\n".join(lines))
+    sys.exit(0 if passed else 1)
+
+
+async def soak(options, folder):
+    async with ModelServer(agents, key=KEY) as models:
+        env = _SETTINGS | model_env(models) | {"BCREW_HOME": str(folder / "home")}
+        async with fleet_in(folder, env, rate_limits=True) as fleet:
+            await asyncio.gather(*(fleet.start() for _ in range(options.replicas)))
+            rooms = await open_rooms(fleet, options.debates)
+            faults, over = Faults(fleet, Random(options.seed)), asyncio.Event()
+            talk = (it.talk(Random(f"{options.seed}:{n}"), over) for n, it in enumerate(rooms))
+            loads, *_ = await asyncio.gather(
+                _keep_time(options.seconds, over, models),
+                faults.of_processes(over),
+                faults.of_platforms(over),
+                *talk,
+            )
+            started = time.monotonic()
+            results = await _settle(fleet, rooms)
+            lines, passed = _report(rooms, results, faults)
+            errors = sum(replica.err.count('"level": "ERROR"') for replica in fleet.replicas)
+            doubles = sum(replica.err.count("as a double") for replica in fleet.replicas)
+            lines += [
+                f"Doubles that a woken replica deleted: {doubles}. Errors logged: {errors}.",
+                f"Settled {time.monotonic() - started:.0f} s after the last fault.",
+                f"Load average: mean {mean(loads):.1f}, most {max(loads):.1f}, "
+                f"on {os.cpu_count()} cores.",
+            ]
+            return lines, passed
+
+
+async def _keep_time(seconds, over, models):
+    loads, ends = [], time.monotonic() + seconds
+    while time.monotonic() < ends:
+        loads.append(os.getloadavg()[0])
+        models.requests.clear()
+        await asyncio.sleep(1)
+    over.set()
+    return loads
+
+
+async def _settle(fleet, rooms):
+    """End every debate, and leave time for the platforms' rate limits before counting."""
+    await asyncio.gather(*(room.chat.reply(room.thread, "!bcrew end") for room in rooms))
+    deadline = time.monotonic() + _SETTLE_S
+    while True:
+        await asyncio.sleep(10)
+        results = [await room.check(fleet) for room in rooms]
+        if all(audit.clean and ended for audit, ended in results) or time.monotonic() > deadline:
+            return results
+
+
+def _report(rooms, results, faults):
+    audits = [audit for audit, _ in results]
+    lost, doubled = (sum(getattr(it, n).total() for it in audits) for n in ("lost", "doubled"))
+    disordered = sum(not audit.in_order for audit in audits)
+    unended = sum(not ended for _, ended in results)
+    kinds = Counter(kind for audit in audits for kind, _ in audit.expected.elements())
+    lines = [
+        f"{room.thread}: ended {ended}, lost {list(audit.lost)}, doubled {list(audit.doubled)}"
+        for room, (audit, ended) in zip(rooms, results, strict=True)
+        if not (audit.clean and ended)
+    ]
+    lines += [
+        f"Messages: {kinds.total()} ({_listed(kinds)}) in {len(rooms)} debates.",
+        f"Faults: {_listed(faults.counts)}.",
+        f"Lost: {lost}. Doubled: {doubled}. Out of order: {disordered}. Not ended: {unended}.",
+    ]
+    if times := faults.takeovers_s:
+        lines += [f"Takeover after kill -9: median {median(times):.1f} s, most {max(times):.1f} s."]
+    return lines, not (lost or doubled or disordered or unended)
+
+
+def _listed(counts):
+    return ", ".join(f"{name} {count}" for name, count in counts.most_common())
+
+
+if __name__ == "__main__":
+    main()

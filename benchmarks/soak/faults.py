@@ -1,0 +1,89 @@
+"""What goes wrong: one fault of a process at a time, and a platform's faults all along."""
+
+import asyncio
+import signal
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from random import Random
+
+from standins.discord_http import Lost
+from standins.discord_world import Refusal
+from standins.fleet import Fleet, eventually
+
+_SLACK_CALLS = ("chat.postMessage",) * 4 + ("files.completeUploadExternal", "conversations.replies")
+_DISCORD_CALLS = ("execute_webhook",) * 3 + (
+    "edit_webhook_message",
+    "create_message",
+    "list_messages",
+)
+
+
+@dataclass
+class Faults:
+    fleet: Fleet
+    rng: Random
+    counts: Counter = field(default_factory=Counter)
+    takeovers_s: list[float] = field(default_factory=list)
+    """For each kill, until the last of the victim's debates had a new driver."""
+
+    async def of_processes(self, until: asyncio.Event):
+        while not until.is_set():
+            deck = [self.kill] * 4 + [self.freeze] * 3 + [self.sigterm, self.redis, self.blackout]
+            self.rng.shuffle(deck)
+            for fault in deck:
+                await asyncio.sleep(self.rng.uniform(1, 4))
+                if until.is_set():
+                    return
+                self.counts[fault.__name__] += 1
+                await fault()
+
+    async def of_platforms(self, until: asyncio.Event):
+        slack, discord, choice = self.fleet.slack, self.fleet.discord, self.rng.choice
+        while not until.is_set():
+            slack.faults[choice(_SLACK_CALLS)].append(choice(["lost", "lost", 500, 429]))
+            fault = choice([Lost(), Lost(502), None, Refusal(503, 0, "Unavailable")])
+            discord.front.faults.setdefault(choice(_DISCORD_CALLS), []).append(fault)
+            self.counts["platform"] += 2
+            await asyncio.sleep(self.rng.uniform(0, 2))
+        unmet = [*slack.faults.values(), *discord.front.faults.values()]
+        self.counts["platform"] -= sum(map(len, unmet))
+        slack.faults.clear()
+        discord.front.faults.clear()
+
+    async def kill(self):
+        victim, redis = self.rng.choice(self.fleet.alive), self.fleet.redis
+        killed_at = time.monotonic()
+        await self.fleet.end(victim)
+        before = await redis.hgetall("bcrew:epochs")
+        orphans = await self.fleet.driven_by(victim)
+
+        async def taken_over():
+            epochs = await redis.hgetall("bcrew:epochs")
+            return all(epochs.get(id) != before.get(id) for id in orphans)
+
+        restart = asyncio.create_task(self.fleet.start())
+        await eventually(taken_over, 120)
+        self.takeovers_s += [time.monotonic() - killed_at] if orphans else []
+        await restart
+
+    async def freeze(self):
+        victim = self.rng.choice(self.fleet.alive)
+        victim.child.send_signal(signal.SIGSTOP)
+        await asyncio.sleep(self.rng.uniform(9, 18))
+        victim.child.send_signal(signal.SIGCONT)
+
+    async def sigterm(self):
+        await self.fleet.end(self.rng.choice(self.fleet.alive), signal.SIGTERM)
+        await self.fleet.start()
+
+    async def redis(self):
+        self.fleet.kill_redis()
+        await asyncio.sleep(self.rng.uniform(1, 10))
+        self.fleet.start_redis()
+        await asyncio.sleep(5)
+
+    async def blackout(self):
+        victims = self.fleet.alive
+        await asyncio.gather(*map(self.fleet.end, victims))
+        await asyncio.gather(*(self.fleet.start() for _ in victims))
