@@ -17,11 +17,18 @@ from bcrew_engine.text import one_line, printable
 from bcrew_engine.values import FACILITATOR, Fault, Person
 
 MAX_TOPIC_CHARS = 4_000
+_LONGEST_NAME_WORDS = 2
 # Phones and Macs turn two hyphens into a dash. No shell rules apply: topics have apostrophes.
 _OPTION = re.compile(
     r"""(?:^|\s+)(?:--|[—–]-?)(agents|turns)(?:$|[=\s]\s*
-        (["“'][^"”']*["”']|[^\s,]*(?:\s*,\s*(?![-—–])[^\s,]*)*))""",
+        (["“][^"”]*["”]|'[^']*'|[^\s,]*(?:\s*,\s*(?![-—–])[^\s,]*)*))""",
     re.IGNORECASE | re.VERBOSE,
+)
+# Last in the text, a list can hold names with spaces and still not be mistaken for the topic.
+_LAST_LIST = re.compile(
+    r"(?<=\S)(\s+(?:--|[—–]-?)agents[=\s]\s*)([^\s\"“'—–-][^\n\"“”—–]{0,400}?)"
+    r"(?=\s+(?:--|[—–]-?)turns\b|\s*$)",
+    re.IGNORECASE,
 )
 _NEAR_MISS = re.compile(r"(?:^|\s)(?:--|[—–]-?)(?:agent|turn)(?=[=\s]\s*\S+$)", re.IGNORECASE)
 
@@ -35,6 +42,7 @@ class Request:
     @classmethod
     def parse(cls, text: str) -> Self:
         """Read `topic --agents a,b --turns 5`, as typed in a chat."""
+        text = _LAST_LIST.sub(_quoted, text)
         options = {name.lower(): value.strip("\"“”'") for name, value in _OPTION.findall(text)}
         turns = options.get("turns")
         if slip := _NEAR_MISS.search(_OPTION.sub("", text)):
@@ -64,6 +72,13 @@ class Request:
     @property
     def picks_crew(self) -> bool:
         return AUTO in (name.strip().lower() for name in (self.agents or "").split(","))
+
+
+def _quoted(found: re.Match[str]) -> str:
+    """Only if each name is short enough to be one."""
+    names = found[2].split(",")
+    short = all(len(name.split()) <= _LONGEST_NAME_WORDS for name in names)
+    return f'{found[1]}"{found[2]}"' if short and "?" not in found[2] else found[0]
 
 
 def rules_of(settings: Settings) -> Rules:

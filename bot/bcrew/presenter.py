@@ -56,8 +56,7 @@ def footnote(debate: Debate, speech: Speech) -> str:
 
 
 def doubt(speech: Speech) -> str:
-    figures = one_line(", ".join(speech.invented), 60)
-    return word("debate.invented", figures=figures) if figures else ""
+    return word("debate.invented", claim=one_line(speech.invented, 90)) if speech.invented else ""
 
 
 def spending(debate: Debate) -> str:

@@ -113,10 +113,15 @@ class Router:
             case _:
                 assert_never(command.verb)
 
-    def _add(self, debate: Debate, wanted: str) -> e.AgentJoined | Errand:
+    def _add(self, debate: Debate, wanted: str) -> e.AgentJoined | Answer | Errand:
         roster = load_roster(self.services.settings)
         if not roster.is_description(wanted):
-            return _joined(roster.get(wanted), debate)
+            try:
+                return _joined(roster.get(wanted), debate)
+            except BadInput as error:
+                if error.code != "agents.unknown":
+                    raise
+                return Answer(f"{self.presenter.error(error)} {word('input.describe')}")
         check_size(len(debate.crew) + 1)
         return partial(self._say, partial(errands.recruit, self.services, debate, wanted))
 

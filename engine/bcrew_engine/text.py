@@ -12,8 +12,8 @@ _SENTENCE_BREAK = re.compile(r"(?<=[.!?؟])\s+|(?<=[.!?][\"'”’*_)])\s+|(?<=[
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
 _BYTES_PER_TOKEN = 3.5
 REASONING_TAGS = ("think", "thinking", "reasoning")
-_REASONING = re.compile(rf"<({'|'.join(REASONING_TAGS)})>.*?(?:</\1>|\Z)", re.S | re.I)
-_REASONING_END = re.compile(rf"</(?:{'|'.join(REASONING_TAGS)})>", re.IGNORECASE)
+_REASONING = re.compile(rf"(?<!`)<({'|'.join(REASONING_TAGS)})>.*?(?:</\1>|\Z)", re.S | re.I)
+_REASONING_END = re.compile(rf"(?<!`)</(?:{'|'.join(REASONING_TAGS)})>", re.IGNORECASE)
 
 
 def count_words(text: str) -> int:
@@ -35,13 +35,13 @@ def printable(text: str) -> str:
     return _CONTROLS.sub("", text)
 
 
-def without_reasoning(reply: str) -> str:
-    return _REASONING.sub("", reply)
-
-
 def answer_in(reply: str) -> str:
-    """Of a whole reply. Some templates open the reasoning themselves, so only its end shows."""
-    return _REASONING_END.split(without_reasoning(reply))[-1]
+    """Without its reasoning. Some templates open that themselves, so that only its end shows."""
+    return _REASONING_END.split(_REASONING.sub("", reply))[-1]
+
+
+def ends_hidden_reasoning(reply: str) -> bool:
+    return "</" in reply and bool(_REASONING_END.search(_REASONING.sub("", reply)))
 
 
 def one_line(text: str, limit: int) -> str:

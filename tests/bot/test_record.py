@@ -30,7 +30,7 @@ def test_the_digest_has_bars_the_margin_the_flip_and_dissent_by_name():
     )
     assert "A close call: it scores 7.75 of 10, only 0.37 ahead of “Buy a van”." in text
     assert "“Buy a van” would win if Cost weighed 15% instead of 25%." in text
-    assert "- Agent 2: would choose “Buy a van”, 8.00 to 7.75." in text
+    assert "- Agent 2: would choose “Buy a van”, scoring it 8.00 and the winner 7.75." in text
     assert "Devil, assigned to argue against it (not a vote): Rain." in text
 
 
@@ -46,7 +46,7 @@ def test_a_record_opens_with_who_is_missing():
 
 def test_a_tie_is_called_one():
     tied = decision_of({"X": 100}, {"A": [5], "B": [5]}, **WRITTEN)
-    assert "A tie" in headline(decided(tied).verdict)
+    assert "in a tie: A**\nA tie" in headline(decided(tied).verdict)
 
 
 def test_after_weighing_the_old_winners_reasons_are_not_lent_to_the_new_one():

@@ -1,12 +1,16 @@
+import asyncio
+
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from bcrew_engine.debate.bids import read_bid
 from bcrew_engine.debate.cleaning import Cleaner
 from bcrew_engine.debate.cues import cue_for
+from bcrew_engine.debate.state import Retraction
 from bcrew_engine.errors import InvalidReply
-from standins.debates import AGENTS, debate_of, reply
+from bcrew_engine.text import ends_hidden_reasoning
+from standins.debates import AGENTS, debate_of, fresh, reply, until
 
 
 def streamed(raw, agent="tech", job="speak"):
@@ -41,6 +45,10 @@ def streamed(raw, agent="tech", job="speak"):
         ("Red\x1b[31m\x07 text\r\n", "Red[31m text"),
         ("So <<think>hm", "So <"),
         ("Tech", "Tech"),
+        ("Strip the `<think>` tag first.", "Strip the `<think>` tag first."),
+        ("A week.\n- **PM:** Agreed.", "A week."),
+        ("Two:\n- PM: too slow\n- cost", "Two:\n- PM: too slow\n- cost"),
+        ("A week.\n### 📋 Product Manager\nAgreed.", "A week."),
         ("It takes a week. PM: Agreed. User: great", "It takes a week."),
         ("A week. PM: is that fine? Say so.", "A week. PM: is that fine? Say so."),
         ("A week.\n\n**PM**\nAgreed.", "A week."),
@@ -78,7 +86,8 @@ PIECES += ["```", "Yes", "네", "?", ".", "🔧", "-", "User", "you", ". ", "#"]
 @settings(max_examples=400)
 @given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
 def test_what_was_shown_while_streaming_is_what_is_stored(raw):
-    assert "<think>" not in streamed(raw)
+    assume(not any(ends_hidden_reasoning(raw[:end]) for end in range(len(raw) + 1)))
+    assert "<think>" not in streamed(raw).replace("`<think>", "")
 
 
 @pytest.mark.parametrize(
@@ -129,3 +138,14 @@ def test_an_id_that_is_an_ordinary_heading_cuts_no_speech():
     cue = cue_for(debate_of(crew=(*AGENTS.values(), security)), AGENTS["tech"], "speak")
     own = "Two risks.\nSecurity: tokens leak."
     assert Cleaner(cue).clean(f"{own}\nSecurity Reviewer: yes", whole=True) == (own, True)
+
+
+async def test_reasoning_that_only_a_closing_tag_ends_is_taken_back_and_then_waited_out(stage):
+    shown = asyncio.Event()
+    stage.model.says = lambda cue: ["maybe 2, no 5", shown, "</thi", f"nk>{fresh()}"]
+    running = await stage.start(max_turns=2)
+    await until(lambda: stage.sink.frames)
+    shown.set()
+    debate = await running
+    assert [said.text[:5] for said in debate.messages] == ["Alpha"] * 2
+    assert len(stage.sink.of(Retraction)) == 1

@@ -124,7 +124,7 @@ async def test_the_devils_objection_outlasts_pressure_and_reaches_the_record(sta
 def test_figures_that_no_human_gave_are_labelled_and_asked_about():
     said = "Your 14 services fail 3% of calls. With 1,500 euros, say 20 a day."
     debate = debate_of(reply("We have 1.5k euros."), speech("tech", said))
-    assert debate.messages[-1].invented == ("14", "3%")
+    assert debate.messages[-1].invented == "Your 14 services fail 3% of calls."
     assert "no human gave these figures: 14, 3%, 20. Ask for the real ones" in tail(debate)
     assert list(after(debate, reply("It is 3 per cent.")).ledger.guesses) == ["14", "20"]
 
@@ -142,7 +142,7 @@ def test_figures_that_no_human_gave_are_labelled_and_asked_about():
     ],
 )
 def test_what_is_a_figure(text, found):
-    assert list(figures(text)) == found
+    assert figures(text) == found
 
 
 @pytest.mark.parametrize(
@@ -201,16 +201,16 @@ async def test_a_trimmed_file_is_disclosed_once(stage):
 @pytest.mark.parametrize(
     ("said", "invented"),
     [
-        ("You lose 30 orders a day.", ("30",)),
-        ("Call your 10 best customers.", ()),
-        ("Your 2 options differ.", ()),
-        ("Your 50,000 users and your 40 vans wait.", ()),
-        ("If your margin is 20%, stop.", ()),
+        ("You lose 30 orders a day.", True),
+        ("Call your 10 best customers.", False),
+        ("Your 2 options differ.", False),
+        ("Your 50,000 users and your 40 vans wait.", False),
+        ("If your margin is 20%, stop.", False),
     ],
 )
 def test_only_a_claim_about_the_humans_is_questioned_in_public(said, invented):
     debate = debate_of(reply("We have 50 thousand users and forty vans."), speech("pm", said))
-    assert debate.messages[-1].invented == invented
+    assert debate.messages[-1].invented == (said if invented else "")
 
 
 @pytest.mark.parametrize(
@@ -247,6 +247,8 @@ def test_a_huge_agent_file_never_costs_the_topic_or_a_reply(budget):
 def test_a_bid_has_the_longest_topic_whole_and_short_objections_unclipped():
     crowded = [turn("pm", point=fresh() * 3, move="propose") for _ in range(12)]
     topic = "자전거 " * 999 + "끝"
-    debate = debate_of(*crowded, turn("devil", point=MELTS, move="object"), topic=topic)
+    debate = debate_of(
+        *crowded, turn("devil", point=MELTS, move="object"), *["pm", "tech"] * 4, topic=topic
+    )
     prompt = bid_prompt(cue_for(debate, AGENTS["tech"], "bid"), 8_000)
     assert (topic in prompt.shared, MELTS in prompt.tail) == (True, True)

@@ -94,8 +94,8 @@ def test_weights_that_cannot_be_meant_are_refused(text, code):
 
 
 def test_criteria_that_were_all_weighed_to_nothing_can_come_back():
-    back = weighed(weighed(decision_of(), "cost=100"), "cost=50")
-    assert [criterion.weight for criterion in back.criteria] == [50, 10, 10, 10, 10, 10]
+    back = weighed(weighed(decision_of(), "cost=100"), "cost=25")
+    assert [criterion.weight for criterion in back.criteria] == list(WEIGHTS.values())
 
 
 def test_a_winner_that_a_fifth_of_one_weight_unseats_is_fragile():

@@ -6,7 +6,7 @@ from bcrew.presenter import escape_markdown as escaped
 from bcrew.record.findings import Findings, figure, humans_constraints, unsourced, why_none
 from bcrew.wording import word
 from bcrew_engine.debate.state import Debate
-from bcrew_engine.decision.matrix import totals_of
+from bcrew_engine.decision.matrix import first_weight, totals_of
 from bcrew_engine.decision.record import Gap, Option, Quote
 
 
@@ -34,7 +34,7 @@ def recommendation(debate: Debate) -> list[str]:
         return []
     found = Findings(debate.decision)
     return [
-        f"## {escaped(word('record.recommended', name=found.winner.name))}",
+        f"## {escaped(found.title())}",
         escaped(f"{found.closeness()} {found.flips()[0]}"),
         *_list(found.reasons()),
     ]
@@ -74,6 +74,9 @@ def _matrix(found: Findings) -> list[str]:
     decision, names = found.decision, [standing.name for standing in found.ranking]
     meanings = (f"{it.name}: {it.best}" for it in decision.criteria if it.best)
     blocks = [_table(found.table(names), text_columns=1), word("record.method"), *_list(meanings)]
+    if any(first_weight(it) != it.weight for it in decision.criteria):
+        first = ", ".join(f"{it.name} {figure(first_weight(it))}%" for it in decision.criteria)
+        blocks.append(word("record.reweighed", weights=escaped(first)))
     if others := _list(found.flips()[1:]):
         blocks += [word("record.other_flips"), *others]
     if any(sheet.agent for sheet in decision.sheets):

@@ -35,8 +35,7 @@ def digest(verdict: Verdict) -> str:
         _recommended(found),
         "\n".join(bars),
         escaped(f"{found.closeness()} {found.flips()[0]}"),
-        "" if verdict.weighed else _bullets("dissent", found.disagreements(brief=True)),
-        "" if verdict.weighed else _bullets("first_step", list(found.outlook.next_steps[:1])),
+        *([word("record.file_is_old")] if verdict.weighed else _highlights(found)),
         word("record.weights", weights=escaped(weights)),
     ]
     return "\n\n".join(filter(None, parts))
@@ -49,11 +48,13 @@ def report(decision: Decision, *, brief: bool) -> Report:
     sections = {
         word("record.reasons"): [f"• {reason}" for reason in found.reasons()],
         word("record.dissent"): [f"• {line}" for line in found.disagreements()],
+        word("record.risks"): [f"• {risk}" for risk in found.risks()],
+        word("record.assumptions"): [f"• {it}" for it in found.outlook.assumptions],
         word("record.next_steps"): steps,
     }
     return Report(
         caveats=found.caveats(),
-        title=f"🏆 {word('record.recommended', name=found.winner.name)}",
+        title=f"🏆 {found.title()}",
         bars=[
             f"{place} {bar(it.total)} {it.total:5.2f}  {it.name}"
             for place, it in zip(places, found.ranking, strict=True)
@@ -65,7 +66,16 @@ def report(decision: Decision, *, brief: bool) -> Report:
 
 
 def _recommended(found: Findings) -> str:
-    return f"🏆 **{escaped(word('record.recommended', name=found.winner.name))}**"
+    return f"🏆 **{escaped(found.title())}**"
+
+
+def _highlights(found: Findings) -> list[str]:
+    return [
+        _bullets("reasons", found.reasons()[:2]),
+        _bullets("dissent", found.disagreements(brief=True)),
+        _bullets("first_risk", found.risks()[:1]),
+        _bullets("first_step", list(found.outlook.next_steps[:1])),
+    ]
 
 
 def _bullets(heading: str, lines: list[str]) -> str:

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from pydantic.alias_generators import to_camel
+
 from bcrew.presenter import speech_text
 from bcrew.record.findings import Findings, humans_constraints, unsourced
 from bcrew_engine.debate.state import Debate, Message, Speech
@@ -52,7 +54,7 @@ def decision_json(decision: Decision, debate: Debate) -> Json:
         "missing": [absence.model_dump(exclude_none=True) for absence in decision.missing],
         "question": debate.opened.topic,
         "constraints": _all(*humans_constraints(debate)),
-        "criteria": _all(*decision.criteria),
+        "criteria": [_camel(it.model_dump(exclude_none=True)) for it in decision.criteria],
         "options": options,
         "recommended": found.winner.name,
         "margin": round(found.winner.total - found.ranking[:2][-1].total, 2),
@@ -66,7 +68,7 @@ def decision_json(decision: Decision, debate: Debate) -> Json:
         "unsourcedFigures": _all(*unsourced(debate)),
         "writtenFor": decision.options[decision.written_for].name,
         **_some(challenge=decision.challenge and decision.challenge.model_dump()),
-        **{key.replace("next_steps", "nextSteps"): value for key, value in outlook.items()},
+        **_camel(outlook),
     }
 
 
@@ -118,6 +120,10 @@ def _message(number: int, said: Message) -> Json:
 
 def _all(*values: Value) -> list[Json]:
     return [value.model_dump() for value in values]
+
+
+def _camel(fields: Json) -> Json:
+    return {to_camel(name): value for name, value in fields.items()}
 
 
 def _some(**fields: object) -> Json:

@@ -31,7 +31,7 @@ def humans_constraints(debate: Debate) -> list[Quote]:
         Quote(name=said.author.name, text=text)
         for said in heard
         if not isinstance(said, Speech) and not is_opinion(said.text, debate.terms)
-        for text in constraints(said.text, strict=said.manner == "aside")
+        for text in constraints(said.text, strict=said.manner != "reply")
     )
     return list(dict.fromkeys(quotes))
 
@@ -47,7 +47,7 @@ def unsourced(debate: Debate) -> list[Quote]:
 def why_none(gap: Gap, *, earlier_stands: bool = False) -> str:
     cause = Presenter("terminal").fault(gap.fault) if gap.fault else ""
     why = word(f"record.{gap.cause}", detail=gap.detail).strip()
-    again = "" if is_final(gap) else word("record.try_again")
+    again = "" if is_final(gap) or gap.cause == "budget" else word("record.try_again")
     return " ".join(
         filter(None, (word("record.kept" if earlier_stands else "record.none"), why, cause, again))
     )
@@ -92,7 +92,14 @@ class Findings:
         first, second = self.ranking[:2]
         margin = first.total - second.total
         how = "tied" if not margin else "close" if margin < _CLOSE_CALL else "clear"
-        return word(f"record.{how}", total=first.total, margin=margin, second=second.name)
+        names = "”, “".join(it.name for it in self.ranking[1:] if it.total == second.total)
+        return word(f"record.{how}", total=first.total, margin=margin, second=names)
+
+    def title(self) -> str:
+        tied = sum(standing.total == self.winner.total for standing in self.ranking) > 1
+        return word(
+            "record.recommended_tied" if tied else "record.recommended", name=self.winner.name
+        )
 
     def flips(self) -> list[str]:
         """The smallest change first."""
@@ -109,7 +116,7 @@ class Findings:
         if not found:
             return [word("record.no_flip")]
         how = "fragile" if matrix.is_fragile(self.decision) else "sturdy"
-        return [f"{found[0]} {word(f'record.{how}', share=matrix.SMALL_CHANGE)}", *found[1:]]
+        return [f"{found[0]} {word(f'record.{how}')}", *found[1:]]
 
     def reasons(self) -> list[str]:
         """From the matrix, and then from the debate. A winner by reweighing has only its pros."""
@@ -142,10 +149,22 @@ class Findings:
             found.append(word("record.unanimous"))
         if challenge := self.decision.challenge:
             test = word("record.test", test=challenge.test) if challenge.test else ""
-            case = word("record.assigned", name=challenge.name, failure=challenge.failure)
+            case = word("record.assigned", name=challenge.name, failure=_closed(challenge.failure))
             found.append(f"{case} {test}".strip())
         objections = () if brief else self.decision.objections
         return found + [word("record.objects", name=it.name, text=it.text) for it in objections]
+
+    def risks(self) -> list[str]:
+        return [
+            word(
+                "record.risk",
+                risk=_closed(it.risk),
+                probability=word(f"record.{it.probability}"),
+                impact=word(f"record.{it.impact}"),
+                mitigation=it.mitigation,
+            ).strip()
+            for it in self.outlook.risks
+        ]
 
     def table(self, names: list[str]) -> list[list[str]]:
         """A row for each criterion and one for the totals, under `names` for the ranked options."""
@@ -159,6 +178,10 @@ class Findings:
     @property
     def _is_stale(self) -> bool:
         return self.winner.option != self.decision.written_for
+
+
+def _closed(sentence: str) -> str:
+    return f"{sentence}." if sentence[-1:].isalnum() else sentence
 
 
 def _claims(decision: Decision) -> list[str]:

@@ -94,8 +94,9 @@ def _parse(path: Path) -> saved.Session:
         session = saved.Session.model_validate(fields)
     except ValidationError as error:
         first = error.errors()[0]
+        detail = first["msg"].removeprefix("Value error, ")
         place = one_line(".".join(map(str, first["loc"])), 80)
-        raise BadInput("sessions.bad_field", file=path, place=place, detail=first["msg"]) from None
+        raise BadInput("sessions.bad_field", file=path, place=place, detail=detail) from None
     return _within_limits(session)
 
 

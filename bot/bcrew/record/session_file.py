@@ -94,6 +94,7 @@ class Criterion(_Part):
     name: Label
     weight: Annotated[float, Field(ge=0, le=1e9)]
     best: Line = ""
+    first_weight: Annotated[float, Field(ge=0, le=100)] | None = None
 
 
 class Option(_Part):

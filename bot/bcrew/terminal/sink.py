@@ -1,6 +1,7 @@
 """A debate's news on a terminal's screen."""
 
 from dataclasses import replace
+from threading import Thread
 from typing import assert_never
 
 from bcrew.presenter import Presenter, caption, doubt, scores, speech_text
@@ -8,6 +9,7 @@ from bcrew.record.digest import report
 from bcrew.record.exporting import decision_json
 from bcrew.record.findings import why_none
 from bcrew.wording import word
+from bcrew_adapters.llm.prices import load_prices
 from bcrew_adapters.terminal.keyboard import Keyboard
 from bcrew_adapters.terminal.screen import Screen
 from bcrew_engine.debate import events as e
@@ -108,6 +110,9 @@ class TerminalSink:
         self.extend(speech_text(speech))
         cut = f"[{word('debate.interrupted')}]" if speech.interrupted else ""
         self._screen.finish(speech.agent, speech.text, turn=speech.kind != "summary", cut_note=cut)
+        if speech.kind == "summary":
+            # While the decision is being written, and the summary read.
+            Thread(target=load_prices, args=(list(debate.spent),)).start()
         if speech.invented:
             self._screen.notice(doubt(speech))
 

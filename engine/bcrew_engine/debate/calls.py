@@ -14,6 +14,7 @@ from bcrew_engine.documents import Search
 from bcrew_engine.errors import ModelError
 from bcrew_engine.forms import Form
 from bcrew_engine.model import Casting, Cue, Meter
+from bcrew_engine.text import ends_hidden_reasoning
 from bcrew_engine.values import Agent, Bid, Fault
 
 T = TypeVar("T")
@@ -29,6 +30,8 @@ class Caller:
     purse: Purse = field(default_factory=Purse)
     backoff_s: Sequence[float] = BACKOFF_S
     search: Search = lambda passages, query: ()
+    think_aloud: set[str] = field(default_factory=set)
+    """The models whose replies begin with untagged reasoning, which must be waited out."""
 
     async def bid(self, cue: Cue) -> Bid | Fault:
         return await self.retrying(partial(self.cast(cue.agent).bid, cue))
@@ -88,11 +91,14 @@ class Draft:
     async def _write(self, meter: Meter) -> None:
         model = self._caller.cast(self.cue.agent)
         cleaner = Cleaner(self.cue)
-        reply = ""
+        reply, answering = "", False
         try:
             async with aclosing(model.speak(self.cue, meter)) as chunks:
                 async for chunk in chunks:
                     reply += chunk
+                    answering = answering or self._is_past_reasoning(reply, model.name)
+                    if not answering and model.name in self._caller.think_aloud:
+                        continue
                     self.text, over = cleaner.clean(reply, whole=False)
                     self._changed.set()
                     if over:
@@ -103,3 +109,11 @@ class Draft:
         self.text, _ = cleaner.clean(reply, whole=True)
         if not self.text:
             raise ModelError(Fault(cause="invalid", model=model.name))
+
+    def _is_past_reasoning(self, reply: str, model: str) -> bool:
+        if not ends_hidden_reasoning(reply):
+            return False
+        self._caller.think_aloud.add(model)
+        if self.published:
+            raise ModelError(Fault(cause="invalid", model=model, detail="it showed its reasoning"))
+        return True

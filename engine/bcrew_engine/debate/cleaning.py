@@ -2,7 +2,8 @@
 
 Models leak private reasoning, label their own lines, and go on to write other people's. As a reply
 grows its cleaned text only ever grows too, since whatever may yet turn out to be a tag or a label
-is held back. So what was shown while streaming is what is stored.
+is held back. So what was shown while streaming is what is stored. The one exception is reasoning
+that only its closing tag gives away, which `Draft` deals with.
 """
 
 import re
@@ -10,14 +11,16 @@ from collections.abc import Iterable
 
 from bcrew_engine.debate.addressing import HUMAN_LABELS, is_question, spellings
 from bcrew_engine.model import Cue
-from bcrew_engine.text import REASONING_TAGS, printable, sentences, without_reasoning
+from bcrew_engine.text import REASONING_TAGS, answer_in, printable, sentences
 
 # Emphasis, brackets, heading marks and emoji. Not a dash, which makes a list, nor an @.
 _DECORATION = r"(?:[^\w@:：,-]|_){0,12}"
 _AFTER_NAME = rf"(?: ?\([^()]{{0,40}}\))?{_DECORATION}"
-_LEADING = re.compile(rf"\s*{_DECORATION}")
+_BOLD_ITEM = r"(?:- (?=\*))?"
+_LEADING = re.compile(rf"\s*(?:- ?$|{_BOLD_ITEM}{_DECORATION})")
 _HEADINGS = frozenset(("security", "finance", "legal", "marketing", "design", "sales", "product"))
 """As ids these are too often a heading of the agent's own."""
+_NOT_NAME = re.compile(r"^\W{1,12}|[#* ]{1,12}$")
 _SENTENCE_END = re.compile(r"(?<=[.!?]) +")
 _LONGEST_LABEL = 130
 _YOU = re.compile(r"\byour?\b", re.IGNORECASE)
@@ -37,7 +40,7 @@ class Cleaner:
 
     def clean(self, reply: str, *, whole: bool) -> tuple[str, bool]:
         """Return what can be shown, and whether the agent's own part is known to be over."""
-        text = without_reasoning(printable(reply))
+        text = answer_in(printable(reply))
         lines = (text if whole else _without_partial_tag(text)).split("\n")
         kept: list[str] = []
         fenced = over = False
@@ -60,8 +63,8 @@ class Cleaner:
 
     def _titled(self, line: str) -> str:
         """A name in bold or as a heading, alone on its line, is a label without the colon."""
-        marked = line.lstrip().startswith(("#", "**")) and line.strip("#* ").lower() in self._names
-        return f"{line.strip('#* ')}:" if marked else line
+        name = _NOT_NAME.sub("", line) if line.lstrip().startswith(("#", "**")) else ""
+        return f"{name}:" if name.lower() in self._names else line
 
     def _turn_in(self, line: str, *, growing: bool) -> tuple[int, bool] | None:
         """Where in mid-line someone else's part may begin, and whether that is certain."""
@@ -101,12 +104,16 @@ class Cleaner:
 
 def _label(names: Iterable[str]) -> re.Pattern[str]:
     name = "|".join(map(re.escape, names))
-    return re.compile(rf"\s*{_DECORATION}(?:{name}){_AFTER_NAME}[:：][*_]*\s*", re.IGNORECASE)
+    return re.compile(
+        rf"\s*{_BOLD_ITEM}{_DECORATION}(?:{name}){_AFTER_NAME}[:：][*_]*\s*", re.IGNORECASE
+    )
 
 
 def _without_partial_tag(text: str) -> str:
     while True:
         before, mark, rest = text.rpartition("<")
-        if not mark or not any(tag.startswith(rest.lower()) for tag in REASONING_TAGS):
+        if not mark or not any(
+            tag.startswith(rest.lower().removeprefix("/")) for tag in REASONING_TAGS
+        ):
             return text
         text = before

@@ -33,18 +33,19 @@ _TENS = terms("twenty thirty forty fifty sixty seventy eighty ninety hundred")
 _SPELT_OUT = {word: str(n) for n, word in enumerate(_UNITS, 1)}
 _SPELT_OUT |= {word: f"{n}0" for n, word in enumerate(_TENS, 2)}
 _BINDS = re.compile(
-    r"\b(?:must|need|ha(?:ve|s) to|cannot|\w+n['’]t|never|only|no|not"
-    r"|budget|deadline"
-    r"|requir\w+|at (?:most|least))\b|반드시|해야|어야|예산|마감|기한|필수|금지|안 ?[되됩돼]|없|[빼말]고|제외",
+    r"\b(?:must|need|ha(?:ve|s) to|cannot|\w+n['’]t|never|only|no|not|budget|deadline|requir\w+"
+    r"|at (?:most|least))\b|반드시|해야|어야|예산|마감|기한|필수|금지|안 ?[되됩돼]|없"
+    r"|[빼말]고|제외",
     re.IGNORECASE,
 )
+_REQUEST = re.compile(r"(?:[^,.]{1,30}, )?(?:please )?(?:tell|show|explain|go on|say more)\b", re.I)
 _THEIRS = re.compile(
     r"(?:^\W*|[,;:] |\b(?:and|but|that|since|because|of) )"
     r"(?:your|you (?:have|run|get|lose|spend|pay|serve|make|sell))\b|당신|귀사",
     re.IGNORECASE,
 )
 _LIKING = re.compile(
-    r"prefer|like|love|favou?rite|rather|best|better|좋|선호|마음|맘", re.IGNORECASE
+    r"prefer|like|love|favou?rite|rather|best|better|agree|좋|선호|마음|맘", re.IGNORECASE
 )
 _HEDGE = re.compile(r"\b(?:if|say|suppose|assum\w+|guess\w*|would|could|might)\b|가정|만약", re.I)
 _FEELING = re.compile(
@@ -64,13 +65,13 @@ _EMPTY = frozenset(
 )
 
 
-def figures(text: str) -> dict[str, str]:
-    """The numbers in `text` as written, by value: 1,500 and 1.5k are one figure, 3 and 3% two."""
-    found = {}
+def figures(text: str) -> list[str]:
+    """The numbers in `text`, by value: 1,500 and 1.5k are one figure, 3 and 3% two."""
+    found = []
     for match in _FIGURE.finditer(_NO_CLAIM.sub(" ", unicodedata.normalize("NFKC", text))):
         digits, unit = re.sub(r"\D", "", match[1])[:30], (match[3] or "").strip().lower()
         value = float(f"{digits}.{(match[2] or '0')[:30]}") * _SCALES.get(unit, 1)
-        found[f"{value:.15g}{'%' if unit in ('%', 'percent') else ''}"] = match[0]
+        found.append(f"{value:.15g}{'%' if unit in ('%', 'percent') else ''}")
     return found
 
 
@@ -109,7 +110,7 @@ def constraints(text: str, *, strict: bool = False) -> tuple[str, ...]:
     """
     parts = sentences(text)
     is_statement = count_words(text) > _GREETING_WORDS and not all(map(is_question, parts))
-    if not strict and is_statement and len(text) <= _SHORT_CHARS:
+    if not strict and is_statement and not _REQUEST.match(text) and len(text) <= _SHORT_CHARS:
         return (one_line(text, _SHORT_CHARS),)
     binding = (it for it in parts if figures(it) or (_BINDS.search(it) and not is_question(it)))
     return tuple(one_line(it, _SHORT_CHARS) for it in dict.fromkeys(binding))[:_MOST_QUOTED]

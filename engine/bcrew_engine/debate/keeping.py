@@ -58,10 +58,10 @@ def with_guesses(ledger: Ledger, name: str, text: str) -> Ledger:
     return replace(ledger, guesses=dict(guesses)) if found else ledger
 
 
-def invented(ledger: Ledger, text: str) -> tuple[str, ...]:
-    """The figures, new to the debate, that `text` states as facts about the humans."""
+def invented(ledger: Ledger, text: str) -> str:
+    """The first sentence that states a figure, new to the debate, as a fact about the humans."""
     claims = filter(claims_to_know, sentences(text))
-    return tuple(dict.fromkeys(it for claim in claims for it in _unheard(ledger, claim).values()))
+    return next((claim for claim in claims if _unheard(ledger, claim)), "")
 
 
 def with_bids(debate: Debate, bids: Sequence[Bid]) -> Ledger:
@@ -84,12 +84,8 @@ def _is_devils_first(speech: Speech, debate: Debate) -> bool:
     return speech.agent.id == DEVIL and not any(it.agent.id == DEVIL for it in whole)
 
 
-def _unheard(ledger: Ledger, sentence: str) -> dict[str, str]:
-    return {
-        figure: written
-        for figure, written in figures(sentence).items()
-        if figure not in ledger.given and figure not in ledger.guesses
-    }
+def _unheard(ledger: Ledger, sentence: str) -> list[str]:
+    return [it for it in figures(sentence) if it not in ledger.given and it not in ledger.guesses]
 
 
 def _took_side(ledger: Ledger, bid: Bid, debate: Debate) -> Ledger:

@@ -41,8 +41,8 @@ class Speech:
     post_ids: tuple[str, ...] = ()
     """Where it is on show while unfinished."""
     brings_up: str = ""
-    invented: tuple[str, ...] = ()
-    """Figures that it states about the humans' situation, though none of them gave them."""
+    invented: str = ""
+    """A sentence that states a figure about the humans, though none of them gave it."""
 
     @property
     def point(self) -> str:

@@ -13,6 +13,7 @@ from bcrew_engine.debate.novelty import alike
 from bcrew_engine.debate.scene import form_prompt
 from bcrew_engine.debate.state import Debate, Speech
 from bcrew_engine.errors import InvalidReply
+from bcrew_engine.ledger import Ledger
 from bcrew_engine.model import Cue
 from bcrew_engine.prompt import Prompt
 from bcrew_engine.tasks import cancel
@@ -139,7 +140,9 @@ class Upkeep:
         cue = cue_for(debate, debate.facilitator, "speak")
         # Humans are left out: they are quoted, never retold.
         old = tuple(line for line in cue.lines if line.number <= through and not line.human)
-        recap = await self._caller.fill(cue.agent, Recapping(replace(cue, lines=old)))
+        earlier = Ledger(recap=cue.ledger.recap, recapped=cue.ledger.recapped)
+        form = Recapping(replace(cue, lines=old, ledger=earlier))
+        recap = await self._caller.fill(cue.agent, form)
         self._recap_tried = through
         if not isinstance(recap, Fault):
             self._note(e.TalkRecapped(text=recap, through=through))

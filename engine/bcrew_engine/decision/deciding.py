@@ -31,7 +31,8 @@ async def decide(debate: Debate, caller: Caller, rng: Random) -> Decision | Gap:
 
 async def _scored(debate: Debate, caller: Caller, rng: Random) -> Decision | Gap:
     if debate.summary and debate.summary.by_code:
-        return Gap(cause="no_summary")
+        failed = debate.facilitator.id in debate.skipped
+        return Gap(cause="no_summary", fault=debate.fault) if failed else Gap(cause="budget")
     if not any(isinstance(said, Speech) and said.kind != "summary" for said in debate.messages):
         return Gap(cause="no_debate")
     frame = await caller.fill(debate.facilitator, Framing(_cue(debate, debate.facilitator, caller)))

@@ -11,7 +11,7 @@ from decimal import ROUND_HALF_UP, Decimal
 from bcrew_engine.decision.record import Criterion, Decision, Sheet
 
 WHOLE = 100
-SMALL_CHANGE = 0.2
+_SMALL_CHANGE = 0.2
 """A winner that this share of one weight can unseat is fragile."""
 _HUNDREDTH = Decimal("0.01")
 
@@ -75,18 +75,29 @@ def normalised(weights: Sequence[float], whole: float = WHOLE) -> list[float]:
     return [count / 100 for count in given]
 
 
-def reweighed(weights: Sequence[float], named: Mapping[int, float]) -> list[float]:
-    """Set the weights that are `named`. The others share the rest in proportion."""
-    others = [index for index in range(len(weights)) if index not in named]
-    rest = normalised([weights[index] for index in others], WHOLE - sum(named.values()))
+def reweighed(criteria: Sequence[Criterion], named: Mapping[int, float]) -> list[float]:
+    """Set the weights that are `named`. The others share the rest in proportion.
+
+    If they have all been weighed to nothing, it is in their first proportions.
+    """
+    others = {index: it for index, it in enumerate(criteria) if index not in named}
+    weights = [it.weight for it in others.values()]
+    shares = weights if any(weights) else [first_weight(it) for it in others.values()]
+    rest = normalised(shares, WHOLE - sum(named.values()))
     found = {**named, **dict(zip(others, rest, strict=True))}
-    return [found[index] for index in range(len(weights))]
+    return [found[index] for index in range(len(criteria))]
 
 
 def with_weights(decision: Decision, weights: Sequence[float]) -> Decision:
     pairs = zip(decision.criteria, weights, strict=True)
-    criteria = tuple(criterion.model_copy(update={"weight": w}) for criterion, w in pairs)
+    criteria = tuple(
+        it.model_copy(update={"weight": w, "first_weight": first_weight(it)}) for it, w in pairs
+    )
     return decision.model_copy(update={"criteria": criteria})
+
+
+def first_weight(criterion: Criterion) -> float:
+    return criterion.weight if criterion.first_weight is None else criterion.first_weight
 
 
 def flips(decision: Decision) -> list[Flip]:
@@ -105,20 +116,20 @@ def is_fragile(decision: Decision) -> bool:
     return any(
         rival.at(index, min(WHOLE, round(criterion.weight * (1 + change), 2)))
         for index, criterion in enumerate(decision.criteria)
-        for change in (-SMALL_CHANGE, SMALL_CHANGE)
+        for change in (-_SMALL_CHANGE, _SMALL_CHANGE)
     )
 
 
 class _Rivalry:
     def __init__(self, decision: Decision) -> None:
-        self._weights = _weights(decision)
+        self._criteria = decision.criteria
         self._leader, *self._others = ranking(decision)
 
     def at(self, criterion: int, weight: float) -> str | None:
         """The option that would win outright in place of the leader, if any."""
-        if len(self._weights) < 2 or not self._others:
+        if len(self._criteria) < 2 or not self._others:
             return None
-        weights = reweighed(self._weights, {criterion: weight})
+        weights = reweighed(self._criteria, {criterion: weight})
         best = max(self._others, key=lambda it: (total(weights, it.scores), -it.option))
         beats = total(weights, best.scores) > total(weights, self._leader.scores)
         return best.name if beats else None

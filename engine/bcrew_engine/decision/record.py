@@ -19,6 +19,8 @@ class Criterion(Value):
     """The weights of a decision add up to 100."""
     best: str = ""
     """What a top score means."""
+    first_weight: float | None = None
+    """As it was fixed before the scoring, once a human has weighed again."""
 
 
 class Option(Value):

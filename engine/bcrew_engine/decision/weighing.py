@@ -33,7 +33,7 @@ def read_weights(text: str, decision: Decision | None) -> dict[str, float]:
         raise BadInput("weigh.not_whole", total=given)
     if given > WHOLE:
         raise BadInput("weigh.too_much", total=given)
-    weights = reweighed([criterion.weight for criterion in decision.criteria], named)
+    weights = reweighed(decision.criteria, named)
     return dict(zip(names, weights, strict=True))
 
 
