@@ -86,6 +86,7 @@ def test_a_value_is_saved_privately_under_its_key(config, home, arguments, store
         (["OPENAI_BASE_URL", "http://me:secret-1@127.0.0.1"], "no login"),
         (["defaultProvider", "opnai"], 'Did you mean "openai"?'),
         (["defaultProvider", KEY], "No model provider"),
+        (["bidModel", "opnai:gpt"], 'Did you mean "openai:gpt"?'),
         (["defaultModel", "gpt-x"], 'Did you mean "openai:gpt-x"?'),
         (["SLACK_BOT_TOKEN", "xoxb-secret-1"], "in the environment or in .env"),
     ],

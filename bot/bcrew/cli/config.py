@@ -1,6 +1,7 @@
 """The work of `bcrew config set` and `unset`."""
 
 from collections.abc import Mapping
+from difflib import get_close_matches
 
 from bcrew.cli.asking import ask
 from bcrew.cli.invocation import Invocation
@@ -41,10 +42,22 @@ def _set(
     value = parse(sources, setting.name, entry)
     changes: dict[str, object] = {setting.name: value}
     if isinstance(value, ModelRef):
+        _refuse_misspelt_provider(value)
         changes = model_changes(text) if whole_model else {setting.name: text}
     save(run, sources, changes)
     facts = {"name": setting.key, "value": shown(setting, value), "file": sources.config_file}
     print(run.diagnostics.safe(word("config.saved", **facts)))
+
+
+def _refuse_misspelt_provider(ref: ModelRef) -> None:
+    """`opnai:gpt` would pass for a model's name. Ollama's do have a colon, as in `llama3:8b`."""
+    prefix, rest = split_model(ref.model)
+    if (
+        rest
+        and ref.provider != "ollama"
+        and (close := get_close_matches(prefix, PROVIDERS, 1, 0.75))
+    ):
+        raise BadInput("models.misspelt_provider", name=prefix, guess=f"{close[0]}:{rest}")
 
 
 def unset(run: Invocation, name: str) -> None:
