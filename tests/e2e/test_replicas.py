@@ -138,16 +138,18 @@ async def test_a_driver_stopped_at_any_point_leaves_every_post_once_and_whole(fl
 
 async def test_a_post_whose_answer_is_lost_appears_once(fleet):
     await fleet.start()
-    fleet.slack.faults |= {"files.completeUploadExternal": ["lost"]}
+    fleet.slack.faults |= {
+        "chat.postMessage": ["lost"] * 8,
+        "files.completeUploadExternal": ["lost"],
+    }
+    fleet.discord.front.faults["create_message"] = [Lost()]
     fleet.discord.front.faults["execute_webhook"] = [Lost(502), Lost(), Lost(500), Lost()]
     fleet.discord.front.faults["edit_webhook_message"] = [Lost()]
 
     async def scenario(chat):
         thread = await open_debate(fleet, chat)
-        if chat is fleet.slack:
-            chat.faults["chat.postMessage"] = ["lost"] * 7
-        else:
-            chat.front.faults["create_message"] = [Lost(), Lost(502), Lost(), Lost()]
+        if chat is fleet.discord:
+            chat.front.faults["create_message"] = [Lost(502), *[Lost()] * 3]
         await says(chat, thread, PAUSED)
         await chat.reply(thread, "!bcrew status")
         await says(chat, thread, "1 taken")

@@ -11,7 +11,7 @@ from standins.serving import open_thread, says, serving
 async def test_any_message_taken_away_repeated_or_cut_short_is_counted(chat, models, home):
     models.script = lambda it: lively(it) if it.is_bid or it.is_form else speech()
     async with serving(chat):
-        thread = await open_thread(chat, agents="devil", turns=2)
+        thread = await open_thread(chat, agents="devil,tech", turns=2)
         await says(chat, thread, "Go on, or sum up?")
         await chat.reply(thread, "// Noted")
         await chat.reply(thread, "!bcrew end")

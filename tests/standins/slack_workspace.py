@@ -16,6 +16,7 @@ METHOD_SCOPES = {
     "chat.delete": "chat:write",
     "chat.postMessage": "chat:write",
     "chat.update": "chat:write",
+    "conversations.history": "channels:history",
     "conversations.join": "channels:join",
     "conversations.replies": "channels:history",
     "files.delete": "files:write",
@@ -74,6 +75,7 @@ class Workspace:
             "chat.delete": self._delete,
             "chat.postMessage": self._post,
             "chat.update": self._update,
+            "conversations.history": self._list_roots,
             "conversations.join": self._join,
             "conversations.replies": self._list_replies,
             "files.delete": self._delete_file,
@@ -146,6 +148,13 @@ class Workspace:
         post = self.messages.pop(self._existing(args).ts)
         self._announce(post.channel, self.deletion(as_event(post)))
         return {}
+
+    def _list_roots(self, args: dict) -> dict:
+        self._visible(args["channel"])
+        here = (
+            post for post in reversed(self.messages.values()) if post.channel == args["channel"]
+        )
+        return {"messages": [as_event(it) for it in here if not it.thread][: int(args["limit"])]}
 
     def _list_replies(self, args: dict) -> dict:
         self._visible(args["channel"])

@@ -2,8 +2,10 @@
 
 import logging
 from contextlib import suppress
+from functools import partial
 
 import discord
+from aiohttp import ClientError
 
 from bcrew_adapters.chat.surface import Desk, Place, Proposal, Summons
 from bcrew_adapters.discord import first_post, layout, markup, permissions
@@ -106,12 +108,17 @@ def _fit_channel(desk: Desk, interaction: discord.Interaction) -> discord.TextCh
 async def _post(
     thread: discord.Thread, key: str, content: str, opener: discord.abc.User
 ) -> discord.Message:
-    return await thread.send(
+    send = partial(
+        thread.send,
         content,
         nonce=layout.nonce(str(thread.id), key),
         allowed_mentions=discord.AllowedMentions(everyone=False, roles=False, users=[opener]),
         suppress_embeds=True,
     )
+    try:
+        return await send()
+    except ClientError:
+        return await send()  # Only the answer may have been lost, and the nonce covers that.
 
 
 async def _abandon(thread: discord.Thread, posted: list[discord.Message]) -> None:

@@ -39,14 +39,17 @@ def thread_post(post: Post, *, signed: bool) -> Json:
     if post.buttons:
         buttons = [_button(index, button) for index, button in enumerate(post.buttons)]
         blocks.append({"type": "actions", "elements": buttons})
-    # Slack may drop metadata of a type that it does not know, but it keeps a block's id.
-    blocks[0]["block_id"] = _KEY_PREFIX + post.key
     metadata = {"event_type": "bcrew_post", "event_payload": {"key": post.key}}
-    return {**_message(preview, blocks), "metadata": metadata}
+    return {**keyed(_message(preview, blocks), post.key), "metadata": metadata}
+
+
+def keyed(message: Json, key: str) -> Json:
+    """Slack may drop metadata of a type that it does not know, but it keeps a block's id."""
+    first, *rest = message["blocks"]
+    return message | {"blocks": [first | {"block_id": _KEY_PREFIX + key}, *rest]}
 
 
 def key_of(message: Json) -> str | None:
-    """The key that `thread_post` gave it."""
     block_id: str = (message.get("blocks") or [{}])[0].get("block_id", "")
     return block_id.removeprefix(_KEY_PREFIX) if block_id.startswith(_KEY_PREFIX) else None
 

@@ -2,11 +2,12 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from uuid import uuid4
 
 from bcrew_adapters.chat.surface import Desk, Place, Proposal, Summons
 from bcrew_adapters.slack.client import Client
 from bcrew_adapters.slack.failures import Refused, call
-from bcrew_adapters.slack.layout import Json, first_post, private_answer
+from bcrew_adapters.slack.layout import Json, first_post, key_of, keyed, private_answer
 from bcrew_adapters.slack.markup import escape, sections, to_mrkdwn
 from bcrew_adapters.slack.people import People
 from bcrew_adapters.slack.reading import as_seen
@@ -86,13 +87,31 @@ class Opener:
 
     async def _post(self, channel: str, message: Json) -> str:
         try:
-            response = await call(self._client.chat_postMessage(channel=channel, **message))
+            return await self._send(channel, message)
         except Refused as refused:
             if refused.reason != "not_in_channel":
                 raise
             await self._join(channel)
-            response = await call(self._client.chat_postMessage(channel=channel, **message))
-        return str(response["ts"])
+            return await self._send(channel, message)
+
+    async def _send(self, channel: str, message: Json) -> str:
+        key = uuid4().hex
+        try:
+            posted = await call(
+                self._client.chat_postMessage(channel=channel, **keyed(message, key))
+            )
+        except Unavailable as error:
+            unclear = not isinstance(error, Refused) or error.may_pass
+            if unclear and (root := await self._find(channel, key)):
+                return root
+            raise
+        return str(posted["ts"])
+
+    async def _find(self, channel: str, key: str) -> str | None:
+        with suppress(Unavailable):
+            newest = await call(self._client.conversations_history(channel=channel, limit=50))
+            return next((it["ts"] for it in newest["messages"] if key_of(it) == key), None)
+        return None
 
     async def _join(self, channel: str) -> None:
         try:

@@ -7,7 +7,7 @@ from datetime import timedelta
 from bcrew import logs
 from bcrew.wording import word_error
 from bcrew_engine.debate.events import now
-from bcrew_engine.debate.journal import load
+from bcrew_engine.debate.loading import forget, load
 from bcrew_engine.errors import BcrewError
 from bcrew_engine.ports import Store
 
@@ -35,5 +35,6 @@ async def erase_old(store: Store, days: int) -> None:
         if (await load(store, debate_id)).updated_at >= oldest:
             continue
         await store.delete(debate_id)
+        forget(store, debate_id)
         with logs.about(debate_id):
             log.info("Debate %s was erased after %d days.", debate_id, days)

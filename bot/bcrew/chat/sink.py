@@ -138,6 +138,7 @@ class ThreadSink:
         if not verdict.weighed and (debate.turns_taken or debate.decision):
             file = Attachment(file_name(debate), as_markdown(debate) + "\n")
             await publisher.attach(f"{key}f", file)
+        await self._journal.record()  # A successor may have a newer outcome there.
         with suppress(Unavailable):  # The thread has the outcome, and must not wait for this.
             await self._surface.headline(debate.opened, headline(verdict))
 

@@ -1,0 +1,112 @@
+"""Moments too brief to hit from outside, with the bot in the test's own process."""
+
+import asyncio
+import os
+from contextlib import asynccontextmanager
+
+import pytest
+
+from bcrew.chat import desk
+from bcrew.chat.server import serve
+from bcrew.chat.shifts import Shifts
+from bcrew.settings import read_settings
+from bcrew.sources import Sources
+from bcrew.wiring import open_services, platforms
+from bcrew_adapters.chat.rota import Outcome
+from bcrew_engine.debate.driver import Driver
+from bcrew_engine.debate.events import EndRequested
+from bcrew_engine.errors import Unavailable
+from bcrew_engine.tasks import cancel
+from standins.audit import ENDED
+from standins.debates import until
+from standins.serving import open_thread, says, speeches
+from standins.slack import SlackServer
+
+PAUSED = "Go on, or sum up?"
+
+
+@pytest.fixture
+async def chat(models, monkeypatch):
+    for name in [name for name in os.environ if "proxy" in name.lower()]:
+        monkeypatch.delenv(name)
+    async with SlackServer() as server:
+        yield server
+
+
+@asynccontextmanager
+async def bot(chat, **env):
+    """By default no sweep comes to the rescue."""
+    defaults = {"BCREW_PACE": "0", "BCREW_LEASE_S": "600"}
+    sources = Sources({}, dict(os.environ) | defaults | chat.env | env)
+    async with open_services(read_settings(sources)) as services:
+        serving = asyncio.create_task(serve(services, platforms(sources)))
+        await chat.connected()
+        try:
+            yield services.store
+        finally:
+            await cancel(serving)
+
+
+@pytest.mark.parametrize("store", ["sqlite", pytest.param("redis", marks=pytest.mark.real_redis)])
+async def test_a_reply_after_the_last_look_at_the_log_is_answered(
+    chat, store, request, monkeypatch
+):
+    env = {"REDIS_URL": request.getfixturevalue("redis_url")} if store == "redis" else {}
+    rested, may_end, run = asyncio.Event(), asyncio.Event(), Shifts.run
+
+    async def lingering(self, debate_id):
+        if (outcome := await run(self, debate_id)) is Outcome.RESTED:
+            rested.set()
+            await may_end.wait()
+        return outcome
+
+    monkeypatch.setattr(Shifts, "run", lingering)
+    async with bot(chat, **env):
+        thread = await open_thread(chat, turns=1)
+        await until(rested.is_set)
+        await chat.reply(thread, "pm, still there?")
+        await until(lambda: chat.reactions(thread)["pm, still there?"])
+        may_end.set()
+        await says(chat, thread, "Product Manager says")
+
+
+async def test_a_reply_outlasts_any_number_of_failures_of_the_store(chat, monkeypatch):
+    monkeypatch.setattr(desk, "_STORE_WAIT_S", 0)
+    async with bot(chat) as store:
+        thread = await open_thread(chat, turns=1)
+        await says(chat, thread, PAUSED)
+        add, failures = store.add, iter(range(200))
+
+        async def failing(*arguments, **named):
+            if next(failures, None) is not None:
+                raise Unavailable("store.redis_down", address="redis://test")
+            return await add(*arguments, **named)
+
+        monkeypatch.setattr(store, "add", failing)
+        await chat.reply(thread, "pm, still there?")
+        await says(chat, thread, "Product Manager says")
+
+
+async def test_on_sqlite_too_a_sweep_takes_up_what_a_terminal_added(chat):
+    async with bot(chat, BCREW_LEASE_S="0.1") as store:
+        thread = await open_thread(chat, turns=1)
+        await says(chat, thread, PAUSED)
+        while await store.cards(busy=True):  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+        [debate_id] = await store.cards()
+        await store.add(debate_id, EndRequested(), key="from a terminal")
+        await says(chat, thread, ENDED)
+
+
+async def test_a_bug_pauses_its_debate_and_is_not_paid_for_again(chat, monkeypatch):
+    tries = []
+
+    async def broken(*arguments):
+        tries.append(arguments)
+        raise ZeroDivisionError
+
+    monkeypatch.setattr(Driver, "_speak", broken)
+    async with bot(chat, BCREW_LEASE_S="0.1"):
+        thread = await open_thread(chat)
+        await until(lambda: any(post.buttons for post in chat.posts(thread)))
+    assert (len(tries), speeches(chat, thread)) == (1, [])
