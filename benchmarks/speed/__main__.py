@@ -8,7 +8,7 @@ import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from benchmarks.speed import crowd, size, spending, waits
+from benchmarks.speed import crowd, local, size, spending, waits
 from benchmarks.speed.chart import chart
 from benchmarks.speed.children import Broken
 from benchmarks.speed.figures import Results
@@ -23,6 +23,7 @@ ROWS = {
     "crowd": crowd.crowd,
     "length": size.length,
     "listing": size.listing,
+    "local": local.local,
 }
 
 

@@ -48,6 +48,7 @@ class Child:
     """Those that are over."""
     speaking: dict[int, Speech] = field(default_factory=dict)
     """By debate."""
+    summary: str = ""
     last: dict[str, float] = field(default_factory=dict)
     """When each type of line was last printed."""
 
@@ -100,6 +101,8 @@ class Child:
             speech = self.speaking.pop(debate)
             speech.ended_at, speech.text = at, event["text"]
             self.speeches.append(speech)
+        elif kind == "ended":
+            self.summary = event["summary"]
 
 
 Running = AbstractAsyncContextManager[Child]
@@ -160,6 +163,7 @@ def bare(home: Path) -> dict[str, str]:
     """None of the user's keys, proxies or settings; and compiled modules, as an install has."""
     return {
         "PATH": os.environ.get("PATH", ""),
+        "HOME": str(Path.home()),
         "BCREW_HOME": str(home),
         "PYTHONPYCACHEPREFIX": str(_cache_folder() / "bytecode"),
     }

@@ -20,7 +20,7 @@ from standins.slack import SlackServer
 from standins.slack_things import Channel
 from standins.stores import redis_server
 
-_DEBATES, _RIVAL_DEBATES, _TURNS = 200, 100, 6
+_DEBATES, _RIVAL_DEBATES, _TURNS = 200, 100, 7
 _PATIENCE_S = 240
 
 
@@ -76,7 +76,7 @@ async def _ours() -> Load:
 
 
 async def _serve(slack: _Slack, child: Child) -> Load:
-    """Each debate has its own channel and opener. They open over the time of one speech."""
+    """Each debate has its own channel and opener. They open over the time of two speeches."""
     idle_s, memory_mb = child.cpu_s, 0.0
     async with asyncio.timeout(_PATIENCE_S):
         await asyncio.gather(*(_open(slack, number) for number in range(_DEBATES)))
@@ -90,7 +90,7 @@ async def _serve(slack: _Slack, child: Child) -> Load:
 
 
 async def _open(slack: _Slack, number: int) -> None:
-    await asyncio.sleep(number * READING_S / _DEBATES)
+    await asyncio.sleep(number * 2 * READING_S / _DEBATES)
     channel = f"C{number:05}"
     slack.workspace.channels[channel] = Channel(f"room-{number}", joined=True)
     await slack.brainstorm(

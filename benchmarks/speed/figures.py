@@ -35,7 +35,7 @@ class Figure:
             self.measure,
             self.form.format(self.ours),
             "" if self.theirs is None else self.form.format(self.theirs),
-            "" if self.ratio is None else f"{self.ratio:.2f}",
+            "" if self.ratio is None else f"{self.ratio:.3g}",
             target if self.most_ratio is None else f"ratio ≤ {self.most_ratio:g}",
             {True: "yes", False: "**no**", None: ""}[self.holds],
         ]

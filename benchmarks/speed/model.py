@@ -22,6 +22,8 @@ class Speed:
 
 
 HOSTED = Speed(0.4, 1 / 80)
+BRISK = Speed(0.04, 1 / 800)
+"""Ten times as fast: bids at pace 0 still start before the last speech is over."""
 INSTANT = Speed(0, 0)
 
 

@@ -1,4 +1,4 @@
-"""The rows about tokens and money. Time plays no part in them, so the model answers at once."""
+"""The rows about tokens and money. Time plays little part in them, so the model is sped up."""
 
 from collections.abc import Sequence
 from statistics import mean
@@ -9,14 +9,15 @@ from bcrew_adapters.llm.catalog import PROVIDERS
 from benchmarks.speed import children
 from benchmarks.speed.children import Broken, Side, autogen, bcrew_at_provider
 from benchmarks.speed.figures import DOLLARS, SHARE, TIMES, TOKENS, Figure, Results
-from benchmarks.speed.model import INSTANT, Call, serving
+from benchmarks.speed.model import BRISK, INSTANT, Call, Speed, serving
 from benchmarks.speed.script import TOPIC
 
 _TURNS, _FEW_TURNS = 200, 20
 
 
 async def tokens(results: Results) -> None:
-    sides = await _turns(bcrew_at_provider), await _turns(autogen)
+    sides = await _turns(bcrew_at_provider, BRISK), await _turns(autogen, INSTANT)
+    paced = sum(call.input.tokens for it in await _turns(bcrew_at_provider, INSTANT) for call in it)
     each = [[sum(call.input.tokens for call in turn) for turn in side] for side in sides]
     few = [[call for turn in side[:_FEW_TURNS] for call in turn] for side in sides]
     every = [[call for turn in side for call in turn] for side in sides]
@@ -27,6 +28,9 @@ async def tokens(results: Results) -> None:
         Figure("Input tokens a turn, turns 160-200", TOKENS, *(mean(it[159:]) for it in each)),
         Figure("The same over that of turns 40-80", TIMES, *growth, most=1.1),
         Figure("Input tokens in 200 turns", TOKENS, *map(sum, each), most_ratio=0.25),
+        Figure(
+            "The same if bids read each speech whole, as at a pace", TOKENS, paced, sum(each[1])
+        ),
         Figure("Input tokens in 20 turns", TOKENS, *early, most_ratio=2),
         Figure("Price of 20 turns", DOLLARS, *(price(it, "openai") for it in few), most_ratio=1),
         Figure("Price of 200 turns", DOLLARS, *(price(it, "openai") for it in every)),
@@ -78,8 +82,8 @@ def _spoken(calls: Sequence[Call]) -> list[Call]:
     return [call for call in calls if call.job == "speech"]
 
 
-async def _turns(side: Side) -> list[list[Call]]:
-    async with serving(INSTANT) as model, side(model, _TURNS) as child:
+async def _turns(side: Side, speed: Speed) -> list[list[Call]]:
+    async with serving(speed) as model, side(model, _TURNS) as child:
         await child.turns(_TURNS)
     return by_turn(model.calls)[:_TURNS]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from decimal import Decimal
+from functools import cache
 
 from bcrew_adapters.llm.catalog import split_model
 from bcrew_engine.values import Usage
@@ -20,6 +21,11 @@ def cost_usd(usages: Iterable[Usage]) -> float | None:
         return None
 
 
+def load_prices(models: Iterable[str]) -> None:
+    """The table takes long enough to load that it should not wait for a debate's last line."""
+    cost_usd(Usage(model=model, input_tokens=0, output_tokens=0) for model in models)
+
+
 def _cost_usd(usage: Usage) -> Decimal:
     if split_model(usage.model)[0] in _FREE_PROVIDERS:
         return Decimal(0)
@@ -31,6 +37,7 @@ def _cost_usd(usage: Usage) -> Decimal:
     )
 
 
+@cache
 def _rate(model: str, *counted_as: str) -> Decimal:
     """Dollars for one token."""
     import genai_prices

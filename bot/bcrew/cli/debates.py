@@ -14,6 +14,7 @@ from bcrew.settings import Settings, read_settings
 from bcrew.terminal.sitting import USER, Deleted, Sitting
 from bcrew.wiring import Services, load_roster, open_services, platforms, store_name
 from bcrew.wording import in_language, word
+from bcrew_adapters.llm.prices import load_prices
 from bcrew_engine.debate.events import ContinueRequested, now
 from bcrew_engine.debate.journal import load
 from bcrew_engine.debate.state import Debate
@@ -76,7 +77,9 @@ def serve_chats(run: Invocation) -> None:
 
     async def hold() -> None:
         async with open_services(settings) as services:
-            await _prepare(run, services, list(load_roster(settings).agents.values()))
+            agents = list(load_roster(settings).agents.values())
+            await _prepare(run, services, agents)
+            load_prices(services.cast(agent).name for agent in agents)
             await serve(services, connections)
 
     asyncio.run(hold())

@@ -1,6 +1,9 @@
 """Finding a session by what the user called it."""
 
-from bcrew_engine.errors import BadInput
+from contextlib import suppress
+
+from bcrew_engine.debate.journal import load
+from bcrew_engine.errors import BadInput, Unavailable
 from bcrew_engine.ports import Card, Store
 from bcrew_engine.text import one_line
 
@@ -12,6 +15,9 @@ def newest_first(cards: dict[str, Card]) -> list[tuple[str, Card]]:
 async def resolve(store: Store, name: str) -> str:
     """An id, `last`, or the start of only one id."""
     name = one_line(name, 200)
+    # A whole id spares reading every card. A damaged session is still found among them.
+    with suppress(BadInput, Unavailable):
+        return (await load(store, name)).id
     ids = [debate_id for debate_id, _ in newest_first(await store.cards())]
     if name in ids:
         return name

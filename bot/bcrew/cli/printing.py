@@ -2,20 +2,24 @@
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+_MOST_ROWS_LAID_OUT = 200
+
 
 def print_table(columns: str, rows: Iterable[Sequence[Text]], *, wrapped: int = 1) -> None:
     """In a narrow terminal, only the last `wrapped` columns give way."""
-    names = columns.split("|")
-    if not sys.stdout.isatty():
-        # A row a line, whatever its length, so that grep and cut work.
-        lines = ([cell.plain for cell in row] for row in rows)
-        print("\n".join(map("\t".join, [names, *lines])), flush=True)
+    names, rows = columns.split("|"), list(rows)
+    if not sys.stdout.isatty() or len(rows) > _MOST_ROWS_LAID_OUT:
+        # A row a line, whatever its length, so that grep and cut work. And rich would take seconds.
+        lines = [names, *([cell.plain for cell in row] for row in rows)]
+        joined = _aligned(lines) if sys.stdout.isatty() else map("\t".join, lines)
+        print("\n".join(joined), flush=True)
         return
     fixed = (Column(name, no_wrap=True) for name in names[:-wrapped])
     folded = (Column(name, overflow="fold") for name in names[-wrapped:])
@@ -23,6 +27,17 @@ def print_table(columns: str, rows: Iterable[Sequence[Text]], *, wrapped: int = 
     for row in rows:
         table.add_row(*row)
     Console().print(table)
+
+
+def _aligned(lines: Sequence[Sequence[str]]) -> Iterator[str]:
+    *fixed, last = zip(*lines, strict=True)
+    return map("  ".join, zip(*map(_padded, fixed), last, strict=True))
+
+
+def _padded(column: Sequence[str]) -> list[str]:
+    widths = [len(cell) if cell.isascii() else cell_len(cell) for cell in column]
+    widest = max(widths)
+    return [cell + " " * (widest - width) for cell, width in zip(column, widths, strict=True)]
 
 
 def print_json(value: object) -> None:

@@ -1,0 +1,14 @@
+import sys
+
+from rich.text import Text
+
+from bcrew.cli.printing import print_table
+
+
+def test_a_long_list_in_a_terminal_is_aligned_a_row_a_line(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    rows = [("1", "끝남", "[bold]빵"), *(("22", "ended", "Bikes?"),) * 300]
+    print_table("ID|Status|Topic", ([*map(Text, row)] for row in rows))
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[:3] == ["ID  Status  Topic", "1   끝남    [bold]빵", "22  ended   Bikes?"]
+    assert len(lines) == 302
