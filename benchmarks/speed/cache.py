@@ -70,10 +70,13 @@ def _openai(request: Request, prefixes: list[Prefix]) -> tuple[list[Prefix], lis
     return sought[-_MARKS_READ:], [*marks, prefixes[-1]][-_MARKS_WRITTEN:]
 
 
+def schema_text(request: Request) -> str:
+    return json.dumps(request.schema, separators=(",", ":")) if request.schema else ""
+
+
 def _prefixes(request: Request) -> Iterator[Prefix]:
     """Providers put the schema before the messages, and charge for it."""
-    body = request.body
-    schema = json.dumps(request.schema, separators=(",", ":")) if request.schema else ""
+    body, schema = request.body, schema_text(request)
     key, size = hash((request.model, body.get("prompt_cache_key"), schema)), len(schema)
     system = [{"role": "system", "content": body["system"]}] if "system" in body else []
     for message in (*system, *body["messages"]):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
-from benchmarks.speed.cache import Lookup, PrefixCache
+from benchmarks.speed.cache import Lookup, PrefixCache, schema_text
 from benchmarks.speed.script import BYTES_PER_TOKEN, Job, Script, job_of
 from standins.models import Reply, Request
 from standins.models_events import FORMATS
@@ -22,8 +22,8 @@ class Speed:
 
 
 HOSTED = Speed(0.4, 1 / 80)
-BRISK = Speed(0.04, 1 / 800)
-"""Ten times as fast: bids at pace 0 still start before the last speech is over."""
+BRISK = Speed(0.08, 1 / 400)
+"""Five times as fast. Unlike an instant model, it keeps the order in which calls overlap."""
 INSTANT = Speed(0, 0)
 
 
@@ -34,10 +34,12 @@ class Call:
     prompt: str
     reply: str
     input: Lookup
+    schema_tokens: int = 0
+    """Of the input."""
 
     @property
     def output_tokens(self) -> int:
-        return math.ceil(len(self.reply) / BYTES_PER_TOKEN)
+        return _tokens(self.reply)
 
 
 class _Counted(Request):
@@ -57,7 +59,8 @@ class Model:
         api = "anthropic" if http.path.endswith("messages") else "openai"
         request = _Counted(api, await http.json(), http.headers)
         job, lookup = job_of(request), self._cache.look_up(request)
-        call = Call(job, request.model, request.text, self._script.answer(job, request), lookup)
+        reply, schema_tokens = self._script.answer(job, request), _tokens(schema_text(request))
+        call = Call(job, request.model, request.text, reply, lookup, schema_tokens)
         self.calls.append(call)
         request.tokens = lookup.tokens
         await asyncio.sleep(first_at - time.monotonic())
@@ -101,6 +104,10 @@ async def serving(speed: Speed) -> AsyncIterator[Model]:
         yield model
     finally:
         await runner.cleanup()
+
+
+def _tokens(text: str) -> int:
+    return math.ceil(len(text.encode()) / BYTES_PER_TOKEN)
 
 
 def _whole(call: Call) -> dict[str, object]:

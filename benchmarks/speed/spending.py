@@ -1,6 +1,7 @@
 """The rows about tokens and money. Time plays little part in them, so the model is sped up."""
 
 from collections.abc import Sequence
+from itertools import chain
 from statistics import mean
 
 import genai_prices
@@ -17,21 +18,19 @@ _TURNS, _FEW_TURNS = 200, 20
 
 async def tokens(results: Results) -> None:
     sides = await _turns(bcrew_at_provider, BRISK), await _turns(autogen, INSTANT)
-    paced = sum(call.input.tokens for it in await _turns(bcrew_at_provider, INSTANT) for call in it)
-    each = [[sum(call.input.tokens for call in turn) for turn in side] for side in sides]
-    few = [[call for turn in side[:_FEW_TURNS] for call in turn] for side in sides]
-    every = [[call for turn in side for call in turn] for side in sides]
+    each = [list(map(_input_tokens, side)) for side in sides]
+    few = [list(chain(*side[:_FEW_TURNS])) for side in sides]
+    every = [list(chain(*side)) for side in sides]
     growth = (mean(it[159:200]) / mean(it[39:80]) for it in each)
-    early = (sum(it[:_FEW_TURNS]) for it in each)
+    schemas = (sum(call.schema_tokens for call in it) for it in every)
     results.tokens_by_turn = dict(zip(("bcrew", "AutoGen"), each, strict=True))
     results.add(
         Figure("Input tokens a turn, turns 160-200", TOKENS, *(mean(it[159:]) for it in each)),
         Figure("The same over that of turns 40-80", TIMES, *growth, most=1.1),
         Figure("Input tokens in 200 turns", TOKENS, *map(sum, each), most_ratio=0.25),
-        Figure(
-            "The same if bids read each speech whole, as at a pace", TOKENS, paced, sum(each[1])
-        ),
-        Figure("Input tokens in 20 turns", TOKENS, *early, most_ratio=2),
+        Figure("Of those, in speeches", TOKENS, *(_input_tokens(_spoken(it)) for it in every)),
+        Figure("Of those, in JSON schemas", TOKENS, *schemas),
+        Figure("Input tokens in 20 turns", TOKENS, *map(_input_tokens, few), most_ratio=2),
         Figure("Price of 20 turns", DOLLARS, *(price(it, "openai") for it in few), most_ratio=1),
         Figure("Price of 200 turns", DOLLARS, *(price(it, "openai") for it in every)),
         Figure("Cached share of all input in 200 turns", SHARE, *map(cached_share, every)),
@@ -57,7 +56,7 @@ def by_turn(calls: Sequence[Call]) -> list[list[Call]]:
 
 
 def cached_share(calls: Sequence[Call]) -> float:
-    return sum(call.input.read for call in calls) / sum(call.input.tokens for call in calls)
+    return sum(call.input.read for call in calls) / _input_tokens(calls)
 
 
 def price(calls: Sequence[Call], provider: str) -> float:
@@ -76,6 +75,10 @@ def _usage(call: Call) -> genai_prices.Usage:
         cache_write_tokens=call.input.written,
         output_tokens=call.output_tokens,
     )
+
+
+def _input_tokens(calls: Sequence[Call]) -> int:
+    return sum(call.input.tokens for call in calls)
 
 
 def _spoken(calls: Sequence[Call]) -> list[Call]:
