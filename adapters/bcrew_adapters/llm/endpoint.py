@@ -21,7 +21,9 @@ from bcrew_adapters.llm.wire import Failure, Piece
 _CLOSING_S = 0.1
 _CROWD = 24
 """More calls at once than one debate makes."""
-_GATHER_S = 0.15
+_GATHER_S = 0.004
+"""For each call under way."""
+_LONGEST_GATHER_S = 0.3
 
 
 class Endpoint:
@@ -50,7 +52,7 @@ class Endpoint:
                 while not events.over and (chunk := await response.content.readany()):
                     yield events.feed(chunk)
                     if self._streams > _CROWD and not events.over:
-                        await _gather(response)
+                        await _gather(response, min(self._streams * _GATHER_S, _LONGEST_GATHER_S))
                 if events.failure:
                     raise events.failure
                 await _finish(response)
@@ -83,14 +85,14 @@ class Endpoint:
         return await send(request)
 
 
-async def _gather(response: aiohttp.ClientResponse) -> None:
+async def _gather(response: aiohttp.ClientResponse, seconds: float) -> None:
     """Let tokens collect in the socket: waking for each would take all of a busy process's time."""
     transport = response.connection and response.connection.transport
     if not transport or not transport.is_reading():
         return
     transport.pause_reading()
     try:
-        await asyncio.sleep(_GATHER_S)
+        await asyncio.sleep(seconds)
     finally:
         transport.resume_reading()
 

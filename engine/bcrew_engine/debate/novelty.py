@@ -1,7 +1,8 @@
 """Whether something has been said before. Code decides, as a model always finds its point new."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import takewhile
 
 from bcrew_engine.debate.evidence import is_opinion
 from bcrew_engine.debate.state import Debate, Speech
@@ -28,10 +29,8 @@ def discounted(bid: Bid, debate: Debate) -> float:
     speeches = debate.recent_speeches()
     older = len(speeches) - _speeches_since_reply(debate)
     made = [_makes_point(speech, bid.point) for speech in speeches]
-    stale = 0
-    for index in range(older, len(speeches)):
-        if speeches[index].agent.id == bid.agent:
-            stale = stale + 1 if _is_stale(speeches, index) else 0
+    own = (n for n in reversed(range(older, len(speeches))) if speeches[n].agent.id == bid.agent)
+    stale = len(list(takewhile(partial(_is_stale, speeches), own)))
     return bid.score * 0.5 ** max(any(made[:older]) + sum(made[older:]), stale)
 
 
@@ -52,9 +51,10 @@ def is_new(speech: Speech, debate: Debate) -> bool:
 def alike(point: str, other: str) -> bool:
     """Nearly the same words, with no new figure and no change of side."""
     ours, theirs = _keywords(point), _keywords(other)
+    if not ours or len(ours & theirs) < _SAME_POINT * len(ours | theirs):
+        return False
     brings_a_figure = any(word.isdigit() for word in ours - theirs)
-    shared = bool(ours) and len(ours & theirs) >= _SAME_POINT * len(ours | theirs)
-    return shared and not brings_a_figure and not _contradicts(point, other)
+    return not brings_a_figure and not _contradicts(point, other)
 
 
 def mentions(text: str, point: str) -> bool:

@@ -7,7 +7,7 @@ the recap of old talk; then to recent speeches, whole; and last to those between
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import chain, zip_longest
+from itertools import accumulate, chain, zip_longest
 
 from bcrew_engine.debate.evidence import constraints
 from bcrew_engine.documents import quoted
@@ -84,9 +84,10 @@ def ledger_text(ledger: Ledger, tokens: int, known: Sequence[Objection] = ()) ->
     unargued = [f"{letter}. {it.text} (not yet argued)" for letter, it in lettered if not it.argued]
     objections = [_objection(it) for it in reversed(ledger.objections)]
     ranked = [*filter(None, chain(*zip_longest(objections, reversed(argued)))), *unargued]
-    while sum(min(_cost(entry), _ENTRY_TOKENS) for entry in ranked) > max(0, tokens):
-        ranked.pop()
-    entries = _levelled([it for it in ranked if it not in map(_objection, known)], tokens)
+    totals = accumulate(min(_cost(entry), _ENTRY_TOKENS) for entry in ranked)
+    fitting = (entry for entry, total in zip(ranked, totals, strict=True) if total <= tokens)
+    left_out = set(map(_objection, known))
+    entries = _levelled([entry for entry in fitting if entry not in left_out], tokens)
     parts = {
         "Options:": sorted(entry for entry in entries if not entry.startswith("-")),
         "Open objections:": [entry for entry in reversed(entries) if entry.startswith("-")],
