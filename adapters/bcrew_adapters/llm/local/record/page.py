@@ -45,7 +45,7 @@ class Page:
 
     def _merit(self, text: str) -> float:
         told = [self.cue.topic, *(line.text for line in self.cue.lines if line.human)]
-        if figures(text).keys() - figures_given(" ".join(told)):
+        if set(figures(text)) - figures_given(" ".join(told)):
             return 0.1
         return min(1, novelty(text, self._written) * plainness(text) / _GOOD_ENOUGH)
 
