@@ -32,6 +32,8 @@ def _main(arguments, env, cwd, streams):
     for descriptor, file in enumerate(streams):
         os.dup2(os.open(file, os.O_RDWR), descriptor)
     sys.argv = ["bcrew", *arguments]
+    # It guards against a power cut, not against `kill -9`, and takes a fifth of the time.
+    os.fsync = lambda descriptor: None
     from bcrew.cli import main
 
     main()

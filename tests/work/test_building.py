@@ -5,6 +5,8 @@ import json
 import shutil
 import subprocess
 
+import pytest
+
 from standins.models import Refusal
 from work.rig import PYTEST, REQUEST, SUB, action, commit, files_in, git, part, plan, qa, writes
 
@@ -185,6 +187,16 @@ async def test_a_user_replaces_a_role_and_a_planner_that_never_learns_fails(rig,
     assert "Planner gave no usable answer" in run.err
     listed = json.loads((await rig.bcrew("agents", "list", "--json")).out)
     assert "planner" not in [agent["id"] for agent in listed]
+
+
+@pytest.mark.parametrize(
+    ("path", "replies", "why"),
+    [("calc.py", 16, "did not finish within 16"), ("nowhere.py", 8, "refused 8 actions")],
+)
+async def test_a_role_that_goes_round_in_circles_fails(rig, path, replies, why):
+    rig.script.next["explorer"] = [{"actions": [action("read", path)], "done": False}] * 20
+    run = await rig.build()
+    assert (run.code, len(rig.script.asked["explorer"]), why in run.err) == (1, replies, True)
 
 
 async def test_bad_input_is_refused_before_anything_is_made(rig, tmp_path):

@@ -1,8 +1,10 @@
 """Each gate, tripped by a model that cheats in its way. Then it turns honest, or runs out."""
 
+from standins.models import Refusal
 from work.rig import (
     CALC,
     PATHS,
+    SHOUT,
     SUB,
     TEST_CALC,
     TEST_SUB,
@@ -123,6 +125,22 @@ async def test_after_a_failure_qa_may_change_a_test_only_with_a_reason_and_if_it
     assert "not 7" in git(rig.repo, "log", "-1", rig.state["branch"])
 
 
+async def test_a_later_subtask_shares_the_design_and_must_not_break_an_earlier_one(rig):
+    script = rig.script
+    subtasks = [{"title": "Add sub"}, {"title": "Add shout"}]
+    script.next["planner"] = [plan("x") | {"tasks": [{"title": "Both", "subtasks": subtasks}]}]
+    script.next["architect"] = [design("calc.py", "words.py")]
+    script.next["implementer"] = [None, writes({"words.py": SHOUT, "calc.py": WRONG})]
+
+    run = await rig.build()
+
+    assert (run.code, rig.subjects()) == (0, ["Add shout", "Add sub"])
+    assert len(script.asked["architect"]) == 1
+    assert rig.setbacks("R1/T1/T1-S2") == [
+        f"GATE-2: These tests passed before and no longer do: {NEW}::test_sub."
+    ]
+
+
 async def test_gate_3_goes_back_to_planning_and_only_the_user_widens_the_scope(rig):
     script = rig.script
     script.next["architect"] = [design("deploy.py")]
@@ -182,3 +200,12 @@ async def test_past_its_attempts_a_subtask_fails_and_says_why(rig):
     status = await rig.status()
     assert (status["status"], status["tasks"][0]["subtasks"][0]["status"]) == ("failed", "failed")
     assert (await rig.bcrew("build", "resume")).code == 0
+
+
+async def test_a_test_contract_that_is_gone_allows_no_implementation(rig):
+    rig.script.next["implementer"] = [Refusal(401)]
+    assert ((await rig.build()).code, rig.state["phase"]) == (1, "implement")
+    (rig.folder / "contracts/R1/T1/T1-S1/test-contract.yaml").unlink()
+    assert (await rig.bcrew("build", "resume", "--attempts", "1")).code == 1
+    assert rig.setbacks() == ["GATE-1: There is no test contract with new tests in it."]
+    assert len(rig.script.asked["implementer"]) == 1

@@ -60,7 +60,7 @@ class Project:
                 for model in models.values():
                     await model.prepare()
                 language = write_in(build.request, self.settings.language)
-                yield Crew(Caller(services.cast, purse).fill, self.roles, language)
+                yield Crew(Caller(services.cast, purse), self.roles, language)
         except ModelError as error:
             cause = Presenter("terminal").fault(error.fault)
             raise Unavailable("cli.model_unusable", cause=cause) from None

@@ -25,7 +25,7 @@ async def plan_for(debate: Debate, caller: Caller, home: Path | None) -> Plan:
     job = outlining(request_from(debate))
     language = write_in(debate.opened.topic, debate.opened.rules.language)
     try:
-        return await Crew(caller.fill, {"planner": load_role("planner", home)}, language).do(job)
+        return await Crew(caller, {"planner": load_role("planner", home)}, language).do(job)
     except ModelError as error:
         raise Unavailable("plan.no_model", cause=Presenter("terminal").fault(error.fault)) from None
 

@@ -1,10 +1,12 @@
 """A role at work: it uses its tools until it hands in an answer that can be read."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
 from bcrew_engine import forms as f
+from bcrew_engine.budget import OverBudget
+from bcrew_engine.debate.calls import Caller
 from bcrew_engine.errors import BcrewError, InvalidReply, ModelError
 from bcrew_engine.values import Agent, Fault
 from bcrew_engine.work.ports import Files, Refused
@@ -12,11 +14,12 @@ from bcrew_engine.work.prompts import Job, Role, Step
 from bcrew_engine.work.tools import perform
 
 T = TypeVar("T")
-Fill = Callable[[Agent, f.Form[f.Fields]], Awaitable[f.Fields | Fault]]
 
 MOST_STEPS = 16
 MOST_REJECTIONS = 3
 _MOST_ACTIONS = 20
+_MOST_REFUSED_IN_A_ROW = 8
+_REFUSED = "Refused: "
 
 
 class Stuck(BcrewError):
@@ -25,7 +28,7 @@ class Stuck(BcrewError):
 
 @dataclass(frozen=True)
 class Crew:
-    fill: Fill
+    caller: Caller
     roles: Mapping[Role, Agent]
     language: str
     """The instruction that says which to write in."""
@@ -36,7 +39,7 @@ class Crew:
         agent, rejections = self.roles[job.role], 0
         notes: list[str] = []
         for left in range(MOST_STEPS, 0, -1):
-            reply = await self.fill(agent, Step(job, agent, self.language, tuple(notes), left))
+            reply = await self._ask(Step(job, agent, self.language, tuple(notes), left))
             try:
                 fields = _usable(reply)
                 if self._act(job, fields, notes):
@@ -46,7 +49,20 @@ class Crew:
                 if rejections == MOST_REJECTIONS:
                     raise Stuck("plan.rejected", role=agent.name, detail=str(error)) from None
                 notes.append(f"Your answer was sent back: {error}. Give it again, put right.")
+            recent = notes[-_MOST_REFUSED_IN_A_ROW:]
+            if (
+                sum(note.partition("\n")[2].startswith(_REFUSED) for note in recent)
+                == _MOST_REFUSED_IN_A_ROW
+            ):
+                raise Stuck("plan.all_refused", role=agent.name, count=_MOST_REFUSED_IN_A_ROW)
         raise Stuck("plan.out_of_steps", role=agent.name, steps=MOST_STEPS)
+
+    async def _ask(self, step: Step[T]) -> f.Fields | Fault:
+        # The local model's calls are counted but reserve nothing, so the purse would not refuse.
+        purse = self.caller.purse
+        if purse.spent >= purse.allowance.tokens:
+            raise OverBudget("debate", purse.allowance.tokens)
+        return await self.caller.fill(step.agent, step)
 
     def _act(self, job: Job[T], fields: f.Fields, notes: list[str]) -> bool:
         """Return whether the role has finished. It has not if a tool refused."""
@@ -63,7 +79,7 @@ class Crew:
                     raise Refused("you have no such tool")
                 result = perform({**action, "tool": tool}, self.files)
             except Refused as refusal:
-                result, finished = f"Refused: {refusal}.", False
+                result, finished = f"{_REFUSED}{refusal}.", False
             about = f.line(action.get("text"), 80) if tool == "search" else ""
             notes.append(f"> {tool} {f.line(action.get('path'))} {about}".rstrip() + f"\n{result}")
         return finished
