@@ -58,6 +58,7 @@ async def soak(options, folder):
                 *talk,
             )
             started = time.monotonic()
+            print(f"Faults are over after {options.seconds} s. Settling.", file=sys.stderr)
             results = await _settle(fleet, rooms)
             lines, passed = _report(rooms, results, faults)
             errors = sum(replica.err.count('"level": "ERROR"') for replica in fleet.replicas)

@@ -45,7 +45,7 @@ class Faults:
             fault = choice([Lost(), Lost(502), None, Refusal(503, 0, "Unavailable")])
             discord.front.faults.setdefault(choice(_DISCORD_CALLS), []).append(fault)
             self.counts["platform"] += 2
-            await asyncio.sleep(self.rng.uniform(0, 2))
+            await asyncio.sleep(self.rng.uniform(0, 4))
         unmet = [*slack.faults.values(), *discord.front.faults.values()]
         self.counts["platform"] -= sum(map(len, unmet))
         slack.faults.clear()

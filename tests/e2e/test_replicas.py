@@ -4,7 +4,9 @@ import asyncio
 import itertools
 import signal
 from dataclasses import replace
+from functools import partial
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 
@@ -21,6 +23,8 @@ from standins.serving import says, speeches
 pytestmark = [pytest.mark.real_redis, pytest.mark.timeout(240)]
 
 PAUSED = "Go on, or sum up?"
+STREAMED = "Tricycles?"
+"""On this topic a speech does not end before it is on show, however slow the machine."""
 # Where a call is held: its name, whether it has taken effect, and how many such calls pass first.
 IN_A_TURN = {
     "slack": [("chat.postMessage", done, skip) for done in (False, True) for skip in (1, 2)],
@@ -54,9 +58,21 @@ def streaming(request):
     return Reply([f"{first} {rest[0]} {rest[1]}", " " + " ".join(rest[2:])], chunk_delay_s=0.3)
 
 
+def is_on_discord(fleet, word):
+    channels = fleet.discord.world.channels.values()
+    return any(post.content.startswith(word) for it in channels for post in it.messages.values())
+
+
 @pytest.fixture
 async def fleet(models, tmp_path):
-    models.script = streaming
+    def script(request):
+        reply = streaming(request)
+        if isinstance(reply, Reply) and STREAMED in request.text:
+            shown = partial(is_on_discord, fleet, reply.chunks[0].split()[0])
+            return replace(reply, hold=SimpleNamespace(wait=partial(until, shown, 200)))
+        return reply
+
+    models.script = script
     async with fleet_in(tmp_path, {"BCREW_PACE": "0", "BCREW_LEASE_S": "3"}) as fleet:
         yield fleet
     for replica in fleet.replicas:
@@ -64,9 +80,9 @@ async def fleet(models, tmp_path):
     assert fleet.slack.violations == fleet.discord.violations == []
 
 
-async def open_debate(fleet, chat, turns=1, agents="devil"):
+async def open_debate(fleet, chat, turns=1, agents="devil", topic="Bikes?"):
     channel = await fleet.new_channel(chat)
-    command = await chat.brainstorm("Bikes?", agents=agents, turns=turns, channel=channel)
+    command = await chat.brainstorm(topic, agents=agents, turns=turns, channel=channel)
     thread = await command.thread()
     await eventually(lambda: fleet.id_of(thread))
     return thread
@@ -108,7 +124,7 @@ async def hold_at_every_point(fleet, chat):
         held.append((chat, thread, gate, ENDED))
     for call, done, skip in IN_A_TURN[platform]:
         gate = gates_of(chat).set(call, carried_out=done, skip=skip)
-        thread = await open_debate(fleet, chat)
+        thread = await open_debate(fleet, chat, topic=STREAMED if "edit" in call else "Bikes?")
         await until(gate.reached.is_set)
         held.append((chat, thread, gate, PAUSED))
     return held

@@ -110,3 +110,20 @@ async def test_a_bug_pauses_its_debate_and_is_not_paid_for_again(chat, monkeypat
         thread = await open_thread(chat)
         await until(lambda: any(post.buttons for post in chat.posts(thread)))
     assert (len(tries), speeches(chat, thread)) == (1, [])
+
+
+async def test_a_fenced_driver_that_is_stuck_in_a_call_gives_up_its_shift(chat, monkeypatch):
+    outcomes, run = [], Shifts.run
+
+    async def noted(self, debate_id):
+        outcomes.append(await run(self, debate_id))
+        return outcomes[-1]
+
+    monkeypatch.setattr(Shifts, "run", noted)
+    gate = chat.gates.set("chat.postMessage", carried_out=False, skip=1)
+    async with bot(chat, BCREW_LEASE_S="0.1") as store:
+        await open_thread(chat)
+        await until(gate.reached.is_set)
+        await store.claim(*await store.cards())
+        await until(lambda: outcomes, within_s=20)
+    assert outcomes[0] is Outcome.FENCED

@@ -27,8 +27,8 @@ REACTION_TIMEOUT_S = 2.0
 
 
 class SlackSurface:
-    # Of 50, which leaves some for finding lost posts.
-    readings_a_minute = 35
+    # Half of Slack's 50: a debate that must find a lost post stands still until it can.
+    readings_a_minute = 25
 
     def __init__(
         self, desk: Desk, client: Client, reader: Reader, socket: SocketModeClient

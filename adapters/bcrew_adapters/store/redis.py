@@ -88,6 +88,7 @@ class RedisStore:
         self._claim = client.register_script(scripts.CLAIM)
         self._delete = client.register_script(scripts.DELETE)
         self._tally = client.register_script(scripts.TALLY)
+        self._raise = client.register_script(scripts.RAISE)
 
     @asynccontextmanager
     async def listening(self) -> AsyncIterator["RedisStore"]:
@@ -148,6 +149,12 @@ class RedisStore:
 
     async def claim(self, debate_id: str) -> int:
         return int(await self._call(self._claim([_log(debate_id), _EPOCHS], [debate_id])))
+
+    async def epoch(self, debate_id: str) -> int:
+        return int(await self._call(self._client.hget(_EPOCHS, debate_id)) or 0)
+
+    async def raise_to(self, key: str, value: int) -> int:
+        return int(await self._call(self._raise([f"bcrew:tally:{key}"], [value, TALLY_LIFE_S])))
 
     async def append(
         self, debate_id: str, events: Sequence[DriverEvent], card: Card, *, epoch: int, after: int

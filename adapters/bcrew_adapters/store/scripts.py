@@ -59,3 +59,9 @@ end
 for i = changed + 1, #KEYS do count(i, amount) end
 return 0
 """
+RAISE = """
+local old = redis.call('GET', KEYS[1]) or '0'
+if tonumber(old) >= tonumber(ARGV[1]) then return old end
+redis.call('SET', KEYS[1], ARGV[1], 'EX', ARGV[2])
+return ARGV[1]
+"""

@@ -155,6 +155,15 @@ class SqliteStore:
 
         return await self._run(claim, write=True)
 
+    async def epoch(self, debate_id: str) -> int:
+        return await self._run(lambda db: _epoch(db, debate_id))
+
+    async def raise_to(self, key: str, value: int) -> int:
+        def raise_to(db: Connection) -> int:
+            return _count(db, key, max(0, value - _count(db, key, 0)))
+
+        return await self._run(raise_to, write=True)
+
     async def append(
         self, debate_id: str, events: Sequence[DriverEvent], card: Card, *, epoch: int, after: int
     ) -> None:

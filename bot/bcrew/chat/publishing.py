@@ -1,6 +1,6 @@
 """Putting one whole post, and perhaps its file, in a thread, or saying there why it is missing."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Iterable, Sequence
 
 from bcrew.chat.trail import Posted
 from bcrew.presenter import Presenter
@@ -41,7 +41,7 @@ class Publisher:
     async def attach(self, key: str, file: Attachment) -> None:
         try:
             if not self._adopt(file):
-                self._posted.ids.append(await self._surface.attach(self._thread, key, file))
+                await self._send(file, self._surface.attach(self._thread, key, file))
         except PostRejected as error:
             text = word("chat.not_attached", problem=self._presenter.error(error))
             await self.publish(Post(f"{key}x", text))
@@ -66,10 +66,13 @@ class Publisher:
             self._posted.ids.append(await self._surface.edit(self._thread, post_id, part))
         for part in parts[len(begun) :]:
             if not self._adopt(part):
-                self._posted.unanswered = part
-                self._posted.ids.append(await self._surface.send(self._thread, part))
-                self._posted.unanswered = None
-                self._adoptable = []  # Anything older would now be out of order.
+                await self._send(part, self._surface.send(self._thread, part))
+
+    async def _send(self, item: Post | Attachment, sending: Awaitable[str]) -> None:
+        self._posted.unanswered = item
+        self._posted.ids.append(await sending)
+        self._posted.unanswered = None
+        self._adoptable = []  # Anything older would now be out of order.
 
     def _adopt(self, wanted: Post | Attachment) -> bool:
         for index, post in enumerate(self._adoptable):

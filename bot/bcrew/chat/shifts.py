@@ -1,17 +1,17 @@
 """One driver's time on a debate in a thread, from its claim to its outcome."""
 
+import asyncio
 import logging
-import time
 from collections.abc import Awaitable, Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, cast
 from uuid import uuid4
 
 from bcrew import logs
 from bcrew.chat.background import Background
 from bcrew.chat.sink import ThreadSink
+from bcrew.chat.slices import Slice
 from bcrew.chat.trail import Trail, next_to_show
 from bcrew.wiring import Services
 from bcrew.wording import in_language, word_error
@@ -20,9 +20,9 @@ from bcrew_adapters.chat.surface import Surface
 from bcrew_engine.debate.driver import Driver
 from bcrew_engine.debate.events import PauseRequested
 from bcrew_engine.debate.journal import Journal, load
-from bcrew_engine.errors import BadInput, BcrewError, Fenced
-from bcrew_engine.model import Model
-from bcrew_engine.values import Agent, Thread
+from bcrew_engine.errors import BadInput, BcrewError, Fenced, Unavailable
+from bcrew_engine.tasks import cancel
+from bcrew_engine.values import Thread
 
 log = logging.getLogger(__name__)
 
@@ -51,15 +51,7 @@ class Shifts:
 
     async def run(self, debate_id: str) -> Outcome:
         with logs.about(debate_id):
-            try:
-                return await self._claim(debate_id)
-            except BadInput:
-                return Outcome.RESTED  # It was deleted.
-            except BcrewError as error:
-                log.warning("Debate %s will be tried again: %s", debate_id, word_error(error))
-            except Exception:
-                log.exception("Debate %s could not be taken up.", debate_id)
-            return Outcome.CUT_OFF
+            return await _guarded(debate_id, self._claim(debate_id))
 
     async def _claim(self, debate_id: str) -> Outcome:
         opened = (await load(self._store, debate_id)).opened
@@ -68,33 +60,50 @@ class Shifts:
         surface = await self._surface(thread.platform)
         if self._leaving:
             return Outcome.HANDED_OVER
-        with self._store.bell(debate_id) as bell, in_language(opened.topic, opened.rules.language):
-            journal = await Journal.claim(self._store, debate_id, bell)
+        epoch = await self._store.claim(debate_id)
+        with in_language(opened.topic, opened.rules.language):
+            holding = self.tidying.run(_guarded(debate_id, self._hold(debate_id, epoch, surface)))
+        try:
+            return await self._until_done_or_fenced(holding, debate_id, epoch)
+        except asyncio.CancelledError:
+            await cancel(holding)
+            raise
+
+    async def _until_done_or_fenced(
+        self, holding: asyncio.Task[Outcome], debate_id: str, epoch: int
+    ) -> Outcome:
+        """A fenced driver may be waiting for a rate limit. It is left to end by itself.
+
+        While its shift lasted it would renew the lease, even for a successor that had died.
+        """
+        while not (await asyncio.wait([holding], timeout=self._services.settings.lease_s / 2))[0]:
+            with suppress(Unavailable):
+                if await self._store.epoch(debate_id) != epoch:
+                    return Outcome.FENCED
+        return holding.result()
+
+    async def _hold(self, debate_id: str, epoch: int, surface: Surface) -> Outcome:
+        with self._store.bell(debate_id) as bell:
+            journal = Journal(self._store, await load(self._store, debate_id), epoch, bell)
+            trail = Trail(self._store, surface, journal.debate)
+            sink = ThreadSink(surface, trail, journal, on_gone=partial(self._pause, debate_id))
             self._journals.add(journal)
             if self._leaving:
                 journal.leave()
+            outcome = Outcome.FENCED
             try:
-                return await self._hold(journal, surface, thread)
+                async with aclosing(sink):
+                    outcome = await self._drive(journal, sink, trail.thread)
+            except Fenced:
+                log.info("Debate %s was deleted, or taken over by another process.", debate_id)
             finally:
                 self._journals.remove(journal)
-
-    async def _hold(self, journal: Journal, surface: Surface, thread: Thread) -> Outcome:
-        debate_id = journal.debate.id
-        trail = Trail(self._store, surface, journal.debate)
-        sink = ThreadSink(surface, trail, journal, on_gone=partial(self._pause, debate_id))
-        outcome = Outcome.FENCED
-        try:
-            async with aclosing(sink):
-                outcome = await self._drive(journal, sink, thread)
-        except Fenced:
-            log.info("Debate %s was deleted, or taken over by another process.", debate_id)
-        finally:
-            if outcome is Outcome.FENCED and (posted := sink.unrecorded(journal.debate)):
-                self.tidying.run(trail.take_back(posted))
-        return outcome
+                if outcome is Outcome.FENCED and (posted := sink.unrecorded(journal.debate)):
+                    self.tidying.run(trail.take_back(posted))
+            return outcome
 
     async def _drive(self, journal: Journal, sink: ThreadSink, thread: Thread) -> Outcome:
-        part = _Slice(self._services, self._slice_s)
+        part = Slice(self._services, self._slice_s)
         tuning = replace(self._services.tuning(thread), slice_is_over=part.is_over)
         debate_id, in_the_way = journal.debate.id, next_to_show(journal.debate)
         try:
@@ -118,32 +127,13 @@ class Shifts:
         await self._store.add(debate_id, PauseRequested(), key=uuid4().hex)
 
 
-class _Slice:
-    """It lasts its time, and then for as long as a form, such as a recap, is being filled."""
-
-    def __init__(self, services: Services, seconds: float) -> None:
-        self._services = services
-        self._ends = time.monotonic() + seconds
-        self.forms = 0
-
-    def is_over(self) -> bool:
-        return not self.forms and time.monotonic() >= self._ends
-
-    def cast(self, agent: Agent) -> Model:
-        return cast(Model, _Watched(self._services.cast(agent), self))
-
-
-class _Watched:
-    def __init__(self, model: Model, part: _Slice) -> None:
-        self._model = model
-        self._slice = part
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._model, name)
-
-    async def fill(self, *arguments: Any) -> Any:
-        self._slice.forms += 1
-        try:
-            return await self._model.fill(*arguments)
-        finally:
-            self._slice.forms -= 1
+async def _guarded(debate_id: str, work: Awaitable[Outcome]) -> Outcome:
+    try:
+        return await work
+    except BadInput:
+        return Outcome.RESTED  # It was deleted.
+    except BcrewError as error:
+        log.warning("Debate %s will be tried again: %s", debate_id, word_error(error))
+    except Exception:
+        log.exception("Debate %s could not be taken up.", debate_id)
+    return Outcome.CUT_OFF

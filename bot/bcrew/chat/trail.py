@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from bcrew_adapters.chat.rota import retry_s
-from bcrew_adapters.chat.surface import Found, Post, Surface
+from bcrew_adapters.chat.surface import Attachment, Found, Post, Surface
 from bcrew_engine.debate.events import Event, Shown
 from bcrew_engine.debate.journal import load
 from bcrew_engine.debate.state import Debate
@@ -28,7 +28,7 @@ class Posted:
 
     position: int = 0
     ids: list[str] = field(default_factory=list)
-    unanswered: Post | None = None
+    unanswered: Post | Attachment | None = None
     """Sent, and perhaps taken."""
 
 
