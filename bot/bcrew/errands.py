@@ -35,7 +35,7 @@ async def plan(services: Services, debate: Debate) -> str:
     from bcrew.work.planning import plan_checklist
 
     async with _caller(services, debate) as caller:
-        return await plan_checklist(debate, caller)
+        return await plan_checklist(debate, caller, services.settings.home)
 
 
 @asynccontextmanager

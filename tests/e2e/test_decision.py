@@ -120,3 +120,14 @@ async def test_export_and_delete_work_at_the_keyboard(models):
         assert await bcrew.finish() == 0
     assert [file.read_text("utf-8")[:8] for file in Path().glob("debate-*.md")] == ["# Bikes?"] * 2
     assert (await run("sessions", "list", "--json")).out.strip() == "[]"
+
+
+async def test_a_debate_in_a_repository_gets_its_knowledge_or_a_warning(models):
+    for folder in (".git", ".bcrew"):
+        Path(folder).mkdir()
+    Path(".bcrew/knowledge.yaml").write_text("decisions:\n  - Money is kept in cents.\n")
+    await run("start", "Bikes?", "--turns", "1")
+    assert "Money is kept in cents." in models.requests[0].text
+    Path(".bcrew/knowledge.yaml").write_text("decisions: [")
+    bcrew = await run("start", "Bikes?", "--turns", "1")
+    assert (bcrew.code, "knowledge.yaml" in bcrew.err) == (0, True)

@@ -160,3 +160,14 @@ async def test_the_crew_can_be_picked_and_added_to_by_description(chat, models):
         await says(chat, thread, "Scrooge joins the crew.")
         await chat.reply(thread, "!bcrew ask scrooge can we afford it?")
         await until(lambda: "Scrooge" in speeches(chat, thread)[-1].name)
+
+
+async def test_a_decision_is_broken_into_a_checklist(chat, models):
+    async with serving(chat):
+        thread = await open_thread(chat, turns=1)
+        await says(chat, thread, ASKS)
+        await chat.reply(thread, "!bcrew end")
+        await says(chat, thread, "The debate has ended.")
+        await chat.reply(thread, "!bcrew plan")
+        await says(chat, thread, "T1-S1")
+    assert "Pilot one street" in models.requests[-1].text

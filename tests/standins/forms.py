@@ -67,6 +67,13 @@ def answer(prompt_text, schema):
     keys = schema["properties"]
     if "option_1" in keys:
         return sheet(prompt_text)
+    if "tasks" in keys:
+        step = {"title": "Take orders", "done_when": "One is stored.", "kind": "change"}
+        return {
+            "title": "Pilot",
+            "assumptions": [],
+            "tasks": [{"title": "Orders", "subtasks": [step]}],
+        }
     if "failure" in keys:
         return {"failure": "Nobody orders twice.", "test": "Take deposits."}
     return frame() if "options" in keys else OUTLOOK if "risks" in keys else filled(schema)

@@ -13,14 +13,15 @@ from bcrew.presenter import Presenter
 from bcrew.settings import Settings, read_settings
 from bcrew.terminal.sitting import USER, Deleted, Sitting
 from bcrew.wiring import Services, load_roster, open_services, platforms, store_name
-from bcrew.wording import in_language, word
+from bcrew.wording import in_language, word, word_error
 from bcrew_adapters.llm.prices import load_prices
+from bcrew_adapters.workspace.layout import Layout
 from bcrew_engine.debate.events import ContinueRequested, now
 from bcrew_engine.debate.journal import load
 from bcrew_engine.debate.state import Debate
-from bcrew_engine.errors import BadInput, ModelError, Unavailable
+from bcrew_engine.errors import BadInput, BcrewError, ModelError, Unavailable
 from bcrew_engine.ports import Store
-from bcrew_engine.values import Agent
+from bcrew_engine.values import Agent, Document
 
 
 def start(
@@ -34,7 +35,7 @@ def start(
 ) -> int:
     roster = load_roster(settings)
     asked = Request(topic, agents).open(USER, roster, settings)
-    asked = asked.model_copy(update={"documents": read_documents(documents)})
+    asked = asked.model_copy(update={"documents": (*read_documents(documents), *_knowledge(run))})
 
     async def hold() -> int:
         async with open_services(settings) as services:
@@ -83,6 +84,23 @@ def serve_chats(run: Invocation) -> None:
             await serve(services, connections)
 
     asyncio.run(hold())
+
+
+def _knowledge(run: Invocation) -> list[Document]:
+    """What builds have learnt in the repository around the current folder, if anything."""
+    layout = Layout.around(Path.cwd())
+    if not layout or not layout.knowledge.is_file():
+        return []
+    from bcrew.work.knowledge import for_debate
+
+    try:
+        text = for_debate(layout.checkout)
+    except BcrewError as error:
+        run.diagnostics.say(word_error(error), "yellow")
+        return []
+    if text:
+        run.diagnostics.say(word("cli.knowledge", file=layout.knowledge), "dim")
+    return [Document(name=layout.knowledge.name, text=text)] if text else []
 
 
 async def _prepare(run: Invocation, services: Services, crew: Sequence[Agent]) -> None:
