@@ -3,6 +3,7 @@
 import asyncio
 import os
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 import pytest
 
@@ -120,10 +121,27 @@ async def test_a_fenced_driver_that_is_stuck_in_a_call_gives_up_its_shift(chat, 
         return outcomes[-1]
 
     monkeypatch.setattr(Shifts, "run", noted)
-    gate = chat.gates.set("chat.postMessage", carried_out=False, skip=1)
+    # The first post takes two calls, as the bot must join the channel.
+    gate = chat.gates.set("chat.postMessage", carried_out=False, skip=2)
     async with bot(chat, BCREW_LEASE_S="0.1") as store:
         await open_thread(chat)
         await until(gate.reached.is_set)
         await store.claim(*await store.cards())
         await until(lambda: outcomes, within_s=20)
     assert outcomes[0] is Outcome.FENCED
+
+
+async def test_copies_that_two_dead_drivers_left_are_cut_down_to_one(chat):
+    gate = chat.gates.set("files.completeUploadExternal", carried_out=True)
+    async with bot(chat):
+        thread = await open_thread(chat, turns=1)
+        await says(chat, thread, PAUSED)
+        await chat.reply(thread, "!bcrew end")
+        await until(gate.reached.is_set)
+    workspace, posts = chat.workspace, chat.posts(thread)
+    twin = replace(posts[-1], ts=workspace.next_ts())
+    workspace.messages[twin.ts] = twin
+    workspace.uploads["F9"] = replace(workspace.uploads["F0"], ts=workspace.next_ts())
+    async with bot(chat):
+        await says(chat, thread, ENDED)
+    assert (chat.posts(thread)[:-1], len(chat.files(thread))) == (posts, 1)

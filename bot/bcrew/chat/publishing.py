@@ -26,7 +26,7 @@ class Publisher:
         self._posted = posted
         self._found = found
         self._adoptable = list(found)
-        self._parts: list[Post] = []
+        self._parts: list[Post | Attachment] = []
 
     async def publish(self, post: Post, begun: tuple[str, ...] = ()) -> None:
         """`begun` are the posts that show it unfinished."""
@@ -40,7 +40,9 @@ class Publisher:
 
     async def attach(self, key: str, file: Attachment) -> None:
         try:
-            if not self._adopt(file):
+            if self._adopt(file):
+                self._parts.append(file)
+            else:
                 await self._send(file, self._surface.attach(self._thread, key, file))
         except PostRejected as error:
             text = word("chat.not_attached", problem=self._presenter.error(error))

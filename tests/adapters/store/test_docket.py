@@ -40,8 +40,8 @@ async def rota_of(kind, shifts, folder):
 @pytest.mark.parametrize("kind", ["docket", "local"])
 async def test_a_debate_has_one_shift_at_a_time_until_it_rests(kind, tmp_path):
     async with rota_of(kind, shifts := Shifts(), tmp_path) as rota:
+        await rota.add("a")
         for number, outcome in enumerate([Outcome.FAILED, Outcome.CUT_OFF, Outcome.RESTED]):
-            await rota.add("a") if number == 0 else None
             await until(lambda: len(shifts.begun) > number)  # noqa: B023
             await asyncio.gather(*(rota.add("a") for _ in range(5)))
             await asyncio.sleep(0.1)
