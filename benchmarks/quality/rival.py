@@ -59,7 +59,7 @@ class Asking(f.Form[Answer]):
         argument = self._text(max(1, round(self.words / _WORDS_PER_SENTENCE)))
         schema = f.object_of(
             **dict.fromkeys(self._keys, argument),
-            options=f.two_or_more(f.STRING),
+            options=f.two_or_more(self._text(1)),
             **dict.fromkeys(_CLOSING, self._text(1)),
         )
         task = join(_TASK.format(turns=self.turns, words=self.words), f.asking_for(schema))

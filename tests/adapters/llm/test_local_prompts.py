@@ -181,9 +181,11 @@ async def test_the_last_to_open_asks_for_a_fact_if_none_was_given():
 
 
 async def test_a_figure_about_the_humans_has_to_be_theirs():
-    replies = " fit your 14 vans. ", " fit your 3 vans. "
+    replies = " sell one of your 14 vans. ", " sell one of your 3 vans. "
     asked = cue("speak", TECH, human("We own 3 vans."), DOUBT)
-    assert (await written(speeches.speak, asked, *replies)).endswith("your 3 vans.")
+    text = await written(speeches.speak, asked, *replies)
+    assert "your 3 vans" in text
+    assert "14" not in text
 
 
 def test_a_speech_sees_the_passage_that_matters_most():

@@ -27,7 +27,7 @@ async def fill(call: Call, prompt: hosted.Prompt, context_tokens: int) -> Fields
 
 
 def bounded(schema: Schema, chars: int) -> Schema:
-    if "enum" in schema:
+    if "enum" in schema or "pattern" in schema:
         return schema
     if "properties" in schema:
         parts = {name: bounded(part, chars) for name, part in schema["properties"].items()}
