@@ -95,7 +95,9 @@ async def test_a_running_build_keeps_out_writers_is_watched_and_is_stopped(rig):
     assert (await rig.bcrew("build", "stop")).code == 0
 
     assert ((await first.finished()).code, (await watch.finished()).code) == (130, 0)
-    assert [json.loads(line)["status"] for line in watch.out.splitlines()] == ["active", "stopped"]
+    # The call that was cut short is counted first, which the watcher may or may not catch.
+    *earlier, last = (json.loads(line)["status"] for line in watch.out.splitlines())
+    assert (set(earlier), last) == ({"active"}, "stopped")
 
     again = rig.start("build", "resume")
     await again.reaches(lambda: len(rig.script.asked["architect"]) == 2)

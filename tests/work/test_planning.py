@@ -14,7 +14,7 @@ from bcrew_engine.debate.calls import Caller
 from bcrew_engine.decision.record import Criterion, Decision, Option, Outlook, Sheet
 from bcrew_engine.errors import BadInput, InvalidReply, Unavailable
 from bcrew_engine.values import Usage
-from bcrew_engine.work.plan import is_only_tests, read_plan, revised
+from bcrew_engine.work.plan import is_only_tests, left_out, read_plan, revised
 from bcrew_engine.work.planning import request_from
 from standins.debates import debate_of, opened, reply, speech
 from standins.models import Refusal
@@ -121,6 +121,10 @@ def test_what_a_chat_calls_loads_nothing_of_the_workspace():
         "Unit tests",
         "Testing",
         "Test the new endpoint",
+        "Test sub with negative numbers",
+        "Testing edge cases",
+        "Write specs for the parser",
+        "Add parser tests",
         "Improve test coverage",
         "Cover sub with unit tests",
         "파서 단위 테스트 작성",
@@ -141,6 +145,10 @@ def test_a_title_that_is_only_about_tests_is_known(title):
         "Add a command to run tests",
         "List tests in the report",
         "Support A/B tests",
+        "Create A/B tests for a campaign",
+        "Add product specs to the catalog page",
+        "Add blood tests to the patient record",
+        "Test mode for payments",
         "Show the latest contests",
         "파서 구현 및 테스트 작성",
     ],
@@ -172,3 +180,13 @@ def test_a_new_plan_keeps_what_is_finished():
     new = revised(old, {"T1-S1"}, rest, old.paths)
     assert [(it.id, it.title) for it in new.subtasks] == [("T1-S1", "a"), ("T3-S1", "c")]
     assert new.paths == (*old.paths, "new")
+
+
+@pytest.mark.parametrize(
+    ("titles", "missing"), [("bbc", ""), ("CBdb", ""), ("bc", "b"), ("bbd", "c"), ("a", "bbc")]
+)
+def test_what_a_new_plan_leaves_out_is_known_by_title(titles, missing):
+    old = read_plan(plan(*"abbc"), in_repository=True)
+    rest = read_plan(plan(*titles), in_repository=True, first_task=5)
+    new = revised(old, {"T1-S1"}, rest, old.paths)
+    assert [it.title for it in left_out(old, new, {"T1-S1"})] == list(missing)

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from bcrew_adapters.workspace.detection import detect
 from bcrew_adapters.workspace.reports import read_report
 from bcrew_agents.roles import load_role
+from bcrew_engine.errors import InvalidReply
 from bcrew_engine.language import write_in
 from bcrew_engine.work import gates, jobs, planning, scope
 from bcrew_engine.work.contracts import Invariant, Promise, QaContract
@@ -41,6 +42,7 @@ def test_a_scope_is_files_folders_and_patterns():
     "path",
     [
         *["tests/data.json", "a/test_x.py", "x_test.go", "a.spec.ts", "src/FooTest.java"],
+        *["spec/a_spec.rb", "spec/fixtures/a.yml", "tests/a_spec.py", "spec/test_a.py"],
         *["a/conftest.py", "pytest.ini", "setup.cfg", "tox.ini", "SiteCustomize.py", "x.pth"],
         *["x.dist-info/entry_points.txt", "package.json", "jest.config.js", "Makefile"],
         *["ci/check.sh", "run", "my.ini", "pytest.py", "src/pluggy/__init__.py", "xml/__init__.py"],
@@ -52,7 +54,11 @@ def test_the_implementer_may_not_write(path):
 
 
 @pytest.mark.parametrize(
-    "path", ["lib.py", "contest.py", "latest.py", "app/json.py", "attest/a.py"]
+    "path",
+    [
+        *["lib.py", "contest.py", "latest.py", "app/json.py", "attest/a.py"],
+        *["shop/product_spec.py", "src/a/spec/model.py", "spec/api.md", "docs/spec/api.yaml"],
+    ],
 )
 def test_the_implementer_may_write(path):
     gates.hands_off([Change(path, None, "")], "pytest --doctest-modules lib.py")
@@ -98,10 +104,26 @@ def test_anything_that_reaches_an_old_test_needs_a_reason(after):
     gates.tests_kept(edits, ["tests/test_x.py"])
 
 
-def test_in_another_language_only_added_lines_are_free():
-    assert not edit_of(Change("a.test.js", "a\nb\n", "x\na\ny\nb\n")).disturbed
+def test_in_another_language_only_appended_lines_are_free():
+    assert not edit_of(Change("a.test.js", "a\nb", "a\nb\nc\n")).disturbed
+    assert edit_of(Change("a.test.js", "a\nb\n", "a\nreturn\nb\n")).disturbed
     assert edit_of(Change("a.test.js", "a\nb\n", "a\nB\n")).disturbed
     assert edit_of(Change("a.test.js", "", None)).removed
+
+
+def test_a_helper_may_be_added_but_one_that_is_there_changes_only_with_a_reason():
+    old = "def check(a, b):\n    assert a == b\n"
+
+    def edit(after, before=old):
+        return edit_of(Change("tests/helpers.py", before, after))
+
+    more_helpers = edit("import os\n" + old + "def test_data(): ...")
+    assert (more_helpers.added, more_helpers.disturbed) == ([], False)
+    assert edit(old.replace(":\n", ":\n    return\n")).disturbed
+    for more in ("def check(a, b): ...", "    a.clear()", "def len(a): ...", "calc.add = max"):
+        assert edit(old + more).disturbed
+    assert edit("calc.add = max", before="").disturbed
+    assert edit(None).removed
 
 
 def test_cases_count_as_their_test_even_from_a_folder_below_the_root():
@@ -112,7 +134,7 @@ def test_cases_count_as_their_test_even_from_a_folder_below_the_root():
         1, outcomes=old | {"test_x.py::test_a[0]": "failed", "test_x.py::test_a[1]": "passed"}
     )
     new = gates.seen_failing(CONTRACT, (), [edit], red, before)
-    assert new == ("app/test_x.py::test_a",)
+    assert new.seen_failing == ("app/test_x.py::test_a",)
     with pytest.raises(gates.Breach, match="still_failing"):
         gates.green(new, red, before)
     gates.green(new, Run(1, outcomes=dict.fromkeys(red.outcomes, "passed") | old), before)
@@ -129,7 +151,11 @@ def test_cases_count_as_their_test_even_from_a_folder_below_the_root():
 )
 def test_a_run_is_not_green_if(run, code):
     with pytest.raises(gates.Breach, match=code):
-        gates.green(["new"], run, Standard(clean=True, outcomes={"old": "passed"}))
+        gates.green(
+            CONTRACT.model_copy(update={"seen_failing": ("new",)}),
+            run,
+            Standard(clean=True, outcomes={"old": "passed"}),
+        )
 
 
 def test_a_script_that_could_not_be_loaded_stands_for_the_tests_in_it():
@@ -140,6 +166,13 @@ def test_a_script_that_could_not_be_loaded_stands_for_the_tests_in_it():
     for outcomes in (old, old | {"subs": "passed", "more": "skipped"}):
         with pytest.raises(gates.Breach, match="still_failing"):
             gates.green(new, Run(0, outcomes=outcomes), before)
+
+
+def test_a_design_needs_a_file_that_the_implementer_may_write():
+    read = jobs.designing({}, None, lambda _: False).read
+    with pytest.raises(InvalidReply, match="named like tests"):
+        read({"approach": "x", "files": ["tests/", "src/ab_test.py"]})
+    assert read({"approach": "x", "files": ["tests", "src/spec"]})[1].files == ("tests", "src/spec")
 
 
 def test_a_report_names_tests_as_pytest_does_and_keeps_the_worst_outcome(tmp_path):

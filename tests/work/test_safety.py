@@ -16,7 +16,7 @@ from bcrew_engine.work.ports import Refused
 from bcrew_engine.work.state import Build, Terms
 from standins.bcrew import KEY
 from standins.debates import until
-from work.rig import SUB, action, commit, design, files_in, git, is_gone, part, plan, writes
+from work.rig import PYTEST, SUB, action, commit, design, files_in, git, is_gone, part, plan, writes
 
 PYTHON = shlex.quote(sys.executable)
 
@@ -154,6 +154,50 @@ async def test_a_command_gets_no_keys(repo, home, monkeypatch):
     assert not seen.keys() & {*secret, "DB", "BCREW_HOME"}
     assert seen["KEYBOARD"] == "kept"
     assert f"{repo}/.venv" not in seen["PATH"]
+
+
+@pytest.mark.parametrize("sandboxed", [False, True])
+async def test_no_dotenv_at_any_depth_shows_in_output(repo, home, request, sandboxed):
+    if sandboxed:
+        request.getfixturevalue("bubblewrap")
+    text = 'DB_PASSWORD=hush-hush-1\nPIN=hush\nPEM="hush-line-1\nhush-line-2"\n'
+    commit(repo, {"api/.env": text, "api/.env.example": "SHOWN=in-the-open"})
+    commands = runner(repo, home, sandboxed=sandboxed)
+    assert (await commands.set_up("sed s/1/3/ api/.env > tests/.env.local")).exit_code == 0
+    run = await commands.run("grep -r . api tests")
+    assert ("hush" in run.output, "in-the-open" in run.output, run.touched) == (False, True, ())
+    assert ("DB_PASSWORD=[hidden]" in run.output) is not sandboxed
+
+
+async def test_a_tests_name_is_kept_and_its_parameters_are_masked(repo, home):
+    test = "import pytest\n@pytest.mark.parametrize('a', ['hush-hush', 'postgres'])\n"
+    test += "def test_postgres_url(a): assert a == 'postgres'\n"
+    commit(repo, {"tests/test_calc.py": test})
+    (repo / "tests/.env").write_text("USER=postgres\nPASSWORD=hush-hush\n")
+    assert (await runner(repo, home).run(PYTEST)).outcomes == {
+        "tests/test_calc.py::test_postgres_url[[hidden]]": "failed",
+        "tests/test_calc.py::test_postgres_url[[hidden]][again]": "passed",
+    }
+
+
+@pytest.mark.parametrize(
+    "command", [f"{PYTEST} -xq -- tests", f"{Path(sys.executable).parent}/pytest --maxfail 1"]
+)
+async def test_pytest_does_not_stop_at_the_first_failure(repo, home, command):
+    commit(repo, {"tests/test_calc.py": "def test_a(): assert 0\ndef test_b(): assert 0\n"})
+    assert len((await runner(repo, home).run(command)).outcomes) == 2
+
+
+def test_logins_are_hidden_though_the_set_up_keeps_those_of_indexes(repo, home, monkeypatch):
+    monkeypatch.setenv("HOME", str(repo.parent))
+    logins = {str(repo.parent / name) for name in (".npmrc", ".pgpass", ".pypirc")}
+    for login in logins:
+        Path(login).touch()
+    sandbox = runner(repo, home, sandboxed=True).sandbox
+    sandbox.site.blank.parent.mkdir(parents=True, exist_ok=True)
+    for setting_up, shown in ((False, []), (True, [".npmrc"])):
+        mounts = sandbox.around("true", {}, [], setting_up=setting_up, network=False)
+        assert [Path(it).name for it in logins - set(mounts)] == shown
 
 
 async def test_a_command_is_ended_with_its_children_and_its_output_is_bounded(repo, home):

@@ -1,19 +1,18 @@
 """Runs the set-up, the tests and the invariants' checks, and notes what each did to the files."""
 
 import os
-import re
 import shutil
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
-from dotenv import dotenv_values
 from pydantic import ValidationError
 
 from bcrew_adapters.workspace import variables
 from bcrew_adapters.workspace.documents import write_atomically
 from bcrew_adapters.workspace.environment import Environment
+from bcrew_adapters.workspace.git import Git
+from bcrew_adapters.workspace.masking import Mask, private_files, secrets_in
 from bcrew_adapters.workspace.processes import execute
 from bcrew_adapters.workspace.reports import left_by_command, read_report
 from bcrew_adapters.workspace.repository import remove_folder
@@ -21,12 +20,9 @@ from bcrew_adapters.workspace.sandbox import Sandbox
 from bcrew_adapters.workspace.worktree import Worktree
 from bcrew_engine.text import printable
 from bcrew_engine.work.ports import Readiness, Run
-from bcrew_engine.work.scope import is_private
 from bcrew_engine.work.state import Terms
 
 _HOOK = Path(__file__).with_name("python_hook.py")
-_NOISE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|(?m:^-+ generated xml file: .*\n)")
-_SHORTEST_SECRET = 8
 
 
 @dataclass
@@ -82,41 +78,21 @@ class Commands:
         if not setting_up:
             env = variables.for_tests(env, site, self.checkout)
         arguments = ["/bin/sh", "-c", command]
+        private = private_files(self.worktree.git)
         if self.sandbox:
             env |= variables.for_caches(site)
-            network = self.terms.network
             arguments[:0] = self.sandbox.around(
-                command, env, setting_up=setting_up, network=network
+                command, env, private, setting_up=setting_up, network=self.terms.network
             )
-        private = self._private_values()
+        secrets = {*self.secrets, *secrets_in(private + private_files(Git(self.checkout)))}
+        mask = Mask(site.worktree, secrets)
         code, output = await execute(arguments, site.worktree, env, self.terms.timeout_s)
         strays = left_by_command(site.strays).decode(errors="replace").splitlines()
-        shareable = partial(_shareable, worktree=site.worktree, secrets=private)
         outcomes = read_report(site.report)
-        outcomes = outcomes and {shareable(name): it for name, it in outcomes.items()}
-        return Run(code, shareable(output), outcomes, strays=tuple(strays))
-
-    def _private_values(self) -> list[str]:
-        """Output goes to a model, and a test can print a file that the tools would not show."""
-        folders = (self.checkout, self.worktree.root)
-        files = (it for folder in folders for it in folder.glob(".env*") if is_private(it.name))
-        values = set(self.secrets)
-        for file in filter(Path.is_file, files):
-            with file.open(errors="replace") as stream:
-                values |= {
-                    it for it in dotenv_values(None, stream, interpolate=False).values() if it
-                }
-        return sorted((it for it in values if len(it) >= _SHORTEST_SECRET), key=len, reverse=True)
+        outcomes = outcomes and mask.outcomes(outcomes)
+        return Run(code, mask.text(output), outcomes, strays=tuple(strays))
 
     def _keep(self, environment: Environment) -> None:
         self._environment = environment
         self.worktree.spare(environment.made)
         write_atomically(self._site.environment, environment.model_dump_json().encode())
-
-
-def _shareable(text: str, worktree: Path, secrets: Collection[str]) -> str:
-    """It goes to a model, whose tools take paths from the root, and into committed contracts."""
-    text = printable(_NOISE.sub("", text)).replace(f"{worktree}/", "").replace(str(worktree), ".")
-    for secret in secrets:
-        text = text.replace(secret, "[hidden]")
-    return text.strip()

@@ -41,6 +41,18 @@ def _report(checkout: Path, worktree: Path, report: Path) -> None:
         stream.writelines(f"{file}\n" for file in strays)
 
 
+def _run_every_test() -> None:
+    """A `-x` on the command line outranks PYTEST_ADDOPTS, and only a later option undoes it."""
+    arguments = getattr(sys, "argv", [""])
+    as_module = " -m pytest " in " ".join([*getattr(sys, "orig_argv", arguments), ""])
+    is_pytest = as_module or Path(arguments[0]).name in ("pytest", "py.test")
+    # A pytest that one of the project's tests starts is that test's business.
+    if is_pytest and "PYTEST_CURRENT_TEST" not in os.environ:
+        start = arguments.index("pytest") if "pytest" in arguments else 0
+        end = arguments.index("--", start) if "--" in arguments[start:] else len(arguments)
+        arguments.insert(end, "--maxfail=0")
+
+
 def _run_the_one_that_this_hides() -> None:
     sys.path[:] = [entry for entry in sys.path if Path(entry) != Path(__file__).parent]
     this = sys.modules.pop(__name__)
@@ -54,4 +66,5 @@ if __name__ == "sitecustomize":
     _run_the_one_that_this_hides()
     _places = [Path(os.environ[f"BCREW_{name}"]) for name in ("CHECKOUT", "WORKTREE", "STRAYS")]
     _redirect(*_places[:2])
+    _run_every_test()
     atexit.register(_report, *_places)

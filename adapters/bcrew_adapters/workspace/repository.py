@@ -111,9 +111,26 @@ class Repository:
         if where and Path(where).resolve() != self.site.worktree:
             raise BadInput("build.branch_in_use", branch=build.branch, folder=where)
         tip = self._commit(f"refs/heads/{build.branch}")
-        ours = f"--grep=^{TRAILER}: {build.id}/"
-        if tip and self.git("rev-list", "--invert-grep", ours, f"{build.head}..{tip}"):
+        known = ("", build.base, build.head, *build.commits.values())
+        if tip not in known and not self._is_later_work(build, tip):
             raise BadInput("build.branch_moved", branch=build.branch, head=build.head[:12])
+
+    def _is_later_work(self, build: Build, tip: str) -> bool:
+        """A state from a snapshot may be behind its branch, by subtasks that it has as unfinished.
+
+        The trailer alone proves nothing: it survives `git commit --amend` and a rebase.
+        """
+        subtasks = build.plan.subtasks if build.plan else ()
+        ours = [
+            f"--grep=^{TRAILER}: {build.id}/{it.id}$"
+            for it in subtasks
+            if it.id not in build.commits
+        ]
+        return (
+            bool(ours)
+            and self.git.works("merge-base", "--is-ancestor", build.head, tip)
+            and not self.git("rev-list", "--invert-grep", *ours, f"{build.head}..{tip}")
+        )
 
 
 def remove_folder(folder: Path) -> None:

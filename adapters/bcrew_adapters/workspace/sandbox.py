@@ -19,7 +19,17 @@ _ISOLATION = (
 _SHARED = ("/tmp", "/var/tmp", "/run")
 _CREDENTIALS = (
     ".ssh .gnupg .aws .azure .kube .docker .netrc .git-credentials .pypirc .config/gh "
-    ".config/gcloud .cargo/credentials.toml .cache/huggingface/token .brainstorm-crew"
+    ".config/gcloud .cargo/credentials.toml .cache/huggingface/token .brainstorm-crew "
+    ".cargo/credentials .huggingface .pgpass .pg_service.conf .my.cnf .mylogin.cnf .s3cfg .boto "
+    ".vault-token .terraformrc .terraform.d .password-store .local/share/keyrings .gem/credentials "
+    ".config/git/credentials .config/hub .config/glab-cli .config/rclone .config/sops .oci "
+    ".bash_history .zsh_history .python_history .psql_history .mysql_history"
+)
+# The set-up may need these to reach a private index. No code that a model wrote does.
+_INDEX_LOGINS = (
+    ".npmrc .yarnrc .yarnrc.yml .config/pnpm/rc .pip/pip.conf .config/pip .config/uv/uv.toml "
+    ".local/share/uv/credentials .config/pypoetry/auth.toml .bundle/config .composer/auth.json "
+    ".config/composer/auth.json"
 )
 # These have no setting that moves their downloads and leaves their configuration in place.
 _SET_UP_MAY_WRITE = (".cargo/registry", ".cargo/git", ".local/share/uv/python")
@@ -41,11 +51,21 @@ class Sandbox:
     """Files and folders of the user's that are hidden besides the usual ones."""
 
     def around(
-        self, command: str, env: Mapping[str, str], *, setting_up: bool, network: bool
+        self,
+        command: str,
+        env: Mapping[str, str],
+        dotenvs: Sequence[Path],
+        *,
+        setting_up: bool,
+        network: bool,
     ) -> list[str]:
         site, home = self.site, Path.home()
         site.blank.touch()
-        secret = (home / name for name in _CREDENTIALS.split())
+        secret = [home / name for name in _CREDENTIALS.split()]
+        if not setting_up:
+            secret += [home / name for name in _INDEX_LOGINS.split()]
+            # A link may lead to a file that is not private, such as `.env.example`.
+            secret += [file for file in dotenvs if not file.is_symlink()]
         hidden = _existing([*map(Path, _SHARED), self.checkout, *self.private, *secret])
         shown = [*self._programs(command, env, hidden), self.git_folder, Path("/etc/resolv.conf")]
         shown.append(site.worktree / ".git")

@@ -139,6 +139,8 @@ def _report(project: Project, build: Build) -> int:
     screen = project.screen
     if build.status == "completed":
         print(word("build.done", id=build.id, branch=build.branch, count=len(build.commits)))
+        for subtask in build.dropped:
+            print(word("build.dropped", id=subtask.id, title=subtask.title))
         screen.tell(word("build.review_it", base=build.base[:12], branch=build.branch), "dim")
         return 0
     screen.tell(build.reason, "red" if build.status == "failed" else "yellow")

@@ -63,6 +63,7 @@ def as_json(build: Build | None) -> dict[str, Any]:
         "tokens": {"spent": build.tokens, "limit": build.terms.tokens},
         "progress": {"done": done, "total": total},
         "scope": build.scope,
+        "dropped": [{"id": it.id, "title": it.title} for it in build.dropped],
         "tasks": [_task_json(build, task) for task in (plan.tasks if plan else ())],
     }
 

@@ -30,7 +30,7 @@ _POLL_S = 0.05
 class Screen:
     diagnostics: Diagnostics
     yes: bool = False
-    """Agrees to the first plan, or to one that is waiting, but not to a wider scope later on."""
+    """Agrees to the first plan, or to one that is waiting, but not to a changed one later on."""
     console: Console = field(default_factory=lambda: Console(stderr=True))
     _live: Live | None = None
 
@@ -98,6 +98,7 @@ def _proposal(build: Build) -> str:
     return join(
         word("build.widened") if new else "",
         checklist(build.id, plan, finished=build.commits),
+        bullets((f"{it.id} {it.title}" for it in build.dropping), word("build.dropping")),
         bullets(paths, word("build.may_touch")),
         word(
             "build.terms",

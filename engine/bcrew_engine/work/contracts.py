@@ -73,6 +73,10 @@ class QaContract(Document):
     """Git's id for the files with these tests and no implementation."""
     seen_failing: tuple[str, ...] = ()
     """Filled in by code, from a run. Empty until GATE-1 holds."""
+    adapted: tuple[str, ...] = ()
+    """Older tests that were changed and need not fail first. They too must pass."""
+    old_skips: dict[str, int] = Field(default_factory=dict)
+    """How many cases of an older test were skipped before, and still may be."""
     output: str = ""
 
 

@@ -24,10 +24,11 @@ _FAILURES_BEFORE_QA_RECALLS = 2
 async def design(bench: Bench) -> None:
     build, place = bench.build, bench.build.place[:2]
     bench.put_back(build.start)
-    earlier = bench.records.read(place, DesignContract)
+    own = bench.records.read(place, DesignContract)
+    earlier = own or build.interrupted
     task = " ".join([build.task.title, *(subtask.title for subtask in build.task.subtasks)])
     material = bench.about_request() | {"current_task": f"{build.task.id} {build.task.title}"}
-    material |= {"earlier_design": as_material(earlier)} if earlier else bench.recalled(task)
+    material |= {"earlier_design": as_material(earlier)} | ({} if own else bench.recalled(task))
     job = jobs.designing(material | bench.about_setbacks(), earlier, partial(_is_guarded, bench))
     brief, contract = await bench.crew.do(job)
     gates.within_scope(contract.files, build.scope)
@@ -36,7 +37,7 @@ async def design(bench: Bench) -> None:
     for invariant in contract.withdrawn:
         if earlier and invariant not in earlier.withdrawn:
             bench.tell("build.withdrawn", rule=invariant.rule)
-    bench.save(phase="tests")
+    bench.save(interrupted=None, phase="tests")
 
 
 async def write_tests(bench: Bench) -> None:
@@ -59,7 +60,7 @@ async def write_tests(bench: Bench) -> None:
     promises = (red.tests if red else ()) + promises
     if not promises or not changes:
         raise Breach(1, "build.no_contract")
-    gates.tests_kept(_edits(bench), [amendment.test for amendment in amendments])
+    gates.tests_kept(_edits(bench, build.start), [amendment.test for amendment in amendments])
     contract = QaContract(
         tests=tuple({promise.test: promise for promise in promises}.values()),
         amendments=(red.amendments if red else ()) + amendments,
@@ -78,8 +79,8 @@ async def see_red(bench: Bench) -> None:
     run = await bench.run(command, build.draft)
     gates.left_no_trace(1, run, build.scope, command)
     earlier = build.red.seen_failing if build.red else ()
-    failing = gates.seen_failing(contract, earlier, _edits(bench), run, build.standard)
-    contract = contract.model_copy(update={"seen_failing": failing, "output": tail(run.output)})
+    contract = gates.seen_failing(contract, earlier, _edits(bench, build.head), run, build.standard)
+    contract = contract.model_copy(update={"output": tail(run.output)})
     bench.records.write(build.place, contract)
     bench.save(red=contract, draft="", phase="implement")
 
@@ -107,7 +108,7 @@ async def verify(bench: Bench) -> None:
     run, new, passed = await bench.run(command, build.draft), build.red.seen_failing, False
     try:
         gates.left_no_trace(2, run, build.scope, command)
-        gates.green(new, run, build.standard)
+        gates.green(build.red, run, build.standard)
         passed = True
     finally:
         result = result_of(RunResult, bench, run, build.draft, passed=passed, new=new)
@@ -140,6 +141,7 @@ async def commit(bench: Bench) -> None:
     after = build.model_copy(update={"commits": build.commits | {subtask.id: head}})
     phase = "done" if not after.current else "tests" if after.task == build.task else "design"
     fresh = {"red": None, "draft": "", "green": None, "attempts": 0, "setbacks": (), "rejected": ""}
+    fresh["all_passed"] = 0
     bench.save(commits=after.commits, head=head, standard=build.green, phase=phase, **fresh)
     bench.put_back(head)
 
@@ -150,8 +152,8 @@ def _is_guarded(bench: Bench, path: str) -> bool:
     return shadows or is_configuration(path, bench.build.terms.test_command)
 
 
-def _edits(bench: Bench) -> list[Edit]:
-    return list(map(edit_of, bench.trees.changes(bench.build.start, bench.build.draft)))
+def _edits(bench: Bench, since: str) -> list[Edit]:
+    return list(map(edit_of, bench.trees.changes(since, bench.build.draft)))
 
 
 def _tests_so_far(bench: Bench) -> dict[str, str]:

@@ -13,7 +13,7 @@ from bcrew_engine.work import cycle, preparing
 from bcrew_engine.work.bench import Bench, Hopeless, Lost, tail
 from bcrew_engine.work.contracts import Setback, Setbacks
 from bcrew_engine.work.crew import Stuck
-from bcrew_engine.work.gates import Breach
+from bcrew_engine.work.gates import ALL_PASS, Breach
 from bcrew_engine.work.state import Phase
 
 _PHASES: dict[Phase, Callable[[Bench], Awaitable[None]]] = {
@@ -32,6 +32,8 @@ _PHASES: dict[Phase, Callable[[Bench], Awaitable[None]]] = {
 _RUN_COMMANDS: set[Phase] = {"red", "verify", "review"}
 _BACK_TO: dict[int, Phase] = {1: "tests", 2: "tests", 3: "plan", 4: "design"}
 _REJECTED_TOKENS = 4_000
+_ALL_PASSED_BEFORE_PLANNING = 2
+"""By then the code probably does what the subtask asks, and no test of it can fail."""
 
 
 async def drive(bench: Bench) -> None:
@@ -62,7 +64,8 @@ async def _step(bench: Bench) -> None:
         await _PHASES[build.phase](bench)
     except Breach as breach:
         why = f"GATE-{breach.gate}: {bench.user.word(breach)}"
-        _turn_back(bench, Setback(gate=breach.gate, why=why, output=tail(breach.output)))
+        setback = Setback(gate=breach.gate, why=why, output=tail(breach.output))
+        _turn_back(bench, setback, all_passed=breach.code == ALL_PASS and not build.red)
     except Stuck as stuck:
         if not build.scope:
             raise Hopeless(stuck.code, **stuck.facts) from None
@@ -72,16 +75,21 @@ async def _step(bench: Bench) -> None:
         bench.save(phase=lost.phase)
 
 
-def _turn_back(bench: Bench, setback: Setback) -> None:
+def _turn_back(bench: Bench, setback: Setback, *, all_passed: bool = False) -> None:
     build = bench.build
-    phase = _BACK_TO.get(setback.gate, build.phase)
+    count = build.all_passed + all_passed
+    needless = count >= _ALL_PASSED_BEFORE_PLANNING
+    phase = "plan" if needless else _BACK_TO.get(setback.gate, build.phase)
     setbacks = (*build.setbacks, setback)
     bench.records.write(build.place, Setbacks(subtask=build.subtask.title, setbacks=setbacks))
     diff = bench.trees.diff(build.start, build.draft) if build.draft else build.rejected
     changes: dict[str, object] = {"draft": "", "green": None} if setback.gate else {}
+    changes["all_passed"] = count
     if phase == "plan":
-        changes |= {"planned": False, "red": None}
+        changes |= {"planned": False, "red": None, "all_passed": 0}
     attempts, rejected = build.attempts + 1, clip_tokens(diff, _REJECTED_TOKENS)
     bench.save(phase=phase, attempts=attempts, setbacks=setbacks, rejected=rejected, **changes)
     limit = build.terms.attempts
     bench.tell("build.setback", id=build.subtask.id, why=setback.why, count=attempts, limit=limit)
+    if needless:
+        bench.tell("build.perhaps_done", id=build.subtask.id)

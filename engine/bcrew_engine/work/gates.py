@@ -1,10 +1,12 @@
 """The four gates. Each judges a diff or a real run, never what a model says of its own work."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from bcrew_engine.errors import BcrewError
 from bcrew_engine.text import one_line
+from bcrew_engine.work import cases
 from bcrew_engine.work.contracts import DesignContract, Finding, Outcome, QaContract
 from bcrew_engine.work.edits import Edit
 from bcrew_engine.work.ports import Change, Run
@@ -13,6 +15,7 @@ from bcrew_engine.work.state import Standard
 
 NOT_RUN = (126, 127)
 """A shell's exit codes for a command that it cannot find or start."""
+ALL_PASS = "build.all_tests_pass"
 _MOST_NAMED = 8
 _FORGES_RESULTS = re.compile(r"\b_pytest\b|PYTEST_ADDOPTS|BCREW_TEST_REPORT|\bpytest_plugins\b")
 _NOTICES_TESTS = re.compile(
@@ -57,24 +60,41 @@ def seen_failing(
     edits: Sequence[Edit],
     run: Run,
     standard: Standard,
-) -> tuple[str, ...]:
-    """GATE-1, on the run without the implementation. Returns the tests that must come to pass."""
+) -> QaContract:
+    """GATE-1, on the run without the implementation. `edits` are all since the last commit.
+
+    Tests are found in the diff and in the run, so that QA cannot leave one out of its contract.
+    """
     _finished(1, run, standard)
-    if standard.outcomes is None or run.outcomes is None:
+    outcomes, known = run.outcomes, standard.outcomes
+    if known is None or outcomes is None:
         promised = tuple(promise.test for promise in contract.tests)
-        _refuse(1, "build.tests_pass", promised if run.exit_code == 0 else (), run)
-        return promised
-    outcomes = run.outcomes
+        _refuse(1, ALL_PASS, promised if run.exit_code == 0 else (), run)
+        return contract.model_copy(update={"seen_failing": promised})
     broken = (name for name, it in outcomes.items() if it == "broken")
-    _refuse(1, "build.tests_broken", (it for it in broken if it not in standard.outcomes), run)
-    new = _new_tests(earlier, edits, outcomes, standard.outcomes)
-    if not new:
+    _refuse(1, "build.tests_broken", (it for it in broken if it not in known), run)
+    written = [*earlier, *(name for it in edits for name in (*it.added, *it.changed))]
+    written += cases.unknown(written, outcomes, known)
+    now = {name: cases.tally(name, outcomes) for name in written}
+    if not any(map(_fails, now.values())):
+        now |= {name: cases.tally(name, outcomes) for name in cases.turned(outcomes, known)}
+    if not now:
         raise Breach(1, "build.no_new_tests", output=run.output)
-    results = {name: set(_cases(name, outcomes).values()) for name in new}
-    _refuse(1, "build.tests_not_run", (name for name in new if not results[name]), run)
-    _refuse(1, "build.tests_skipped", (name for name in new if "skipped" in results[name]), run)
-    _refuse(1, "build.tests_pass", (name for name in new if results[name] == {"passed"}), run)
-    return new
+    then = {name: cases.tally(name, known) for name in now}
+    _refuse(1, "build.tests_not_run", (name for name in now if not now[name]), run)
+    skipped = (name for name in now if now[name]["skipped"] > then[name]["skipped"])
+    _refuse(1, "build.tests_skipped", skipped, run)
+
+    changed = {name for it in edits for name in it.changed if then[name] and name not in earlier}
+    bystanders = [name for it in edits for name in it.bystanders if now[name]["unloaded"]]
+    _refuse(1, "build.tests_bystanding", (it for it in bystanders if it not in changed), run)
+    failing = tuple(name for name in now if _fails(now[name]) and name not in bystanders)
+    others = tuple(name for name in now if name not in failing)
+    _refuse(1, ALL_PASS, () if failing else others, run)
+    _refuse(1, "build.tests_pass", (name for name in others if name not in changed), run)
+    skips = {it: n for it in now if (n := (then if now[it]["unloaded"] else now)[it]["skipped"])}
+    found = {"seen_failing": failing, "adapted": others, "old_skips": skips}
+    return contract.model_copy(update=found)
 
 
 def hands_off(changes: Sequence[Change], test_command: str) -> None:
@@ -87,21 +107,20 @@ def hands_off(changes: Sequence[Change], test_command: str) -> None:
     _refuse(2, "build.meddled", _newly_matching(_NOTICES_TESTS, changes))
 
 
-def green(new: Sequence[str], run: Run, standard: Standard) -> None:
+def green(contract: QaContract, run: Run, standard: Standard) -> None:
     """GATE-2, on the run with the implementation."""
     _finished(2, run, standard)
-    if standard.outcomes is not None and run.outcomes is not None:
-        fresh = {it for name, it in run.outcomes.items() if name not in standard.outcomes}
-        results = {name: set(_cases(name, run.outcomes).values()) for name in new}
-        results |= {name: fresh for name in new if not results[name] and _is_file(name)}
-        _refuse(2, "build.still_failing", (it for it in new if results[it] != {"passed"}), run)
+    outcomes, known = run.outcomes, standard.outcomes
+    if known is not None and outcomes is not None:
+        tests = contract.seen_failing + contract.adapted
+        fresh = Counter(it for name, it in outcomes.items() if name not in known)
+        now = {name: cases.tally(name, outcomes) for name in tests}
+        now |= {name: fresh for name in tests if not now[name] and _is_file(name)}
+        failing = (it for it in tests if not _passes(now[it], contract.old_skips.get(it, 0)))
+        _refuse(2, "build.still_failing", failing, run)
         # A test that QA changed may have other cases now, and they have just been judged.
-        lost = (
-            name
-            for name, was in standard.outcomes.items()
-            if was == "passed" and run.outcomes.get(name) != "passed"
-        )
-        _refuse(2, "build.regressed", (it for it in lost if not _is_among(it, new)), run)
+        lost = (it for it in cases.lost(outcomes, known) if not cases.is_among(it, tests))
+        _refuse(2, "build.regressed", lost, run)
     if standard.clean and run.exit_code != 0:
         raise Breach(2, "build.command_failed", [str(run.exit_code)], run.output)
 
@@ -133,7 +152,8 @@ def invariants_hold(findings: Sequence[Finding], design: DesignContract) -> None
 
 
 def outcomes_of(tests: Sequence[str], run: Run) -> dict[str, Outcome]:
-    return {case: it for name in tests for case, it in _cases(name, run.outcomes or {}).items()}
+    outcomes = run.outcomes or {}
+    return {case: it for name in tests for case, it in cases.cases_of(name, outcomes).items()}
 
 
 def _refuse(gate: int, code: str, names: Iterable[str], run: Run | None = None) -> None:
@@ -161,42 +181,12 @@ def _newly_matching(pattern: re.Pattern[str], changes: Sequence[Change]) -> list
     ]
 
 
-def _new_tests(
-    earlier: Sequence[str],
-    edits: Sequence[Edit],
-    outcomes: Mapping[str, Outcome],
-    known: Mapping[str, Outcome],
-) -> tuple[str, ...]:
-    """Found in the diff and in the run, so that QA cannot leave one out of its contract."""
-    written = [*earlier, *(n for it in edits for n in (*it.added, *it.changed))]
-    old = set(map(_function, known))
-    ran = {name: it for name, it in outcomes.items() if it not in ("unloaded", "broken")}
-    fresh = [it for it in map(_function, ran) if it not in old and not _is_among(it, written)]
-    # Outside Python, the tests in a file that cannot be loaded have no names yet.
-    fresh += [
-        name
-        for name, it in outcomes.items()
-        if it == "unloaded" and not name.endswith(".py") and known.get(name) != it
-    ]
-    turned = [name for name, it in ran.items() if it == "failed" and known.get(name) != it]
-    return tuple(dict.fromkeys(written + fresh or map(_function, turned)))
+def _fails(tally: Counter[Outcome]) -> bool:
+    return bool(set(tally) - {"passed", "skipped"})
 
 
-def _cases(test: str, outcomes: Mapping[str, Outcome]) -> dict[str, Outcome]:
-    """A test's parametrised cases, or else its file, if that could not be loaded."""
-    cases = {name: it for name, it in outcomes.items() if _is_among(name, [test])}
-    file = test.split("::")[0]
-    return cases or {name: it for name, it in outcomes.items() if _is_among(name, [file])}
-
-
-def _is_among(case: str, tests: Iterable[str]) -> bool:
-    # A runner's paths may start below the repository's root.
-    name = _function(case)
-    return any(test == name or test.endswith(f"/{name}") for test in tests)
-
-
-def _function(case: str) -> str:
-    return re.sub(r"(\.py::[\w:]+)\[.*\]$", r"\1", case, flags=re.DOTALL)
+def _passes(tally: Counter[Outcome], old_skips: int) -> bool:
+    return bool(tally) and not _fails(tally) and tally["skipped"] <= old_skips
 
 
 def _last_part(name: str) -> str:

@@ -10,6 +10,7 @@ from bcrew_engine.work import contracts as c
 from bcrew_engine.work.plan import read_paths
 from bcrew_engine.work.planning import TEXTS
 from bcrew_engine.work.prompts import READING, WRITING, Job
+from bcrew_engine.work.scope import is_all_tests
 
 Material = Mapping[str, str]
 Design = tuple[c.DesignBrief, c.DesignContract]
@@ -25,9 +26,10 @@ command that changes no file and exits 0 only if the rule holds, or empty if you
 """
 _TEST = """\
 Write tests for the current subtask, and no other file: no code, conftest.py or configuration. \
-They will be run without the implementation, and every new or changed test must fail. Never skip \
-or remove one. tests: the name of each that is new, and what it checks. amendments: each existing \
-test that you changed, with the reason; for a change outside any one test, give the file's path.\
+Run without the implementation, each new test must fail; an older one that you adapt may pass. \
+Never skip or remove one. tests: each new one's name, and what it checks. amendments: each test \
+that you changed, with the reason; give the file's path for any other change but an addition at \
+its end.\
 """
 _IMPLEMENT = """\
 Write the code for the current subtask, so that its tests pass and no other breaks. Change only \
@@ -85,6 +87,10 @@ def _design(
     if refused := ", ".join(filter(guarded, files)):
         raise InvalidReply(
             f"no file that configures or shadows the test runner can be used: {refused}"
+        )
+    if all(map(is_all_tests, files)):
+        raise InvalidReply(
+            "those files are all named like tests, which the Implementer cannot change"
         )
     entries = [f.fields_of(it) or {"rule": it} for it in f.items(fields.get("invariants"))]
     ruled = [entry for entry in entries if f.line(entry.get("rule"))]

@@ -1,6 +1,7 @@
 """A request broken into tasks and subtasks. Code assigns every id."""
 
 import re
+from collections import Counter
 from collections.abc import Container, Sequence
 from typing import Annotated
 
@@ -17,14 +18,18 @@ _MOST_PATHS = 60
 # Ids become the names of folders, so those read from a file are checked too.
 RequestId = Annotated[str, Field(pattern=r"^R\d+$")]
 
-_TESTS = r"(?:tests|test (?:cases?|suites?|coverage|files?)|specs|test(?= for | that | of |$))"
+_TESTS = r"(?:tests|test (?:cases?|suites?|coverage|files?)|test(?= for | that | of |$))"
 _KINDS = r"(?:(?:unit|integration|regression|end-to-end|e2e|smoke)(?:,| and| &)?[ -])*"
 _WRITE = r"(?:writ|add|creat|implement|updat|extend|develop|provid|run|improv|increas)\w* "
-_ADJECTIVE = r"(?!(?:and|with|to|for|that|of|in|on|from|by) )[\w/-]+ "
+# Tests that a product offers, and things that are named after tests.
+_OF_A_PRODUCT = "a/b|ab|split|multivariate|blood|lab|medical|speed|placement|practice|statistical"
+_THINGS = "(?:mode|runner|result|report|page|button|account|environment|flag|option|command)s?"
+_ADJECTIVE = rf"(?!(?:and|with|to|for|that|of|in|on|from|by|{_OF_A_PRODUCT}) )[\w/-]+ "
 _ONLY_TESTS = re.compile(
     rf"^(?:{_WRITE}(?:{_ADJECTIVE}){{0,4}})?{_KINDS}{_TESTS}"
     r"(?:$| (?:for|of|to|that|cover\w*|in|on|around|verifying|checking)\b|:)"
-    rf"|^{_KINDS}test(?:ing$|ing (?:of|for|the) | the | that | it\b| all )"
+    rf"|^{_KINDS}test(?:ing)?(?:$| (?!{_THINGS}\b))"
+    rf"|^(?:{_WRITE})?(?:{_KINDS}|rspec |jest |jasmine )specs(?:$| (?:for|that|cover\w*)\b)"
     r"|^(?:cover|verify) .* with (?:\w+ )?tests$"
     r"|^(?!.*(?:및|하고|구현|[와과] ))"
     r".*테스트(?: ?코드| ?케이스)?(?:를|을)? ?(?:작성|추가|보강)\w*$",
@@ -99,19 +104,32 @@ def with_room_for_tests(plan: Plan, usual: str) -> Plan:
     return plan.model_copy(update={"paths": (*plan.paths, usual)})
 
 
-def revised(old: Plan, finished: Container[str], rest: Plan, scope: Sequence[str]) -> Plan:
+def revised(old: Plan, finished: Container[str], rest: Plan | None, scope: Sequence[str]) -> Plan:
     """What is finished stays, and `rest` replaces all else. The scope never shrinks."""
-    kept = (
+    kept = tuple(
         task.model_copy(update={"subtasks": done})
         for task in old.tasks
         if (done := tuple(subtask for subtask in task.subtasks if subtask.id in finished))
     )
+    if not rest:
+        return old.model_copy(update={"tasks": kept})
     return Plan(
         title=old.title,
         assumptions=tuple(dict.fromkeys(old.assumptions + rest.assumptions)),
         tasks=(*kept, *rest.tasks),
         paths=tuple(dict.fromkeys((*scope, *rest.paths))),
     )
+
+
+def left_out(old: Plan, new: Plan, finished: Container[str]) -> tuple[Subtask, ...]:
+    """Code cannot tell a subtask that was reworded from one that was swapped for another."""
+    titles = Counter(it.title.casefold() for it in new.subtasks if it.id not in finished)
+    missing = []
+    for subtask in (it for it in old.subtasks if it.id not in finished):
+        titles[subtask.title.casefold()] -= 1
+        if titles[subtask.title.casefold()] < 0:
+            missing.append(subtask)
+    return tuple(missing)
 
 
 def _task(task_id: str, fields: f.Fields) -> Task:
@@ -130,5 +148,6 @@ def _subtask(subtask_id: str, entry: object) -> Subtask:
     if fields.get("kind") == "tests" or is_only_tests(title):
         raise InvalidReply(
             f'"{title}" only writes tests, which is never a subtask: each change comes with its own'
+            ". If it changes the product, give it a title that says so"
         )
     return Subtask(id=subtask_id, title=title, done_when=f.line(fields.get("done_when")))

@@ -32,8 +32,8 @@ A test that fails today must be able to show each subtask. paths: every file or 
 touched, those of the tests included. Dependencies and the tests' configuration cannot be changed.\
 """
 _AGAIN = """\
-The work left the agreed paths. Plan only what is not finished, within those paths if at all \
-possible: any other needs the user's consent.\
+Plan only what is not finished, keeping its subtasks' titles word for word, and the agreed paths. \
+Any change to those needs the user's consent. Leave out a subtask only if the code does it already.\
 """
 
 
@@ -71,9 +71,17 @@ def outlining(request: str) -> Job[Plan]:
     return Job("planner", _PLAN, {"request": request}, plan_schema(in_repository=False), read, {})
 
 
-def planning(material: Mapping[str, str], first_task: int) -> Job[Plan]:
+def planning(
+    material: Mapping[str, str], first_task: int, *, may_be_empty: bool = False
+) -> Job[Plan | None]:
+    """None if nothing is left to do."""
+
+    def read(fields: f.Fields) -> Plan | None:
+        if may_be_empty and fields.get("tasks") == []:
+            return None
+        return read_plan(fields, in_repository=True, first_task=first_task)
+
     rules = f"{_PLAN} {_PATHS} {_AGAIN if first_task > 1 else ''}".strip()
-    read = partial(read_plan, in_repository=True, first_task=first_task)
     return Job("planner", rules, material, plan_schema(in_repository=True), read, READING)
 
 

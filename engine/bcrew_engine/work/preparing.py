@@ -7,8 +7,8 @@ from typing import TypeVar
 from bcrew_engine.tasks import together
 from bcrew_engine.work import gates
 from bcrew_engine.work.bench import Bench, Hopeless, tail, unstrayed
-from bcrew_engine.work.contracts import Baseline, Breakdown, RunResult
-from bcrew_engine.work.plan import revised, with_room_for_tests
+from bcrew_engine.work.contracts import Baseline, Breakdown, DesignContract, RunResult
+from bcrew_engine.work.plan import Plan, revised, with_room_for_tests
 from bcrew_engine.work.planning import exploring, planning
 from bcrew_engine.work.ports import Run
 from bcrew_engine.work.scope import holds_tests, outside
@@ -30,15 +30,29 @@ async def plan(bench: Bench) -> None:
     await together(job(bench) for done, job in jobs if not done)
     build = bench.build
     assert build.plan
-    bench.save(phase="agree" if outside(build.scope, build.plan.paths) else _once_agreed(build))
+    if outside(build.scope, build.plan.paths) or build.dropping:
+        bench.save(phase="agree")
+    else:
+        bench.save(replaced=None, phase=_once_agreed(build))
 
 
 async def agree(bench: Bench) -> None:
     build = bench.build
     assert build.plan
     if not await bench.user.agrees(build):
+        if build.replaced and build.dropping:
+            # Otherwise the only way on would be to give up what the user has just asked to keep.
+            _adopt(
+                bench, build.replaced, replaced=None, phase="design" if build.standard else "setup"
+            )
         raise Declined
-    bench.save(scope=build.plan.paths, phase=_once_agreed(build))
+    bench.save(
+        scope=build.plan.paths,
+        replaced=None,
+        dropped=build.dropped + build.dropping,
+        attempts=0 if build.dropping else build.attempts,
+        phase=_once_agreed(build),
+    )
 
 
 async def set_up(bench: Bench) -> None:
@@ -60,6 +74,8 @@ async def baseline(bench: Bench) -> None:
         bench.tell("build.by_exit_code")
     else:
         passed = result.counts.get("passed", 0)
+        if not passed and result.counts.keys() & {"unloaded", "broken"}:
+            raise Hopeless("build.baseline_unloaded", **facts)
         others = len(run.outcomes) - passed
         bench.tell("build.baseline", passed=passed, others=others)
     bench.save(standard=standard, phase="design")
@@ -95,7 +111,7 @@ def result_of(
 
 
 def _once_agreed(build: Build) -> Phase:
-    return "design" if build.standard else "setup"
+    return "done" if not build.current else "design" if build.standard else "setup"
 
 
 async def _set_up(bench: Bench) -> None:
@@ -120,9 +136,16 @@ async def _explore(bench: Bench) -> None:
 async def _break_down(bench: Bench) -> None:
     build, old = bench.build, bench.build.plan
     first_task = int(old.tasks[-1].id[1:]) + 1 if old else 1
-    new = await bench.crew.do(planning(bench.about_request() | bench.about_setbacks(), first_task))
+    material = bench.about_request() | bench.about_setbacks()
+    new = await bench.crew.do(planning(material, first_task, may_be_empty=bool(build.commits)))
     new = revised(old, build.commits, new, build.scope) if old else new
+    assert new
     folders = (path.split("/")[0] for path in bench.files.paths("") if "/" in path)
     new = with_room_for_tests(new, next(filter(holds_tests, folders), "tests"))
-    bench.records.write((build.id,), Breakdown(request=build.request, plan=new))
-    bench.save(plan=new, planned=True)
+    design = bench.records.read(build.place[:2], DesignContract) or build.interrupted
+    _adopt(bench, new, planned=True, replaced=old, interrupted=design)
+
+
+def _adopt(bench: Bench, plan: Plan, **changes: object) -> None:
+    bench.records.write((bench.build.id,), Breakdown(request=bench.build.request, plan=plan))
+    bench.save(plan=plan, **changes)

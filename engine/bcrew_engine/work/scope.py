@@ -14,9 +14,12 @@ _UNSEEN = re.compile("[\u200b-\u200f\u206a-\u206f\ufeff]|[. ]+$")
 _RESERVED = {".git", "git~1", ".bcrew"}
 _PRIVATE = re.compile(r"(?:^|/)(?:\.env(?:rc|[.-](?!example$|sample$|template$)[^/]*)?)(?:/|$)")
 _TEST = re.compile(
-    r"(?:^|/)(?i:tests?|spec|__tests__|__mocks__|__snapshots__|testdata)/"
-    r"|(?:^|/)(?i:test[_-][^/]*|tests?\.\w+)$|(?i:[._-](?:test|spec)|_tests)\.\w+$|[a-z]Tests?\.\w+$"
+    r"(?:^|/)(?i:tests?|__tests__|__mocks__|__snapshots__|testdata)/"
+    r"|(?:^|/)(?i:test[_-][^/]*|tests?\.\w+)$|(?i:[._-]test|_tests)\.\w+$|[a-z]Tests?\.\w+$"
 )
+_SPEC = re.compile(r"(?:^|/)spec/|[._-]spec\.\w+$", re.IGNORECASE)
+# There, a spec is a specification.
+_PYTHON_OR_PROSE = re.compile(r"^docs?/|\.(?:pyi?|mdx?|rst|adoc)$", re.IGNORECASE)
 _CONFIGURATION = re.compile(
     r"(?:^|/)(?:conftest\.py|\.?pytest\.(?:ini|toml)|pyproject\.toml|setup\.(?:cfg|py)|tox\.\w+"
     r"|noxfile\.py|\.coveragerc|\.python-version|uv\.toml|(?:site|user)customize(?:\.\w+|/.*)"
@@ -64,7 +67,12 @@ def is_private(path: str) -> bool:
 
 
 def is_test(path: str) -> bool:
-    return bool(_TEST.search(path))
+    return bool(_TEST.search(path) or (_SPEC.search(path) and not _PYTHON_OR_PROSE.search(path)))
+
+
+def is_all_tests(entry: str) -> bool:
+    """Whether a file is a test, or a folder can hold nothing else."""
+    return is_test(entry) or bool(_TEST.search(f"{entry}/"))
 
 
 def holds_tests(entry: str) -> bool:

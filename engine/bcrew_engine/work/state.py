@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from bcrew_engine.values import Value
-from bcrew_engine.work.contracts import Document, Outcome, QaContract, Setback
-from bcrew_engine.work.plan import Plan, RequestId, Subtask, Task
+from bcrew_engine.work.contracts import DesignContract, Document, Outcome, QaContract, Setback
+from bcrew_engine.work.plan import Plan, RequestId, Subtask, Task, left_out
 
 Status = Literal["active", "completed", "stopped", "failed"]
 Phase = Literal[
@@ -72,6 +72,12 @@ class Build(Document):
     plan: Plan | None = None
     scope: tuple[str, ...] = ()
     """The paths that the user has agreed to."""
+    replaced: Plan | None = None
+    """The plan that the user agreed to, until the one that replaces it is settled."""
+    dropped: tuple[Subtask, ...] = ()
+    """What new plans left out, with the user's consent."""
+    interrupted: DesignContract | None = None
+    """The design that a new plan cut short, until the next one has answered for it."""
     standard: Standard | None = None
     commits: dict[str, CommitId] = Field(default_factory=dict)
     """By subtask."""
@@ -84,6 +90,8 @@ class Build(Document):
     """The run of the draft, once GATE-2 has held."""
     attempts: int = 0
     """Failed ones. Only a commit or a human starts the count again; a new plan does not."""
+    all_passed: int = 0
+    """How often none of QA's tests failed, since the last commit or plan."""
     setbacks: tuple[Setback, ...] = ()
     """Since the last commit."""
     rejected: str = ""
@@ -108,6 +116,13 @@ class Build(Document):
     @property
     def place(self) -> Place:
         return (self.id, *(part.id for part in self.current or ()))
+
+    @property
+    def dropping(self) -> tuple[Subtask, ...]:
+        """The agreed subtasks that the new plan leaves out."""
+        return (
+            left_out(self.replaced, self.plan, self.commits) if self.replaced and self.plan else ()
+        )
 
     @property
     def start(self) -> str:
