@@ -1,5 +1,0 @@
-import sys
-from pathlib import Path
-
-# The benchmarks are in no installed package.
-sys.path.insert(0, str(Path(__file__).parents[2]))
