@@ -27,6 +27,9 @@ _SCHEME = "bcrew:"
 # Survivors need free slots for the debates of a replica that dies.
 _SLOTS = 10_000
 _RECONNECT_S = 1
+# Not zero: a key's runs would be numbered from 1 again at once, so that the end of one run could
+# pass for the end of the next, and let a wake start a second driver.
+_KEPT = timedelta(minutes=1)
 
 
 def patient_pool(url: str, **options: Any) -> BlockingConnectionPool:
@@ -42,7 +45,7 @@ async def open_docket(url: str, platform: str, shift: Shift, lease_s: float) -> 
     for name in ("docket.worker", "docket.strikelist", "docket._redelivery"):
         logging.getLogger(name).addFilter(_is_not_an_outage)
     name = f"bcrew:docket:{platform}"
-    async with Docket(name, _SCHEME + url, execution_ttl=timedelta(0)) as docket:
+    async with Docket(name, _SCHEME + url, execution_ttl=_KEPT) as docket:
         yield _DocketRota(docket, shift, lease_s, public_address(url))
 
 
