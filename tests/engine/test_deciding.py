@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bcrew.record.markdown import as_markdown
 from bcrew_engine.budget import Allowance
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.calls import Caller
@@ -115,6 +116,7 @@ async def test_there_is_never_a_made_up_matrix(stage, kind, answer, cause):
     debate = await end(stage)
     assert (debate.phase, debate.decision, debate.verdict.outcome.cause) == ("ended", None, cause)
     assert not debate.summary.by_code
+    assert "has not withdrawn this objection" in as_markdown(debate)
 
 
 async def test_a_debate_in_which_nobody_spoke_costs_no_decision(stage):

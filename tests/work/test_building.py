@@ -222,3 +222,9 @@ async def test_bad_input_is_refused_before_anything_is_made(rig, tmp_path):
     commit(rig.repo, {".bcrew/state.json": "{}"})
     assert "someone else's" in await refusal("resume")
     assert not rig.server.requests
+
+
+async def test_a_branch_called_bcrew_is_no_obstacle(rig):
+    git(rig.repo, "branch", "bcrew")
+    assert (await rig.build()).code == 0
+    assert rig.state["branch"].startswith("bcrew-r1-")

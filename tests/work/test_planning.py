@@ -8,12 +8,10 @@ import pytest
 
 from bcrew.work.planning import plan_checklist
 from bcrew_adapters.store.sqlite import open_sqlite
-from bcrew_engine.budget import Allowance, OverBudget, Purse
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.calls import Caller
 from bcrew_engine.decision.record import Criterion, Decision, Option, Outlook, Sheet
 from bcrew_engine.errors import BadInput, InvalidReply, Unavailable
-from bcrew_engine.values import Usage
 from bcrew_engine.work.plan import is_only_tests, left_out, read_plan, revised
 from bcrew_engine.work.planning import request_from
 from standins.debates import debate_of, opened, reply, speech
@@ -71,18 +69,6 @@ async def test_there_is_no_plan_without_a_decision_or_a_model():
         await checklist_by([], debate_of("devil"))
     with pytest.raises(Unavailable, match="refused the key"):
         await checklist_by([Refusal(401)])
-
-
-async def test_a_model_that_reserves_nothing_is_still_held_to_the_budget():
-    class Unreserved:
-        async def fill(self, form, meter):
-            meter(Usage(model="local:x", input_tokens=60, output_tokens=60))
-            return {}
-
-    purse = Purse(Allowance(100))
-    with pytest.raises(OverBudget):
-        await plan_checklist(debate_of(TALK), Caller(lambda _: Unreserved(), purse))
-    assert purse.spent == 120
 
 
 def test_an_outlook_that_was_written_for_another_option_is_left_out():

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from bcrew_engine.work.state import Place
+if TYPE_CHECKING:  # Every `bcrew start` imports this module.
+    from bcrew_engine.work.state import Place
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,10 @@ class Layout:
     def contracts(self) -> Path:
         return self.folder / "contracts"
 
-    def contract(self, place: Place, kind: str) -> Path:
+    def contract(self, place: "Place", kind: str) -> Path:
         return self.contracts.joinpath(*place, f"{kind}.yaml")
 
-    def contracts_of(self, kind: str, place: Place = ()) -> list[Path]:
+    def contracts_of(self, kind: str, place: "Place" = ()) -> list[Path]:
         return sorted(self.contracts.joinpath(*place).rglob(f"{kind}.yaml"))
 
     def snapshot(self, number: int) -> Path:

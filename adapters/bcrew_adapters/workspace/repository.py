@@ -59,7 +59,9 @@ class Repository:
 
     def free_branch(self, request_id: str, request: str) -> str:
         words = re.findall(r"[a-z0-9]+", request.partition("\n")[0].lower())[:_SLUG_WORDS]
-        stem = "-".join([f"bcrew/{request_id.lower()}", *words])[:60].rstrip("-")
+        # Git cannot have both a branch `bcrew` and one under `bcrew/`.
+        prefix = "bcrew-" if self._commit("refs/heads/bcrew") else "bcrew/"
+        stem = "-".join([f"{prefix}{request_id.lower()}", *words])[:60].rstrip("-")
         names = (stem if n == 1 else f"{stem}-{n}" for n in count(1))
         return next(name for name in names if not self._commit(f"refs/heads/{name}"))
 

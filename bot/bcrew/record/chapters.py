@@ -3,7 +3,14 @@
 from collections.abc import Iterable, Sequence
 
 from bcrew.presenter import escape_markdown as escaped
-from bcrew.record.findings import Findings, figure, humans_constraints, unsourced, why_none
+from bcrew.record.findings import (
+    Findings,
+    figure,
+    humans_constraints,
+    open_objections,
+    unsourced,
+    why_none,
+)
 from bcrew.wording import word
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.decision.matrix import first_weight, totals_of
@@ -41,14 +48,15 @@ def recommendation(debate: Debate) -> list[str]:
 
 
 def details(debate: Debate) -> list[str]:
-    """Constraints and unsourced figures are found by code, so they stand without a matrix too."""
+    """What code finds in the debate stands without a matrix too."""
     if not debate.verdict:
         return []
     constraints = _chapter("constraints", _list(map(_quote, humans_constraints(debate))))
     figures = _list(map(_quote, unsourced(debate)))
     figures = [word("record.unsourced"), *figures] if figures else []
     if not debate.decision:
-        return [*constraints, *_chapter("assumptions", figures)]
+        dissent = _chapter("dissent", _list(open_objections(debate.verdict.outcome)))
+        return [*constraints, *dissent, *_chapter("assumptions", figures)]
     found = Findings(debate.decision)
     outlook, options = found.outlook, [debate.decision.options[it.option] for it in found.ranking]
     deferred = (f"{it.what}: {it.why}" if it.why else it.what for it in outlook.deferred)

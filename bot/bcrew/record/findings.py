@@ -44,6 +44,10 @@ def unsourced(debate: Debate) -> list[Quote]:
     return list(dict.fromkeys(Quote(name=it.name, text=it.text) for it in ledger.guesses.values()))
 
 
+def open_objections(outcome: Decision | Gap) -> list[str]:
+    return [word("record.objects", name=it.name, text=it.text) for it in outcome.objections]
+
+
 def why_none(gap: Gap, *, earlier_stands: bool = False) -> str:
     cause = Presenter("terminal").fault(gap.fault) if gap.fault else ""
     why = word(f"record.{gap.cause}", detail=gap.detail).strip()
@@ -151,8 +155,7 @@ class Findings:
             test = word("record.test", test=challenge.test) if challenge.test else ""
             case = word("record.assigned", name=challenge.name, failure=_closed(challenge.failure))
             found.append(f"{case} {test}".strip())
-        objections = () if brief else self.decision.objections
-        return found + [word("record.objects", name=it.name, text=it.text) for it in objections]
+        return found if brief else found + open_objections(self.decision)
 
     def risks(self) -> list[str]:
         return [

@@ -164,6 +164,7 @@ class Decision(_Part):
 
 class Gap(_Part):
     cause: record.GapCause
+    objections: list[Quote] = []
     detail: Line = ""
     fault: Fault | None = None
 

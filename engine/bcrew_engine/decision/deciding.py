@@ -22,7 +22,9 @@ async def decide(debate: Debate, caller: Caller, rng: Random) -> Decision | Gap:
     try:
         scored = await _scored(debate, caller, rng)
     except OverBudget:
-        return Gap(cause="budget")
+        scored = Gap(cause="budget")
+    objections = tuple(Quote(name=it.name, text=it.text) for it in debate.ledger.objections)
+    scored = scored.model_copy(update={"objections": objections})
     if isinstance(scored, Decision):
         with suppress(OverBudget):
             return await _with_outlook(debate, scored, caller)
@@ -60,7 +62,6 @@ async def score(debate: Debate, frame: Frame, caller: Caller, rng: Random) -> De
         options=frame.options,
         sheets=tuple(answer for answer in answers if isinstance(answer, Sheet)),
         missing=missing,
-        objections=tuple(Quote(name=it.name, text=it.text) for it in debate.ledger.objections),
     )
     return decision.model_copy(update={"written_for": ranking(decision)[0].option})
 

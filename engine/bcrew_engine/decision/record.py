@@ -104,6 +104,7 @@ class Gap(Value):
     detail: str = ""
     """The facilitator's reason, or who gave no scores."""
     fault: Fault | None = None
+    objections: tuple[Quote, ...] = ()
 
 
 def is_final(outcome: Decision | Gap) -> bool:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from bcrew_engine import forms as f
-from bcrew_engine.budget import OverBudget
 from bcrew_engine.debate.calls import Caller
 from bcrew_engine.errors import BcrewError, InvalidReply, ModelError
 from bcrew_engine.values import Agent, Fault
@@ -39,7 +38,9 @@ class Crew:
         agent, rejections = self.roles[job.role], 0
         notes: list[str] = []
         for left in range(MOST_STEPS, 0, -1):
-            reply = await self._ask(Step(job, agent, self.language, tuple(notes), left))
+            reply = await self.caller.fill(
+                agent, Step(job, agent, self.language, tuple(notes), left)
+            )
             try:
                 fields = _usable(reply)
                 if self._act(job, fields, notes):
@@ -56,13 +57,6 @@ class Crew:
             ):
                 raise Stuck("plan.all_refused", role=agent.name, count=_MOST_REFUSED_IN_A_ROW)
         raise Stuck("plan.out_of_steps", role=agent.name, steps=MOST_STEPS)
-
-    async def _ask(self, step: Step[T]) -> f.Fields | Fault:
-        # The local model's calls are counted but reserve nothing, so the purse would not refuse.
-        purse = self.caller.purse
-        if purse.spent >= purse.allowance.tokens:
-            raise OverBudget("debate", purse.allowance.tokens)
-        return await self.caller.fill(step.agent, step)
 
     def _act(self, job: Job[T], fields: f.Fields, notes: list[str]) -> bool:
         """Return whether the role has finished. It has not if a tool refused."""

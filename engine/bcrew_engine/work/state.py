@@ -56,7 +56,7 @@ class Build(Document):
     id: RequestId
     request: str
     debate: str | None = None
-    branch: str = Field(pattern=r"^bcrew/[\w-]+$")
+    branch: str = Field(pattern=r"^bcrew[/-][\w-]+$")
     base: CommitId
     head: CommitId
     terms: Terms

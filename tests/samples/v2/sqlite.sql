@@ -30,7 +30,7 @@ INSERT INTO "events" VALUES('2026-12-25-001',21,NULL,'{"v":2,"at":"2026-12-25T09
 INSERT INTO "events" VALUES('2026-12-25-001',22,NULL,'{"v":2,"at":"2026-12-25T09:00:21Z","type":"speech_started","speaker":"facilitator","kind":"summary","bids":[],"heard":4,"brings_up":""}');
 INSERT INTO "events" VALUES('2026-12-25-001',23,NULL,'{"v":2,"at":"2026-12-25T09:00:22Z","type":"speech_finished","text":"Try it.","interrupted":false,"by_code":false}');
 INSERT INTO "events" VALUES('2026-12-25-001',24,NULL,'{"v":2,"at":"2026-12-25T09:00:23Z","type":"shown","post_ids":[]}');
-INSERT INTO "events" VALUES('2026-12-25-001',25,NULL,'{"v":2,"at":"2026-12-25T09:00:24Z","type":"decision_recorded","decision":null,"gap":{"cause":"budget","detail":"","fault":null},"heard":null}');
+INSERT INTO "events" VALUES('2026-12-25-001',25,NULL,'{"v":2,"at":"2026-12-25T09:00:24Z","type":"decision_recorded","decision":null,"gap":{"cause":"budget","detail":"","fault":null,"objections":[]},"heard":null}');
 INSERT INTO "events" VALUES('2026-12-25-001',26,NULL,'{"v":2,"at":"2026-12-25T09:00:25Z","type":"shown","post_ids":[]}');
 INSERT INTO "events" VALUES('2026-12-25-001',27,NULL,'{"v":2,"at":"2026-12-25T09:00:26Z","type":"decision_recorded","decision":{"criteria":[{"name":"Cost","weight":60.0,"best":"Free","first_weight":null},{"name":"Reach","weight":40.0,"best":"","first_weight":null}],"options":[{"name":"Pilot","pros":["Cheap."],"cons":["Slow."]},{"name":"Van","pros":[],"cons":[]}],"sheets":[{"agent":"pm","name":"Product Manager","scores":[[9.0,5.0],[3.0,10.0]],"remarks":["Small.","Dear."]}],"missing":[{"name":"Facilitator","fault":{"cause":"timeout","model":"test:model","detail":"","key_setting":"","waited_s":30.0}}],"objections":[{"name":"Devil''s Advocate","text":"Rain"}],"written_for":0,"outlook":{"reasons":["Cheap."],"risks":[{"risk":"Rain","probability":"high","impact":"low","mitigation":"Boxes."}],"assumptions":["Demand."],"deferred":[{"what":"App","why":"Later."}],"next_steps":["Borrow a bike."]},"challenge":{"name":"Devil''s Advocate","failure":"Rain.","test":"Ride."}},"gap":null,"heard":null}');
 INSERT INTO "events" VALUES('2026-12-25-001',28,NULL,'{"v":2,"at":"2026-12-25T09:00:27Z","type":"shown","post_ids":[]}');
@@ -42,7 +42,7 @@ CREATE TABLE serials (day TEXT PRIMARY KEY, last INTEGER NOT NULL);
 INSERT INTO "serials" VALUES('2026-12-25',1);
 CREATE TABLE tallies (
             key TEXT PRIMARY KEY, amount INTEGER NOT NULL, expires REAL NOT NULL);
-INSERT INTO "tallies" VALUES('tokens:2026-12-25:all',950,1.79838546581307864185e+09);
+INSERT INTO "tallies" VALUES('tokens:2026-12-25:all',950,1.79838795654722356795e+09);
 CREATE INDEX debates_by_thread ON debates (thread);
 COMMIT;
 PRAGMA user_version = 2;

@@ -89,6 +89,7 @@ class LocalModel:
         # Before the queue, so that calls made together share one failure to load.
         server = await self._running_server()
         async with self._turn:
+            await meter.reserve(self._context_tokens)
             call = Call(server)
             try:
                 yield call
