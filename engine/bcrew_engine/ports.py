@@ -72,6 +72,12 @@ class Store(Tallies, Protocol):
     async def claim(self, debate_id: str) -> int:
         """Become the driver. The epoch returned is good until the next claim."""
 
+    async def epoch(self, debate_id: str) -> int:
+        """That of the latest claim, or 0."""
+
+    async def raise_to(self, key: str, value: int) -> int:
+        """Make a tally at least `value`, and return it."""
+
     async def append(
         self, debate_id: str, events: Sequence[DriverEvent], card: Card, *, epoch: int, after: int
     ) -> None:

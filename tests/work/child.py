@@ -14,7 +14,6 @@ _forks.set_forkserver_preload(
         "pytest",
         "aiohttp",
         "httpx2",
-        "openai.resources.chat",
         "standins.debates",
         "bcrew.cli.boundary",
         "bcrew.cli.build",
