@@ -20,6 +20,8 @@ _SECRET_SETTINGS = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "SLACK_", "DISCORD_", "R
 _CHILD_DEFAULTS = {
     # Spinning threads all but stall on a machine that has other work.
     "OMP_WAIT_POLICY": "PASSIVE",
+    # But a brief spin spares most sleeps between two layers, on a machine that has none.
+    "GOMP_SPINCOUNT": "1000",
     "HF_HUB_VERBOSITY": "error",
     "PYTHONWARNINGS": "ignore",
 }
