@@ -103,7 +103,9 @@ class Router:
             case "plan":
                 return partial(self._say, partial(errands.plan, self.services, debate))
             case "export":
-                return Answer(file=Attachment(file_name(debate), as_markdown(debate) + "\n"))
+                # Under the name of the ending's own file, it could be deleted as a double.
+                name = file_name(debate).removesuffix(".md") + "-export.md"
+                return Answer(file=Attachment(name, as_markdown(debate) + "\n"))
             case "delete":
                 return self._deleter(debate, said.author)
             case "status":

@@ -1,5 +1,7 @@
 from datetime import timedelta
 
+from fakeredis import FakeAsyncRedis, FakeServer
+
 from bcrew.chat.retention import erase_old
 from bcrew_engine.debate.events import now
 from bcrew_engine.values import Thread
@@ -12,7 +14,9 @@ async def test_only_threads_that_nobody_has_touched_for_that_long_are_erased():
         thread = thread_id and Thread(platform="slack", workspace="T", channel="C", id=thread_id)
         return [opened(thread=thread).model_copy(update={"at": now() - timedelta(days=days)})]
 
-    async with fake_redis_store() as store:
+    async with fake_redis_store(server := FakeServer()) as store:
+        await store.create(aged(31, "damaged"), "damaged")
+        await FakeAsyncRedis(server=server).rpush("bcrew:log:damaged", "{")
         await store.create(aged(31, "old"), "old")
         for name, log in {"new": aged(29, "a"), "woken": aged(31, "b"), "own": aged(31)}.items():
             await store.create(log, name)

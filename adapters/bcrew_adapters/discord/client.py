@@ -143,6 +143,7 @@ class Client(discord.Client):
             await handler()
         except FAILURES as error:
             log.warning("An event from Discord was lost: %s", describe(error))
+            self.sessions += 1  # As after any gap, the threads are read for what was missed.
         except BcrewError as error:
             log.warning("An event from Discord was lost: %s", error.code)
         except Exception:

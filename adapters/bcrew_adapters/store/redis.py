@@ -85,6 +85,7 @@ class RedisStore:
         self._append = client.register_script(scripts.APPEND)
         self._add = client.register_script(scripts.ADD)
         self._erase = client.register_script(scripts.ERASE)
+        self._use_up = client.register_script(scripts.USE_UP)
         self._claim = client.register_script(scripts.CLAIM)
         self._delete = client.register_script(scripts.DELETE)
         self._tally = client.register_script(scripts.TALLY)
@@ -123,7 +124,8 @@ class RedisStore:
         return set(await self._call(self._client.smembers(_keys(debate_id))))
 
     async def erase(self, debate_id: str, key: str) -> None:
-        if not await self._call(self._client.sismember(_keys(debate_id), key)):
+        # Another replica may still hold the reply. With its key used up, it cannot be added.
+        if await self._call(self._use_up([_log(debate_id), _keys(debate_id)], [key])):
             return
         records = await self._call(self._client.lrange(_log(debate_id), 0, -1))
         for index, record in enumerate(records):

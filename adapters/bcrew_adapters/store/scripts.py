@@ -19,7 +19,10 @@ if ARGV[4] ~= '' then redis.call('HSET', KEYS[4], ARGV[4], ARGV[1]) end
 {_WRITE}"""
 APPEND = f"""
 if redis.call('HGET', KEYS[4], ARGV[1]) ~= ARGV[4] then return 'fenced' end
-if redis.call('LLEN', KEYS[1]) ~= tonumber(ARGV[5]) then
+local length = redis.call('LLEN', KEYS[1])
+-- Redis has lost its last writes, so the driver must start again from what is left.
+if length < tonumber(ARGV[5]) then return 'fenced' end
+if length > tonumber(ARGV[5]) then
   return redis.call('LINDEX', KEYS[1], ARGV[5]) == ARGV[6] and 'ok' or 'stale'
 end
 {_WRITE}"""
@@ -35,6 +38,9 @@ if redis.call('LINDEX', KEYS[1], ARGV[5]) == ARGV[6] then
   redis.call('LSET', KEYS[1], ARGV[5], ARGV[7])
 end
 {ADD}"""
+USE_UP = """
+return redis.call('EXISTS', KEYS[1]) == 0 and 1 or redis.call('SADD', KEYS[2], ARGV[1])
+"""
 CLAIM = """
 return redis.call('EXISTS', KEYS[1]) == 1 and redis.call('HINCRBY', KEYS[2], ARGV[1], 1) or 0
 """

@@ -41,8 +41,8 @@ class Answers:
         """`then` is called once an errand is done."""
         self._background.run(self._give(message, owed, note, then))
 
-    async def aclose(self) -> None:
-        await self._background.aclose()
+    async def aclose(self, grace_s: float) -> None:
+        await self._background.aclose(grace_s)
 
     async def _give(
         self, message: Message, owed: Answer | Errand, note: str, then: Callable[[], None]

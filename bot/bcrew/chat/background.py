@@ -21,7 +21,7 @@ class Background:
         task.add_done_callback(self._tasks.discard)
         return task
 
-    async def aclose(self) -> None:
+    async def aclose(self, grace_s: float = _GRACE_S) -> None:
         if self._tasks:
-            await asyncio.wait(self._tasks, timeout=_GRACE_S)
+            await asyncio.wait(self._tasks, timeout=grace_s)
         await cancel(*self._tasks)

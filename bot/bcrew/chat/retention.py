@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from bcrew import logs
 from bcrew.wording import word_error
@@ -31,10 +31,19 @@ async def erase_old(store: Store, days: int) -> None:
     for debate_id, card in (await store.cards()).items():
         if not card.platform or card.updated_at >= oldest:
             continue
-        # A card does not yet know of a reply that no driver has seen.
-        if (await load(store, debate_id)).updated_at >= oldest:
+        if await _was_touched(store, debate_id, oldest):
             continue
         await store.delete(debate_id)
         forget(store, debate_id)
         with logs.about(debate_id):
             log.info("Debate %s was erased after %d days.", debate_id, days)
+
+
+async def _was_touched(store: Store, debate_id: str, since: datetime) -> bool:
+    """A card does not yet know of a reply that no driver has seen."""
+    try:
+        return (await load(store, debate_id)).updated_at >= since
+    except BcrewError as error:
+        if error.code not in ("store.damaged", "sessions.unknown"):
+            raise
+        return False

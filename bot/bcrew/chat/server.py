@@ -7,12 +7,12 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from bcrew.chat.desk import ChatDesk
 from bcrew.chat.retention import keep_erasing
-from bcrew.chat.workers import Workers
+from bcrew.chat.workers import HAND_OVER_S, Workers
 from bcrew.signals import on_stop_signals
 from bcrew.wiring import Services
 from bcrew_adapters.chat.surface import Platform, Surface
 from bcrew_engine.errors import BcrewError
-from bcrew_engine.tasks import cancel
+from bcrew_engine.tasks import cancel, together
 
 log = logging.getLogger(__name__)
 
@@ -77,5 +77,5 @@ async def _run(
             log.info("Stopping. Open debates go on elsewhere, or at the next start.")
         finally:
             stop.set()
-            await workers.stop()
-            await desk.answers.aclose()
+            await together((workers.stop(), desk.answers.aclose(HAND_OVER_S)))
+            await desk.answers.aclose(1)  # For what came in meanwhile.

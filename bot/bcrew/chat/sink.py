@@ -79,8 +79,7 @@ class ThreadSink:
         except ThreadGone:
             await self._on_gone()
             self._gone = True
-            return ()
-        return tuple(self._posted.ids)
+        return tuple(self._posted.ids) if self._posted.position == outgoing.position else ()
 
     def unrecorded(self, debate: Debate) -> Posted | None:
         """What we last posted, unless `debate` has it as shown."""

@@ -19,7 +19,7 @@ from bcrew_engine.tasks import cancel, together
 
 log = logging.getLogger(__name__)
 
-_HAND_OVER_S = 8
+HAND_OVER_S = 8
 """Short of the ten seconds after which Docker kills a container."""
 
 
@@ -53,7 +53,7 @@ class Workers:
     async def stop(self) -> None:
         await cancel(*self._sweeping)
         self._shifts.leave()
-        await together(rota.stop(_HAND_OVER_S) for rota in self._rotas.values())
+        await together(rota.stop(HAND_OVER_S) for rota in self._rotas.values())
         await self._shifts.tidying.aclose()
 
     async def _open_rota(self, platform: str, stack: AsyncExitStack) -> Rota:

@@ -5,10 +5,10 @@ import pytest
 
 from bcrew.wording import word_error
 from bcrew_adapters.store.redis import open_redis
-from bcrew_engine.errors import BadInput, Unavailable
+from bcrew_engine.errors import BadInput, Fenced, Unavailable
 from bcrew_engine.ports import Card
 from standins.debates import debate_of, opened, reply, speech
-from standins.stores import free_port, redis_server
+from standins.stores import fake_redis_store, free_port, redis_server
 
 
 async def refusal(url, kind=Unavailable):
@@ -66,3 +66,18 @@ async def test_an_append_that_the_client_resends_is_stored_once(tmp_path):
             for _ in range(2):
                 await store.append(debate_id, events, Card.of(debate_of()), epoch=epoch, after=1)
             assert await store.read(debate_id, 1) == events
+
+
+async def test_a_reply_that_was_deleted_before_it_was_stored_stays_out():
+    async with fake_redis_store() as store:
+        debate_id, late = await store.create([opened()]), reply()
+        await store.erase(debate_id, late.message_id)
+        assert not await store.add(debate_id, late, key=late.message_id)
+
+
+async def test_a_driver_that_knows_more_than_redis_kept_is_fenced():
+    async with fake_redis_store() as store:
+        debate_id = await store.create([opened()])
+        epoch, card = await store.claim(debate_id), Card.of(debate_of())
+        with pytest.raises(Fenced):
+            await store.append(debate_id, speech("pm"), card, epoch=epoch, after=5)
