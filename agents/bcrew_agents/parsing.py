@@ -1,6 +1,7 @@
 """Reading an agent out of Markdown. Only the text is required; everything else has a fallback."""
 
 import re
+from functools import lru_cache
 
 from bcrew_agents.callings import interests_of, role_of
 from bcrew_agents.fields import bmad_fields, settings, split_front_matter
@@ -16,6 +17,7 @@ _CASTING = ("provider", "model")
 _WITH_PROVIDER = re.compile(r"[A-Za-z][\w.-]*:\S.*")
 
 
+@lru_cache(maxsize=1024)  # Every `/brainstorm` reads the whole roster.
 def parse_agent(agent_id: str, text: str) -> Agent:
     """May raise `TooTangled`."""
     text = printable(text).strip()

@@ -11,7 +11,7 @@ from bcrew_agents.names import distinct
 from bcrew_agents.roster import check_size
 from bcrew_engine.debate.calls import Caller
 from bcrew_engine.debate.events import AgentJoined, HumanInquired
-from bcrew_engine.debate.journal import load
+from bcrew_engine.debate.loading import load
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import Unavailable
 from bcrew_engine.language import language_of

@@ -12,7 +12,7 @@ from bcrew.record.exporting import as_json
 from bcrew_adapters.store.records import decode_events, encode
 from bcrew_adapters.store.sqlite import open_sqlite
 from bcrew_engine.debate.events import FORMAT_VERSION
-from bcrew_engine.debate.journal import load
+from bcrew_engine.debate.loading import load
 from bcrew_engine.errors import Unavailable
 from standins.debates import Stage, opened, reply
 from standins.stores import fake_redis_store

@@ -119,7 +119,7 @@ async def test_agents_on_two_providers_share_a_debate(models, home):
 async def test_a_summary_that_fails_names_the_cause_and_keeps_the_transcript(models):
     models.script = lambda request: Refusal(402) if is_summary(request) else lively(request)
     bcrew = await run("start", "Bikes?", "--turns", "1", "--json")
-    assert "out of credit" in bcrew.of("notice")[0]["text"]
+    assert "out of credit" in bcrew.of("notice")[-1]["text"]
     summary = bcrew.events[-1]["summary"]
     assert summary.startswith("The facilitator could not sum up")
     assert bcrew.of("turn")[0]["text"] in summary

@@ -90,5 +90,3 @@ class Caller:
             self._dialect.accepted(request)
         if reply.shows_thinking:
             self._dialect.thinks_anyway()
-        if reply.ignores_schema:
-            self._dialect.ignores_schemas()

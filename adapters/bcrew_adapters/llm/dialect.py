@@ -61,9 +61,6 @@ class Dialect:
         if request.thinking in (*self._settings, None):
             self._settings = _from(self._settings, request.thinking)
 
-    def ignores_schemas(self) -> None:
-        self._options -= {"schema"}
-
     def thinks_anyway(self) -> None:
         self._thinks = True
 

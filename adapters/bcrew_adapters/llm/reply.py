@@ -47,11 +47,6 @@ class Reply:
         inline = self._text.lstrip().startswith("<think")
         return bool(self._thought) or inline or (self._finish in _CUT and starved)
 
-    @property
-    def ignores_schema(self) -> bool:
-        asked = "schema" in self._request.options
-        return asked and self._finish in _WHOLE and not self._text.lstrip().startswith("{")
-
     def check(self) -> None:
         """Raise `Failure` unless the reply is whole. A stream can be cut without an error."""
         if not self.begun:

@@ -16,7 +16,7 @@ from bcrew.chat.background import Background
 from bcrew.wording import word_error
 from bcrew_adapters.chat.surface import Message, Surface
 from bcrew_engine.debate.events import HumanReplied, now
-from bcrew_engine.debate.journal import load
+from bcrew_engine.debate.loading import load
 from bcrew_engine.errors import BadInput, BcrewError
 from bcrew_engine.ports import Store
 

@@ -20,7 +20,7 @@ from bcrew.wiring import Services, load_roster
 from bcrew.wording import in_language, word, word_error
 from bcrew_adapters.chat.surface import Message, Proposal, Summons, Surface
 from bcrew_engine.debate.events import PauseRequested
-from bcrew_engine.debate.journal import load
+from bcrew_engine.debate.loading import load
 from bcrew_engine.errors import BadInput, BcrewError, Unavailable
 from bcrew_engine.values import Agent, Thread
 

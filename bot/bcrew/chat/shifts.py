@@ -19,7 +19,8 @@ from bcrew_adapters.chat.rota import Outcome
 from bcrew_adapters.chat.surface import Surface
 from bcrew_engine.debate.driver import Driver
 from bcrew_engine.debate.events import PauseRequested
-from bcrew_engine.debate.journal import Journal, load
+from bcrew_engine.debate.journal import Journal
+from bcrew_engine.debate.loading import load
 from bcrew_engine.errors import BadInput, BcrewError, Fenced, Unavailable
 from bcrew_engine.tasks import cancel
 from bcrew_engine.values import Thread

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from bcrew_adapters.chat.rota import retry_s
 from bcrew_adapters.chat.surface import Attachment, Found, Post, Surface
 from bcrew_engine.debate.events import Event, Shown
-from bcrew_engine.debate.journal import load
+from bcrew_engine.debate.loading import load
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BadInput, ThreadGone, Unavailable
 from bcrew_engine.ports import Store

@@ -13,7 +13,7 @@ from bcrew.wiring import Services
 from bcrew.wording import word_error
 from bcrew_adapters.chat.rota import LocalRota, Outcome, Rota
 from bcrew_adapters.chat.surface import Surface
-from bcrew_engine.debate.journal import load
+from bcrew_engine.debate.loading import load
 from bcrew_engine.errors import BcrewError
 from bcrew_engine.tasks import cancel, together
 

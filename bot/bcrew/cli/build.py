@@ -18,7 +18,7 @@ from bcrew.work.screen import Screen, confirm
 from bcrew_adapters.workspace.records import Records, writing
 from bcrew_adapters.workspace.repository import Repository
 from bcrew_agents.roles import load_roles
-from bcrew_engine.debate.journal import load
+from bcrew_engine.debate.loading import load
 from bcrew_engine.errors import BadInput, Unavailable
 from bcrew_engine.prompt import join
 from bcrew_engine.text import one_line

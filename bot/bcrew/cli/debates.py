@@ -17,7 +17,7 @@ from bcrew.wording import in_language, word, word_error
 from bcrew_adapters.llm.prices import load_prices
 from bcrew_adapters.workspace.layout import Layout
 from bcrew_engine.debate.events import ContinueRequested, now
-from bcrew_engine.debate.journal import load
+from bcrew_engine.debate.loading import load
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BadInput, BcrewError, ModelError, Unavailable
 from bcrew_engine.ports import Store

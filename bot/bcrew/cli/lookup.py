@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from bcrew_engine.debate.journal import load
+from bcrew_engine.debate.loading import load
 from bcrew_engine.errors import BadInput, Unavailable
 from bcrew_engine.ports import Card, Store
 from bcrew_engine.text import one_line

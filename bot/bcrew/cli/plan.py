@@ -7,7 +7,7 @@ from bcrew.cli.lookup import resolve
 from bcrew.wiring import open_services
 from bcrew.wording import in_language, word
 from bcrew.work.planning import checklist, plan_for
-from bcrew_engine.debate.journal import load
+from bcrew_engine.debate.loading import load
 
 
 def run(invocation: Invocation, name: str, model: str | None) -> None:

@@ -21,7 +21,7 @@ from bcrew.wiring import load_roster, open_store
 from bcrew.wording import in_language, word
 from bcrew_adapters.terminal.text_screen import StreamPaper, TextScreen, plain
 from bcrew_engine.debate.events import DecisionWeighed
-from bcrew_engine.debate.journal import load
+from bcrew_engine.debate.loading import load
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.decision.weighing import read_weights
 from bcrew_engine.errors import BadInput

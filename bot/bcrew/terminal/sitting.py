@@ -22,7 +22,8 @@ from bcrew_adapters.terminal.screen import Screen
 from bcrew_adapters.terminal.text_screen import StreamPaper, TextScreen
 from bcrew_engine.debate.driver import Driver
 from bcrew_engine.debate.events import EndRequested, HumanEvent, PauseRequested
-from bcrew_engine.debate.journal import Journal, load
+from bcrew_engine.debate.journal import Journal
+from bcrew_engine.debate.loading import load
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BcrewError, Fenced
 from bcrew_engine.tasks import cancel

@@ -6,8 +6,7 @@ from typing import Any, Self, TypeVar
 
 from bcrew_engine.debate.events import DriverEvent, Shown, TokensSpent
 from bcrew_engine.debate.fold import fold
-from bcrew_engine.debate.loading import load as load
-from bcrew_engine.debate.loading import remember
+from bcrew_engine.debate.loading import load, remember
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import StaleLog
 from bcrew_engine.ports import Card, Sink, Store

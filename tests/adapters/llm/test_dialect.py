@@ -178,10 +178,10 @@ async def test_a_schema_is_the_first_suspect(refusal):
     assert "stream_options" in on.body
 
 
-async def test_a_server_that_ignores_the_schema_is_not_sent_it_again():
+async def test_one_reply_in_prose_does_not_cost_later_calls_their_schema():
     async with stage("anthropic", "Score: 40") as on:
         assert [(await on.bid()).score for _ in range(2)] == [40, 40]
-    assert ["output_config" in request.body for request in on.server.requests] == [True, False]
+    assert ["output_config" in request.body for request in on.server.requests] == [True, True]
 
 
 async def test_a_rejection_of_something_else_costs_no_feature():
