@@ -4,7 +4,7 @@ import asyncio
 import os
 import sys
 import time
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections import Counter
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -13,9 +13,9 @@ from statistics import mean, median
 from tempfile import mkdtemp
 
 from benchmarks.soak.faults import Faults
-from benchmarks.soak.people import agents, open_rooms
+from benchmarks.soak.people import Check, Room, agents, open_rooms
 from standins.bcrew import KEY, model_env
-from standins.fleet import fleet_in
+from standins.fleet import Fleet, fleet_in
 from standins.models import ModelServer
 
 _SETTINGS = {"BCREW_PACE": "120"} | {
@@ -24,7 +24,7 @@ _SETTINGS = {"BCREW_PACE": "120"} | {
 _SETTLE_S = 420
 
 
-def main():
+def main() -> None:
     parser = ArgumentParser(prog="python -m benchmarks.soak", description=__doc__)
     for name, default in (("replicas", 3), ("debates", 100), ("seconds", 300), ("seed", 1)):
         parser.add_argument(f"--{name}", type=int, default=default, help=f"default {default}")
@@ -43,7 +43,7 @@ def main():
     sys.exit(0 if passed else 1)
 
 
-async def soak(options, folder):
+async def soak(options: Namespace, folder: Path) -> tuple[list[str], bool]:
     async with ModelServer(agents, key=KEY) as models:
         env = _SETTINGS | model_env(models) | {"BCREW_HOME": str(folder / "home")}
         async with fleet_in(folder, env, rate_limits=True) as fleet:
@@ -51,13 +51,13 @@ async def soak(options, folder):
             rooms = await open_rooms(fleet, options.debates)
             faults, over = Faults(fleet, Random(options.seed)), asyncio.Event()
             talk = (it.talk(Random(f"{options.seed}:{n}"), over) for n, it in enumerate(rooms))
-            loads, *_ = await asyncio.gather(
-                _keep_time(options.seconds, over, models),
+            timing = asyncio.create_task(_keep_time(options.seconds, over, models))
+            await asyncio.gather(
                 faults.of_processes(over),
                 faults.of_platforms(over),
                 *talk,
             )
-            started = time.monotonic()
+            loads, started = await timing, time.monotonic()
             print(f"Faults are over after {options.seconds} s. Settling.", file=sys.stderr)
             results = await _settle(fleet, rooms)
             lines, passed = _report(rooms, results, faults)
@@ -72,7 +72,7 @@ async def soak(options, folder):
             return lines, passed
 
 
-async def _keep_time(seconds, over, models):
+async def _keep_time(seconds: int, over: asyncio.Event, models: ModelServer) -> list[float]:
     loads, ends = [], time.monotonic() + seconds
     while time.monotonic() < ends:
         loads.append(os.getloadavg()[0])
@@ -82,7 +82,7 @@ async def _keep_time(seconds, over, models):
     return loads
 
 
-async def _settle(fleet, rooms):
+async def _settle(fleet: Fleet, rooms: list[Room]) -> list[Check]:
     """End every debate, and leave time for the platforms' rate limits before counting."""
     await asyncio.gather(*(room.chat.reply(room.thread, "!bcrew end") for room in rooms))
     deadline = time.monotonic() + _SETTLE_S
@@ -93,7 +93,7 @@ async def _settle(fleet, rooms):
             return results
 
 
-def _report(rooms, results, faults):
+def _report(rooms: list[Room], results: list[Check], faults: Faults) -> tuple[list[str], bool]:
     audits = [audit for audit, _ in results]
     lost, doubled = (sum(getattr(it, n).total() for it in audits) for n in ("lost", "doubled"))
     disordered = sum(not audit.in_order for audit in audits)
@@ -114,7 +114,7 @@ def _report(rooms, results, faults):
     return lines, not (lost or doubled or disordered or unended)
 
 
-def _listed(counts):
+def _listed(counts: Counter[str]) -> str:
     return ", ".join(f"{name} {count}" for name, count in counts.most_common())
 
 

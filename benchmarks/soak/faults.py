@@ -23,11 +23,11 @@ _DISCORD_CALLS = ("execute_webhook",) * 3 + (
 class Faults:
     fleet: Fleet
     rng: Random
-    counts: Counter = field(default_factory=Counter)
+    counts: Counter[str] = field(default_factory=Counter)
     takeovers_s: list[float] = field(default_factory=list)
     """For each kill, until the last of the victim's debates had a new driver."""
 
-    async def of_processes(self, until: asyncio.Event):
+    async def of_processes(self, until: asyncio.Event) -> None:
         while not until.is_set():
             deck = [self.kill] * 4 + [self.freeze] * 3 + [self.sigterm, self.redis, self.blackout]
             self.rng.shuffle(deck)
@@ -38,7 +38,7 @@ class Faults:
                 self.counts[fault.__name__] += 1
                 await fault()
 
-    async def of_platforms(self, until: asyncio.Event):
+    async def of_platforms(self, until: asyncio.Event) -> None:
         slack, discord, choice = self.fleet.slack, self.fleet.discord, self.rng.choice
         while not until.is_set():
             slack.faults[choice(_SLACK_CALLS)].append(choice(["lost", "lost", 500, 429]))
@@ -51,14 +51,14 @@ class Faults:
         slack.faults.clear()
         discord.front.faults.clear()
 
-    async def kill(self):
+    async def kill(self) -> None:
         victim, redis = self.rng.choice(self.fleet.alive), self.fleet.redis
         killed_at = time.monotonic()
         await self.fleet.end(victim)
         before = await redis.hgetall("bcrew:epochs")
         orphans = await self.fleet.driven_by(victim)
 
-        async def taken_over():
+        async def taken_over() -> bool:
             epochs = await redis.hgetall("bcrew:epochs")
             return all(epochs.get(id) != before.get(id) for id in orphans)
 
@@ -67,23 +67,23 @@ class Faults:
         self.takeovers_s += [time.monotonic() - killed_at] if orphans else []
         await restart
 
-    async def freeze(self):
+    async def freeze(self) -> None:
         victim = self.rng.choice(self.fleet.alive)
         victim.child.send_signal(signal.SIGSTOP)
         await asyncio.sleep(self.rng.uniform(9, 18))
         victim.child.send_signal(signal.SIGCONT)
 
-    async def sigterm(self):
+    async def sigterm(self) -> None:
         await self.fleet.end(self.rng.choice(self.fleet.alive), signal.SIGTERM)
         await self.fleet.start()
 
-    async def redis(self):
+    async def redis(self) -> None:
         self.fleet.kill_redis()
         await asyncio.sleep(self.rng.uniform(1, 10))
         self.fleet.start_redis()
         await asyncio.sleep(5)
 
-    async def blackout(self):
+    async def blackout(self) -> None:
         victims = self.fleet.alive
         await asyncio.gather(*map(self.fleet.end, victims))
         await asyncio.gather(*(self.fleet.start() for _ in victims))

@@ -3,18 +3,22 @@
 import asyncio
 from dataclasses import dataclass, field
 from random import Random
+from typing import Any
 
 from bcrew_engine.debate.fold import replay
-from standins.audit import audit, speech
+from standins.audit import Audit, audit, speech
 from standins.bcrew import is_summary, lively
-from standins.fleet import eventually
-from standins.models import Reply
+from standins.fleet import Fleet, eventually
+from standins.models import Reply, Request
+
+Check = tuple[Audit, bool]
+"""A thread's audit, and whether its debate has ended."""
 
 _DEBATES_A_CHANNEL = 2
 _SECONDS_BETWEEN_REPLIES = 40
 
 
-def agents(request):
+def agents(request: Request) -> object:
     """A speech streams for over a second, and a summary takes two posts."""
     if request.is_bid or request.is_form:
         return lively(request)
@@ -25,11 +29,11 @@ def agents(request):
 
 @dataclass
 class Room:
-    chat: object
+    chat: Any
     thread: str
     sent: list[str] = field(default_factory=list)
 
-    async def talk(self, rng: Random, until: asyncio.Event):
+    async def talk(self, rng: Random, until: asyncio.Event) -> None:
         while True:
             try:
                 async with asyncio.timeout(rng.expovariate(1 / _SECONDS_BETWEEN_REPLIES)):
@@ -38,15 +42,14 @@ class Room:
             except TimeoutError:
                 await self._write(rng)
 
-    async def _write(self, rng):
+    async def _write(self, rng: Random) -> None:
         if rng.random() < 0.15:
             await self.chat.reply(self.thread, "!bcrew end")
             return
         self.sent.append(f"What about point {len(self.sent)}?")
         await self.chat.reply(self.thread, self.sent[-1], times=rng.choice([1, 1, 2]))
 
-    async def check(self, fleet):
-        """Its audit, and whether it has ended."""
+    async def check(self, fleet: Fleet) -> Check:
         log = await fleet.log(self.thread)
         debate = replay("", log)
         return audit(
@@ -54,7 +57,7 @@ class Room:
         ), debate.at_rest and debate.phase == "ended"
 
 
-async def open_rooms(fleet, count):
+async def open_rooms(fleet: Fleet, count: int) -> list[Room]:
     rooms, channels = [], {}
     for number in range(count):
         chat = fleet.chats[number % 2]

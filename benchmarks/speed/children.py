@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import psutil
 
@@ -92,7 +93,7 @@ class Child:
     def complaint(self) -> str:
         return (self.home / "stderr").read_text()[-2_000:]
 
-    def _note(self, event: dict, at: float) -> None:
+    def _note(self, event: dict[str, Any], at: float) -> None:
         kind, debate = event["type"], event.get("debate", 0)
         self.last[kind] = at
         if kind == "delta":
@@ -149,7 +150,7 @@ async def running(
         with (home / "stderr").open("w") as log:
             started_at = time.monotonic()
             process = await asyncio.create_subprocess_exec(
-                *command, stdin=pipe, stdout=pipe, stderr=log, cwd=home, env=bare(home) | env
+                *command, stdin=pipe, stdout=pipe, stderr=log, cwd=home, env={**bare(home), **env}
             )
         try:
             yield Child(process, home, started_at)
@@ -179,7 +180,7 @@ def autogen_python() -> str:
         ["venv", "--allow-existing", "--python", sys.executable, folder],
         ["pip", "install", "--python", folder, *packages],
     ):
-        if subprocess.run(["uv", "--quiet", *step], check=False).returncode:
+        if subprocess.run(["uv", "--quiet", *map(str, step)], check=False).returncode:
             raise Broken(f"AutoGen could not be installed in {folder}")
     return str(folder / "bin" / "python")
 

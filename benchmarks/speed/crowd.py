@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from benchmarks.speed import children
 from benchmarks.speed.children import BCREW, UNLIMITED, Broken, Child, autogen
@@ -40,7 +41,7 @@ class _Slack(SlackServer):
     def speeches(self) -> int:
         return sum(map(len, self.speech_times.values()))
 
-    def _announce(self, channel: str, event: dict) -> None:
+    def _announce(self, channel: str, event: dict[str, Any]) -> None:
         if "username" in event:
             self.speech_times[channel].append(time.monotonic())
         super()._announce(channel, event)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 
 _COLUMNS = ("Measure", "bcrew", "AutoGen", "Ratio", "Target", "Holds")
 
@@ -14,6 +14,7 @@ class Figure:
     """How a value is written, as for `str.format`."""
     ours: float
     theirs: float | None = None
+    _: KW_ONLY
     most: float | None = None
     """The target, in the figure's own unit."""
     most_ratio: float | None = None

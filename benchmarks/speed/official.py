@@ -5,6 +5,7 @@ Only there does it pick the cheap model for bids and send OpenAI's cache marks, 
 
 import os
 from dataclasses import replace
+from typing import cast
 
 from bcrew.cli import main
 from bcrew_adapters.llm.catalog import PROVIDERS
@@ -12,5 +13,6 @@ from bcrew_adapters.llm.catalog import PROVIDERS
 if __name__ == "__main__":
     for name, provider in list(PROVIDERS.items()):
         if provider.key_setting:
-            PROVIDERS[name] = replace(provider, base_url=os.environ[provider.url_setting])
+            moved = replace(provider, base_url=os.environ[provider.url_setting])
+            cast(dict[str, object], PROVIDERS)[name] = moved
     main()

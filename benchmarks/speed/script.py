@@ -58,7 +58,7 @@ class Script:
                 return self.prose(_SUMMARY_WORDS)
             case "selection":
                 offered = re.findall(r"next role from \[(.*?)\]", request.text)[-1]
-                return self.rng.choice(re.findall(r"\w+", offered))
+                return str(self.rng.choice(re.findall(r"\w+", offered)))
             case "bid":
                 return _compact(self._filled(request.schema) | self._hand(request.schema))
             case "form":

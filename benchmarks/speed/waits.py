@@ -9,7 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
-from benchmarks.speed.children import BCREW, Side, Speech, autogen, bare, bcrew
+from benchmarks.speed.children import BCREW, Child, Side, Speech, autogen, bare, bcrew
 from benchmarks.speed.figures import SECONDS, TOKENS, Figure, Results
 from benchmarks.speed.model import HOSTED, Call, serving
 from benchmarks.speed.script import CREW, SPEECH_WORDS
@@ -92,7 +92,7 @@ async def _answer_s(side: Side, lines: Sequence[str]) -> float:
         for line, delay_s in zip(lines, _CUT_IN_AFTER_S, strict=True):
             await asyncio.sleep(delay_s)
             typed_at = child.type(line)
-            await child.until(lambda since=typed_at: child.last.get("human", 0) > since)
+            await child.until(partial(_has_heard, child, typed_at))
             waits.append(await child.next_word(child.last["human"]) - typed_at)
     return median(waits)
 
@@ -107,3 +107,7 @@ def _loaded_by_help() -> set[str]:
     env = bare(Path("unused")) | {"PYTHONPROFILEIMPORTTIME": "1"}
     log = subprocess.run([BCREW, "--help"], env=env, capture_output=True, text=True, check=True)
     return {line.rpartition("|")[2].strip() for line in log.stderr.splitlines()}
+
+
+def _has_heard(child: Child, since: float) -> bool:
+    return child.last.get("human", 0) > since
