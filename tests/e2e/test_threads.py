@@ -56,7 +56,7 @@ async def test_replies_are_acknowledged_told_apart_and_erased_when_deleted(chat,
         await chat.reply(thread, "And in winter?", user="Jo")
         await says(chat, thread, ASKS, times=2)
     prompts = "".join(request.text for request in models.requests)
-    assert all(it in prompts for it in ("Mina (human): // we open", "Jo (human): And in winter?"))
+    assert all(it in prompts for it in ("Mina (human, aside): // we", "Jo (human): And in winter?"))
     assert "code is 4711" not in prompts + await stored() + bot.err
 
 
