@@ -101,7 +101,7 @@ class ThreadSink:
         if position == self._in_doubt or frames != begun:
             found = await self._trail.unrecorded()
             await self._journal.record()  # Or what was found could be a successor's.
-        self._posted = posted = Posted(position)
+        self._posted = posted = Posted(position, kind=type(speech))
         publisher = Publisher(self._surface, self._thread, self._presenter, posted, found)
         if isinstance(news, Verdict):
             await self._announce(debate, news, str(position), publisher)
@@ -135,6 +135,7 @@ class ThreadSink:
     ) -> None:
         await publisher.publish(Post(key, digest(verdict)))
         if not verdict.weighed and (debate.turns_taken or debate.decision):
+            await self._journal.record()  # The post may have waited past our lease.
             file = Attachment(file_name(debate), as_markdown(debate) + "\n")
             await publisher.attach(f"{key}f", file)
         await self._journal.record()  # A successor may have a newer outcome there.

@@ -13,7 +13,7 @@ from bcrew_adapters.chat.rota import retry_s
 from bcrew_adapters.chat.surface import Attachment, Found, Post, Surface
 from bcrew_engine.debate.events import Event, Shown
 from bcrew_engine.debate.loading import load
-from bcrew_engine.debate.state import Debate
+from bcrew_engine.debate.state import Debate, Speech
 from bcrew_engine.errors import BadInput, ThreadGone, Unavailable
 from bcrew_engine.ports import Store
 
@@ -30,6 +30,8 @@ class Posted:
     ids: list[str] = field(default_factory=list)
     unanswered: Post | Attachment | None = None
     """Sent, and perhaps taken."""
+    kind: type = Speech
+    """Of the item."""
 
 
 def next_to_show(debate: Debate) -> int:
@@ -75,12 +77,22 @@ class Trail:
         # Whatever exists by now was sent for this item or an earlier one, so once the item is
         # shown the log has every post that is to stay.
         debate_id = self._debate.id
-        pending = next_to_show(await load(self._store, debate_id))
+        pending = _may_adopt(await load(self._store, debate_id), posted)
         while pending and pending == next_to_show(await load(self._store, debate_id)):  # noqa: ASYNC110
             await asyncio.sleep(_POLL_S)
         for post_id in ours.difference(*_shown(await self._store.read(debate_id))):
             await self._surface.delete(self.thread, post_id)
             log.info("A post of debate %s was deleted as a double.", debate_id)
+
+
+def _may_adopt(debate: Debate, posted: Posted) -> int:
+    """The position of the item being shown, or 0 if it cannot be taken for what was `posted`.
+
+    Waiting for any other would leave the double standing, for good if this process then died.
+    """
+    position = next_to_show(debate)
+    news = debate.live or (debate.outbox and debate.outbox[0].news)
+    return position if position == posted.position or isinstance(news, posted.kind) else 0
 
 
 def _shown(events: Sequence[Event]) -> list[tuple[str, ...]]:
