@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from uuid import uuid4
 
-from bcrew.presenter import Presenter
+from bcrew.presenter import word_fault
 from bcrew.wiring import Services
 from bcrew_agents.drafting import Drafting
 from bcrew_agents.names import distinct
@@ -24,7 +24,7 @@ async def recruit(services: Services, debate: Debate, description: str) -> str:
     async with _caller(services, debate) as caller:
         agent = await caller.fill(debate.facilitator, Drafting(description, language))
     if isinstance(agent, Fault):
-        raise Unavailable("input.not_drafted", cause=Presenter("terminal").fault(agent))
+        raise Unavailable("input.not_drafted", cause=word_fault(agent))
     crew = (await load(services.store, debate.id)).crew
     check_size(len(crew) + 1)
     await services.store.add(debate.id, AgentJoined(agent=distinct(agent, crew)), key=uuid4().hex)

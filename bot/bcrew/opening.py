@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from bcrew.presenter import Presenter
+from bcrew.presenter import word_fault
 from bcrew.settings import MAX_TURNS, Settings
 from bcrew.wiring import Services
 from bcrew_adapters.chat.surface import Place
@@ -95,7 +95,7 @@ async def first_events(
         picking = Picking(opened.topic, list(roster.agents.values()))
         picked = await caller.fill(opened.crew[0], picking)
     if isinstance(picked, Fault):
-        raise Unavailable("input.not_picked", cause=Presenter("terminal").fault(picked))
+        raise Unavailable("input.not_picked", cause=word_fault(picked))
     return opened.model_copy(update={"crew": roster.crew(picked)}), (
         TokensSpent(calls=tuple(calls)),
     )

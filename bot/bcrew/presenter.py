@@ -143,5 +143,10 @@ class Presenter:
         return escape_markdown(text) if self.front == "chat" else text
 
 
+def word_fault(fault: Fault) -> str:
+    """As plain text, for a terminal or for a fact that its sentence will escape."""
+    return Presenter("terminal").fault(fault)
+
+
 def _crew(agents: Iterable[Agent]) -> str:
     return " · ".join(agent.label for agent in agents)

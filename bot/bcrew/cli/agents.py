@@ -7,7 +7,7 @@ from pathlib import Path
 from bcrew.cli.editor import open_in_editor
 from bcrew.cli.invocation import Invocation
 from bcrew.cli.printing import print_json, print_table
-from bcrew.presenter import Presenter
+from bcrew.presenter import word_fault
 from bcrew.settings import Settings
 from bcrew.wiring import load_roster, open_services
 from bcrew.wording import word, word_error
@@ -74,7 +74,7 @@ def create(run: Invocation, settings: Settings, description: str) -> None:
     draft = asyncio.run(_draft(run, settings, Drafting(description, settings.language)))
     if isinstance(draft, Fault):
         kind = BadInput if draft.lasting and draft.cause != "cannot_load" else Unavailable
-        raise kind("agents.not_drafted", cause=Presenter("terminal").fault(draft))
+        raise kind("agents.not_drafted", cause=word_fault(draft))
     roster = load_roster(settings)
     agent = distinct(draft, roster.agents.values())
     path = save(_folder(settings), agent.id, f"{agent.text}\n".encode(), taken=roster.files)

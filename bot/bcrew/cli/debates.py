@@ -9,7 +9,7 @@ from bcrew.cli.invocation import Invocation
 from bcrew.cli.lookup import resolve
 from bcrew.documents import read_documents
 from bcrew.opening import Request, first_events
-from bcrew.presenter import Presenter
+from bcrew.presenter import word_fault
 from bcrew.settings import Settings, read_settings
 from bcrew.terminal.sitting import USER, Deleted, Sitting
 from bcrew.wiring import Services, load_roster, open_services, platforms, store_name
@@ -118,7 +118,7 @@ async def _prepare(run: Invocation, services: Services, crew: Sequence[Agent]) -
             faults.append(error.fault)
     if len(faults) == len(models):
         kind = Unavailable if faults[0].cause == "cannot_load" else BadInput
-        raise kind("cli.model_unusable", cause=Presenter("terminal").fault(faults[0]))
+        raise kind("cli.model_unusable", cause=word_fault(faults[0]))
 
 
 async def _sit(run: Invocation, services: Services, debate_id: str, *, as_json: bool) -> int:
@@ -132,7 +132,7 @@ async def _sit(run: Invocation, services: Services, debate_id: str, *, as_json: 
     if debate and debate.phase == "ended":
         return 0
     if debate and debate.fault and as_json:
-        run.diagnostics.say(Presenter("terminal").fault(debate.fault), "red")
+        run.diagnostics.say(word_fault(debate.fault), "red")
     run.diagnostics.say(word("sessions.saved", id=debate_id))
     return 1 if debate else 130
 

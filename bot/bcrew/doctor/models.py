@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from bcrew.doctor.checks import LIMIT_S, contained
-from bcrew.presenter import Presenter
+from bcrew.presenter import word_fault
 from bcrew.settings import Settings
 from bcrew.wiring import model_pool
 from bcrew_adapters.findings import Finding
@@ -79,4 +79,4 @@ async def _first_word(model: Model, meter: Meter) -> None:
 
 
 def _failed(fault: Fault) -> Finding:
-    return Finding("failure", "doctor.model_failed", {"cause": Presenter("terminal").fault(fault)})
+    return Finding("failure", "doctor.model_failed", {"cause": word_fault(fault)})

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from bcrew.presenter import Presenter
+from bcrew.presenter import word_fault
 from bcrew.wording import word
 from bcrew_engine.debate.evidence import constraints, is_opinion
 from bcrew_engine.debate.keeping import with_guesses
@@ -49,7 +49,7 @@ def open_objections(outcome: Decision | Gap) -> list[str]:
 
 
 def why_none(gap: Gap, *, earlier_stands: bool = False) -> str:
-    cause = Presenter("terminal").fault(gap.fault) if gap.fault else ""
+    cause = word_fault(gap.fault) if gap.fault else ""
     why = word(f"record.{gap.cause}", detail=gap.detail).strip()
     again = "" if is_final(gap) or gap.cause == "budget" else word("record.try_again")
     return " ".join(
@@ -82,7 +82,7 @@ class Findings:
             crew = scored + len(decision.missing)
             found.append(word("record.missing", names=names, scored=scored, crew=crew))
             faults = (absence.fault for absence in decision.missing if absence.fault)
-            found += dict.fromkeys(map(Presenter("terminal").fault, faults))
+            found += dict.fromkeys(map(word_fault, faults))
         if self._is_stale and (decision.outlook or decision.challenge):
             found.append(word("record.stale", name=decision.options[decision.written_for].name))
         if any(sheet.agent for sheet in decision.sheets):

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bcrew.presenter import Presenter
+from bcrew.presenter import word_fault
 from bcrew.settings import Settings
 from bcrew.signals import on_stop_signals
 from bcrew.wiring import open_services
@@ -62,7 +62,7 @@ class Project:
                 language = write_in(build.request, self.settings.language)
                 yield Crew(Caller(services.cast, purse), self.roles, language)
         except ModelError as error:
-            cause = Presenter("terminal").fault(error.fault)
+            cause = word_fault(error.fault)
             raise Unavailable("cli.model_unusable", cause=cause) from None
 
     def sandbox(self, build: Build) -> Sandbox | None:

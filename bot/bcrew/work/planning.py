@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container
 from pathlib import Path
 
-from bcrew.presenter import Presenter, escape_markdown
+from bcrew.presenter import escape_markdown, word_fault
 from bcrew.wording import word
 from bcrew_agents.roles import load_role
 from bcrew_engine.debate.calls import Caller
@@ -27,7 +27,7 @@ async def plan_for(debate: Debate, caller: Caller, home: Path | None) -> Plan:
     try:
         return await Crew(caller, {"planner": load_role("planner", home)}, language).do(job)
     except ModelError as error:
-        raise Unavailable("plan.no_model", cause=Presenter("terminal").fault(error.fault)) from None
+        raise Unavailable("plan.no_model", cause=word_fault(error.fault)) from None
 
 
 def checklist(

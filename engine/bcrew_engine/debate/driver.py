@@ -28,7 +28,7 @@ from bcrew_engine.documents import Search
 from bcrew_engine.errors import Fenced, Unavailable
 from bcrew_engine.model import Casting, Cue
 from bcrew_engine.ports import Sink
-from bcrew_engine.values import FACILITATOR, Agent, Bid
+from bcrew_engine.values import FACILITATOR, Agent, Bid, Fault
 
 
 @dataclass(frozen=True)
@@ -139,9 +139,7 @@ class Driver:
             await self._round_failed(hands)
             return
         if hands.faults:
-            await self._journal.decide(
-                *failures(self._debate, self._caller.cast, hands.faults, "bid")
-            )
+            await self._fail(hands.faults, "bid")
             await self._journal.show(self._sink)
             if not isinstance(steps.next_step(self._debate), steps.CollectBids):
                 return
@@ -174,9 +172,7 @@ class Driver:
         faults = list(hands.faults.values())
         if all(fault.lasting for fault in faults):
             # Whoever was not asked may be on a model that works.
-            await self._journal.decide(
-                *failures(self._debate, self._caller.cast, hands.faults, "bid")
-            )
+            await self._fail(hands.faults, "bid")
         else:
             await self._pause(Pause("provider", fault=max(faults, key=lambda f: f.lasting)))
 
@@ -194,8 +190,7 @@ class Driver:
         if draft.published and again and fault.cause in RETRIED:
             await self._journal.show(self._sink)
             return await self._speak(grant, bids, again=False)
-        faults = {grant.agent.id: fault}
-        await self._journal.decide(*failures(self._debate, self._caller.cast, faults, "speech"))
+        await self._fail({grant.agent.id: fault}, "speech")
         return False
 
     async def _disclose_trimming(self, cue: Cue) -> None:
@@ -233,6 +228,9 @@ class Driver:
             e.SpeechStarted(speaker=FACILITATOR, kind="summary"),
             e.SpeechFinished(text=last_words(self._debate), by_code=True),
         )
+
+    async def _fail(self, faults: dict[str, Fault], stage: e.Stage) -> None:
+        await self._journal.decide(*failures(self._debate, self._caller.cast, faults, stage))
 
     async def _pause(self, pause: Pause, bids: tuple[Bid, ...] = ()) -> None:
         await self._journal.decide(
