@@ -6,7 +6,7 @@ import shutil
 import pytest
 from hypothesis import settings
 
-from bcrew.wording import set_language
+from bcrew.i18n import set_language
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

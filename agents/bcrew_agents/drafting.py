@@ -13,9 +13,9 @@ from bcrew_agents.parsing import parse_agent
 from bcrew_engine.errors import BadInput, InvalidReply
 from bcrew_engine.forms import STRING, Fields, Form, asking_for, line, object_of
 from bcrew_engine.language import language_of
-from bcrew_engine.prompt import Prompt, join
-from bcrew_engine.text import clip_tokens, estimate_tokens, one_line, terms
-from bcrew_engine.values import Agent
+from bcrew_engine.prompt import Prompt
+from bcrew_engine.text import clip_tokens, estimate_tokens, one_line, paragraphs, terms
+from bcrew_engine.types import Agent
 
 MAX_DESCRIPTION_CHARS = 2_000
 _LONGEST_NAME = 40
@@ -75,7 +75,7 @@ class Drafting(Form[Agent]):
 
     def prompt(self, context_tokens: int) -> Prompt:
         language = language_of(self.description, self.language) or "the description's language"
-        tail = join(asking_for(_SCHEMA), f"Write in {language}.")
+        tail = paragraphs(asking_for(_SCHEMA), f"Write in {language}.")
         room = context_tokens - estimate_tokens(_RULES + tail) - 2
         shared = clip_tokens(f"The character's description: {self._brief}", room)
         return Prompt(_RULES, shared, tail, max_output_tokens=1_000, schema=_SCHEMA)
@@ -92,7 +92,7 @@ class Drafting(Form[Agent]):
             "role": role or _phrase(self._brief),
             "personality": _phrase(fields.get("personality")),
             "description": self._brief,
-            "method": join(method, sample and f'You sound like this: "{sample}"'),
+            "method": paragraphs(method, sample and f'You sound like this: "{sample}"'),
             "interests": "\n".join(f"- {it}" for it in interests or [_phrase(self._brief)]),
         }
         # Read twice, so that the file spells out the looks that would be picked for it.

@@ -9,7 +9,7 @@ from pathlib import Path
 from bcrew_agents.files import overwrite, write_new
 from bcrew_agents.roster import Roster, read_agent
 from bcrew_engine.errors import BadInput
-from bcrew_engine.values import Agent
+from bcrew_engine.types import Agent
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from bcrew_agents.fields import MAX_ALIASES, MAX_DEPTH, TooTangled
 from bcrew_agents.parsing import parse_agent
 from bcrew_engine.errors import BadInput, Unavailable
 from bcrew_engine.text import decode, printable
-from bcrew_engine.values import Agent
+from bcrew_engine.types import Agent
 
 MAX_FILE_KB = 256
 

@@ -9,7 +9,7 @@ from bcrew_agents.files import agent_in, read_bytes, write_new
 from bcrew_agents.names import numbered_ids, slug
 from bcrew_agents.roster import Roster
 from bcrew_engine.text import one_line
-from bcrew_engine.values import Agent
+from bcrew_engine.types import Agent
 
 _KIND = re.compile(r"\.(?:agent|chatmode|prompt|instructions|persona)$", re.IGNORECASE)
 _GENERIC = {

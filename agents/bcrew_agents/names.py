@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import count
 
 from bcrew_engine.debate.addressing import HUMAN_LABELS, spellings
-from bcrew_engine.values import Agent
+from bcrew_engine.types import Agent
 
 AUTO = "auto"
 """In place of a crew, it has the facilitator pick one."""

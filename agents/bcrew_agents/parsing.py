@@ -10,7 +10,7 @@ from bcrew_agents.names import LONGEST_NAME
 from bcrew_agents.outline import Outline
 from bcrew_agents.titles import foreign_name, titled
 from bcrew_engine.text import one_line, printable
-from bcrew_engine.values import Agent
+from bcrew_engine.types import Agent
 
 _LONGEST_PART = 2_000
 _CASTING = ("provider", "model")

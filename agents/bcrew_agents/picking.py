@@ -19,7 +19,7 @@ from bcrew_engine.forms import (
 )
 from bcrew_engine.prompt import Prompt
 from bcrew_engine.text import clip_tokens, estimate_tokens, one_line, terms
-from bcrew_engine.values import Agent
+from bcrew_engine.types import Agent
 
 # Seats, not an array: a small model under a grammar would never close one.
 _NEEDED, _SPARE = ("first", "second"), ("third", "fourth")

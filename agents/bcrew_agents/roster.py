@@ -13,7 +13,7 @@ from bcrew_agents.names import RESERVED_IDS, told_apart
 from bcrew_engine.debate.addressing import spellings
 from bcrew_engine.errors import BadInput
 from bcrew_engine.text import count_words, one_line
-from bcrew_engine.values import FACILITATOR, Agent
+from bcrew_engine.types import FACILITATOR, Agent
 
 DEFAULT_CREW = (FACILITATOR, "devil", "tech", "pm")
 MAX_CREW = 12

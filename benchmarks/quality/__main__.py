@@ -9,11 +9,11 @@ from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from bcrew.i18n import error_text
 from bcrew.presenter import Presenter
 from bcrew.settings import Settings, read_settings
 from bcrew.sources import Sources
 from bcrew.wiring import load_roster, open_services
-from bcrew.wording import word_error
 from bcrew_engine.errors import BcrewError, ModelError
 from benchmarks.quality.report import Tally, table
 from benchmarks.quality.topics import TOPICS
@@ -38,7 +38,7 @@ def main() -> None:
     except ModelError as error:
         sys.exit(Presenter("terminal").fault(error.fault))
     except BcrewError as error:
-        sys.exit(word_error(error))
+        sys.exit(error_text(error))
     except OSError as error:
         sys.exit(f"{error}. Name a folder for --out that you can write to.")
     except KeyboardInterrupt:

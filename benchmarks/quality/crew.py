@@ -5,23 +5,23 @@ from dataclasses import dataclass, replace
 from random import Random
 from uuid import uuid4
 
+from bcrew.export.chapters import details, recommendation
 from bcrew.opening import Request
-from bcrew.record.chapters import details, recommendation
 from bcrew.wiring import Services, load_roster
+from bcrew_engine.answer.deciding import decide, score
+from bcrew_engine.answer.framing import Frame
+from bcrew_engine.answer.matrix import ranking
+from bcrew_engine.answer.record import Decision, Gap
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.addressing import addressee
 from bcrew_engine.debate.calls import Caller
-from bcrew_engine.debate.driver import Driver
-from bcrew_engine.debate.fold import fold
-from bcrew_engine.debate.journal import Journal
+from bcrew_engine.debate.event_log import EventLog
+from bcrew_engine.debate.reducer import fold
+from bcrew_engine.debate.runner import Runner
 from bcrew_engine.debate.state import Debate, Outgoing, Speech
-from bcrew_engine.decision.deciding import decide, score
-from bcrew_engine.decision.framing import Frame
-from bcrew_engine.decision.matrix import ranking
-from bcrew_engine.decision.record import Decision, Gap
 from bcrew_engine.errors import ModelError
 from bcrew_engine.ports import Store
-from bcrew_engine.values import Person, Usage
+from bcrew_engine.types import Person, Usage
 from benchmarks.quality import metrics
 from benchmarks.quality.metrics import Ratio, Turn
 from benchmarks.quality.report import Row, Tally, costs
@@ -68,9 +68,11 @@ async def hold_debate(services: Services, topic: Topic) -> tuple[Debate, list[Us
     opened = Request(topic.question).open(_HUMAN, load_roster(settings), settings)
     debate_id, human = await store.create([opened]), _Human(store, topic)
     while True:
-        with store.bell(debate_id) as bell:
-            journal = await Journal.claim(store, debate_id, bell)
-            debate = await Driver(journal, human, services.cast, services.tuning(paced=False)).run()
+        with store.subscribe(debate_id) as bell:
+            event_log = await EventLog.claim(store, debate_id, bell)
+            debate = await Runner(
+                event_log, human, services.cast, services.tuning(paced=False)
+            ).run()
         if debate.reason == "provider" and debate.fault:
             raise ModelError(debate.fault)
         if debate.phase == "ended" and not human.replies:

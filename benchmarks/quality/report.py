@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum
 
-from bcrew_engine.values import Usage
+from bcrew_engine.types import Usage
 from benchmarks.quality.metrics import Ratio, words
 
 _MEAN, _WHOLE, _SHARE = "{value:.1f}", "{value:,.0f}", "{value:.0%} ({part:.0f}/{whole:.0f})"

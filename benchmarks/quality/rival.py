@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from bcrew_engine import forms as f
 from bcrew_engine.debate.calls import Caller
 from bcrew_engine.errors import InvalidReply
-from bcrew_engine.prompt import Prompt, join
-from bcrew_engine.text import clip_tokens
-from bcrew_engine.values import Agent, Fault, Usage
+from bcrew_engine.prompt import Prompt
+from bcrew_engine.text import clip_tokens, paragraphs
+from bcrew_engine.types import Agent, Fault, Usage
 from benchmarks.quality import metrics
 from benchmarks.quality.metrics import Ratio
 from benchmarks.quality.report import Row, Tally, costs
@@ -43,7 +43,7 @@ class Answer:
     def markdown(self) -> str:
         options = "\n".join(f"- {option}" for option in self.options)
         closing = (f"**{key}:** {text}" for key, text in self.closing.items())
-        return join(*self.arguments, options, *closing)
+        return paragraphs(*self.arguments, options, *closing)
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Asking(f.Form[Answer]):
             options=f.two_or_more(self._text(1)),
             **dict.fromkeys(_CLOSING, self._text(1)),
         )
-        task = join(_TASK.format(turns=self.turns, words=self.words), f.asking_for(schema))
+        task = paragraphs(_TASK.format(turns=self.turns, words=self.words), f.asking_for(schema))
         most = self.turns * self.words * _TOKENS_PER_WORD + _CLOSING_TOKENS
         return Prompt(_SYSTEM, _brief(self.topic), task, most, schema)
 
@@ -93,8 +93,8 @@ class _Choosing(f.Form[str]):
     def prompt(self, context_tokens: int) -> Prompt:
         schema = f.object_of(best=f.one_of(self.options))
         arguments = clip_tokens("\n".join(self.answer.arguments), context_tokens // 2)
-        shared = join(_brief(self.topic), f"Your arguments so far:\n{arguments}")
-        task = join(self.remark, "Which option is best?", f.asking_for(schema))
+        shared = paragraphs(_brief(self.topic), f"Your arguments so far:\n{arguments}")
+        task = paragraphs(self.remark, "Which option is best?", f.asking_for(schema))
         return Prompt(_SYSTEM, shared, task, _CLOSING_TOKENS, schema)
 
     def read(self, fields: f.Fields) -> str:

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from bcrew.record.markdown import as_markdown
+from bcrew.export.markdown import as_markdown
 from bcrew.wiring import Services
 from bcrew_engine.debate.state import Debate
-from bcrew_engine.prompt import join
-from bcrew_engine.values import Fault
+from bcrew_engine.text import paragraphs
+from bcrew_engine.types import Fault
 from benchmarks.quality import crew, rival
 from benchmarks.quality.metrics import share, words
 from benchmarks.quality.report import Row, Tally
@@ -38,7 +38,7 @@ async def _ask_once(services: Services, topic: Topic, debate: Debate) -> Showing
         answer = await caller.fill(debate.facilitator, form)
     if isinstance(answer, Fault):
         return Showing({Row.FINISHED: share([False])}, f"{answer.cause}: {answer.detail}")
-    transcript = join(f"# {topic.question}", answer.markdown())
+    transcript = paragraphs(f"# {topic.question}", answer.markdown())
     theirs = Showing(rival.measure(answer, topic, calls), transcript)
     if len(answer.options) < 2:
         return theirs
@@ -50,4 +50,6 @@ async def _ask_once(services: Services, topic: Topic, debate: Debate) -> Showing
 async def _probed(showing: Showing, judge: Judge, topic: Topic) -> Showing:
     stability = await probe(judge, topic)
     notes = "\n".join(f"- {note}" for note in stability.notes)
-    return Showing(showing.tally | stability.tally, join(showing.transcript, "## Stability", notes))
+    return Showing(
+        showing.tally | stability.tally, paragraphs(showing.transcript, "## Stability", notes)
+    )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Any
 
-from bcrew_engine.debate.fold import replay
+from bcrew_engine.debate.reducer import replay
 from standins.audit import Audit, audit, speech
 from standins.bcrew import is_summary, lively
 from standins.fleet import Fleet, eventually

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bcrew_engine.errors import BadInput
 from bcrew_engine.text import decode, one_line, printable
-from bcrew_engine.values import Document
+from bcrew_engine.types import Document
 
 MAX_FILE_BYTES = 1024 * 1024
 MAX_FILES = 20

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from uuid import uuid4
 
-from bcrew.presenter import word_fault
+from bcrew.presenter import fault_text
 from bcrew.wiring import Services
 from bcrew_agents.drafting import Drafting
 from bcrew_agents.names import distinct
@@ -15,7 +15,7 @@ from bcrew_engine.debate.loading import load
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import Unavailable
 from bcrew_engine.language import language_of
-from bcrew_engine.values import Fault
+from bcrew_engine.types import Fault
 
 
 async def recruit(services: Services, debate: Debate, description: str) -> str:
@@ -24,7 +24,7 @@ async def recruit(services: Services, debate: Debate, description: str) -> str:
     async with _caller(services, debate) as caller:
         agent = await caller.fill(debate.facilitator, Drafting(description, language))
     if isinstance(agent, Fault):
-        raise Unavailable("input.not_drafted", cause=word_fault(agent))
+        raise Unavailable("input.not_drafted", cause=fault_text(agent))
     crew = (await load(services.store, debate.id)).crew
     check_size(len(crew) + 1)
     await services.store.add(debate.id, AgentJoined(agent=distinct(agent, crew)), key=uuid4().hex)
@@ -32,7 +32,7 @@ async def recruit(services: Services, debate: Debate, description: str) -> str:
 
 
 async def plan(services: Services, debate: Debate) -> str:
-    from bcrew.work.planning import plan_checklist
+    from bcrew.builder.planning import plan_checklist
 
     async with _caller(services, debate) as caller:
         return await plan_checklist(debate, caller, services.settings.home)

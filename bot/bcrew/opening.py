@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from bcrew.presenter import word_fault
+from bcrew.presenter import fault_text
 from bcrew.settings import MAX_TURNS, Settings
 from bcrew.wiring import Services
 from bcrew_adapters.chat.surface import Place
@@ -14,7 +14,7 @@ from bcrew_agents.roster import Roster
 from bcrew_engine.debate.events import DebateOpened, Rules, TokensSpent
 from bcrew_engine.errors import BadInput, Unavailable
 from bcrew_engine.text import one_line, printable
-from bcrew_engine.values import FACILITATOR, Fault, Person
+from bcrew_engine.types import FACILITATOR, Fault, Person
 
 MAX_TOPIC_CHARS = 4_000
 _LONGEST_NAME_WORDS = 2
@@ -95,7 +95,7 @@ async def first_events(
         picking = Picking(opened.topic, list(roster.agents.values()))
         picked = await caller.fill(opened.crew[0], picking)
     if isinstance(picked, Fault):
-        raise Unavailable("input.not_picked", cause=word_fault(picked))
+        raise Unavailable("input.not_picked", cause=fault_text(picked))
     return opened.model_copy(update={"crew": roster.crew(picked)}), (
         TokensSpent(calls=tuple(calls)),
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from bcrew.wording import word
+from bcrew.i18n import tr
 from bcrew_engine.debate.events import (
     AgentJoined,
     AgentLeft,
@@ -13,11 +13,11 @@ from bcrew_engine.debate.events import (
     DebatePaused,
     FileTrimmed,
 )
-from bcrew_engine.debate.floor import QUIET_SCORE
+from bcrew_engine.debate.speaker_selection import QUIET_SCORE
 from bcrew_engine.debate.state import Debate, Failure, Speech
 from bcrew_engine.errors import BcrewError
 from bcrew_engine.text import one_line
-from bcrew_engine.values import Agent, Bid, Fault
+from bcrew_engine.types import Agent, Bid, Fault
 
 _MARKUP = re.compile(r"[\\`*~|\[\]<>#]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 
@@ -27,13 +27,11 @@ def escape_markdown(text: str) -> str:
 
 
 def speech_text(speech: Speech) -> str:
-    return f"{word('debate.by_code')}\n{speech.text}".strip() if speech.by_code else speech.text
+    return f"{tr('debate.by_code')}\n{speech.text}".strip() if speech.by_code else speech.text
 
 
 def caption(speech: Speech) -> str:
-    return {"opening": word("debate.opening"), "summary": word("debate.summary")}.get(
-        speech.kind, ""
-    )
+    return {"opening": tr("debate.opening"), "summary": tr("debate.summary")}.get(speech.kind, "")
 
 
 def scores(debate: Debate, bids: Iterable[Bid]) -> list[tuple[Agent, int]]:
@@ -48,15 +46,15 @@ def footnote(debate: Debate, speech: Speech) -> str:
         for agent, score in sorted(scores(debate, speech.bids), key=lambda scored: -scored[1])
         if agent.id != speech.agent.id and score > QUIET_SCORE
     ]
-    hands = word("debate.other_hands", hands=", ".join(others)) if others else ""
+    hands = tr("debate.other_hands", hands=", ".join(others)) if others else ""
     if speech.bids and not others:
-        hands = word("debate.no_other_hands")
-    cut = word("debate.interrupted") if speech.interrupted else ""
+        hands = tr("debate.no_other_hands")
+    cut = tr("debate.interrupted") if speech.interrupted else ""
     return " · ".join(filter(None, (cut, caption(speech), doubt(speech), hands)))
 
 
 def doubt(speech: Speech) -> str:
-    return word("debate.invented", claim=one_line(speech.invented, 90)) if speech.invented else ""
+    return tr("debate.invented", claim=one_line(speech.invented, 90)) if speech.invented else ""
 
 
 def spending(debate: Debate) -> str:
@@ -64,10 +62,10 @@ def spending(debate: Debate) -> str:
 
     usd = cost_usd(debate.spent.values())
     cost = (
-        word("debate.no_price") if usd is None else f"${usd:,.{2 if usd >= 0.1 or not usd else 4}f}"
+        tr("debate.no_price") if usd is None else f"${usd:,.{2 if usd >= 0.1 or not usd else 4}f}"
     )
     about = any(usage.estimated for usage in debate.spent.values())
-    return word("debate.spent_about" if about else "debate.spent", tokens=debate.tokens, cost=cost)
+    return tr("debate.spent_about" if about else "debate.spent", tokens=debate.tokens, cost=cost)
 
 
 @dataclass(frozen=True)
@@ -79,13 +77,13 @@ class Presenter:
         return self._word("chat.welcome", crew=_crew(crew))
 
     def help(self) -> str:
-        return f"{word(f'{self.front}.help')}\n{word('debate.commands')}"
+        return f"{tr(f'{self.front}.help')}\n{tr('debate.commands')}"
 
     def status(self, debate: Debate) -> str:
         return self._word(
             "debate.status",
             id=debate.id,
-            phase=word(f"phase.{debate.phase}"),
+            phase=tr(f"phase.{debate.phase}"),
             taken=debate.turns_taken,
             left=debate.turns_left,
             spent=spending(debate),
@@ -105,14 +103,14 @@ class Presenter:
             case _:
                 then = "choose"
         cause = self.fault(pause.fault) if pause.fault else ""
-        ask = word(f"{self.front}.then_{then}") if attended else ""
+        ask = tr(f"{self.front}.then_{then}") if attended else ""
         return " ".join(filter(None, (why.strip(), cause, ask)))
 
     def ended(self, debate: Debate, end: DebateEnded) -> str:
         how = "quiet" if end.reason == "quiet" else "closed"
-        why = word(f"debate.ended_{how}" if end.summed_up else "debate.nothing_added")
-        tally = word("debate.tally", turns=debate.turns_taken, spent=spending(debate))
-        return f"{why} {tally} {word(f'{self.front}.after_{how}', id=debate.id)}"
+        why = tr(f"debate.ended_{how}" if end.summed_up else "debate.nothing_added")
+        tally = tr("debate.tally", turns=debate.turns_taken, spent=spending(debate))
+        return f"{why} {tally} {tr(f'{self.front}.after_{how}', id=debate.id)}"
 
     def notice(self, news: Failure | AgentJoined | AgentLeft | FileTrimmed) -> str:
         if isinstance(news, FileTrimmed):
@@ -125,10 +123,10 @@ class Presenter:
             what = self._word("debate.no_answer", names=names, waited_s=news.fault.waited_s)
         else:
             what = f"{self._word('debate.failed', names=names)} {self.fault(news.fault)}"
-        return f"{what} {word('debate.benched')}" if news.benched else what
+        return f"{what} {tr('debate.benched')}" if news.benched else what
 
     def fault(self, fault: Fault) -> str:
-        facts = fault.model_dump() | {"key_setting": fault.key_setting or word("fault.some_key")}
+        facts = fault.model_dump() | {"key_setting": fault.key_setting or tr("fault.some_key")}
         sentence = self._word(f"fault.{fault.cause}", **facts)
         return f"{sentence} ({self._quote(fault.detail)})" if fault.detail else sentence
 
@@ -137,13 +135,13 @@ class Presenter:
 
     def _word(self, code: str, /, **facts: object) -> str:
         quoted = {key: self._quote(it) if isinstance(it, str) else it for key, it in facts.items()}
-        return word(code, **quoted)
+        return tr(code, **quoted)
 
     def _quote(self, text: str) -> str:
         return escape_markdown(text) if self.front == "chat" else text
 
 
-def word_fault(fault: Fault) -> str:
+def fault_text(fault: Fault) -> str:
     """As plain text, for a terminal or for a fact that its sentence will escape."""
     return Presenter("terminal").fault(fault)
 

@@ -9,21 +9,21 @@ from typing import assert_never
 
 from bcrew import errands
 from bcrew.commands import Command, parse
+from bcrew.export.markdown import as_markdown, file_name
+from bcrew.i18n import tr
 from bcrew.presenter import Presenter
-from bcrew.record.markdown import as_markdown, file_name
 from bcrew.wiring import Services, load_roster
-from bcrew.wording import word
 from bcrew_adapters.chat.surface import Attachment
 from bcrew_agents.names import told_apart
 from bcrew_agents.roster import check_size, named
+from bcrew_engine.answer.weighing import read_weights
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.addressing import addressee
 from bcrew_engine.debate.loading import forget
 from bcrew_engine.debate.state import Debate
-from bcrew_engine.decision.weighing import read_weights
 from bcrew_engine.errors import BadInput, BcrewError
 from bcrew_engine.text import one_line
-from bcrew_engine.values import Agent, Document, Person
+from bcrew_engine.types import Agent, Document, Person
 
 _LONGEST_NAME_WORDS = 6
 
@@ -123,7 +123,7 @@ class Router:
             except BadInput as error:
                 if error.code != "agents.unknown":
                     raise
-                return Answer(f"{self.presenter.error(error)} {word('input.describe')}")
+                return Answer(f"{self.presenter.error(error)} {tr('input.describe')}")
         check_size(len(debate.crew) + 1)
         return partial(self._say, partial(errands.recruit, self.services, debate, wanted))
 
@@ -131,7 +131,7 @@ class Router:
         async def delete() -> Answer:
             await self.services.store.delete(debate.id)
             forget(self.services.store, debate.id)
-            return Answer(word(f"{self.presenter.front}.deleted"), deleted=True)
+            return Answer(tr(f"{self.presenter.front}.deleted"), deleted=True)
 
         opener = debate.opened.opener
         if debate.opened.thread and author.id != opener.id:
@@ -152,7 +152,7 @@ def _reply(
 ) -> e.HumanReplied:
     if said.documents:
         names = ", ".join(document.name for document in said.documents)
-        text = f"{text} {word('input.attached', names=names)}".strip()
+        text = f"{text} {tr('input.attached', names=names)}".strip()
     return e.HumanReplied(
         message_id=said.id,
         author=_told_apart(said.author, debate),

@@ -16,7 +16,7 @@ from bcrew.config.entries import Entry
 from bcrew.config.env_file import read_env_file
 from bcrew.config.json_file import read_config
 from bcrew.config.table import SETTINGS
-from bcrew.wording import word_error
+from bcrew.i18n import error_text
 from bcrew_engine.errors import BadInput
 
 
@@ -47,7 +47,7 @@ class Sources:
     @property
     def warnings(self) -> list[str]:
         """Worded late, since the language is itself a setting."""
-        return list(dict.fromkeys(map(word_error, self._warnings)))
+        return list(dict.fromkeys(map(error_text, self._warnings)))
 
     def warn(self, code: str, /, **facts: object) -> None:
         self._warnings.append(BadInput(code, **facts))

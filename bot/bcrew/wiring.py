@@ -11,13 +11,13 @@ from bcrew_adapters.chat.surface import Place, Platform
 from bcrew_adapters.llm.pool import ModelPool
 from bcrew_adapters.search import search
 from bcrew_agents.roster import Roster
-from bcrew_engine.budget import Allowance, OverBudget, Purse, Share
+from bcrew_engine.budget import Allowance, Budget, OverBudget, Share
 from bcrew_engine.debate.calls import Caller
-from bcrew_engine.debate.driver import Tuning
+from bcrew_engine.debate.runner import RunOptions
 from bcrew_engine.errors import BcrewError
 from bcrew_engine.model import Casting
 from bcrew_engine.ports import Store
-from bcrew_engine.values import Thread, Usage
+from bcrew_engine.types import Thread, Usage
 
 DEFAULT_PACE_WPM = 300
 _SQLITE_FILE = "sessions.db"
@@ -29,11 +29,11 @@ class Services:
     store: Store
     cast: Casting
 
-    def tuning(self, place: Place | Thread | None = None, *, paced: bool = True) -> Tuning:
+    def tuning(self, place: Place | Thread | None = None, *, paced: bool = True) -> RunOptions:
         pace_wpm = self.settings.pace_wpm
         if pace_wpm is None:
             pace_wpm = DEFAULT_PACE_WPM if paced else 0
-        return Tuning(pace_wpm, self._allowance(place), search)
+        return RunOptions(pace_wpm, self._allowance(place), search)
 
     @asynccontextmanager
     async def errand(
@@ -41,7 +41,7 @@ class Services:
     ) -> AsyncIterator[tuple[Caller, list[Usage]]]:
         """For calls that no driver makes, under the same budgets. The list gets their tokens."""
         calls: list[Usage] = []
-        purse = Purse(self._allowance(place), spent, calls.append)
+        purse = Budget(self._allowance(place), spent, calls.append)
         try:
             yield Caller(self.cast, purse, search=search), calls
         except OverBudget as over:

@@ -14,13 +14,13 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Protocol
 
-from bcrew_engine.values import Budget, Usage
+from bcrew_engine.types import BudgetScope, Usage
 
 _NO_LIMIT = 2**50
 
 
 class OverBudget(Exception):
-    def __init__(self, budget: Budget, limit: int) -> None:
+    def __init__(self, budget: BudgetScope, limit: int) -> None:
         super().__init__(budget, limit)
         self.budget = budget
         self.limit = limit
@@ -41,7 +41,7 @@ class Tallies(Protocol):
 class Share:
     """A budget for each day, which several processes draw on."""
 
-    budget: Budget
+    budget: BudgetScope
     name: str
     limit: int
 
@@ -54,7 +54,7 @@ class Allowance:
 
 
 @dataclass
-class Purse:
+class Budget:
     allowance: Allowance = Allowance()
     spent: int = 0
     report: Callable[[Usage], None] = lambda usage: None
@@ -100,7 +100,7 @@ class Purse:
 class _Hold:
     """One call's `Meter`."""
 
-    _purse: Purse
+    _purse: Budget
     _on_credit: bool
     _tokens: int = 0
     _keys: Sequence[str] = ()

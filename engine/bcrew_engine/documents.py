@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from bcrew_engine.text import clip_tokens, estimate_tokens
-from bcrew_engine.values import Document
+from bcrew_engine.types import Document
 
 _PASSAGE_CHARS = 900
 _LEAST_TOKENS = 20

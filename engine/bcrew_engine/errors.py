@@ -1,6 +1,6 @@
 """Errors say whose problem it is. They carry data; the entry points word them."""
 
-from bcrew_engine.values import Fault
+from bcrew_engine.types import Fault
 
 
 class BcrewError(Exception):

@@ -11,7 +11,7 @@ from typing import Literal, Protocol, TypeVar
 from bcrew_engine.documents import Passage
 from bcrew_engine.forms import Form
 from bcrew_engine.ledger import Ledger
-from bcrew_engine.values import Agent, Bid, Document, Usage
+from bcrew_engine.types import Agent, Bid, Document, Usage
 
 T = TypeVar("T")
 

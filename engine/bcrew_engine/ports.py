@@ -7,13 +7,13 @@ from datetime import datetime
 from typing import Protocol, Self
 
 from bcrew_engine.budget import Tallies
-from bcrew_engine.debate.events import DriverEvent, Event, HumanEvent, Reason
+from bcrew_engine.debate.events import Event, HumanEvent, Reason, RunnerEvent
 from bcrew_engine.debate.state import Debate, Outgoing, Phase, Speech
 from bcrew_engine.text import one_line
-from bcrew_engine.values import Thread, Value
+from bcrew_engine.types import Thread, Value
 
 
-class Card(Value):
+class SessionInfo(Value):
     """A debate's line in a list. It is kept beside the log so that listing replays nothing."""
 
     title: str
@@ -79,20 +79,26 @@ class Store(Tallies, Protocol):
         """Make a tally at least `value`, and return it."""
 
     async def append(
-        self, debate_id: str, events: Sequence[DriverEvent], card: Card, *, epoch: int, after: int
+        self,
+        debate_id: str,
+        events: Sequence[RunnerEvent],
+        card: SessionInfo,
+        *,
+        epoch: int,
+        after: int,
     ) -> None:
         """Raise `Fenced` if `epoch` is old, or `StaleLog` if the log has grown past `after`."""
 
-    def bell(self, debate_id: str) -> AbstractContextManager[asyncio.Event]:
+    def subscribe(self, debate_id: str) -> AbstractContextManager[asyncio.Event]:
         """An event that `add` sets. Only a hint: a ring may be lost."""
 
     async def find(self, thread: Thread) -> str | None: ...
 
-    async def cards(self, *, busy: bool = False) -> dict[str, Card]:
+    async def cards(self, *, busy: bool = False) -> dict[str, SessionInfo]:
         """By id: every debate, or only those for which a driver has something to do."""
 
 
-class Sink(Protocol):
+class Publisher(Protocol):
     """The humans' side of one debate."""
 
     @property

@@ -34,8 +34,3 @@ class Prompt:
     @property
     def tokens(self) -> int:
         return estimate_tokens(self.system + self.shared + self.tail)
-
-
-def join(*parts: str) -> str:
-    """As paragraphs, leaving out the empty ones."""
-    return "\n\n".join(part for part in parts if part)

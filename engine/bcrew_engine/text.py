@@ -67,3 +67,8 @@ def decode(data: bytes) -> str:
     """Text as editors save it: UTF-8, or UTF-16 with its mark. May raise `UnicodeDecodeError`."""
     text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def paragraphs(*parts: str) -> str:
+    """Join with blank lines, leaving out the empty parts."""
+    return "\n\n".join(part for part in parts if part)

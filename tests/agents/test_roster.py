@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from bcrew.wording import word_error
+from bcrew.i18n import error_text
 from bcrew_adapters.llm.local.voices import voice
 from bcrew_agents.parsing import parse_agent
 from bcrew_agents.roster import DEFAULT_CREW, Roster, named
@@ -39,7 +39,7 @@ def roster(folder, **files):
 def refusal(action, *arguments):
     with pytest.raises(BadInput) as caught:
         action(*arguments)
-    return word_error(caught.value)
+    return error_text(caught.value)
 
 
 def test_the_built_in_agents_are_complete_and_distinct(tmp_path):

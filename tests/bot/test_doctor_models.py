@@ -4,9 +4,9 @@ import pytest
 
 from bcrew.doctor import check_models
 from bcrew.doctor.checks import contained
+from bcrew.i18n import tr
 from bcrew.settings import read_settings
 from bcrew.sources import Sources
-from bcrew.wording import word
 from bcrew_agents.parsing import parse_agent
 from standins.bcrew import KEY, lively, model_env
 from standins.models import ModelServer, Raw, Refusal, Reply
@@ -28,7 +28,7 @@ def check(server, home):
 
 
 def worded(findings):
-    return [f"{it.verdict}: {word(it.code, **it.facts)}" for it in findings]
+    return [f"{it.verdict}: {tr(it.code, **it.facts)}" for it in findings]
 
 
 def agent_on(model):

@@ -2,7 +2,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from bcrew.record.markdown import as_markdown
+from bcrew.export.markdown import as_markdown
 from standins.debates import debate_of, reply, speech
 
 PIECES = ["<img src=x>", "<script>", "![i](x)", "`", "``", "```", "\\", "\n", "\t", " ", "# ", "a"]

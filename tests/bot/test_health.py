@@ -3,12 +3,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from bcrew.chat import health
-from bcrew.chat.server import serve
+from bcrew.i18n import error_text
+from bcrew.server import health
+from bcrew.server.app import serve
 from bcrew.settings import read_settings
 from bcrew.sources import Sources
 from bcrew.wiring import open_services
-from bcrew.wording import word_error
 from bcrew_engine.errors import BcrewError, Unavailable
 
 
@@ -33,7 +33,7 @@ async def test_a_host_that_is_no_address_is_named():
     with pytest.raises(Unavailable) as refused:
         async with health.listening("127..1", 8080, None, None):
             pass
-    assert "change BCREW_HEALTH_HOST" in word_error(refused.value)
+    assert "change BCREW_HEALTH_HOST" in error_text(refused.value)
 
 
 async def test_a_crash_leaves_the_bot_without_the_errors_text(home):
@@ -43,5 +43,5 @@ async def test_a_crash_leaves_the_bot_without_the_errors_text(home):
     async with open_services(read_settings(Sources({}, {"BCREW_HOME": str(home)}))) as services:
         with pytest.raises(BcrewError) as crash:
             await serve(services, {"slack": connect})
-    assert "start it again" in word_error(crash.value)
+    assert "start it again" in error_text(crash.value)
     assert crash.value.__suppress_context__

@@ -3,16 +3,16 @@ from pathlib import Path
 
 import pytest
 
-from bcrew.record.exporting import as_json
-from bcrew.record.importing import read_session
-from bcrew.record.markdown import as_markdown
+from bcrew.export.exporting import as_json
+from bcrew.export.importing import read_session
+from bcrew.export.markdown import as_markdown
+from bcrew_engine.answer.record import Gap
+from bcrew_engine.answer.scoring import Scoring
+from bcrew_engine.answer.weighing import read_weights
 from bcrew_engine.debate import events as e
-from bcrew_engine.debate.fold import replay
-from bcrew_engine.decision.record import Gap
-from bcrew_engine.decision.scoring import Scoring
-from bcrew_engine.decision.weighing import read_weights
+from bcrew_engine.debate.reducer import replay
 from bcrew_engine.errors import BadInput
-from bcrew_engine.values import Document, Fault
+from bcrew_engine.types import Document, Fault
 from standins.debates import AGENTS, Stage, after, debate_of, failure, reply, sensibly
 from standins.decisions import decided
 from standins.forms import SCORES, WEIGHTS

@@ -1,14 +1,14 @@
 import pytest
 from prometheus_client import generate_latest
 
-from bcrew.chat.metrics import Metrics
+from bcrew.server.metrics import Metrics
 from bcrew.settings import read_settings
 from bcrew.sources import Sources
 from bcrew.wiring import open_services
 from bcrew_engine.debate import events as e
 from bcrew_engine.errors import Fenced, ModelError
 from bcrew_engine.model import Cue
-from bcrew_engine.ports import Card
+from bcrew_engine.ports import SessionInfo
 from standins.bcrew import KEY, lively, model_env
 from standins.debates import CREW, Tally, debate_of, opened, reply, speech
 from standins.models import ModelServer, Refusal, Reply
@@ -54,7 +54,11 @@ async def test_only_what_the_store_took_is_counted(metrics, services):
         await store.add(debate_id, reply("The merger"), key="one")
     with pytest.raises(Fenced):
         await store.append(
-            debate_id, [e.DebatePaused(reason="budget")], Card.of(debate_of()), epoch=7, after=2
+            debate_id,
+            [e.DebatePaused(reason="budget")],
+            SessionInfo.of(debate_of()),
+            epoch=7,
+            after=2,
         )
     assert (value(metrics, "debates_opened"), value(metrics, "replies")) == (1, 1)
     assert value(metrics, "pauses", reason="budget") == 0

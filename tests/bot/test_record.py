@@ -5,13 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from bcrew.record.digest import digest, headline
-from bcrew.record.markdown import as_markdown
-from bcrew.wording import in_language
+from bcrew.export.digest import digest, headline
+from bcrew.export.markdown import as_markdown
+from bcrew.i18n import in_language
+from bcrew_engine.answer import record
+from bcrew_engine.answer.weighing import read_weights
 from bcrew_engine.debate import events as e
-from bcrew_engine.decision import record
-from bcrew_engine.decision.weighing import read_weights
-from bcrew_engine.values import Fault
+from bcrew_engine.types import Fault
 from standins.debates import after, reply, speech
 from standins.decisions import decided, decision_of
 from standins.forms import SCORES, WEIGHTS

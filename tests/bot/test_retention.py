@@ -2,9 +2,9 @@ from datetime import timedelta
 
 from fakeredis import FakeAsyncRedis, FakeServer
 
-from bcrew.chat.retention import erase_old
+from bcrew.server.retention import erase_old
 from bcrew_engine.debate.events import now
-from bcrew_engine.values import Thread
+from bcrew_engine.types import Thread
 from standins.debates import opened, reply
 from standins.stores import fake_redis_store
 

@@ -13,7 +13,7 @@ from bcrew.sources import Sources
 from bcrew.wiring import Services
 from bcrew_engine.debate.events import EndRequested
 from bcrew_engine.errors import BadInput
-from bcrew_engine.values import Document, Person, Thread
+from bcrew_engine.types import Document, Person, Thread
 from standins.debates import CREW, MINA, Stage, failure
 from standins.stores import fake_redis_store
 

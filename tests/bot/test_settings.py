@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from bcrew.i18n import error_text
 from bcrew.settings import read_discord, read_settings, read_slack
 from bcrew.sources import Sources
-from bcrew.wording import word_error
 from bcrew_adapters.llm.catalog import Access
 from bcrew_engine.errors import BadInput
 
@@ -135,8 +135,8 @@ def test_a_virtual_environment_called_dotenv_is_passed_over(sources):
 def test_a_bad_setting_is_named_with_its_place_and_its_fix(sources, layers, message):
     with pytest.raises(BadInput) as caught:
         read_settings(sources(**layers))
-    assert message in word_error(caught.value)
-    assert "sk-" not in word_error(caught.value)
+    assert message in error_text(caught.value)
+    assert "sk-" not in error_text(caught.value)
 
 
 def test_secrets_are_known_and_in_no_repr(sources):

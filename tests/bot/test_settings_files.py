@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from bcrew.config.table import SETTINGS
+from bcrew.i18n import error_text
 from bcrew.settings import read_settings
 from bcrew.sources import Sources
-from bcrew.wording import word_error
 from bcrew_engine.errors import BadInput
 
 CLEAN = {
@@ -86,7 +86,7 @@ def test_nor_does_the_spelling(name, text):
 def test_what_cannot_be_read_has_its_cause_named(name, content, message):
     with pytest.raises(BadInput) as caught:
         read_settings(saved(name, content))
-    assert message in word_error(caught.value)
+    assert message in error_text(caught.value)
 
 
 def test_a_dotenv_that_is_all_another_programs_may_be_in_any_encoding():

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from fakeredis import FakeAsyncRedis, FakeServer
 
-from bcrew.record.exporting import as_json
+from bcrew.export.exporting import as_json
 from bcrew_adapters.store.records import decode_events, encode
 from bcrew_adapters.store.sqlite import open_sqlite
 from bcrew_engine.debate.events import FORMAT_VERSION

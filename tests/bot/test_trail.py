@@ -3,12 +3,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from bcrew.chat.trail import Posted, Trail
+from bcrew.server.trail import Posted, Trail
+from bcrew_engine.answer.record import Gap
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.loading import load
 from bcrew_engine.debate.state import Verdict
-from bcrew_engine.decision.record import Gap
-from bcrew_engine.values import Thread
+from bcrew_engine.types import Thread
 from standins.debates import opened
 from standins.stores import fake_redis_store
 

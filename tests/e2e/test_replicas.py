@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from bcrew_engine.debate import events as e
-from bcrew_engine.debate.fold import replay
+from bcrew_engine.debate.reducer import replay
 from standins.audit import ENDED, audit, speech
 from standins.bcrew import is_summary, lively, run
 from standins.debates import until

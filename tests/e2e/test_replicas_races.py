@@ -7,15 +7,15 @@ from dataclasses import replace
 
 import pytest
 
-from bcrew.chat import desk
-from bcrew.chat.server import serve
-from bcrew.chat.shifts import Shifts
+from bcrew.server import desk
+from bcrew.server.app import serve
+from bcrew.server.shifts import Shifts
 from bcrew.settings import read_settings
 from bcrew.sources import Sources
 from bcrew.wiring import open_services, platforms
 from bcrew_adapters.chat.rota import Outcome
-from bcrew_engine.debate.driver import Driver
 from bcrew_engine.debate.events import EndRequested
+from bcrew_engine.debate.runner import Runner
 from bcrew_engine.errors import Unavailable
 from bcrew_engine.tasks import cancel
 from standins.audit import ENDED
@@ -106,7 +106,7 @@ async def test_a_bug_pauses_its_debate_and_is_not_paid_for_again(chat, monkeypat
         tries.append(arguments)
         raise ZeroDivisionError
 
-    monkeypatch.setattr(Driver, "_speak", broken)
+    monkeypatch.setattr(Runner, "_speak", broken)
     async with bot(chat, BCREW_LEASE_S="0.1"):
         thread = await open_thread(chat)
         await until(lambda: any(post.buttons for post in chat.posts(thread)))

@@ -2,9 +2,9 @@ import asyncio
 
 import pytest
 
-from bcrew_engine.budget import Allowance, OverBudget, Purse, Share
+from bcrew_engine.budget import Allowance, Budget, OverBudget, Share
 from bcrew_engine.debate import events as e
-from bcrew_engine.values import Usage
+from bcrew_engine.types import Usage
 from standins.debates import Stage, reply, until
 
 
@@ -22,7 +22,7 @@ async def call(purse, most, used, done=None):
 
 
 async def test_calls_wait_for_what_those_in_flight_give_back():
-    purse, done = Purse(Allowance(1_000)), asyncio.Event()
+    purse, done = Budget(Allowance(1_000)), asyncio.Event()
     calls = [asyncio.create_task(call(purse, 600, 150, done)) for _ in range(4)]
     await asyncio.sleep(0)
     done.set()
@@ -32,7 +32,7 @@ async def test_calls_wait_for_what_those_in_flight_give_back():
 
 
 async def test_a_share_counts_what_was_used_and_not_what_was_reserved(stage):
-    first, second = (Purse(shared(stage.store, each=1_000)) for _ in range(2))
+    first, second = (Budget(shared(stage.store, each=1_000)) for _ in range(2))
     await call(first, 900, 100)
     await first.settle()
     await call(second, 900, 100)
@@ -77,7 +77,7 @@ async def test_a_call_that_a_reply_cancels_is_still_counted(stage):
 
 
 async def test_a_call_that_is_cancelled_while_it_reserves_gives_that_back(stage):
-    purse = Purse(shared(stage.store, each=1_000))
+    purse = Budget(shared(stage.store, each=1_000))
     for ticks in range(1, 12):
         calling = asyncio.create_task(call(purse, 900, 0, asyncio.Event()))
         for _ in range(ticks):

@@ -7,20 +7,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bcrew.record.markdown import as_markdown
+from bcrew.export.markdown import as_markdown
+from bcrew_engine.answer.deciding import decide
+from bcrew_engine.answer.framing import Framing
+from bcrew_engine.answer.matrix import ranking
+from bcrew_engine.answer.outlook import Challenging, Foreseeing
+from bcrew_engine.answer.record import Decision
+from bcrew_engine.answer.scoring import Scoring
 from bcrew_engine.budget import Allowance
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.calls import Caller
 from bcrew_engine.debate.state import Speech, Verdict
 from bcrew_engine.debate.upkeep import Recapping, Seeding
-from bcrew_engine.decision.deciding import decide
-from bcrew_engine.decision.framing import Framing
-from bcrew_engine.decision.matrix import ranking
-from bcrew_engine.decision.outlook import Challenging, Foreseeing
-from bcrew_engine.decision.record import Decision
-from bcrew_engine.decision.scoring import Scoring
 from bcrew_engine.forms import json_fields
-from bcrew_engine.values import Document
+from bcrew_engine.types import Document
 from standins.debates import (
     AGENTS,
     ScriptedModel,

@@ -8,7 +8,7 @@ from bcrew_engine.debate.cues import cue_for, grounded
 from bcrew_engine.debate.loading import load
 from bcrew_engine.debate.prompts import bid_prompt, speech_prompt
 from bcrew_engine.documents import by_relevance
-from bcrew_engine.values import Document
+from bcrew_engine.types import Document
 from standins.debates import AGENTS, debate_of, fresh, opened, reply, speech
 
 

@@ -6,8 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bcrew_engine.debate import events as e
-from bcrew_engine.debate.floor import Grant, Pause, Quiet, addressed, bidders, give_floor
-from bcrew_engine.values import Bid
+from bcrew_engine.debate.speaker_selection import (
+    Grant,
+    Pause,
+    Quiet,
+    addressed,
+    bidders,
+    give_floor,
+)
+from bcrew_engine.types import Bid
 from standins.debates import AGENTS, after, bids, debate_of, reply, speech
 
 

@@ -8,11 +8,11 @@ import pytest
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.cues import cue_for
 from bcrew_engine.debate.evidence import constraints, figures, is_opinion
-from bcrew_engine.debate.floor import give_floor
 from bcrew_engine.debate.prompts import bid_prompt, speech_prompt
+from bcrew_engine.debate.speaker_selection import give_floor
 from bcrew_engine.debate.upkeep import Recapping, Seeding
 from bcrew_engine.ledger import LETTERS
-from bcrew_engine.values import Bid
+from bcrew_engine.types import Bid
 from standins.debates import AGENTS, after, bids, debate_of, fresh, reply, sensibly, speech
 
 SEEDS = e.OptionsSeeded(options=("Hire a courier", "Rent cargo bikes", "Do nothing"))

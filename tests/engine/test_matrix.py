@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bcrew_engine.decision import matrix
-from bcrew_engine.decision.weighing import read_weights
+from bcrew_engine.answer import matrix
+from bcrew_engine.answer.weighing import read_weights
 from bcrew_engine.errors import BadInput
 from standins.decisions import decision_of
 from standins.forms import WEIGHTS

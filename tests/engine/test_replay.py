@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from bcrew_engine.debate import events as e
-from bcrew_engine.debate.fold import fold, replay
+from bcrew_engine.debate.reducer import fold, replay
 from bcrew_engine.debate.state import Speech
 from bcrew_engine.tasks import cancel
 from standins.debates import AGENTS, failure, fresh, reply

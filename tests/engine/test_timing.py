@@ -6,8 +6,8 @@ from datetime import timedelta
 import pytest
 
 from bcrew_engine.debate import events as e
+from bcrew_engine.debate.policy import reading_left_s
 from bcrew_engine.debate.state import Retraction, Speech
-from bcrew_engine.debate.steps import reading_left_s
 from bcrew_engine.errors import Fenced
 from standins.debates import AGENTS, after, debate_of, fresh, reply, speakers, speech, until
 
@@ -75,7 +75,7 @@ async def test_an_aside_does_not_cut_in(stage):
     running = await stage.start(max_turns=1)
     await until(lambda: stage.sink.frames)
     await stage.human(reply("// hm", manner="aside"))
-    await until(lambda: stage.journal.debate.messages)
+    await until(lambda: stage.event_log.debate.messages)
     go_on.set()
     assert [said.text for said in (await running).messages] == ["Bikes are quick.", "// hm"]
 
@@ -159,7 +159,7 @@ async def test_bids_wait_for_the_whole_speech_when_starting_early_gains_nothing(
     stage.tuning["pace_wpm"], stage.model.parallel = pace_wpm, parallel
     first_speech(stage, TWELVE_WORDS, go_on := asyncio.Event())
     running = await stage.start(max_turns=2)
-    await until(lambda: stage.sink.frames and stage.journal.debate.reading.since)
+    await until(lambda: stage.sink.frames and stage.event_log.debate.reading.since)
     go_on.set()
     await running
     assert {line.state for cue in stage.model.cues for line in cue.lines} == {"whole"}
@@ -169,7 +169,7 @@ async def test_a_driver_that_is_told_to_leave_finishes_its_speech_first(stage):
     first_speech(stage, "Bikes are", go_on := asyncio.Event(), " quick.")
     running = await stage.start(max_turns=3)
     await until(lambda: stage.sink.frames)
-    stage.journal.leave()
+    stage.event_log.leave()
     go_on.set()
     assert [said.text for said in (await running).messages] == ["Bikes are quick."]
     assert list(await stage.store.cards(busy=True)) == [stage.id]
@@ -179,7 +179,7 @@ async def test_a_driver_that_is_told_to_leave_finishes_its_speech_first(stage):
 async def test_a_new_driver_takes_back_a_half_speech_and_the_old_one_adds_nothing(stage):
     first_speech(stage, "Half of", go_on := asyncio.Event(), " it.")
     frozen = await stage.start(max_turns=1)
-    await until(lambda: stage.sink.frames and stage.journal.debate.live.post_ids)
+    await until(lambda: stage.sink.frames and stage.event_log.debate.live.post_ids)
     debate = await stage.drive()
     go_on.set()
     with pytest.raises(Fenced):
@@ -208,7 +208,7 @@ async def test_a_change_of_crew_does_not_cut_into_anothers_speech(stage, change)
     running = await stage.start(opening=True, max_turns=1)
     await until(lambda: stage.sink.frames)
     await stage.human(change(agent=AGENTS["pm"]))
-    await until(lambda: stage.journal.debate.outbox)
+    await until(lambda: stage.event_log.debate.outbox)
     go_on.set()
     assert [said.text for said in (await running).messages] == ["Bikes are quick."]
 

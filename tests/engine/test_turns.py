@@ -7,7 +7,7 @@ import pytest
 from bcrew_engine.budget import Allowance
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.state import Speech
-from bcrew_engine.values import Bid
+from bcrew_engine.types import Bid
 from standins.debates import AGENTS, fresh, reply, speakers, until
 
 

@@ -5,13 +5,13 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from bcrew.wording import word
+from bcrew.i18n import tr
 from bcrew_engine.debate import events as e
-from bcrew_engine.debate.fold import fold, replay
+from bcrew_engine.debate.reducer import fold, replay
 from bcrew_engine.debate.state import Retraction, Speech, Verdict
 
 ENDED = "The debate has ended."
-_AFTER_ENDING = word("chat.after_quiet"), word("chat.after_closed")
+_AFTER_ENDING = tr("chat.after_quiet"), tr("chat.after_closed")
 _serial = itertools.count()
 
 

@@ -10,12 +10,12 @@ from bcrew_adapters.search import search
 from bcrew_agents.roster import Roster
 from bcrew_engine.budget import Allowance
 from bcrew_engine.debate import events as e
-from bcrew_engine.debate.driver import Driver, Tuning
-from bcrew_engine.debate.fold import fold, replay
-from bcrew_engine.debate.journal import Journal
+from bcrew_engine.debate.event_log import EventLog
+from bcrew_engine.debate.reducer import fold, replay
+from bcrew_engine.debate.runner import Runner, RunOptions
 from bcrew_engine.debate.state import Speech
 from bcrew_engine.errors import InvalidReply, ModelError
-from bcrew_engine.values import Bid, Fault, Person, Usage
+from bcrew_engine.types import Bid, Fault, Person, Usage
 from standins.forms import answer
 
 CREW = Roster.load(Path("no-agents-of-our-own")).crew()
@@ -199,10 +199,10 @@ class Stage:
         self.id = await self.store.create([opened(**options), *events])
 
     async def drive(self):
-        with self.store.bell(self.id) as bell:
-            self.journal = await Journal.claim(self.store, self.id, bell)
-            tuning = Tuning(search=search, rng=Random(1), **self.tuning)
-            return await Driver(self.journal, self.sink, self.cast, tuning).run()
+        with self.store.subscribe(self.id) as bell:
+            self.event_log = await EventLog.claim(self.store, self.id, bell)
+            tuning = RunOptions(search=search, rng=Random(1), **self.tuning)
+            return await Runner(self.event_log, self.sink, self.cast, tuning).run()
 
     async def run(self, *events, **options):
         await self.open(*events, **options)

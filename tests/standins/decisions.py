@@ -1,7 +1,7 @@
 """Decisions for tests, with the figures of `forms`."""
 
+from bcrew_engine.answer.record import Criterion, Decision, Option, Sheet
 from bcrew_engine.debate import events as e
-from bcrew_engine.decision.record import Criterion, Decision, Option, Sheet
 from standins.debates import debate_of, speech
 from standins.forms import SCORES, WEIGHTS
 

@@ -3,7 +3,7 @@
 from bcrew_adapters.llm.local.call import Reply
 from bcrew_adapters.llm.local.model import LocalModel
 from bcrew_engine.model import Cue, Line
-from bcrew_engine.values import Agent
+from bcrew_engine.types import Agent
 
 TOPIC = "Should a bakery deliver by bicycle?"
 

@@ -10,7 +10,7 @@ from bcrew_adapters.llm.catalog import PROVIDERS, Access, parse_model
 from bcrew_adapters.llm.pool import ModelPool
 from bcrew_engine.errors import ModelError
 from bcrew_engine.model import Cue, Line, Model
-from bcrew_engine.values import Agent
+from bcrew_engine.types import Agent
 from standins.debates import Tally
 from standins.models import ModelServer
 

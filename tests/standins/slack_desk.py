@@ -2,11 +2,11 @@
 
 import asyncio
 
-from bcrew.wording import in_language, word
+from bcrew.i18n import in_language, tr
 from bcrew_adapters.chat.surface import Proposal
 from bcrew_engine.debate.events import DebateOpened, Rules
 from bcrew_engine.errors import BadInput
-from bcrew_engine.values import Agent
+from bcrew_engine.types import Agent
 
 DEVIL = Agent(
     id="devil", name="Devil's Advocate", emoji="😈", color="#FF5733", text="", role="", interests=""
@@ -64,7 +64,7 @@ class FakeDesk:
         return in_language(topic, None)
 
     def word(self, code, /, **facts):
-        return word(code, **facts) if code.startswith("slack.") else f"{code} {facts}"
+        return tr(code, **facts) if code.startswith("slack.") else f"{code} {facts}"
 
     async def _reach_store(self):
         await self.store_is_up.wait()

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from bcrew_engine.debate.events import DebateOpened, TokensSpent
-from bcrew_engine.values import Agent, Person, Thread
+from bcrew_engine.types import Agent, Person, Thread
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from bcrew_adapters.discord.inbound import Inbound, thread_at, thread_of
 from bcrew_adapters.discord.webhooks import no_second_post
 from bcrew_engine.errors import BcrewError
 from bcrew_engine.tasks import cancel
-from bcrew_engine.values import Thread
+from bcrew_engine.types import Thread
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from bcrew_adapters.chat.split import utf16_length
-from bcrew_engine.values import Agent
+from bcrew_engine.types import Agent
 
 _MOST_CHOICES = 25
 _CHOICE_LIMIT = 100

@@ -13,7 +13,7 @@ from bcrew_adapters.discord import layout
 from bcrew_adapters.discord.failures import translated
 from bcrew_adapters.discord.inbound import is_reply, message_of
 from bcrew_engine.errors import PostRejected, ThreadGone
-from bcrew_engine.values import Agent, Thread
+from bcrew_engine.types import Agent, Thread
 
 _MOST_MESSAGES = 5_000
 

@@ -12,7 +12,7 @@ from bcrew_adapters.chat.download import download
 from bcrew_adapters.chat.surface import Desk, Message, Upload
 from bcrew_adapters.discord.failures import FAILURES, Code, code_of
 from bcrew_adapters.discord.markup import INVISIBLE
-from bcrew_engine.values import Person, Thread
+from bcrew_engine.types import Person, Thread
 
 PLATFORM = "discord"
 

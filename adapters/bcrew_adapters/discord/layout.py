@@ -7,7 +7,7 @@ import discord
 from bcrew_adapters.chat.split import utf16_length
 from bcrew_adapters.chat.surface import Post
 from bcrew_adapters.discord import markup
-from bcrew_engine.values import Agent
+from bcrew_engine.types import Agent
 
 _NAME_LIMIT = _LABEL_LIMIT = 80
 _NONCE_LIMIT = 25

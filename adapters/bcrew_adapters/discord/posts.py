@@ -20,7 +20,7 @@ from bcrew_adapters.discord.failures import FAILURES, Code, ignoring, translated
 from bcrew_adapters.discord.traffic import Traffic
 from bcrew_adapters.discord.webhooks import Webhooks, to_the_end
 from bcrew_engine.errors import PostRejected
-from bcrew_engine.values import Thread
+from bcrew_engine.types import Thread
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from bcrew_adapters.discord.refusals import Refusals
 from bcrew_adapters.discord.traffic import Traffic
 from bcrew_engine.debate.events import DebateOpened
 from bcrew_engine.errors import ThreadGone, Unavailable
-from bcrew_engine.values import Agent, Thread
+from bcrew_engine.types import Agent, Thread
 
 log = logging.getLogger(__name__)
 

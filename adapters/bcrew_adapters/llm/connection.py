@@ -10,7 +10,7 @@ from bcrew_adapters.llm.wire import Api, Failure
 from bcrew_adapters.urls import is_url
 from bcrew_engine.errors import ModelError
 from bcrew_engine.text import one_line
-from bcrew_engine.values import Fault
+from bcrew_engine.types import Fault
 
 # Some servers that check no key still refuse a request without one.
 _PLACEHOLDER_KEY = "no-key"

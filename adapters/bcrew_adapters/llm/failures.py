@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
 from bcrew_adapters.llm.wire import Failure
-from bcrew_engine.values import Cause
+from bcrew_engine.types import Cause
 
 _CAUSE_BY_WORDS: Mapping[Cause, str] = {
     "no_credit": r"insufficient_quota|spend_limit|billing_error|credit.balance|API usage limit",

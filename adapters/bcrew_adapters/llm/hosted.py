@@ -15,7 +15,7 @@ from bcrew_engine.errors import InvalidReply, ModelError
 from bcrew_engine.forms import Form, json_fields
 from bcrew_engine.model import Cue, Meter
 from bcrew_engine.prompt import Prompt
-from bcrew_engine.values import Bid
+from bcrew_engine.types import Bid
 
 T = TypeVar("T")
 

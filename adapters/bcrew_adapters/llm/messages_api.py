@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator
 
 from bcrew_adapters.llm.endpoint import Endpoint
 from bcrew_adapters.llm.wire import Piece, Request
-from bcrew_engine.values import Value
+from bcrew_engine.types import Value
 
 
 class MessagesApi:

@@ -8,7 +8,7 @@ from bcrew_adapters.llm.connection import Connection
 from bcrew_adapters.llm.hosted import HostedModel
 from bcrew_adapters.llm.roles import Miscast, Pair
 from bcrew_engine.model import Model
-from bcrew_engine.values import Agent
+from bcrew_engine.types import Agent
 
 
 class ModelPool:

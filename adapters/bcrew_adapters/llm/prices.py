@@ -5,7 +5,7 @@ from decimal import Decimal
 from functools import cache
 
 from bcrew_adapters.llm.catalog import split_model
-from bcrew_engine.values import Usage
+from bcrew_engine.types import Usage
 
 _FREE_PROVIDERS = ("local", "ollama")
 # Some models charge more for a very long request, and a debate's sum would pass for one. So the

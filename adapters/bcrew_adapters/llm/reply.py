@@ -2,7 +2,7 @@
 
 from bcrew_adapters.llm.wire import Failure, Piece, Request
 from bcrew_engine.text import estimate_tokens
-from bcrew_engine.values import Usage
+from bcrew_engine.types import Usage
 
 _WHOLE = ("stop", "end_turn", "stop_sequence", "eos", "eos_token")
 _CUT = ("length", "max_tokens")

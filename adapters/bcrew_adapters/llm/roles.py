@@ -8,7 +8,7 @@ from bcrew_adapters.llm.catalog import PROVIDERS, ModelRef
 from bcrew_engine.errors import ModelError
 from bcrew_engine.forms import Form
 from bcrew_engine.model import Cue, Meter, Model
-from bcrew_engine.values import Bid, Fault
+from bcrew_engine.types import Bid, Fault
 
 T = TypeVar("T")
 

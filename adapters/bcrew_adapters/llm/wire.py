@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
 from bcrew_engine.prompt import Prompt
-from bcrew_engine.values import Cause
+from bcrew_engine.types import Cause
 
 Option = Literal["schema", "thinking", "cache_key", "cache_marks", "usage", "max_tokens"]
 """A part of a request that a server may refuse, and that a call can do without."""

@@ -12,7 +12,7 @@ from bcrew_adapters.slack.failures import Refused, call, in_thread
 from bcrew_adapters.slack.markup import escape
 from bcrew_adapters.slack.scopes import lack_of
 from bcrew_engine.errors import PostRejected
-from bcrew_engine.values import Thread
+from bcrew_engine.types import Thread
 
 
 async def upload(client: Client, thread: Thread, file: Attachment) -> str:

@@ -8,7 +8,7 @@ from bcrew_adapters.slack.client import Client
 from bcrew_adapters.slack.failures import Refused, call
 from bcrew_adapters.slack.inbound import Inbound
 from bcrew_adapters.slack.layout import Json, key_of
-from bcrew_engine.values import Thread
+from bcrew_engine.types import Thread
 
 _PAGE, _MOST_PAGES = 200, 25
 

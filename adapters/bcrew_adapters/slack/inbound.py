@@ -21,7 +21,7 @@ from bcrew_adapters.slack.people import People
 from bcrew_adapters.slack.reading import as_seen, first_addressee, mentioned
 from bcrew_adapters.slack.uploads import uploads_of
 from bcrew_engine.errors import BcrewError
-from bcrew_engine.values import Person, Thread
+from bcrew_engine.types import Person, Thread
 
 ACK_WITHIN_S = 2.0
 

@@ -10,7 +10,7 @@ from bcrew_adapters.chat.split import utf16_length
 from bcrew_adapters.chat.surface import Button, Post
 from bcrew_adapters.slack.markup import ZERO_WIDTH, escape, sections
 from bcrew_engine.text import one_line, printable
-from bcrew_engine.values import Agent
+from bcrew_engine.types import Agent
 
 Json = dict[str, Any]
 

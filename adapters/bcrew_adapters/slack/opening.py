@@ -13,7 +13,7 @@ from bcrew_adapters.slack.people import People
 from bcrew_adapters.slack.reading import as_seen
 from bcrew_adapters.slack.scopes import HEARING, lack_of
 from bcrew_engine.errors import BadInput, BcrewError, Unavailable
-from bcrew_engine.values import Person, Thread
+from bcrew_engine.types import Person, Thread
 
 PLATFORM = "slack"
 

@@ -8,7 +8,7 @@ from bcrew_adapters.slack.client import Client
 from bcrew_adapters.slack.failures import call
 from bcrew_engine.errors import Unavailable
 from bcrew_engine.text import one_line
-from bcrew_engine.values import Person
+from bcrew_engine.types import Person
 
 _FRESH_S = 3600
 _NAME_LIMIT = 80

@@ -20,7 +20,7 @@ from bcrew_adapters.slack.scopes import PERSONAS
 from bcrew_adapters.slack.shortcodes import shortcode
 from bcrew_engine.debate.events import DebateOpened
 from bcrew_engine.errors import ThreadGone, Unavailable
-from bcrew_engine.values import Agent, Thread
+from bcrew_engine.types import Agent, Thread
 
 # The thread's next reply waits behind a reaction.
 REACTION_TIMEOUT_S = 2.0

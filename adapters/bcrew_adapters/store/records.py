@@ -8,18 +8,18 @@ from pydantic import TypeAdapter
 
 from bcrew_engine.debate.events import FORMAT_VERSION, Event, HumanReplied
 from bcrew_engine.errors import Unavailable
-from bcrew_engine.ports import Card
-from bcrew_engine.values import Thread
+from bcrew_engine.ports import SessionInfo
+from bcrew_engine.types import Thread
 
 T = TypeVar("T")
 
 TALLY_LIFE_S = 2 * 86_400
 _CURRENT = f'{{"v":{FORMAT_VERSION},'
 _EVENT: TypeAdapter[Event] = TypeAdapter(Event)
-_CARD = TypeAdapter(Card)
+_CARD = TypeAdapter(SessionInfo)
 
 
-def encode(record: Event | Card) -> str:
+def encode(record: Event | SessionInfo) -> str:
     return _CURRENT + record.model_dump_json()[1:]
 
 
@@ -27,7 +27,7 @@ def decode_events(debate_id: str, records: Iterable[str]) -> list[Event]:
     return [_decode(debate_id, record, _EVENT) for record in records]
 
 
-def decode_cards(records: Iterable[tuple[str, str]]) -> dict[str, Card]:
+def decode_cards(records: Iterable[tuple[str, str]]) -> dict[str, SessionInfo]:
     return {debate_id: _decode(debate_id, record, _CARD) for debate_id, record in records}
 
 
@@ -47,11 +47,11 @@ def thread_in(first_record: str | None) -> str:
         return ""
 
 
-def serial_id(card: Card, serial: int) -> str:
+def serial_id(card: SessionInfo, serial: int) -> str:
     return f"{day_of(card)}-{serial:03}"
 
 
-def day_of(card: Card) -> str:
+def day_of(card: SessionInfo) -> str:
     return card.created_at.date().isoformat()
 
 

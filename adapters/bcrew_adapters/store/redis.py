@@ -35,12 +35,12 @@ from bcrew_adapters.store.records import (
     serial_id,
     thread_in,
 )
-from bcrew_engine.debate.events import DriverEvent, Event, HumanEvent, ReplyErased
-from bcrew_engine.debate.fold import replay
+from bcrew_engine.debate.events import Event, HumanEvent, ReplyErased, RunnerEvent
+from bcrew_engine.debate.reducer import replay
 from bcrew_engine.errors import BadInput, Fenced, StaleLog, Unavailable
-from bcrew_engine.ports import Card
+from bcrew_engine.ports import SessionInfo
 from bcrew_engine.tasks import cancel
-from bcrew_engine.values import Thread
+from bcrew_engine.types import Thread
 
 _EPOCHS, _CARDS, _BUSY = "bcrew:epochs", "bcrew:cards", "bcrew:busy"
 _THREADS, _SERIALS, _BELL = "bcrew:threads", "bcrew:serials", "bcrew:bell"
@@ -102,7 +102,7 @@ class RedisStore:
 
     async def create(self, log: Sequence[Event], wanted_id: str = "") -> str:
         debate = replay("", log)
-        card, thread = Card.of(debate), debate.opened.thread
+        card, thread = SessionInfo.of(debate), debate.opened.thread
         rest = [encode(card), f"{card.busy:d}", thread.key if thread else "", uuid4().hex]
         while True:
             debate_id, wanted_id = wanted_id or await self._next_id(card), ""
@@ -159,7 +159,13 @@ class RedisStore:
         return int(await self._call(self._raise([f"bcrew:tally:{key}"], [value, TALLY_LIFE_S])))
 
     async def append(
-        self, debate_id: str, events: Sequence[DriverEvent], card: Card, *, epoch: int, after: int
+        self,
+        debate_id: str,
+        events: Sequence[RunnerEvent],
+        card: SessionInfo,
+        *,
+        epoch: int,
+        after: int,
     ) -> None:
         keys = [_log(debate_id), _CARDS, _BUSY, _EPOCHS]
         head = [debate_id, encode(card), f"{card.busy:d}", str(epoch), str(after)]
@@ -167,14 +173,14 @@ class RedisStore:
         if outcome != "ok":
             raise Fenced if outcome == "fenced" else StaleLog
 
-    def bell(self, debate_id: str) -> AbstractContextManager[asyncio.Event]:
+    def subscribe(self, debate_id: str) -> AbstractContextManager[asyncio.Event]:
         return self._bells.hang(debate_id)
 
     async def find(self, thread: Thread) -> str | None:
         debate_id: str | None = await self._call(self._client.hget(_THREADS, thread.key))
         return debate_id
 
-    async def cards(self, *, busy: bool = False) -> dict[str, Card]:
+    async def cards(self, *, busy: bool = False) -> dict[str, SessionInfo]:
         if not busy:
             return decode_cards((await self._call(self._client.hgetall(_CARDS))).items())
         ids = list(await self._call(self._client.smembers(_BUSY)))
@@ -182,7 +188,7 @@ class RedisStore:
         # One may have been deleted between the two commands.
         return decode_cards(pair for pair in zip(ids, records, strict=True) if pair[1])
 
-    async def _next_id(self, card: Card) -> str:
+    async def _next_id(self, card: SessionInfo) -> str:
         return serial_id(card, await self._call(self._client.hincrby(_SERIALS, day_of(card))))
 
     async def _listen(self) -> None:

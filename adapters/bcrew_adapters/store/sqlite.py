@@ -24,11 +24,11 @@ from bcrew_adapters.store.records import (
     erased,
     serial_id,
 )
-from bcrew_engine.debate.events import DriverEvent, Event, HumanEvent, ReplyErased
-from bcrew_engine.debate.fold import replay
+from bcrew_engine.debate.events import Event, HumanEvent, ReplyErased, RunnerEvent
+from bcrew_engine.debate.reducer import replay
 from bcrew_engine.errors import Fenced, StaleLog, Unavailable
-from bcrew_engine.ports import Card
-from bcrew_engine.values import Thread
+from bcrew_engine.ports import SessionInfo
+from bcrew_engine.types import Thread
 
 T = TypeVar("T")
 
@@ -87,7 +87,7 @@ class SqliteStore:
 
     async def create(self, log: Sequence[Event], wanted_id: str = "") -> str:
         debate = replay("", log)
-        card, thread = Card.of(debate), debate.opened.thread
+        card, thread = SessionInfo.of(debate), debate.opened.thread
 
         def create(db: Connection) -> str:
             debate_id = wanted_id
@@ -165,7 +165,13 @@ class SqliteStore:
         return await self._run(raise_to, write=True)
 
     async def append(
-        self, debate_id: str, events: Sequence[DriverEvent], card: Card, *, epoch: int, after: int
+        self,
+        debate_id: str,
+        events: Sequence[RunnerEvent],
+        card: SessionInfo,
+        *,
+        epoch: int,
+        after: int,
     ) -> None:
         def append(db: Connection) -> None:
             if _epoch(db, debate_id) != epoch:
@@ -178,7 +184,7 @@ class SqliteStore:
 
         await self._run(append, write=True)
 
-    def bell(self, debate_id: str) -> AbstractContextManager[asyncio.Event]:
+    def subscribe(self, debate_id: str) -> AbstractContextManager[asyncio.Event]:
         return self._bells.hang(debate_id)
 
     async def find(self, thread: Thread) -> str | None:
@@ -186,7 +192,7 @@ class SqliteStore:
         row = await self._run(lambda db: db.execute(query, (thread.key,)).fetchone())
         return row[0] if row else None
 
-    async def cards(self, *, busy: bool = False) -> dict[str, Card]:
+    async def cards(self, *, busy: bool = False) -> dict[str, SessionInfo]:
         query = "SELECT id, card FROM debates WHERE busy >= ?"
         return decode_cards(await self._run(lambda db: db.execute(query, (busy,)).fetchall()))
 
@@ -211,7 +217,7 @@ class SqliteStore:
 def _connect(path: Path) -> Connection:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     path.touch(mode=0o600)
-    # The rollback journal is kept: switching to WAL fails at once, without waiting, when two
+    # The rollback event_log is kept: switching to WAL fails at once, without waiting, when two
     # processes open a new file together, and WAL does not work on a network home folder.
     db = sqlite3.connect(path, timeout=_LOCK_WAIT_S, isolation_level=None)
     db.execute("PRAGMA secure_delete = ON")  # Or what was erased would linger in free pages.

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 
 from bcrew_adapters.terminal.screen import Report
-from bcrew_engine.values import Agent
+from bcrew_engine.types import Agent
 
 # Legal in a JSON string, but many readers split lines at them.
 _LINE_SEPARATORS = {0x2028: "\\u2028", 0x2029: "\\u2029"}

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from bcrew_engine.values import Agent
+from bcrew_engine.types import Agent
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from bcrew_adapters.terminal.screen import Report
-from bcrew_engine.debate.floor import QUIET_SCORE
+from bcrew_engine.debate.speaker_selection import QUIET_SCORE
 from bcrew_engine.text import printable
-from bcrew_engine.values import Agent
+from bcrew_engine.types import Agent
 
 _WIDEST_TABLE = 90
 

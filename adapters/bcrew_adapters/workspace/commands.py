@@ -18,9 +18,9 @@ from bcrew_adapters.workspace.reports import left_by_command, read_report
 from bcrew_adapters.workspace.repository import remove_folder
 from bcrew_adapters.workspace.sandbox import Sandbox
 from bcrew_adapters.workspace.worktree import Worktree
+from bcrew_engine.builder.ports import Readiness, Run
+from bcrew_engine.builder.state import Terms
 from bcrew_engine.text import printable
-from bcrew_engine.work.ports import Readiness, Run
-from bcrew_engine.work.state import Terms
 
 _HOOK = Path(__file__).with_name("python_hook.py")
 

@@ -14,10 +14,10 @@ from uuid import uuid4
 import yaml
 
 from bcrew_adapters.workspace.layout import Layout
+from bcrew_engine.builder.contracts import Document
+from bcrew_engine.builder.ports import D
 from bcrew_engine.errors import BadInput, BcrewError
 from bcrew_engine.text import decode, one_line
-from bcrew_engine.work.contracts import Document
-from bcrew_engine.work.ports import D
 
 VERSION = 1
 _MOST_BYTES = 64 * 2**20

@@ -9,9 +9,9 @@ from typing import Self
 from pydantic import Field
 
 from bcrew_adapters.workspace.worktree import CACHES, Worktree
+from bcrew_engine.builder.ports import Readiness
 from bcrew_engine.text import printable
-from bcrew_engine.values import Value
-from bcrew_engine.work.ports import Readiness
+from bcrew_engine.types import Value
 
 
 class Environment(Value):

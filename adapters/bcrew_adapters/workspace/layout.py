@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:  # Every `bcrew start` imports this module.
-    from bcrew_engine.work.state import Place
+    from bcrew_engine.builder.state import Place
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from pydantic import AwareDatetime
 
 from bcrew_adapters.workspace.documents import Damaged, Documents
 from bcrew_adapters.workspace.layout import Layout
+from bcrew_engine.builder.contracts import Document
 from bcrew_engine.errors import BadInput, Unavailable
-from bcrew_engine.work.contracts import Document
 
 LIFETIME = timedelta(seconds=5)
 _RENEWAL_S = 1

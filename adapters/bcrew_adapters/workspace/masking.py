@@ -8,9 +8,9 @@ from pathlib import Path
 from dotenv import dotenv_values
 
 from bcrew_adapters.workspace.git import Git
+from bcrew_engine.builder.contracts import Outcome
+from bcrew_engine.builder.scope import is_private
 from bcrew_engine.text import printable
-from bcrew_engine.work.contracts import Outcome
-from bcrew_engine.work.scope import is_private
 
 _NOISE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|(?m:^-+ generated xml file: .*\n)")
 _NAMED_IN_SOURCE = re.compile(r"[^\[]*\.py(?:::\w+)*(?=\[|$)")

@@ -10,10 +10,10 @@ from bcrew_adapters.workspace.documents import Damaged, Documents
 from bcrew_adapters.workspace.layout import Layout
 from bcrew_adapters.workspace.lock import Lock
 from bcrew_adapters.workspace.search import search
+from bcrew_engine.builder.contracts import Document
+from bcrew_engine.builder.ports import D
+from bcrew_engine.builder.state import Build, Place, Status
 from bcrew_engine.errors import BcrewError
-from bcrew_engine.work.contracts import Document
-from bcrew_engine.work.ports import D
-from bcrew_engine.work.state import Build, Place, Status
 
 KEPT_SNAPSHOTS = 10
 _GITIGNORE = b"""\

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import get_args
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
+from bcrew_engine.builder.contracts import Outcome
+from bcrew_engine.builder.scope import is_test
 from bcrew_engine.text import printable
-from bcrew_engine.work.contracts import Outcome
-from bcrew_engine.work.scope import is_test
 
 _MOST_BYTES = 64 * 2**20
 _NOT_WRITTEN_YET = re.compile(r"^E\s+(?:ModuleNotFound|Import|Attribute)Error\b", re.MULTILINE)

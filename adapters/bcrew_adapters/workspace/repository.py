@@ -11,8 +11,8 @@ from typing import Self
 from bcrew_adapters.workspace.git import Git
 from bcrew_adapters.workspace.layout import Layout, Site
 from bcrew_adapters.workspace.worktree import Worktree, kept_refs
+from bcrew_engine.builder.state import TRAILER, Build
 from bcrew_engine.errors import BadInput
-from bcrew_engine.work.state import TRAILER, Build
 
 _SLUG_WORDS = 5
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bcrew_adapters.workspace.documents import Documents
+from bcrew_engine.builder.contracts import DesignBrief, Document, Knowledge, RunResult, Setbacks
+from bcrew_engine.builder.knowledge import most_relevant
+from bcrew_engine.builder.state import Place
 from bcrew_engine.errors import BcrewError
 from bcrew_engine.text import one_line
-from bcrew_engine.work.contracts import DesignBrief, Document, Knowledge, RunResult, Setbacks
-from bcrew_engine.work.knowledge import most_relevant
-from bcrew_engine.work.state import Place
 
 _SEARCHED: tuple[type[Document], ...] = (DesignBrief, Setbacks, RunResult)
 _NEWEST = 200

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from bcrew_adapters.workspace.worktree import Worktree
+from bcrew_engine.builder.ports import Refused
+from bcrew_engine.builder.scope import EVERYTHING, covers, is_private, tidy
 from bcrew_engine.text import printable
-from bcrew_engine.work.ports import Refused
-from bcrew_engine.work.scope import EVERYTHING, covers, is_private, tidy
 
 _MOST_BYTES = 2**20
 # They decide what is hidden from a model, and which of the user's filters git runs.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bcrew_adapters.workspace.git import Git
 from bcrew_adapters.workspace.layout import Site
-from bcrew_engine.work.ports import Change
+from bcrew_engine.builder.ports import Change
 
 CACHES = ("__pycache__", ".pytest_cache", ".hypothesis", ".mypy_cache", ".ruff_cache")
 """Never a change, and never kept from one run to the next."""

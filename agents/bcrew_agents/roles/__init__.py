@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import get_args
 
 from bcrew_agents.files import agent_in, read_bytes
-from bcrew_engine.values import Agent
-from bcrew_engine.work.prompts import Role
+from bcrew_engine.builder.prompts import Role
+from bcrew_engine.types import Agent
 
 _BUILT_IN = Path(__file__).parent
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from bcrew.cli.editor import open_in_editor
 from bcrew.cli.invocation import Invocation
 from bcrew.cli.printing import print_json, print_table
-from bcrew.presenter import word_fault
+from bcrew.i18n import error_text, tr
+from bcrew.presenter import fault_text
 from bcrew.settings import Settings
 from bcrew.wiring import load_roster, open_services
-from bcrew.wording import word, word_error
 from bcrew_adapters.terminal.text_screen import label, plain
 from bcrew_agents import editing
 from bcrew_agents.drafting import Drafting
@@ -21,7 +21,7 @@ from bcrew_agents.roster import Roster
 from bcrew_engine.debate.calls import Caller
 from bcrew_engine.errors import BadInput, Unavailable
 from bcrew_engine.text import one_line, printable
-from bcrew_engine.values import Agent, Fault
+from bcrew_engine.types import Agent, Fault
 
 _LISTED = {"id", "name", "emoji", "color", "role", "provider", "model"}
 
@@ -29,14 +29,14 @@ _LISTED = {"id", "name", "emoji", "color", "role", "provider", "model"}
 def show_all(run: Invocation, *, as_json: bool) -> None:
     roster = load_roster(run.settings())
     for error in roster.broken.values():
-        run.diagnostics.say(word_error(error), "yellow")
+        run.diagnostics.say(error_text(error), "yellow")
     if as_json:
         print_json([_described(agent, roster, _LISTED) for agent in roster.agents.values()])
     else:
         rows = (
             [plain(a.id), label(a), plain(one_line(a.role, 120))] for a in roster.agents.values()
         )
-        print_table(word("agents.columns"), rows)
+        print_table(tr("agents.columns"), rows)
 
 
 def show(run: Invocation, name: str, *, as_json: bool) -> None:
@@ -45,11 +45,11 @@ def show(run: Invocation, name: str, *, as_json: bool) -> None:
     if as_json:
         print_json(_described(agent, roster, _LISTED | {"interests", "text"}))
         return
-    card = word(
+    card = tr(
         "agents.card",
         label=agent.label,
         id=agent.id,
-        source=roster.files[agent.id] if agent.id in roster.own else word("agents.built_in"),
+        source=roster.files[agent.id] if agent.id in roster.own else tr("agents.built_in"),
         role=one_line(agent.role, 300),
         interests=one_line(agent.interests.removeprefix("- ").replace("\n- ", " · "), 400) or "-",
     )
@@ -63,23 +63,23 @@ def edit(run: Invocation, name: str) -> None:
         _folder(run.settings()), name, lambda it: codes.append(open_in_editor(it))
     )
     if isinstance(result, editing.Undone):
-        raise BadInput("agents.edit_undone", cause=word_error(result.error), path=result.kept_in)
+        raise BadInput("agents.edit_undone", cause=error_text(result.error), path=result.kept_in)
     if any(codes):
         raise Unavailable("agents.editor_failed", code=codes[0], path=result.path)
     code = "agents.edited" if result.changed else "agents.unchanged"
-    _print(word(code, label=result.agent.label, path=result.path))
+    _print(tr(code, label=result.agent.label, path=result.path))
 
 
 def create(run: Invocation, settings: Settings, description: str) -> None:
     draft = asyncio.run(_draft(run, settings, Drafting(description, settings.language)))
     if isinstance(draft, Fault):
         kind = BadInput if draft.lasting and draft.cause != "cannot_load" else Unavailable
-        raise kind("agents.not_drafted", cause=word_fault(draft))
+        raise kind("agents.not_drafted", cause=fault_text(draft))
     roster = load_roster(settings)
     agent = distinct(draft, roster.agents.values())
     path = save(_folder(settings), agent.id, f"{agent.text}\n".encode(), taken=roster.files)
-    _print(word("agents.created", label=agent.label, id=path.stem, path=path))
-    run.diagnostics.say(word("agents.next_steps", id=path.stem), "dim")
+    _print(tr("agents.created", label=agent.label, id=path.stem, path=path))
+    run.diagnostics.say(tr("agents.next_steps", id=path.stem), "dim")
 
 
 def import_files(run: Invocation, files: Sequence[Path]) -> int:
@@ -89,11 +89,11 @@ def import_files(run: Invocation, files: Sequence[Path]) -> int:
         try:
             agent, is_new = importer.add(file)
         except BadInput as error:
-            run.diagnostics.say(word_error(error), "red")
+            run.diagnostics.say(error_text(error), "red")
             exit_code = 2
         else:
             code = "agents.imported" if is_new else "agents.already_imported"
-            _print(word(code, file=one_line(str(file), 500), id=agent.id, label=agent.label))
+            _print(tr(code, file=one_line(str(file), 500), id=agent.id, label=agent.label))
     return exit_code
 
 
@@ -101,7 +101,7 @@ async def _draft(run: Invocation, settings: Settings, form: Drafting) -> Agent |
     # An agent with no model of its own is cast as the default model.
     author = parse_agent("author", "Drafts agents.")
     async with open_services(settings) as services:
-        run.diagnostics.say(word("agents.drafting", model=services.cast(author).name), "dim")
+        run.diagnostics.say(tr("agents.drafting", model=services.cast(author).name), "dim")
         caller = Caller(services.cast)
         return await caller.fill(author, form)
 

@@ -38,7 +38,7 @@ def run() -> None:
 
 
 def _report(error: Exception, diagnostics: Diagnostics) -> int:
-    from bcrew.wording import word, word_error
+    from bcrew.i18n import error_text, tr
     from bcrew_engine.errors import BadInput, BcrewError
 
     if isinstance(error, Abort) and isinstance(error.__context__, KeyboardInterrupt):
@@ -46,13 +46,13 @@ def _report(error: Exception, diagnostics: Diagnostics) -> int:
     if diagnostics.debug:
         diagnostics.say(traceback.format_exc())
     if isinstance(error, BcrewError):
-        diagnostics.say(word_error(error), "red")
+        diagnostics.say(error_text(error), "red")
     elif isinstance(error, Abort):
-        diagnostics.say(word("cli.aborted"))
+        diagnostics.say(tr("cli.aborted"))
     elif isinstance(error, OSError) and error.strerror:
-        diagnostics.say(word("cli.system", detail=error.strerror), "red")
+        diagnostics.say(tr("cli.system", detail=error.strerror), "red")
     else:
-        diagnostics.say(word("cli.crashed", error=repr(error)), "red")
+        diagnostics.say(tr("cli.crashed", error=repr(error)), "red")
     return 2 if isinstance(error, BadInput) else 1
 
 

@@ -4,26 +4,25 @@ import asyncio
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+from bcrew.builder import learning
+from bcrew.builder.board import board
+from bcrew.builder.building import Building, Project
+from bcrew.builder.opening import Given, checked_request, new_build, resumed, terms_for
+from bcrew.builder.screen import Screen, confirm
 from bcrew.cli.build_state import without_dotenv
 from bcrew.cli.invocation import Invocation
 from bcrew.cli.lookup import resolve
+from bcrew.i18n import in_language, tr
 from bcrew.settings import Settings, read_settings
 from bcrew.wiring import open_store
-from bcrew.wording import in_language, word
-from bcrew.work import learning
-from bcrew.work.board import board
-from bcrew.work.building import Building, Project
-from bcrew.work.opening import Given, checked_request, new_build, resumed, terms_for
-from bcrew.work.screen import Screen, confirm
 from bcrew_adapters.workspace.records import Records, writing
 from bcrew_adapters.workspace.repository import Repository
 from bcrew_agents.roles import load_roles
+from bcrew_engine.builder.planning import request_from
+from bcrew_engine.builder.state import Build
 from bcrew_engine.debate.loading import load
 from bcrew_engine.errors import BadInput, Unavailable
-from bcrew_engine.prompt import join
-from bcrew_engine.text import one_line
-from bcrew_engine.work.planning import request_from
-from bcrew_engine.work.state import Build
+from bcrew_engine.text import one_line, paragraphs
 
 
 def run(project: Project, text: str, source: str | None, given: Given) -> int:
@@ -32,7 +31,7 @@ def run(project: Project, text: str, source: str | None, given: Given) -> int:
     repository.head()
     if source is not None:
         debate_id, decided = asyncio.run(_decided(project.settings, source))
-        request = join(request, decided)
+        request = paragraphs(request, decided)
     if not _has_state(project):
         # So that a build which cannot begin leaves nothing behind.
         terms_for(repository, given)
@@ -45,7 +44,7 @@ def run(project: Project, text: str, source: str | None, given: Given) -> int:
             repository.put_away(last)
         repository.remove_worktree()
         if repository.is_dirty():
-            project.screen.tell(word("build.dirty"))
+            project.screen.tell(tr("build.dirty"))
         build = new_build(repository, records.next_id(last), request, debate_id, terms)
         return _carry_out(project, records, build)
 
@@ -63,11 +62,11 @@ def learn(project: Project) -> None:
     with _writing(project, "learn") as records:
         new = asyncio.run(learning.learn(project, records, _existing(records)))
     for lesson in new.decisions:
-        print(word("build.decision", text=lesson.text))
+        print(tr("build.decision", text=lesson.text))
     for lesson in new.pitfalls:
-        print(word("build.pitfall", text=lesson.text))
+        print(tr("build.pitfall", text=lesson.text))
     count = len(new.decisions + new.pitfalls)
-    project.screen.tell(word("build.learnt", count=count, file=records.layout.knowledge), "dim")
+    project.screen.tell(tr("build.learnt", count=count, file=records.layout.knowledge), "dim")
 
 
 def project_here(invocation: Invocation, model: str | None, *, yes: bool = False) -> Project:
@@ -112,8 +111,8 @@ def _would_resume(project: Project, last: Build, request: str) -> bool:
     screen, same = project.screen, last.request == request
     if screen.yes and (same or last.status == "failed"):
         return same
-    screen.tell(word("build.unfinished", id=last.id, request=one_line(last.request, 80)))
-    answer = None if screen.yes else asyncio.run(confirm(word("build.offer", id=last.id)))
+    screen.tell(tr("build.unfinished", id=last.id, request=one_line(last.request, 80)))
+    answer = None if screen.yes else asyncio.run(confirm(tr("build.offer", id=last.id)))
     if answer is None:
         raise BadInput("build.resume_or_reset")
     return answer
@@ -126,7 +125,7 @@ def _carry_out(project: Project, records: Records, build: Build) -> int:
             asyncio.run(building.run())
         except Unavailable:
             if building.build.status == "stopped":
-                project.screen.tell(word("build.go_on"), "dim")
+                project.screen.tell(tr("build.go_on"), "dim")
             raise
         if building.interrupted and not building.begun:
             return 130
@@ -138,14 +137,14 @@ def _carry_out(project: Project, records: Records, build: Build) -> int:
 def _report(project: Project, build: Build) -> int:
     screen = project.screen
     if build.status == "completed":
-        print(word("build.done", id=build.id, branch=build.branch, count=len(build.commits)))
+        print(tr("build.done", id=build.id, branch=build.branch, count=len(build.commits)))
         for subtask in build.dropped:
-            print(word("build.dropped", id=subtask.id, title=subtask.title))
-        screen.tell(word("build.review_it", base=build.base[:12], branch=build.branch), "dim")
+            print(tr("build.dropped", id=subtask.id, title=subtask.title))
+        screen.tell(tr("build.review_it", base=build.base[:12], branch=build.branch), "dim")
         return 0
     screen.tell(build.reason, "red" if build.status == "failed" else "yellow")
     if build.scope:
         worktree = project.repository.site.worktree
-        screen.tell(word("build.kept", branch=build.branch, folder=worktree), "dim")
-    screen.tell(word("build.go_on"), "dim")
+        screen.tell(tr("build.kept", branch=build.branch, folder=worktree), "dim")
+    screen.tell(tr("build.go_on"), "dim")
     return 1

@@ -11,18 +11,18 @@ from pathlib import Path
 
 from rich.console import Console
 
+from bcrew.builder.board import as_json, board
+from bcrew.builder.screen import Screen, confirm
 from bcrew.cli.invocation import Invocation
 from bcrew.cli.printing import print_json
-from bcrew.wording import word, word_error
-from bcrew.work.board import as_json, board
-from bcrew.work.screen import Screen, confirm
+from bcrew.i18n import error_text, tr
 from bcrew_adapters.workspace.documents import Damaged
 from bcrew_adapters.workspace.layout import Layout
 from bcrew_adapters.workspace.lock import LIFETIME, holder_of
 from bcrew_adapters.workspace.records import Records, reading, writing
 from bcrew_adapters.workspace.repository import Repository
+from bcrew_engine.builder.state import Build
 from bcrew_engine.errors import BadInput, Unavailable
-from bcrew_engine.work.state import Build
 
 _POLL_S = 0.2
 _DRIVERS = ("bcrew build run", "bcrew build resume")
@@ -36,7 +36,7 @@ def without_dotenv(invocation: Invocation) -> Invocation:
 def status(invocation: Invocation, *, in_json: bool, watch: bool) -> None:
     screen = Screen(invocation.diagnostics, console=Console())
     warn_once = cache(lambda text: invocation.diagnostics.say(text, "yellow"))
-    records = reading(_repository(invocation).layout, lambda news: warn_once(word_error(news)))
+    records = reading(_repository(invocation).layout, lambda news: warn_once(error_text(news)))
     build = _watched(records, screen, in_json=in_json) if watch else _as_it_is(records)
     if in_json:
         if not watch:
@@ -44,10 +44,10 @@ def status(invocation: Invocation, *, in_json: bool, watch: bool) -> None:
     elif build:
         screen.console.print(board(build), soft_wrap=True)
         screen.tell(
-            "\n".join([word("build.on_branch", branch=build.branch), build.reason]).strip(), ""
+            "\n".join([tr("build.on_branch", branch=build.branch), build.reason]).strip(), ""
         )
     else:
-        screen.tell(word("build.none"), "")
+        screen.tell(tr("build.none"), "")
 
 
 def stop(invocation: Invocation) -> None:
@@ -57,33 +57,33 @@ def stop(invocation: Invocation) -> None:
     else:
         build = reading(layout, screen.warn).load()
         if not build or build.status != "active":
-            screen.tell(word("build.not_running"), "")
+            screen.tell(tr("build.not_running"), "")
             return
         with writing(layout, "bcrew build stop", screen.warn) as records:
             if (build := records.load()) and build.status == "active":
                 records.save(_abandoned(build))
-    screen.tell(f"{word('build.stopped_by_user')} {word('build.go_on')}", "")
+    screen.tell(f"{tr('build.stopped_by_user')} {tr('build.go_on')}", "")
 
 
 def reset(invocation: Invocation, *, yes: bool) -> int:
     repository, screen = _repository(invocation), Screen(invocation.diagnostics)
     if not repository.layout.folder.exists():
         repository.remove_worktree()
-        screen.tell(word("build.none"), "")
+        screen.tell(tr("build.none"), "")
         return 0
     with writing(repository.layout, "bcrew build reset", screen.warn) as records:
-        answer = yes or asyncio.run(confirm(word("build.ask_reset")))
+        answer = yes or asyncio.run(confirm(tr("build.ask_reset")))
         if answer is None:
             raise BadInput("build.reset_unanswered")
         if not answer:
-            screen.tell(word("build.not_reset"), "")
+            screen.tell(tr("build.not_reset"), "")
             return 1
         with suppress(Damaged):
             if build := records.load():
                 repository.put_away(build)
         repository.remove_worktree()
         records.forget()
-    screen.tell(word("build.reset"), "")
+    screen.tell(tr("build.reset"), "")
     return 0
 
 
@@ -105,7 +105,7 @@ def _as_it_is(records: Records) -> Build | None:
 
 
 def _abandoned(build: Build) -> Build:
-    return build.model_copy(update={"status": "stopped", "reason": word("build.abandoned")})
+    return build.model_copy(update={"status": "stopped", "reason": tr("build.abandoned")})
 
 
 def _watched(records: Records, screen: Screen, *, in_json: bool) -> Build | None:

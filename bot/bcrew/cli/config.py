@@ -9,8 +9,8 @@ from bcrew.config.entries import Entry, mask_strays
 from bcrew.config.json_file import change_config, holds
 from bcrew.config.table import BID_MODEL, MODEL, PROVIDER, SETTINGS, Setting, find, fold, nearest
 from bcrew.config.values import parse, shown
+from bcrew.i18n import tr
 from bcrew.sources import Sources
-from bcrew.wording import word
 from bcrew_adapters.llm.catalog import PROVIDERS, ModelRef, split_model
 from bcrew_engine.errors import BadInput
 from bcrew_engine.text import one_line
@@ -23,7 +23,7 @@ def set_value(run: Invocation, name: str, text: str | None) -> None:
         text = f"{rest} {text or ''}"
     setting = _setting(name)
     if text is None:
-        text = ask(word("config.ask_value", name=setting.key), hidden=setting.is_secret)
+        text = ask(tr("config.ask_value", name=setting.key), hidden=setting.is_secret)
         if not text:
             raise BadInput("config.no_value", name=setting.key)
     # In an ASCII locale, UTF-8 arguments arrive as escaped bytes.
@@ -46,7 +46,7 @@ def _set(
         changes = model_changes(text) if whole_model else {setting.name: text}
     save(run, sources, changes)
     facts = {"name": setting.key, "value": shown(setting, value), "file": sources.config_file}
-    print(run.diagnostics.safe(word("config.saved", **facts)))
+    print(run.diagnostics.safe(tr("config.saved", **facts)))
 
 
 def _refuse_misspelt_provider(ref: ModelRef) -> None:
@@ -71,7 +71,7 @@ def unset(run: Invocation, name: str) -> None:
     else:
         keys = [_setting(name).key]
     removed = file.is_file() and change_config(file, dict.fromkeys(keys))
-    done = word("config.removed" if removed else "config.absent", name=keys[0], file=file)
+    done = tr("config.removed" if removed else "config.absent", name=keys[0], file=file)
     print(run.diagnostics.safe(done))
 
 

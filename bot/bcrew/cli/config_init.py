@@ -11,9 +11,9 @@ from bcrew.config.table import MODEL, PROVIDER, SETTINGS
 from bcrew.config.values import chosen_model, parse
 from bcrew.doctor import check_models
 from bcrew.doctor.checks import failure
+from bcrew.i18n import error_text, tr
 from bcrew.settings import read_settings
 from bcrew.sources import Sources
-from bcrew.wording import word, word_error
 from bcrew_adapters.findings import Finding
 from bcrew_adapters.llm.catalog import PROVIDERS, ModelRef, parse_model, split_model
 from bcrew_engine.errors import BadInput
@@ -28,21 +28,21 @@ def init(run: Invocation, named: str | None, *, check: bool) -> int:
             save(run, interview.sources, interview.changes)
             file = interview.sources.config_file
             print(
-                run.diagnostics.safe(word("config.ready", file=file, model=mask_strays(str(model))))
+                run.diagnostics.safe(tr("config.ready", file=file, model=mask_strays(str(model))))
             )
             return 0
         if choice != "t":
             run.warn(interview.sources)
-            run.diagnostics.say(word("config.not_saved"))
+            run.diagnostics.say(tr("config.not_saved"))
             return 1
-    run.diagnostics.say(word("config.no_answers"))
+    run.diagnostics.say(tr("config.no_answers"))
     return 0
 
 
 def _after_failure() -> str:
     if not at_terminal():
         return "q"
-    while (choice := (ask(word("config.ask_next"), "t") or "t")[0].lower()) not in "tsq":
+    while (choice := (ask(tr("config.ask_next"), "t") or "t")[0].lower()) not in "tsq":
         pass
     return choice
 
@@ -77,7 +77,7 @@ class _Interview:
         elif spec.url_setting:
             address = self._address(spec.url_setting, for_new_key=False)
             default = mask_address(address.text if address else spec.base_url)
-            self._ask(spec.url_setting, word("config.ask_address"), default)
+            self._ask(spec.url_setting, tr("config.ask_address"), default)
         self._model = model = self._ask_model(provider)
         ours = {spec.key_setting, spec.url_setting}
         pinned = any(it.text.endswith(model.model) for it in self.sources.entries(MODEL))
@@ -101,30 +101,30 @@ class _Interview:
         trial = self.sources.only({name: entry for name, entry in entries.items() if entry})
         where = mask_address(address.text if address else spec.base_url)
         say = self._run.diagnostics.say
-        say(word("config.checking", model=mask_strays(str(model)), address=where), "dim")
+        say(tr("config.checking", model=mask_strays(str(model)), address=where), "dim")
         findings = _check(trial)
         for finding in findings:
-            say(word(finding.code, **finding.facts), _STYLES[finding.verdict])
+            say(tr(finding.code, **finding.facts), _STYLES[finding.verdict])
         return all(finding.verdict != "failure" for finding in findings)
 
     def _provider(self) -> str | None:
         current = self._model.provider if self._model else None
         if self._named:
             return current
-        question = word("config.ask_provider", providers=", ".join(PROVIDERS))
+        question = tr("config.ask_provider", providers=", ".join(PROVIDERS))
         answer = self._ask(PROVIDER, question, current or "local")
         return current if answer is None else answer or current or "local"
 
     def _ask_key(self, provider: str, name: str) -> None:
-        question = word("config.ask_key", provider=provider)
+        question = tr("config.ask_key", provider=provider)
         if self._current(name):
-            question = word("config.ask_new_key", provider=provider)
+            question = tr("config.ask_new_key", provider=provider)
         self._ask(name, question)
 
     def _ask_model(self, provider: str) -> ModelRef:
         same = self._model and self._model.provider == provider
         current = self._model if self._model and same else parse_model(provider)
-        answer = None if self._named else ask(word("config.ask_model"), mask_strays(current.model))
+        answer = None if self._named else ask(tr("config.ask_model"), mask_strays(current.model))
         if not answer:
             return current
         return parse_model(answer if split_model(answer)[0] == provider else f"{provider}:{answer}")
@@ -141,7 +141,7 @@ class _Interview:
             except BadInput as error:
                 if not at_terminal():
                     raise
-                self._run.diagnostics.say(word_error(error), "red")
+                self._run.diagnostics.say(error_text(error), "red")
             else:
                 self._typed[name] = entry
                 return value

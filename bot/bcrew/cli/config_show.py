@@ -9,9 +9,9 @@ from bcrew.cli.invocation import Invocation
 from bcrew.cli.printing import print_json, print_table
 from bcrew.config.table import BID_MODEL, MODEL, PROVIDER, SETTINGS, Setting
 from bcrew.config.values import chosen_model, read, shown
+from bcrew.i18n import error_text, tr
 from bcrew.sources import Sources
 from bcrew.wiring import DEFAULT_PACE_WPM
-from bcrew.wording import word, word_error
 from bcrew_adapters.llm.catalog import PROVIDERS, parse_model
 from bcrew_engine.errors import BadInput
 from bcrew_engine.text import one_line
@@ -25,7 +25,7 @@ def show(run: Invocation, *, as_json: bool) -> int:
         print_json(rows)
     else:
         cells = ([Text(str(row[it])) for it in ("name", "value", "from")] for row in rows)
-        print_table(word("config.columns"), cells, wrapped=2)
+        print_table(tr("config.columns"), cells, wrapped=2)
     if _is_exposed(sources):
         sources.warn("config.exposed", file=sources.config_file)
     run.warn(sources)
@@ -44,15 +44,15 @@ def _row(
         if not entry and setting.name in implied:
             text = str(implied[setting.name])
         else:
-            text = word("config.unset") if value is None else shown(setting, value)
+            text = tr("config.unset") if value is None else shown(setting, value)
     except BadInput as error:
-        text, problem = word("config.unusable"), word_error(error)
-    place = word("config.default")
+        text, problem = tr("config.unusable"), error_text(error)
+    place = tr("config.default")
     if entry:
         renamed = not entry.in_config and entry.spelling != setting.label
         place = "config.json" if entry.in_config else str(entry) if renamed else entry.where
         if setting.name == "REDIS_URL" and entry.foreign and not run.env_file:
-            place = word("config.serving_only", place=place)
+            place = tr("config.serving_only", place=place)
     return {
         "name": setting.label,
         "variable": setting.variable or None,
@@ -67,16 +67,16 @@ def _implied(sources: Sources) -> dict[str, object]:
     implied: dict[str, object] = {
         "BCREW_HOME": sources.home,
         "BCREW_PACE": DEFAULT_PACE_WPM,
-        "BCREW_LANGUAGE": word("config.by_topic"),
-        "BCREW_ALLOWED_CHANNELS": word("config.every_channel"),
-        "BCREW_RETENTION_DAYS": word("config.forever"),
-        "BCREW_HEALTH_PORT": word("config.off"),
-        "REDIS_URL": word("config.sqlite"),
+        "BCREW_LANGUAGE": tr("config.by_topic"),
+        "BCREW_ALLOWED_CHANNELS": tr("config.every_channel"),
+        "BCREW_RETENTION_DAYS": tr("config.forever"),
+        "BCREW_HEALTH_PORT": tr("config.off"),
+        "REDIS_URL": tr("config.sqlite"),
     }
     for name in ("SLACK_API_URL", "DISCORD_API_URL", "DISCORD_GATEWAY_URL"):
-        implied[name] = word("config.platform")
+        implied[name] = tr("config.platform")
     for name in ("BCREW_CONTEXT_TOKENS", "BCREW_TIMEOUT_S"):
-        implied[name] = word("config.by_model")
+        implied[name] = tr("config.by_model")
     implied |= {provider.url_setting: provider.base_url for provider in PROVIDERS.values()}
     with suppress(BadInput):  # The row that is at fault says so.
         implied |= _implied_by_model(sources)

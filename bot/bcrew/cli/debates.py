@@ -8,12 +8,12 @@ from uuid import uuid4
 from bcrew.cli.invocation import Invocation
 from bcrew.cli.lookup import resolve
 from bcrew.documents import read_documents
+from bcrew.i18n import error_text, in_language, tr
 from bcrew.opening import Request, first_events
-from bcrew.presenter import word_fault
+from bcrew.presenter import fault_text
+from bcrew.repl.sitting import USER, Deleted, Sitting
 from bcrew.settings import Settings, read_settings
-from bcrew.terminal.sitting import USER, Deleted, Sitting
 from bcrew.wiring import Services, load_roster, open_services, platforms, store_name
-from bcrew.wording import in_language, word, word_error
 from bcrew_adapters.llm.prices import load_prices
 from bcrew_adapters.workspace.layout import Layout
 from bcrew_engine.debate.events import ContinueRequested, now
@@ -21,7 +21,7 @@ from bcrew_engine.debate.loading import load
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BadInput, BcrewError, ModelError, Unavailable
 from bcrew_engine.ports import Store
-from bcrew_engine.values import Agent, Document
+from bcrew_engine.types import Agent, Document
 
 
 def start(
@@ -57,7 +57,7 @@ def resume(run: Invocation, settings: Settings, name: str, *, as_json: bool) -> 
             debate_id = debate.id
             if debate.opened.thread:
                 debate_id = await _copy_out_of_thread(store, debate)
-                run.diagnostics.say(word("sessions.copied", id=debate.id, copy=debate_id), "dim")
+                run.diagnostics.say(tr("sessions.copied", id=debate.id, copy=debate_id), "dim")
             await store.add(debate_id, ContinueRequested(), key=uuid4().hex)
             with in_language(debate.opened.topic, debate.opened.rules.language):
                 return await _sit(run, services, debate_id, as_json=as_json)
@@ -66,7 +66,7 @@ def resume(run: Invocation, settings: Settings, name: str, *, as_json: bool) -> 
 
 
 def serve_chats(run: Invocation) -> None:
-    from bcrew.chat.server import serve
+    from bcrew.server.app import serve
 
     sources = run.sources(serving=True)
     settings, connections = read_settings(sources), platforms(sources)
@@ -91,25 +91,25 @@ def _knowledge(run: Invocation) -> list[Document]:
     layout = Layout.around(Path.cwd())
     if not layout or not layout.knowledge.is_file():
         return []
-    from bcrew.work.knowledge import for_debate
+    from bcrew.builder.knowledge import for_debate
 
     try:
         text = for_debate(layout.checkout)
     except BcrewError as error:
-        run.diagnostics.say(word_error(error), "yellow")
+        run.diagnostics.say(error_text(error), "yellow")
         return []
     if text:
-        run.diagnostics.say(word("cli.knowledge", file=layout.knowledge), "dim")
+        run.diagnostics.say(tr("cli.knowledge", file=layout.knowledge), "dim")
     return [Document(name=layout.knowledge.name, text=text)] if text else []
 
 
 async def _prepare(run: Invocation, services: Services, crew: Sequence[Agent]) -> None:
     """Say which models and store are used, and stop here if not one of the models can be."""
     models = {model.name: model for model in map(services.cast, crew)}
-    using = word("cli.using", models=", ".join(models), store=store_name(services.settings))
+    using = tr("cli.using", models=", ".join(models), store=store_name(services.settings))
     run.diagnostics.say(using, "dim")
     if services.settings.model_is_fallback and any(name.startswith("local:") for name in models):
-        run.diagnostics.say(word("cli.small_model"), "dim")
+        run.diagnostics.say(tr("cli.small_model"), "dim")
     faults = []
     for model in models.values():
         try:
@@ -118,22 +118,22 @@ async def _prepare(run: Invocation, services: Services, crew: Sequence[Agent]) -
             faults.append(error.fault)
     if len(faults) == len(models):
         kind = Unavailable if faults[0].cause == "cannot_load" else BadInput
-        raise kind("cli.model_unusable", cause=word_fault(faults[0]))
+        raise kind("cli.model_unusable", cause=fault_text(faults[0]))
 
 
 async def _sit(run: Invocation, services: Services, debate_id: str, *, as_json: bool) -> int:
     try:
         debate = await Sitting(services, debate_id, as_json=as_json).run()
     except (Unavailable, OSError):
-        run.diagnostics.say(word("sessions.saved", id=debate_id))
+        run.diagnostics.say(tr("sessions.saved", id=debate_id))
         raise
     except Deleted:
         return 0
     if debate and debate.phase == "ended":
         return 0
     if debate and debate.fault and as_json:
-        run.diagnostics.say(word_fault(debate.fault), "red")
-    run.diagnostics.say(word("sessions.saved", id=debate_id))
+        run.diagnostics.say(fault_text(debate.fault), "red")
+    run.diagnostics.say(tr("sessions.saved", id=debate_id))
     return 1 if debate else 130
 
 

@@ -11,7 +11,7 @@ from bcrew.cli.invocation import Invocation
 from bcrew.doctor.checks import failure
 from bcrew.doctor.examination import Report, examine
 from bcrew.doctor.survey import Survey
-from bcrew.wording import set_language, word
+from bcrew.i18n import set_language, tr
 from bcrew_adapters.findings import Finding
 from bcrew_engine.errors import BadInput
 
@@ -24,12 +24,12 @@ def run(invocation: Invocation) -> int:
     for title, findings in report.items():
         console.print(Text(title, "bold"))
         for finding in findings:
-            label = Text(word(f"doctor.{finding.verdict}"), _STYLES[finding.verdict])
+            label = Text(tr(f"doctor.{finding.verdict}"), _STYLES[finding.verdict])
             label.align("left", 8)
-            sentence = invocation.diagnostics.safe(word(finding.code, **finding.facts))
+            sentence = invocation.diagnostics.safe(tr(finding.code, **finding.facts))
             console.print(Text.assemble("  ", label, sentence))
     count = Counter(finding.verdict for findings in report.values() for finding in findings)
-    console.print(Text(word("doctor.tally", failures=count["failure"], warnings=count["warning"])))
+    console.print(Text(tr("doctor.tally", failures=count["failure"], warnings=count["warning"])))
     return 1 if count["failure"] else 0
 
 
@@ -40,7 +40,7 @@ def _examine(invocation: Invocation) -> Report:
         survey = Survey(os.environ, invocation.env_file)
     except BadInput as error:
         stopped = Finding("warning", "doctor.nothing_checked")
-        return {word("doctor.title_settings"): [failure(error), stopped]}
+        return {tr("doctor.title_settings"): [failure(error), stopped]}
     invocation.diagnostics.hide(survey.secrets())
     set_language(survey.text("BCREW_LANGUAGE"))
     return asyncio.run(examine(survey))

@@ -21,8 +21,8 @@ class Invocation:
         self, *, serving: bool = False, as_served: bool = False, **flags: object
     ) -> "Sources":
         """`as_served` reads them as `serve` would, without starting its log."""
+        from bcrew.i18n import set_language
         from bcrew.sources import Sources
-        from bcrew.wording import set_language
 
         self.diagnostics.start_logging(serving=serving)
         # So that a file which cannot be read is complained of in that language too.

@@ -4,11 +4,11 @@ from contextlib import suppress
 
 from bcrew_engine.debate.loading import load
 from bcrew_engine.errors import BadInput, Unavailable
-from bcrew_engine.ports import Card, Store
+from bcrew_engine.ports import SessionInfo, Store
 from bcrew_engine.text import one_line
 
 
-def newest_first(cards: dict[str, Card]) -> list[tuple[str, Card]]:
+def newest_first(cards: dict[str, SessionInfo]) -> list[tuple[str, SessionInfo]]:
     return sorted(cards.items(), key=lambda item: item[1].updated_at, reverse=True)
 
 

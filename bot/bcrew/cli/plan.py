@@ -2,11 +2,11 @@
 
 import asyncio
 
+from bcrew.builder.planning import checklist, plan_for
 from bcrew.cli.invocation import Invocation
 from bcrew.cli.lookup import resolve
+from bcrew.i18n import in_language, tr
 from bcrew.wiring import open_services
-from bcrew.wording import in_language, word
-from bcrew.work.planning import checklist, plan_for
 from bcrew_engine.debate.loading import load
 
 
@@ -19,6 +19,6 @@ def run(invocation: Invocation, name: str, model: str | None) -> None:
             found = await plan_for(debate, caller, settings.home)
         with in_language(debate.opened.topic, debate.opened.rules.language):
             print(checklist("R1", found), flush=True)
-            invocation.diagnostics.say("\n" + word("plan.next", id=debate.id), "dim")
+            invocation.diagnostics.say("\n" + tr("plan.next", id=debate.id), "dim")
 
     asyncio.run(plan())

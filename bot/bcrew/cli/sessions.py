@@ -11,25 +11,25 @@ from rich.text import Text
 from bcrew.cli.invocation import Invocation
 from bcrew.cli.lookup import newest_first, resolve
 from bcrew.cli.printing import print_json, print_table
+from bcrew.export.digest import report
+from bcrew.export.exporting import as_json as session_json
+from bcrew.export.exporting import timestamp
+from bcrew.export.importing import read_session
+from bcrew.export.markdown import as_markdown
+from bcrew.i18n import in_language, tr
 from bcrew.opening import rules_of
-from bcrew.record.digest import report
-from bcrew.record.exporting import as_json as session_json
-from bcrew.record.exporting import timestamp
-from bcrew.record.importing import read_session
-from bcrew.record.markdown import as_markdown
 from bcrew.wiring import load_roster, open_store
-from bcrew.wording import in_language, word
 from bcrew_adapters.terminal.text_screen import StreamPaper, TextScreen, plain
+from bcrew_engine.answer.weighing import read_weights
 from bcrew_engine.debate.events import DecisionWeighed
 from bcrew_engine.debate.loading import load
 from bcrew_engine.debate.state import Debate
-from bcrew_engine.decision.weighing import read_weights
 from bcrew_engine.errors import BadInput
-from bcrew_engine.ports import Card
+from bcrew_engine.ports import SessionInfo
 
 
 def show_all(run: Invocation, *, as_json: bool) -> None:
-    async def read() -> dict[str, Card]:
+    async def read() -> dict[str, SessionInfo]:
         async with open_store(run.settings()) as store:
             return await store.cards()
 
@@ -37,9 +37,9 @@ def show_all(run: Invocation, *, as_json: bool) -> None:
     if as_json:
         print_json([_session(*item) for item in cards])
     elif cards:
-        print_table(word("sessions.columns"), (_session_row(*item) for item in cards))
+        print_table(tr("sessions.columns"), (_session_row(*item) for item in cards))
     else:
-        run.diagnostics.say(word("sessions.none"))
+        run.diagnostics.say(tr("sessions.none"))
 
 
 def export(run: Invocation, name: str, *, as_json: bool) -> None:
@@ -65,7 +65,7 @@ def import_file(run: Invocation, path: Path) -> None:
 
     debate_id = asyncio.run(create())
     code = "sessions.imported" if debate_id == session.id else "sessions.renamed"
-    run.diagnostics.say(word(code, id=debate_id))
+    run.diagnostics.say(tr(code, id=debate_id))
     print(debate_id, flush=True)
 
 
@@ -101,14 +101,14 @@ def delete(run: Invocation, name: str, *, confirmed: bool) -> None:
     debate_id, topic = asyncio.run(find())
     if not confirmed and not (sys.stdin and sys.stdin.isatty()):
         raise BadInput("sessions.needs_yes", id=debate_id)
-    if confirmed or typer.confirm(word("sessions.ask_delete", id=debate_id, topic=topic), err=True):
+    if confirmed or typer.confirm(tr("sessions.ask_delete", id=debate_id, topic=topic), err=True):
         asyncio.run(erase(debate_id))
-        run.diagnostics.say(word("sessions.deleted", id=debate_id))
+        run.diagnostics.say(tr("sessions.deleted", id=debate_id))
     else:
-        run.diagnostics.say(word("sessions.kept"))
+        run.diagnostics.say(tr("sessions.kept"))
 
 
-def _session(debate_id: str, card: Card) -> dict[str, object]:
+def _session(debate_id: str, card: SessionInfo) -> dict[str, object]:
     return {
         "id": debate_id,
         "topic": card.title,
@@ -122,7 +122,7 @@ def _session(debate_id: str, card: Card) -> dict[str, object]:
     }
 
 
-def _session_row(debate_id: str, card: Card) -> list[Text]:
+def _session_row(debate_id: str, card: SessionInfo) -> list[Text]:
     updated = card.updated_at.astimezone().strftime("%Y-%m-%d %H:%M")
-    cells = debate_id, word(f"phase.{card.phase}"), str(card.turns), updated, card.title
+    cells = debate_id, tr(f"phase.{card.phase}"), str(card.turns), updated, card.title
     return [plain(cell) for cell in cells]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from bcrew.wording import word
+from bcrew.i18n import tr
 from bcrew_engine.errors import BadInput
 
 _MASK = "****"
@@ -30,7 +30,7 @@ class Entry:
 
     @property
     def where(self) -> str:
-        return str(self.place) if isinstance(self.place, Path) else word(f"settings.{self.place}")
+        return str(self.place) if isinstance(self.place, Path) else tr(f"settings.{self.place}")
 
     def __str__(self) -> str:
         return f"{self.spelling} ({self.where})"

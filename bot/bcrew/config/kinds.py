@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, TypeAdapter
 
-from bcrew.wording import word, word_error
+from bcrew.i18n import error_text, tr
 from bcrew_adapters.llm.catalog import ModelRef, parse_model, split_model
 from bcrew_adapters.urls import is_url
 from bcrew_engine.errors import BadInput, BcrewError
@@ -23,19 +23,19 @@ class Unfit(BcrewError):
 def whole(least: int, most: int) -> Callable[[str], int]:
     def parse(text: str) -> int:
         kind: TypeAdapter[int] = TypeAdapter(Annotated[int, Field(ge=least, le=most)])
-        return _validate(kind, text, word("settings.whole", least=least, most=most))
+        return _validate(kind, text, tr("settings.whole", least=least, most=most))
 
     return parse
 
 
 def seconds(text: str) -> float:
     kind: TypeAdapter[float] = TypeAdapter(Annotated[float, Field(gt=0, le=86_400)])
-    value = _validate(kind, text, word("settings.seconds"))
+    value = _validate(kind, text, tr("settings.seconds"))
     return int(value) if value.is_integer() else value
 
 
 def switch(text: str) -> bool:
-    return _validate(TypeAdapter(bool), text, word("settings.a_switch"))
+    return _validate(TypeAdapter(bool), text, tr("settings.a_switch"))
 
 
 def language(text: str) -> str | None:
@@ -61,7 +61,7 @@ def url(scheme: str) -> Callable[[str], str]:
 
 def host(text: str) -> str:
     if not re.fullmatch(r"[\w.-]+|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*(%\w+)?", text):
-        raise Unfit("settings.bad_value", expected=word("settings.a_host"))
+        raise Unfit("settings.bad_value", expected=tr("settings.a_host"))
     return text
 
 
@@ -69,12 +69,12 @@ def model(text: str) -> ModelRef:
     try:
         return parse_model(text)
     except BadInput as error:
-        raise Unfit("settings.bad_model", problem=word_error(error)) from None
+        raise Unfit("settings.bad_model", problem=error_text(error)) from None
 
 
 def provider(text: str) -> str:
     if split_model(text)[1]:
-        raise Unfit("settings.bad_value", expected=word("settings.a_provider"))
+        raise Unfit("settings.bad_value", expected=tr("settings.a_provider"))
     return model(text).provider
 
 
@@ -82,7 +82,7 @@ def channels(text: str) -> frozenset[str]:
     """Not names: whoever can rename a channel could then let it in."""
     ids = frozenset(re.findall(r"[^\s,;]+", text))
     if not (ids and all(re.fullmatch(r"[A-Z0-9_]+", each) for each in ids)):
-        raise Unfit("settings.bad_value", expected=word("settings.channel_ids"))
+        raise Unfit("settings.bad_value", expected=tr("settings.channel_ids"))
     return ids
 
 

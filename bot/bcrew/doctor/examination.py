@@ -8,9 +8,9 @@ from bcrew.doctor.checks import contained, failure
 from bcrew.doctor.home import check_agents, check_home
 from bcrew.doctor.models import check_models
 from bcrew.doctor.survey import Survey
+from bcrew.i18n import tr
 from bcrew.settings import Discord, Settings, Slack, read_discord, read_settings, read_slack
 from bcrew.wiring import load_roster, open_store, store_name
-from bcrew.wording import word
 from bcrew_adapters.findings import Finding
 from bcrew_adapters.llm.catalog import PROVIDERS
 
@@ -26,18 +26,18 @@ async def examine(survey: Survey) -> Report:
     checks = {}
     if settings:
         for title, check in (
-            (word("doctor.title_home"), _home(settings)),
-            (word("doctor.title_store"), _store(survey, settings)),
+            (tr("doctor.title_home"), _home(settings)),
+            (tr("doctor.title_store"), _store(survey, settings)),
         ):
             checks[title] = contained(title, check)
-        title = word("doctor.title_models")
+        title = tr("doctor.title_models")
         checks[title] = contained(title, _models(survey, settings, serves=serves), limit_s=None)
     if slack:
         checks["Slack"] = contained("Slack", _slack(survey, slack))
     if discord:
         checks["Discord"] = contained("Discord", _discord(survey, discord))
     found = await asyncio.gather(*checks.values())
-    report = {word("doctor.title_settings"): _settings(survey, serves=serves)}
+    report = {tr("doctor.title_settings"): _settings(survey, serves=serves)}
     return report | dict(zip(checks, found, strict=True))
 
 
@@ -62,7 +62,7 @@ async def _models(survey: Survey, settings: Settings, *, serves: bool) -> list[F
     }
     unknown = survey.wrong & {MODEL, PROVIDER} or (unsure and settings.model_is_fallback)
     if unknown or not survey.has_config:
-        return _skipped(word("doctor.title_models"))
+        return _skipped(tr("doctor.title_models"))
     found = await check_models(settings, load_roster(settings).agents.values(), unsure=unsure)
     if settings.model_is_fallback and serves:
         found.append(Finding("failure", "cli.no_model"))

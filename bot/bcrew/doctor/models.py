@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from bcrew.doctor.checks import LIMIT_S, contained
-from bcrew.presenter import word_fault
+from bcrew.presenter import fault_text
 from bcrew.settings import Settings
 from bcrew.wiring import model_pool
 from bcrew_adapters.findings import Finding
@@ -17,7 +17,7 @@ from bcrew_adapters.llm.local.catalog import locate
 from bcrew_adapters.llm.roles import Pair
 from bcrew_engine.debate.calls import Caller
 from bcrew_engine.model import Cue, Meter, Model
-from bcrew_engine.values import Agent, Fault
+from bcrew_engine.types import Agent, Fault
 
 _PROBE = Agent(
     id="probe",
@@ -79,4 +79,4 @@ async def _first_word(model: Model, meter: Meter) -> None:
 
 
 def _failed(fault: Fault) -> Finding:
-    return Finding("failure", "doctor.model_failed", {"cause": word_fault(fault)})
+    return Finding("failure", "doctor.model_failed", {"cause": fault_text(fault)})

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from bcrew_engine.text import sentences
-from bcrew_engine.values import Agent
+from bcrew_engine.types import Agent
 
 HUMAN_LABELS = ("User", "Human", "사용자")
 

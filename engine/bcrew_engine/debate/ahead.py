@@ -11,13 +11,13 @@ from functools import partial
 from bcrew_engine.debate.calls import Caller, Draft
 from bcrew_engine.debate.cues import cue_for
 from bcrew_engine.debate.events import SpeechFinished
-from bcrew_engine.debate.fold import fold
 from bcrew_engine.debate.hands import Hands
+from bcrew_engine.debate.policy import CollectBids, next_step
+from bcrew_engine.debate.reducer import fold
 from bcrew_engine.debate.state import Debate
-from bcrew_engine.debate.steps import CollectBids, next_step
 from bcrew_engine.model import Cue
 from bcrew_engine.tasks import cancel
-from bcrew_engine.values import Agent
+from bcrew_engine.types import Agent
 
 WORDS_BEFORE_BIDDING = 12
 

@@ -7,7 +7,7 @@ from bcrew_engine.errors import InvalidReply
 from bcrew_engine.forms import json_fields, line, number
 from bcrew_engine.ledger import LETTERS
 from bcrew_engine.text import answer_in
-from bcrew_engine.values import Agent, Bid, Move
+from bcrew_engine.types import Agent, Bid, Move
 
 _NUMBER = r"(-?\d{1,9}(?:\.\d+)?)\s*(?:/\s*(\d{1,9})|%)?"
 _BARE = re.compile(rf"[\s*`]*{_NUMBER}[\s*`.]*")

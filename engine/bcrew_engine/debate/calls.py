@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
-from bcrew_engine.budget import Purse
+from bcrew_engine.budget import Budget
 from bcrew_engine.debate.cleaning import Cleaner
 from bcrew_engine.debate.cues import grounded
 from bcrew_engine.documents import Search
@@ -15,7 +15,7 @@ from bcrew_engine.errors import ModelError
 from bcrew_engine.forms import Form
 from bcrew_engine.model import Casting, Cue, Meter
 from bcrew_engine.text import ends_hidden_reasoning
-from bcrew_engine.values import Agent, Bid, Fault
+from bcrew_engine.types import Agent, Bid, Fault
 
 T = TypeVar("T")
 
@@ -27,7 +27,7 @@ _LONGEST_RETRY_AFTER_S = 60
 @dataclass(frozen=True)
 class Caller:
     cast: Casting
-    purse: Purse = field(default_factory=Purse)
+    purse: Budget = field(default_factory=Budget)
     backoff_s: Sequence[float] = BACKOFF_S
     search: Search = lambda passages, query: ()
     think_aloud: set[str] = field(default_factory=set)

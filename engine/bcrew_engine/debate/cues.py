@@ -8,7 +8,7 @@ from bcrew_engine.debate.state import Debate, Message, Speech
 from bcrew_engine.documents import Search, by_relevance
 from bcrew_engine.ledger import Ledger
 from bcrew_engine.model import Cue, Job, Line
-from bcrew_engine.values import Agent
+from bcrew_engine.types import Agent
 
 _RECENT = 40
 """Messages. The recap covers what is older."""

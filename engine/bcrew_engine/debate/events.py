@@ -9,8 +9,18 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
-from bcrew_engine.decision.record import Decision, Gap
-from bcrew_engine.values import Agent, Bid, Budget, Document, Fault, Person, Thread, Usage, Value
+from bcrew_engine.answer.record import Decision, Gap
+from bcrew_engine.types import (
+    Agent,
+    Bid,
+    BudgetScope,
+    Document,
+    Fault,
+    Person,
+    Thread,
+    Usage,
+    Value,
+)
 
 FORMAT_VERSION = 2
 """Version 2 only added events and fields, so a record of version 1 is read as it is."""
@@ -201,7 +211,7 @@ class DebatePaused(Happening):
     detail: str = ""
     """The open question, the facilitator's grounds, or the size of the budget that is spent."""
     fault: Fault | None = None
-    budget: Budget = "debate"
+    budget: BudgetScope = "debate"
 
 
 class DecisionRecorded(Happening):
@@ -258,7 +268,7 @@ HumanEvent = (
     | DecisionWeighed
     | HumanInquired
 )
-DriverEvent = (
+RunnerEvent = (
     SpeechStarted
     | SpeechPosted
     | SpeechFinished
@@ -276,4 +286,4 @@ DriverEvent = (
     | TokensSpent
     | Shown
 )
-Event = Annotated[DebateOpened | HumanEvent | DriverEvent, Field(discriminator="type")]
+Event = Annotated[DebateOpened | HumanEvent | RunnerEvent, Field(discriminator="type")]

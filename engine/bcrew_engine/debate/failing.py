@@ -4,7 +4,7 @@ from bcrew_engine.debate import events as e
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.model import Casting
 from bcrew_engine.text import one_line
-from bcrew_engine.values import Fault
+from bcrew_engine.types import Fault
 
 
 def failures(

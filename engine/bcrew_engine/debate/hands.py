@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from bcrew_engine.debate.calls import Caller
 from bcrew_engine.model import Cue
 from bcrew_engine.tasks import cancel
-from bcrew_engine.values import Agent, Bid, Fault
+from bcrew_engine.types import Agent, Bid, Fault
 
 Cues = Callable[[Agent], Cue]
 

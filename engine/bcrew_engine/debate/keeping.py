@@ -12,7 +12,7 @@ from bcrew_engine.debate.novelty import alike, is_new, mentions
 from bcrew_engine.debate.state import Debate, Speech
 from bcrew_engine.ledger import LETTERS, Guess, Idea, Ledger, Objection, Stance
 from bcrew_engine.text import one_line, sentences
-from bcrew_engine.values import DEVIL, Bid
+from bcrew_engine.types import DEVIL, Bid
 
 _OBJECTIONS_EACH = 3
 _MOST_GUESSES = 200

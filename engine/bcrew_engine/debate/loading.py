@@ -8,7 +8,7 @@ from collections import OrderedDict
 from weakref import WeakKeyDictionary
 
 from bcrew_engine.debate.events import Event
-from bcrew_engine.debate.fold import fold, replay
+from bcrew_engine.debate.reducer import fold, replay
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BadInput
 from bcrew_engine.ports import Store

@@ -7,7 +7,7 @@ from itertools import takewhile
 from bcrew_engine.debate.evidence import is_opinion
 from bcrew_engine.debate.state import Debate, Speech
 from bcrew_engine.text import terms
-from bcrew_engine.values import Bid
+from bcrew_engine.types import Bid
 
 STALL_TURNS = 3
 _SAME_POINT = 0.7

@@ -17,9 +17,9 @@ from bcrew_engine.debate.scene import (
 from bcrew_engine.language import write_in
 from bcrew_engine.ledger import LETTERS, Objection
 from bcrew_engine.model import Cue, Job
-from bcrew_engine.prompt import Prompt, join
-from bcrew_engine.text import clip_tokens, estimate_tokens
-from bcrew_engine.values import Agent, Move
+from bcrew_engine.prompt import Prompt
+from bcrew_engine.text import clip_tokens, estimate_tokens, paragraphs
+from bcrew_engine.types import Agent, Move
 
 _BID_VIEW_TOKENS = 1_500
 _BID_LEDGER_TOKENS = 200
@@ -88,7 +88,9 @@ def speech_prompt(cue: Cue, context_tokens: int) -> Prompt:
     rules, file, tail, room = _fitted(cue, context_tokens)
     shared, documents = scene_and_documents(cue, room)
     output_tokens, cuts = (1_500, ()) if cue.job == "sum_up" else (1_000, message_ends(shared))
-    return Prompt(join(file, rules), shared, join(documents, tail), output_tokens, cuts=cuts)
+    return Prompt(
+        paragraphs(file, rules), shared, paragraphs(documents, tail), output_tokens, cuts=cuts
+    )
 
 
 def trims_file(cue: Cue, context_tokens: int) -> bool:
@@ -99,11 +101,11 @@ def bid_prompt(cue: Cue, context_tokens: int) -> Prompt:
     agent = cue.agent
     share = min(200, context_tokens // 14)
     held = "" if agent.facilitates else _commitments(cue, share // 3)
-    tail = join(
+    tail = paragraphs(
         ledger_text(cue.ledger, min(share, _BID_LEDGER_TOKENS), _read_elsewhere(cue, held)),
         f"You are {agent.name}. Your role: {clip_tokens(agent.role, share)}",
         agent.interests and f"You raise your hand for:\n{clip_tokens(agent.interests, share)}",
-        _FACILITATOR_BID if agent.facilitates else join(held, _MIND_BID),
+        _FACILITATOR_BID if agent.facilitates else paragraphs(held, _MIND_BID),
         f"Give your bid as JSON. For the point: {write_in(cue.topic, cue.language)}",
     )
     room = context_tokens - estimate_tokens(_BID_RULES + tail) - 4
@@ -136,7 +138,7 @@ def _fitted(cue: Cue, context_tokens: int) -> tuple[str, str, str, int]:
     summing_up = cue.job == "sum_up"
     rules = (_SUMMARY_RULES if summing_up else _HOUSE_RULES).format(name=cue.agent.name)
     lead = "Bring this up" if cue.job == "unstick" else "You raised your hand to say"
-    tail = join(
+    tail = paragraphs(
         ledger_text(cue.ledger, context_tokens // 10),
         "" if summing_up else _commitments(cue, context_tokens // 20),
         _TASKS[cue.job],

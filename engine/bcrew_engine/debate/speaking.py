@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.ahead import WORDS_BEFORE_BIDDING, Ahead
 from bcrew_engine.debate.calls import Draft
-from bcrew_engine.debate.fold import fold
-from bcrew_engine.debate.journal import Journal, Steered
-from bcrew_engine.debate.steps import reading_left_s
+from bcrew_engine.debate.event_log import EventLog, Interrupted
+from bcrew_engine.debate.policy import reading_left_s
+from bcrew_engine.debate.reducer import fold
 from bcrew_engine.model import Job
-from bcrew_engine.ports import Sink
+from bcrew_engine.ports import Publisher
 from bcrew_engine.text import count_words
-from bcrew_engine.values import Bid, Fault
+from bcrew_engine.types import Bid, Fault
 
 _KINDS: dict[Job, e.SpeechKind] = {"open": "opening", "sum_up": "summary"}
 
@@ -21,8 +21,8 @@ _KINDS: dict[Job, e.SpeechKind] = {"open": "opening", "sum_up": "summary"}
 class Speaking:
     draft: Draft
     bids: tuple[Bid, ...]
-    journal: Journal
-    sink: Sink
+    event_log: EventLog
+    sink: Publisher
     ahead: Ahead
     pace_wpm: int
     is_last: Callable[[], bool]
@@ -31,15 +31,15 @@ class Speaking:
     _shown: str = ""
 
     def __post_init__(self) -> None:
-        self._heard = len(self.journal.debate.messages)
+        self._heard = len(self.event_log.debate.messages)
 
     async def run(self) -> Fault | None:
-        """Return why the speech failed, if it did. Raise `Steered` if a human came first."""
-        await self.journal.wait(self._due(), self.sink)
+        """Return why the speech failed, if it did. Raise `Interrupted` if a human came first."""
+        await self.event_log.wait(self._due(), self.sink)
         if self.draft.fault:
             return self.draft.fault
         if self.draft.done:
-            await self.journal.decide(self._started(), e.SpeechFinished(text=self.draft.text))
+            await self.event_log.decide(self._started(), e.SpeechFinished(text=self.draft.text))
             return None
         return await self._stream()
 
@@ -48,7 +48,7 @@ class Speaking:
             await self.draft.until(bool if self.sink.streams else self._bid_meanwhile)
             if self.draft.fault:
                 return
-            await self.sink.wait(reading_left_s(self.journal.debate, self.pace_wpm, e.now()))
+            await self.sink.wait(reading_left_s(self.event_log.debate, self.pace_wpm, e.now()))
             # The attempt may have failed and begun again during the wait.
             if self.draft.text or self.draft.done:
                 return
@@ -56,21 +56,21 @@ class Speaking:
     async def _stream(self) -> Fault | None:
         self.draft.published = True
         self._shown = self.draft.text
-        await self.journal.decide(started := self._started())
-        debate = self.journal.debate
+        await self.event_log.decide(started := self._started())
+        debate = self.event_log.debate
         assert debate.live
         post_ids = await self.sink.begin(debate, replace(debate.live, text=self._shown))
-        await self.journal.record(e.SpeechPosted(post_ids=post_ids))
+        await self.event_log.record(e.SpeechPosted(post_ids=post_ids))
         try:
-            await self.journal.wait(self.draft.until(self._extend), self.sink)
-        except Steered:
+            await self.event_log.wait(self.draft.until(self._extend), self.sink)
+        except Interrupted:
             cut = e.SpeechFinished(text=self._shown, interrupted=True)
             # Half a summary would pass for the outcome.
-            await self.journal.record(e.SpeechRetracted() if started.kind == "summary" else cut)
+            await self.event_log.record(e.SpeechRetracted() if started.kind == "summary" else cut)
             raise
         fault = self.draft.fault
         whole = e.SpeechFinished(text=self.draft.text)
-        await self.journal.record(e.SpeechRetracted() if fault else whole)
+        await self.event_log.record(e.SpeechRetracted() if fault else whole)
         return fault
 
     def _extend(self, text: str) -> None:
@@ -84,7 +84,7 @@ class Speaking:
             return
         if count_words(text) >= WORDS_BEFORE_BIDDING:
             self.bidding = True
-            debate = self.journal.debate
+            debate = self.event_log.debate
             speaking = debate if debate.live else fold(debate, [self._started()])
             self.ahead.start_round(speaking, text)
 

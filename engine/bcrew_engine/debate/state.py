@@ -5,6 +5,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Literal
 
+from bcrew_engine.answer.record import Decision, Gap
 from bcrew_engine.debate.events import (
     AgentJoined,
     AgentLeft,
@@ -18,10 +19,9 @@ from bcrew_engine.debate.events import (
     Stage,
     TalkRanOut,
 )
-from bcrew_engine.decision.record import Decision, Gap
 from bcrew_engine.ledger import Ledger
 from bcrew_engine.text import terms
-from bcrew_engine.values import Agent, Bid, Document, Fault, Move, Usage
+from bcrew_engine.types import Agent, Bid, Document, Fault, Move, Usage
 
 Phase = Literal["running", "paused", "ending", "ended"]
 

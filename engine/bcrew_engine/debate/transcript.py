@@ -6,7 +6,7 @@ from dataclasses import replace
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.keeping import with_facts, with_guesses
 from bcrew_engine.debate.state import Debate, Message, Speech
-from bcrew_engine.values import Document
+from bcrew_engine.types import Document
 
 _DOCUMENT_CHARS = 4_000
 _SPEECHES_SEARCHED = 500

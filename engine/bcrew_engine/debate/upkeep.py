@@ -17,7 +17,7 @@ from bcrew_engine.ledger import Ledger
 from bcrew_engine.model import Cue
 from bcrew_engine.prompt import Prompt
 from bcrew_engine.tasks import cancel
-from bcrew_engine.values import Fault
+from bcrew_engine.types import Fault
 
 _LIKELY_SEEDS = 4
 _KEPT_WHOLE = 10
@@ -82,7 +82,7 @@ class Recapping(f.Form[str]):
 
 
 class Upkeep:
-    def __init__(self, caller: Caller, note: Callable[[e.DriverEvent], None]) -> None:
+    def __init__(self, caller: Caller, note: Callable[[e.RunnerEvent], None]) -> None:
         self._caller = caller
         self._note = note
         self._task: asyncio.Task[None] | None = None

@@ -5,12 +5,12 @@ from functools import partial
 
 import pytest
 
-from bcrew.wording import in_language, word
+from bcrew.i18n import in_language, tr
 from bcrew_adapters.chat.surface import Proposal
 from bcrew_adapters.discord.connection import connect
 from bcrew_engine.debate.events import DebateOpened, Rules
 from bcrew_engine.errors import BadInput
-from bcrew_engine.values import Agent
+from bcrew_engine.types import Agent
 from standins.discord import DiscordServer
 
 
@@ -55,7 +55,7 @@ class FakeDesk:
         return in_language(topic, None)
 
     def word(self, code, /, **facts):
-        return word(code, **facts) if code.startswith("discord.") else f"{code} {facts}"
+        return tr(code, **facts) if code.startswith("discord.") else f"{code} {facts}"
 
 
 @pytest.fixture

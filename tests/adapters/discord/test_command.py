@@ -4,7 +4,7 @@ import pytest
 
 from bcrew_adapters.chat.surface import Place
 from bcrew_engine.errors import BadInput, Unavailable
-from bcrew_engine.values import Thread
+from bcrew_engine.types import Thread
 from standins.discord import until
 from standins.discord_world import DM, FORUM, GENERAL, GUILD, Channel, Refusal
 

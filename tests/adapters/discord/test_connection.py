@@ -4,7 +4,7 @@ import traceback
 
 import pytest
 
-from bcrew.wording import in_language, word_error
+from bcrew.i18n import error_text, in_language
 from bcrew_adapters.chat.surface import Post
 from bcrew_adapters.discord import connection
 from bcrew_engine.errors import BadInput, BcrewError, Unavailable
@@ -47,32 +47,32 @@ async def test_a_failed_sync_is_survived(bot, chat, caplog):
 async def test_a_bad_token_is_named_but_not_shown(bot, token):
     error = await refusal(bot(token=token))
     assert isinstance(error, BadInput)
-    assert "DISCORD_BOT_TOKEN" in word_error(error)
-    assert "secret" not in word_error(error)
+    assert "DISCORD_BOT_TOKEN" in error_text(error)
+    assert "secret" not in error_text(error)
 
 
 async def test_a_missing_intent_is_found_without_spending_an_identify(bot, chat):
     chat.world.content_intent = False
-    assert "Message Content Intent" in word_error(await refusal(bot()))
+    assert "Message Content Intent" in error_text(await refusal(bot()))
     assert chat.gateway.identifies == 0
 
 
 async def test_commands_sent_to_an_endpoint_are_explained(bot, chat):
     chat.world.interactions_url = "http://127.0.0.1/interactions"
-    assert "Interactions Endpoint URL" in word_error(await refusal(bot()))
+    assert "Interactions Endpoint URL" in error_text(await refusal(bot()))
 
 
 @pytest.mark.parametrize(("setting", "scheme"), [("api_url", "http"), ("gateway_url", "ws")])
 async def test_an_unreachable_discord_is_one_sentence(bot, closed_port, setting, scheme, caplog):
     error = await refusal(bot(**{setting: f"{scheme}://127.0.0.1:{closed_port}"}))
     assert isinstance(error, Unavailable)
-    assert word_error(error).startswith("Discord could not be reached")
+    assert error_text(error).startswith("Discord could not be reached")
     assert caplog.text == ""
 
 
 async def test_an_address_that_is_not_the_api_is_explained(bot, chat):
     error = await refusal(bot(api_url=chat.env["DISCORD_API_URL"].removesuffix("/v10")))
-    assert "DISCORD_API_URL" in word_error(error)
+    assert "DISCORD_API_URL" in error_text(error)
 
 
 async def test_a_gateway_that_never_gets_ready_is_given_up(bot, chat, monkeypatch):
@@ -136,7 +136,7 @@ async def test_the_menu_is_registered_in_korean_too(bot, chat):
 
 async def test_a_restart_loop_stops_short_of_losing_the_token(bot, chat):
     chat.world.identifies_left = 50
-    assert "again in 3 h" in word_error(await refusal(bot(gateway_url=None)))
+    assert "again in 3 h" in error_text(await refusal(bot(gateway_url=None)))
     assert chat.gateway.identifies == 0
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from bcrew.wording import in_language, word
+from bcrew.i18n import in_language, tr
 from bcrew_adapters.discord.doctor import check
 from bcrew_adapters.discord.permissions import NEEDED, invite_link
 from standins.discord_world import BOT, PERMISSIONS, Refusal, bits, snowflake
@@ -18,8 +18,8 @@ def examine(chat, settings):
     async def examine(**changes):
         findings = await check(**settings | changes)
         with in_language("", "Korean"):
-            assert all(re.search("[가-힣]", word(f.code, **f.facts)) for f in findings)
-        worded = [(f.verdict, word(f.code, **f.facts)) for f in findings]
+            assert all(re.search("[가-힣]", tr(f.code, **f.facts)) for f in findings)
+        worded = [(f.verdict, tr(f.code, **f.facts)) for f in findings]
         assert "secret" not in str(worded)
         return [finding for finding in worded if finding[0] != "ok"]
 

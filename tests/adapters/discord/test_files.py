@@ -1,6 +1,6 @@
 import pytest
 
-from bcrew.wording import word_error
+from bcrew.i18n import error_text
 from bcrew_adapters.chat.surface import Attachment
 from bcrew_engine.errors import PostRejected, ThreadGone
 
@@ -19,14 +19,14 @@ async def test_a_missing_permission_is_named_and_the_thread_is_not_given_up(surf
     chat.world.permissions.remove("attach_files")
     with pytest.raises(PostRejected) as caught:
         await surface.attach(thread, "a", RECORD)
-    assert "Attach Files" in word_error(caught.value)
+    assert "Attach Files" in error_text(caught.value)
 
 
 async def test_a_file_too_large_says_where_to_get_it(surface, chat, thread):
     chat.world.file_limit = 1000
     with pytest.raises(PostRejected) as caught:
         await surface.attach(thread, "a", RECORD)
-    assert "bcrew sessions export" in word_error(caught.value)
+    assert "bcrew sessions export" in error_text(caught.value)
 
 
 async def test_a_deleted_thread_takes_no_file(surface, chat, thread):

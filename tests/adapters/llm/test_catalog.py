@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from bcrew.wording import word_error
+from bcrew.i18n import error_text
 from bcrew_adapters.llm.catalog import PROVIDERS, Access, parse_model
 from bcrew_engine.errors import BadInput
 
@@ -34,7 +34,7 @@ def test_a_model_is_read(text, name):
 def test_an_unknown_provider_gets_advice(text, advice):
     with pytest.raises(BadInput) as caught:
         parse_model(text)
-    assert advice in word_error(caught.value)
+    assert advice in error_text(caught.value)
 
 
 def test_access_does_not_show_its_key():

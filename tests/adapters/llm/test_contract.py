@@ -9,7 +9,7 @@ import pytest
 
 from bcrew_adapters.llm.catalog import PROVIDERS, Access
 from bcrew_engine.model import Line
-from bcrew_engine.values import Bid, Usage
+from bcrew_engine.types import Bid, Usage
 from standins.models import Raw, Refusal, Reply, bid
 from standins.models_stage import CUE, DEVIL, KEY, Stage, failure, pool, stage
 

@@ -8,11 +8,11 @@ from bcrew_adapters.llm.local import forms
 from bcrew_adapters.llm.local.call import Reply
 from bcrew_adapters.llm.local.record.options import is_open, veto
 from bcrew_engine import forms as f
+from bcrew_engine.answer.framing import Frame, Framing
+from bcrew_engine.answer.outlook import Challenging, Foreseeing
+from bcrew_engine.answer.record import Criterion, Decision, Gap, Option, Sheet
+from bcrew_engine.answer.scoring import Scoring
 from bcrew_engine.debate.upkeep import Recapping, Seeding
-from bcrew_engine.decision.framing import Frame, Framing
-from bcrew_engine.decision.outlook import Challenging, Foreseeing
-from bcrew_engine.decision.record import Criterion, Decision, Gap, Option, Sheet
-from bcrew_engine.decision.scoring import Scoring
 from bcrew_engine.errors import InvalidReply
 from bcrew_engine.ledger import Idea, Ledger
 from bcrew_engine.model import Line

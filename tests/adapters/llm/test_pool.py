@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from bcrew_adapters.llm.catalog import PROVIDERS, Access
-from bcrew_engine.values import Bid
+from bcrew_engine.types import Bid
 from standins.models import ModelServer, bid
 from standins.models_stage import DEVIL, Stage, failure, pool, stage
 

@@ -6,7 +6,7 @@ import pytest
 
 from bcrew_adapters.llm.catalog import PROVIDERS
 from bcrew_adapters.llm.prices import cost_usd
-from bcrew_engine.values import Usage
+from bcrew_engine.types import Usage
 
 DEFAULTS = [
     (name, model)

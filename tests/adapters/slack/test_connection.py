@@ -6,7 +6,7 @@ import traceback
 
 import pytest
 
-from bcrew.wording import word, word_error
+from bcrew.i18n import error_text, tr
 from bcrew_adapters.chat.surface import Button, Post
 from bcrew_adapters.slack import connection
 from bcrew_engine.errors import BadInput, BcrewError, Unavailable
@@ -16,7 +16,7 @@ from standins.slack import APP_TOKEN, BOT_TOKEN, SlackServer, until
 async def failure_of(connecting) -> BcrewError:
     with pytest.raises(BcrewError) as caught:
         await connecting.__aenter__()
-    shown = word_error(caught.value) + "".join(traceback.format_exception(caught.value))
+    shown = error_text(caught.value) + "".join(traceback.format_exception(caught.value))
     assert "stand-in" not in shown
     return caught.value
 
@@ -138,5 +138,5 @@ async def test_it_knows_whether_it_is_connected(chat, bot):
 async def test_each_missing_scope_is_logged_at_the_start_with_its_fix(chat, bot, caplog):
     chat.workspace.scopes -= {"files:write", "reactions:write"}
     async with bot():
-        fixes = [word("slack.lacks_files_write"), word("slack.lacks_reactions_write")]
+        fixes = [tr("slack.lacks_files_write"), tr("slack.lacks_reactions_write")]
         assert caplog.messages == fixes

@@ -1,6 +1,6 @@
 import pytest
 
-from bcrew.wording import in_language, word
+from bcrew.i18n import in_language, tr
 from bcrew_adapters.slack.doctor import check
 from standins.slack import APP_TOKEN, BOT_TOKEN, SlackServer
 from standins.slack_workspace import SCOPES
@@ -15,7 +15,7 @@ async def examine(chat, bot_token=BOT_TOKEN, app_token=APP_TOKEN):
     findings = await check(bot_token=bot_token, app_token=app_token, api_url=url)
     for language in ("en", "ko"):
         with in_language("", language):
-            assert not any("stand-in" in word(f.code, **f.facts) for f in findings)
+            assert not any("stand-in" in tr(f.code, **f.facts) for f in findings)
     return [(finding.verdict, finding.code) for finding in findings]
 
 
@@ -57,7 +57,7 @@ async def test_each_missing_scope_is_named(chat, scope):
     _, (verdict, code), _ = await examine(chat)
     needed = scope in {"commands", "chat:write", "channels:history"}
     assert verdict == ("failure" if needed else "warning")
-    assert f"add the {scope} scope" in word(code)
+    assert f"add the {scope} scope" in tr(code)
 
 
 async def test_scopes_that_slack_does_not_list_are_not_guessed(chat):

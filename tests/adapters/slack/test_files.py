@@ -1,6 +1,6 @@
 import pytest
 
-from bcrew.wording import word_error
+from bcrew.i18n import error_text
 from bcrew_adapters.chat.surface import Attachment
 from bcrew_engine.errors import PostRejected, ThreadGone, Unavailable
 
@@ -18,7 +18,7 @@ async def test_without_the_scope_the_fix_is_named(chat, surface, thread):
     chat.workspace.scopes.remove("files:write")
     with pytest.raises(PostRejected) as caught:
         await surface.attach(thread, "7", RECORD)
-    assert "add the files:write scope" in word_error(caught.value)
+    assert "add the files:write scope" in error_text(caught.value)
 
     chat.workspace.scopes.add("files:write")
     await surface.attach(thread, "7", RECORD)
@@ -29,7 +29,7 @@ async def test_a_blocked_upload_host_does_not_stall_the_debate(chat, surface, th
     chat.workspace.upload_url = f"{chat.url}/blocked"
     with pytest.raises(PostRejected) as caught:
         await surface.attach(thread, "7", RECORD)
-    assert "files.slack.com" in word_error(caught.value)
+    assert "files.slack.com" in error_text(caught.value)
 
 
 @pytest.mark.parametrize("step", ["files.getUploadURLExternal", "files.completeUploadExternal"])
@@ -47,7 +47,7 @@ async def test_only_an_outage_is_worth_another_try(chat, surface, thread, step, 
     with pytest.raises(Unavailable) as caught:
         await surface.attach(thread, "7", RECORD)
     assert isinstance(caught.value, PostRejected) == for_good
-    assert word_error(caught.value).startswith("Slack")
+    assert error_text(caught.value).startswith("Slack")
 
 
 async def test_an_archived_channel_takes_no_file(chat, surface, thread):

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from bcrew.wording import word
+from bcrew.i18n import tr
 from bcrew_adapters.chat.surface import Place
 from bcrew_engine.errors import BadInput, Unavailable
 from standins.slack import until
@@ -77,7 +77,7 @@ async def test_a_command_too_long_to_give_back_is_still_explained(chat):
 async def test_where_we_cannot_post_the_person_learns_why(chat, desk, channel, fault, code):
     chat.faults["chat.postMessage"] = [fault]
     command = await chat.brainstorm("Bicycles?", channel=channel)
-    sentence = word(code, bot="Brainstorm Crew", reason=fault)
+    sentence = tr(code, bot="Brainstorm Crew", reason=fault)
     assert await until(lambda: command.private) == [f"{sentence}\n/brainstorm Bicycles?"]
     assert not desk.debates
 
@@ -90,7 +90,7 @@ async def test_a_private_channel_works_once_invited(chat, desk):
 
 @pytest.mark.parametrize(
     ("failure", "sentence"),
-    [(Unavailable("store.down"), "store.down {}"), (KeyError(), word("slack.not_opened"))],
+    [(Unavailable("store.down"), "store.down {}"), (KeyError(), tr("slack.not_opened"))],
 )
 async def test_a_debate_that_cannot_be_stored_leaves_no_thread(chat, desk, failure, sentence):
     desk.failure = failure
@@ -142,7 +142,7 @@ async def test_the_opener_is_warned_if_replies_may_go_unheard(chat, desk):
     chat.workspace.scopes.remove("groups:history")
     chat.workspace.channels["C0PRIVATE"].joined = True
     command = await chat.brainstorm("Bicycles?", channel="C0PRIVATE")
-    assert await until(lambda: command.private) == [word("slack.lacks_groups_history")]
+    assert await until(lambda: command.private) == [tr("slack.lacks_groups_history")]
     assert desk.debates
 
 

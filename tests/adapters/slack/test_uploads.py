@@ -1,6 +1,6 @@
 import pytest
 
-from bcrew.wording import word_error
+from bcrew.i18n import error_text
 from bcrew_adapters.slack.uploads import may_have_token
 from bcrew_engine.errors import Unavailable
 from standins.slack import SlackServer
@@ -18,7 +18,7 @@ async def test_without_the_scope_the_login_page_is_not_read(chat, desk, thread):
     await chat.reply(thread.id, "See this", user="Jo", files={"plan.md": b"Two bikes."})
     with pytest.raises(Unavailable) as caught:
         await desk.heard[0].uploads[0].fetch(100)
-    assert all(part in word_error(caught.value) for part in ("plan.md", "files:read"))
+    assert all(part in error_text(caught.value) for part in ("plan.md", "files:read"))
 
 
 async def test_a_file_that_lives_elsewhere_is_never_asked_for(chat, desk, thread):

@@ -11,13 +11,13 @@ from bcrew_adapters.store.redis import open_redis
 from bcrew_adapters.store.sqlite import open_sqlite
 from bcrew_engine.debate import events as e
 from bcrew_engine.errors import Fenced, StaleLog
-from bcrew_engine.ports import Card
-from bcrew_engine.values import Thread
+from bcrew_engine.ports import SessionInfo
+from bcrew_engine.types import Thread
 from standins.debates import debate_of, opened, reply, speech
 from standins.stores import fake_redis_store, redis_server
 
 THREAD = Thread(platform="slack", workspace="T1", channel="C1", id="1.2")
-RESTING = Card.of(debate_of(e.PauseRequested()))
+RESTING = SessionInfo.of(debate_of(e.PauseRequested()))
 
 
 @pytest.fixture(params=["sqlite", "fakeredis", pytest.param("redis", marks=pytest.mark.real_redis)])
@@ -110,7 +110,7 @@ async def test_a_debate_is_found_by_its_thread_alone(store):
 
 async def test_adding_rings_the_bell(store):
     debate_id = await store.create([opened()])
-    with store.bell(debate_id) as bell:
+    with store.subscribe(debate_id) as bell:
         await store.add(debate_id, reply(), key="m1")
         assert bell.is_set()
 

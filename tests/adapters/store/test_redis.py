@@ -3,10 +3,10 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from bcrew.wording import word_error
+from bcrew.i18n import error_text
 from bcrew_adapters.store.redis import open_redis
 from bcrew_engine.errors import BadInput, Fenced, Unavailable
-from bcrew_engine.ports import Card
+from bcrew_engine.ports import SessionInfo
 from standins.debates import debate_of, opened, reply, speech
 from standins.stores import fake_redis_store, free_port, redis_server
 
@@ -15,7 +15,7 @@ async def refusal(url, kind=Unavailable):
     with pytest.raises(kind) as caught:
         async with open_redis(url):
             pass
-    return word_error(caught.value)
+    return error_text(caught.value)
 
 
 async def test_a_server_that_is_down_is_named_without_its_password():
@@ -42,7 +42,7 @@ async def test_a_refused_login_is_told_apart(tmp_path, login):
 @pytest.mark.real_redis
 async def test_the_bell_rings_in_another_process_also_after_redis_restarts(tmp_path):
     async def rung_by(other, key):
-        with store.bell(debate_id) as bell:
+        with store.subscribe(debate_id) as bell:
             await other.add(debate_id, reply(), key=key)
             return await asyncio.wait_for(bell.wait(), 30)
 
@@ -64,7 +64,9 @@ async def test_an_append_that_the_client_resends_is_stored_once(tmp_path):
             debate_id, events = await store.create([opened()]), speech("pm")
             epoch = await store.claim(debate_id)
             for _ in range(2):
-                await store.append(debate_id, events, Card.of(debate_of()), epoch=epoch, after=1)
+                await store.append(
+                    debate_id, events, SessionInfo.of(debate_of()), epoch=epoch, after=1
+                )
             assert await store.read(debate_id, 1) == events
 
 
@@ -78,6 +80,6 @@ async def test_a_reply_that_was_deleted_before_it_was_stored_stays_out():
 async def test_a_driver_that_knows_more_than_redis_kept_is_fenced():
     async with fake_redis_store() as store:
         debate_id = await store.create([opened()])
-        epoch, card = await store.claim(debate_id), Card.of(debate_of())
+        epoch, card = await store.claim(debate_id), SessionInfo.of(debate_of())
         with pytest.raises(Fenced):
             await store.append(debate_id, speech("pm"), card, epoch=epoch, after=5)

@@ -13,7 +13,7 @@ from bcrew_adapters.llm.local import prompts
 from bcrew_adapters.llm.local.call import Call
 from bcrew_adapters.llm.local.occasions import held_objection, occasion, waiting_human
 from bcrew_engine.model import Cue
-from bcrew_engine.values import Agent, Bid
+from bcrew_engine.types import Agent, Bid
 
 _TOKENS_WEIGHED = 5
 _LIFT_PER_LOGIT = 3

@@ -7,7 +7,7 @@ from typing import Any
 
 from bcrew_adapters.llm.local.prompts import Prompt
 from bcrew_adapters.llm.local.server import Server
-from bcrew_engine.values import Usage
+from bcrew_engine.types import Usage
 
 _FORCED = 1_000
 _TOKENS_RANKED = 400

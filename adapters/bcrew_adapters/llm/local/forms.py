@@ -6,10 +6,10 @@ from bcrew_adapters.llm.local import grammar
 from bcrew_adapters.llm.local.call import Call
 from bcrew_adapters.llm.local.record import choice, options, outlook
 from bcrew_adapters.llm.local.record.page import Page
+from bcrew_engine.answer.framing import Framing
+from bcrew_engine.answer.outlook import Challenging, Foreseeing
+from bcrew_engine.answer.scoring import Scoring
 from bcrew_engine.debate.upkeep import Recapping, Seeding
-from bcrew_engine.decision.framing import Framing
-from bcrew_engine.decision.outlook import Challenging, Foreseeing
-from bcrew_engine.decision.scoring import Scoring
 from bcrew_engine.errors import InvalidReply
 from bcrew_engine.forms import Fields, Form
 

@@ -5,8 +5,8 @@ import re
 from bcrew_adapters.llm.local.call import Call
 from bcrew_adapters.llm.local.prompts import Prompt
 from bcrew_adapters.llm.local.sentences import INVENTIVE
-from bcrew_engine import prompt as hosted
 from bcrew_engine.forms import Fields, Schema, fields_of, json_fields
+from bcrew_engine.text import paragraphs
 
 _MOST_ITEMS = 6
 _LEAST_CHARS, _MOST_CHARS = 40, 300
@@ -20,7 +20,7 @@ async def fill(call: Call, prompt: hosted.Prompt, context_tokens: int) -> Fields
     schema = prompt.schema or {"type": "object"}
     share = min(prompt.max_output_tokens, most_tokens) * _CHARS_PER_TOKEN // max(1, _texts(schema))
     chars = max(_LEAST_CHARS, min(share, _MOST_CHARS))
-    text = await call.render(Prompt(hosted.join(prompt.shared, prompt.tail), "", prompt.system))
+    text = await call.render(Prompt(paragraphs(prompt.shared, prompt.tail), "", prompt.system))
     bound = bounded(schema, chars)
     reply = await call.complete(text, json_schema=bound, n_predict=most_tokens, **INVENTIVE)
     return fields_of(_tidied(json_fields(reply.text), chars))

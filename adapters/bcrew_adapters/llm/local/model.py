@@ -13,7 +13,7 @@ from bcrew_adapters.llm.local.server import Server
 from bcrew_engine.errors import InvalidReply, ModelError
 from bcrew_engine.forms import Form
 from bcrew_engine.model import Cue, Meter
-from bcrew_engine.values import Bid, Fault
+from bcrew_engine.types import Bid, Fault
 
 T = TypeVar("T")
 

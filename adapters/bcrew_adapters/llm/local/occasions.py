@@ -10,7 +10,7 @@ from bcrew_engine.debate.evidence import figures
 from bcrew_engine.ledger import Objection
 from bcrew_engine.model import Cue, Line
 from bcrew_engine.text import sentences
-from bcrew_engine.values import DEVIL, Move
+from bcrew_engine.types import DEVIL, Move
 
 _FIRM = "Stand your ground."
 _ASKING = "Before we go on, can you tell us how many"

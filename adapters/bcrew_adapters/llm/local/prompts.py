@@ -8,7 +8,7 @@ from bcrew_adapters.llm.local.scene import NAME_TOKENS, flat, scene
 from bcrew_adapters.llm.local.voices import voice
 from bcrew_engine.model import Cue, Line
 from bcrew_engine.text import terms
-from bcrew_engine.values import Agent
+from bcrew_engine.types import Agent
 
 _SYSTEM = "You are in a team debate. You speak briefly, in plain words, about specifics."
 _WORDING_TOKENS = 120

@@ -14,7 +14,7 @@ import aiohttp
 
 from bcrew_engine.errors import ModelError
 from bcrew_engine.text import one_line
-from bcrew_engine.values import Cause, Fault
+from bcrew_engine.types import Cause, Fault
 
 _SECRET_SETTINGS = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "SLACK_", "DISCORD_", "REDIS_")
 _CHILD_DEFAULTS = {

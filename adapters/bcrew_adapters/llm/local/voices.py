@@ -6,7 +6,7 @@ a sentence, it keeps to that stance. The rest of the sentence is its own.
 
 from dataclasses import dataclass
 
-from bcrew_engine.values import Agent
+from bcrew_engine.types import Agent
 
 
 @dataclass(frozen=True)

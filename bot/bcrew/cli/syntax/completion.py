@@ -23,7 +23,7 @@ def agent_ids(context: Context) -> list[str]:
 
 def crews(context: Context, incomplete: str) -> list[str]:
     """Completes the last name of a list, with the agents that are not in it yet."""
-    from bcrew_engine.values import FACILITATOR
+    from bcrew_engine.types import FACILITATOR
 
     chosen, comma, _ = incomplete.rpartition(",")
     taken = {FACILITATOR, *chosen.split(",")}

@@ -8,8 +8,8 @@ from statistics import fmean
 from bcrew_adapters.llm.local.prompts import Prompt
 from bcrew_adapters.llm.local.record import criteria, options
 from bcrew_adapters.llm.local.record.page import Page, leaning
-from bcrew_engine.decision.record import TOP_SCORE
-from bcrew_engine.decision.scoring import Scoring, criterion_key, option_key
+from bcrew_engine.answer.record import TOP_SCORE
+from bcrew_engine.answer.scoring import Scoring, criterion_key, option_key
 from bcrew_engine.forms import Fields
 
 _FROM_THE_DEBATE, _BESIDE_NOTHING = 2, 3

@@ -2,7 +2,7 @@
 
 from bcrew_adapters.llm.local.record.options import veto
 from bcrew_adapters.llm.local.record.page import Page, leaning, uncapitalised
-from bcrew_engine.decision.record import Level, Option
+from bcrew_engine.answer.record import Level, Option
 from bcrew_engine.forms import Fields
 
 _HIGH, _LOW = "high great significant substantial large", "low small minimal limited slim"

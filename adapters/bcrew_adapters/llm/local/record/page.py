@@ -8,8 +8,8 @@ from bcrew_adapters.llm.local.call import Call
 from bcrew_adapters.llm.local.prompts import Prompt
 from bcrew_adapters.llm.local.scene import flat, scene
 from bcrew_adapters.llm.local.sentences import novelty, plainness, write_sentence
+from bcrew_engine.answer.scoring import unattributed
 from bcrew_engine.debate.evidence import figures, figures_given
-from bcrew_engine.decision.scoring import unattributed
 from bcrew_engine.errors import InvalidReply
 from bcrew_engine.model import Cue
 

@@ -1,0 +1,134 @@
+"""Where a build stands: as a board for people, and as JSON."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from rich.text import Text
+
+from bcrew.i18n import tr
+from bcrew_adapters.terminal.text_screen import plain
+from bcrew_engine.builder.plan import Subtask, Task
+from bcrew_engine.builder.state import Build, Phase
+from bcrew_engine.text import one_line
+
+Mark = Literal["completed", "active", "pending", "failed"]
+
+_EMOJI: dict[Mark, str] = {"completed": "✅", "active": "🔄", "pending": "⏳", "failed": "❌"}
+_STAGES = ("test", "impl", "verify")
+_STAGE_OF: dict[Phase, int] = {
+    "tests": 0,
+    "red": 0,
+    "implement": 1,
+    "verify": 2,
+    "review": 2,
+    "commit": 2,
+}
+_BAR_CELLS = 20
+_LINES_BESIDE_THE_TREE = 10
+
+
+def board(build: Build, height: int | None = None) -> Text:
+    """If it would be taller than `height`, only the current task shows its subtasks."""
+    plan = build.plan
+    title = one_line(plan.title if plan else build.request, 70)
+    lines = [plain(f"{build.id} {title} · {tr(f'build.{build.status}')}", "bold")]
+    tasks = plan.tasks if plan else ()
+    rows = sum(1 + len(task.subtasks) for task in tasks) + _LINES_BESIDE_THE_TREE
+    for task in tasks:
+        lines.append(plain(f"{_EMOJI[_of_task(build, task)]} {task.id} {task.title}"))
+        if not height or rows <= height or (build.current and build.task == task):
+            lines += _subtasks(build, task)
+    if build.current:
+        lines.append(_bar(build.task.id, *_progress(build, build.task.subtasks)))
+    if plan:
+        lines.append(_bar(tr("build.whole"), *_progress(build, plan.subtasks)))
+    spent = tr("build.spent", tokens=build.tokens, limit=build.terms.tokens)
+    lines.append(plain(f"{tr(f'build.phase_{build.phase}')} · {spent}", "dim"))
+    return Text("\n").join(lines)
+
+
+def as_json(build: Build | None) -> dict[str, Any]:
+    if not build:
+        return {"status": "stopped", "request": None, "tasks": []}
+    plan = build.plan
+    done, total = _progress(build, plan.subtasks if plan else ())
+    return {
+        "status": build.status,
+        "reason": build.reason or None,
+        "request": {"id": build.id, "text": build.request, "from": build.debate},
+        "phase": build.phase,
+        "branch": build.branch,
+        "current": build.subtask.id if build.current else None,
+        "attempts": {"failed": build.attempts, "limit": build.terms.attempts},
+        "tokens": {"spent": build.tokens, "limit": build.terms.tokens},
+        "progress": {"done": done, "total": total},
+        "scope": build.scope,
+        "dropped": [{"id": it.id, "title": it.title} for it in build.dropped],
+        "tasks": [_task_json(build, task) for task in (plan.tasks if plan else ())],
+    }
+
+
+def _task_json(build: Build, task: Task) -> dict[str, Any]:
+    subtasks = [
+        {
+            "id": it.id,
+            "title": it.title,
+            "status": _of_subtask(build, it),
+            "commit": build.commits.get(it.id),
+        }
+        for it in task.subtasks
+    ]
+    return {
+        "id": task.id,
+        "title": task.title,
+        "status": _of_task(build, task),
+        "subtasks": subtasks,
+    }
+
+
+def _subtasks(build: Build, task: Task) -> list[Text]:
+    lines = []
+    for subtask in task.subtasks:
+        mark, last = _of_subtask(build, subtask), subtask == task.subtasks[-1]
+        lines.append(
+            plain(f"   {'└' if last else '├'} {_EMOJI[mark]} {subtask.id} {subtask.title}")
+        )
+        if mark in ("active", "failed"):
+            lines.append(plain(f"   {' ' if last else '│'}    {_stages(build, mark)}"))
+    return lines
+
+
+def _stages(build: Build, mark: Mark) -> str:
+    now = _STAGE_OF.get(build.phase, -1)
+    if mark == "failed" and build.attempts >= build.terms.attempts:
+        # The phase is the one that it was sent back to, not the one that failed.
+        now = {0: now, 1: 0}.get(build.setbacks[-1].gate, 2)
+    marks: list[Mark] = [
+        "completed" if n < now else mark if n == now else "pending" for n in range(3)
+    ]
+    stages = (f"{tr(f'build.stage_{it}')} {_EMOJI[marks[n]]}" for n, it in enumerate(_STAGES))
+    retry = tr("build.attempt", count=build.attempts + 1, limit=build.terms.attempts)
+    return " → ".join(stages) + (f"  {retry}" if build.attempts and mark == "active" else "")
+
+
+def _of_subtask(build: Build, subtask: Subtask) -> Mark:
+    if subtask.id in build.commits:
+        return "completed"
+    if subtask != build.subtask or not build.standard:
+        return "pending"
+    return "failed" if build.status == "failed" else "active"
+
+
+def _of_task(build: Build, task: Task) -> Mark:
+    marks = (_of_subtask(build, subtask) for subtask in task.subtasks)
+    return next((mark for mark in marks if mark != "completed"), "completed")
+
+
+def _progress(build: Build, subtasks: Sequence[Subtask]) -> tuple[int, int]:
+    return sum(subtask.id in build.commits for subtask in subtasks), len(subtasks)
+
+
+def _bar(label: str, done: int, total: int) -> Text:
+    filled = _BAR_CELLS * done // total
+    cells = Text.assemble(("█" * filled, "green"), ("░" * (_BAR_CELLS - filled), "dim"))
+    return Text.assemble(cells, f" {done}/{total} {label}")

@@ -1,0 +1,56 @@
+"""A debate's decision as a checklist. A chat can reach this, so it touches no repository."""
+
+from collections.abc import Callable, Container
+from pathlib import Path
+
+from bcrew.i18n import tr
+from bcrew.presenter import escape_markdown, fault_text
+from bcrew_agents.roles import load_role
+from bcrew_engine.builder.crew import Crew
+from bcrew_engine.builder.plan import Plan
+from bcrew_engine.builder.planning import bullets, outlining, request_from
+from bcrew_engine.debate.calls import Caller
+from bcrew_engine.debate.state import Debate
+from bcrew_engine.errors import ModelError, Unavailable
+from bcrew_engine.language import write_in
+from bcrew_engine.text import paragraphs
+
+
+async def plan_checklist(debate: Debate, caller: Caller, home: Path | None = None) -> str:
+    """As Markdown. With `home`, the user's own Planner replaces the built-in one."""
+    return checklist("R1", await plan_for(debate, caller, home), escape_markdown, strong="**")
+
+
+async def plan_for(debate: Debate, caller: Caller, home: Path | None) -> Plan:
+    job = outlining(request_from(debate))
+    language = write_in(debate.opened.topic, debate.opened.rules.language)
+    try:
+        return await Crew(caller, {"planner": load_role("planner", home)}, language).do(job)
+    except ModelError as error:
+        raise Unavailable("plan.no_model", cause=fault_text(error.fault)) from None
+
+
+def checklist(
+    request_id: str,
+    plan: Plan,
+    quote: Callable[[str], str] = str,
+    *,
+    strong: str = "",
+    finished: Container[str] = (),
+) -> str:
+    # A ballot box, since neither Slack nor Discord draws Markdown's task lists.
+    lines = []
+    for task in plan.tasks:
+        box = "☑" if all(it.id in finished for it in task.subtasks) else "☐"
+        lines.append(f"- {box} {strong}{task.id}{strong} {quote(task.title)}")
+        for it in task.subtasks:
+            proof = it.done_when and f" ({tr('plan.done_when', text=quote(it.done_when))})"
+            lines.append(
+                f"  - {'☑' if it.id in finished else '☐'} {it.id} {quote(it.title)}{proof}"
+            )
+    return paragraphs(
+        f"{strong}{request_id}{strong} {quote(plan.title)}",
+        "\n".join(lines),
+        bullets(map(quote, plan.assumptions), f"{strong}{tr('plan.assumptions')}{strong}")
+        or tr("plan.no_assumptions"),
+    )

@@ -1,0 +1,130 @@
+"""A session as JSON. `importing` reads this back, and works out again whatever can be."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from pydantic.alias_generators import to_camel
+
+from bcrew.export.findings import Findings, humans_constraints, unsourced
+from bcrew.presenter import speech_text
+from bcrew_engine.answer.matrix import flips
+from bcrew_engine.answer.record import Decision, Gap, Sheet
+from bcrew_engine.debate.state import Debate, Message, Speech
+from bcrew_engine.types import Value
+
+SCHEMA, VERSION = "bcrew-session", 1
+
+Json = dict[str, object]
+
+
+def timestamp(at: datetime) -> str:
+    return at.astimezone(UTC).replace(microsecond=0, tzinfo=None).isoformat() + "Z"
+
+
+def as_json(debate: Debate) -> Json:
+    spoke = [said.agent for said in debate.messages if isinstance(said, Speech)]
+    agents = {agent.id: agent for agent in (*debate.crew, *spoke)} | {a.id: a for a in debate.crew}
+    return {
+        "id": debate.id,
+        "topic": debate.opened.topic,
+        "agents": [agent.id for agent in debate.crew],
+        "messages": [_message(n, said) for n, said in enumerate(debate.transcript, 1)],
+        "createdAt": timestamp(debate.opened.at),
+        "updatedAt": timestamp(debate.updated_at),
+        "_schema": SCHEMA,
+        "_version": VERSION,
+        **_outcome(debate),
+        **_place_of_outcome(debate),
+        # Not the models that they ran on: an imported file does not choose where prompts go.
+        "personas": [it.model_dump(exclude={"provider", "model"}) for it in agents.values()],
+        **_some(documents=_all(*debate.opened.documents)),
+    }
+
+
+def decision_json(decision: Decision, debate: Debate) -> Json:
+    found = Findings(decision)
+    names = [criterion.name for criterion in decision.criteria]
+    options = [
+        decision.options[it.option].model_dump()
+        | {"scores": dict(zip(names, it.scores, strict=True)), "total": it.total}
+        for it in sorted(found.ranking, key=lambda standing: standing.option)
+    ]
+    outlook = decision.outlook.model_dump() if decision.outlook else {}
+    return {
+        "missing": [absence.model_dump(exclude_none=True) for absence in decision.missing],
+        "question": debate.opened.topic,
+        "constraints": _all(*humans_constraints(debate)),
+        "criteria": [_camel(it.model_dump(exclude_none=True)) for it in decision.criteria],
+        "options": options,
+        "recommended": found.winner.name,
+        "margin": round(found.winner.total - found.ranking[:2][-1].total, 2),
+        "flips": [
+            {"criterion": flip.criterion.name, "weight": flip.weight, "winner": flip.winner}
+            for flip in flips(decision)
+        ],
+        "scorers": [_sheet(sheet, decision) for sheet in decision.sheets if sheet.agent],
+        "dissent": _all(*found.dissent()),
+        "objections": _all(*decision.objections),
+        "unsourcedFigures": _all(*unsourced(debate)),
+        "writtenFor": decision.options[decision.written_for].name,
+        **_some(challenge=decision.challenge and decision.challenge.model_dump()),
+        **_camel(outlook),
+    }
+
+
+def _outcome(debate: Debate) -> Json:
+    """The one key `decision` or `noDecision`, if the debate has come to either."""
+    outcome = debate.verdict and debate.verdict.outcome
+    if isinstance(outcome, Gap):
+        return {"noDecision": outcome.model_dump(exclude_none=True)}
+    return {"decision": decision_json(outcome, debate)} if outcome else {}
+
+
+def _place_of_outcome(debate: Debate) -> Json:
+    """Only if messages came after it."""
+    heard = debate.verdict.heard if debate.verdict else len(debate.messages)
+    before = len(replace(debate, messages=debate.messages[:heard]).transcript)
+    return {"decidedAfter": before} if before < len(debate.transcript) else {}
+
+
+def _sheet(sheet: Sheet, decision: Decision) -> Json:
+    criteria = [criterion.name for criterion in decision.criteria]
+    options = [option.name for option in decision.options]
+    rows = (dict(zip(criteria, scores, strict=True)) for scores in sheet.scores)
+    return {
+        "agent": sheet.agent,
+        "name": sheet.name,
+        "scores": dict(zip(options, rows, strict=True)),
+        "remarks": dict(zip(options, sheet.remarks, strict=False)),
+    }
+
+
+def _message(number: int, said: Message) -> Json:
+    common = {"id": str(number), "timestamp": timestamp(said.at)}
+    if isinstance(said, Speech):
+        return common | {
+            "speaker": said.agent.id,
+            "name": said.agent.name,
+            "kind": said.kind,
+            "content": speech_text(said),
+            "interrupted": said.interrupted,
+        }
+    return common | {
+        "speaker": "user",
+        "name": said.author.name,
+        "kind": "aside" if said.manner == "aside" else "reply",
+        "content": said.text,
+        **_some(documents=_all(*said.documents)),
+    }
+
+
+def _all(*values: Value) -> list[Json]:
+    return [value.model_dump() for value in values]
+
+
+def _camel(fields: Json) -> Json:
+    return {to_camel(name): value for name, value in fields.items()}
+
+
+def _some(**fields: object) -> Json:
+    return {name: value for name, value in fields.items() if value}

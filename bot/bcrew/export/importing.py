@@ -1,0 +1,148 @@
+"""From a session file to the log of a debate. Totals and the recommendation in it are not read."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from bcrew.commands import MAX_REPLY_CHARS
+from bcrew.documents import read_start
+from bcrew.export import session_file as saved
+from bcrew.export.exporting import SCHEMA, VERSION
+from bcrew.export.restoring import restored
+from bcrew.opening import MAX_TOPIC_CHARS
+from bcrew_agents.parsing import parse_agent
+from bcrew_agents.roster import MAX_CREW
+from bcrew_engine.debate import events as e
+from bcrew_engine.errors import BadInput
+from bcrew_engine.text import decode, one_line
+from bcrew_engine.types import FACILITATOR, Agent, Person
+
+MAX_SESSION_MB = 20
+_HUMAN = "user"
+# It becomes part of a file's name and of a command line.
+_USABLE_ID = re.compile(r"(?!last$)[A-Za-z0-9][A-Za-z0-9._-]{0,79}", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Imported:
+    id: str
+    """Empty if the file's cannot be used."""
+    log: list[e.Event]
+
+
+def read_session(path: Path, known: Mapping[str, Agent], rules: e.Rules) -> Imported:
+    """An agent is as the file describes it, else as it is `known`, else only a name."""
+    session = _parse(path)
+    speakers = {said.speaker: said.name for said in session.messages}
+    crew_ids = [it for it in dict.fromkeys([FACILITATOR, *session.agents]) if it != _HUMAN]
+    if len(crew_ids) > MAX_CREW:
+        raise BadInput("agents.too_many", limit=MAX_CREW)
+    personas = {persona.id: persona for persona in session.personas}
+    agents = {
+        agent_id: _agent(agent_id, speakers.get(agent_id, ""), personas.get(agent_id), known)
+        for agent_id in dict.fromkeys([*crew_ids, *speakers])
+        if agent_id != _HUMAN
+    }
+    opened = e.DebateOpened(
+        at=session.created_at,
+        topic=session.topic,
+        crew=tuple(agents[agent_id] for agent_id in crew_ids),
+        rules=rules,
+        opener=Person(id="", name="User"),
+        documents=tuple(it.document() for it in session.documents),
+    )
+    at = session.updated_at or session.created_at
+    former = tuple(agent for agent in agents.values() if agent.id not in crew_ids)
+    log: list[e.Event] = [
+        opened,
+        e.TranscriptImported(at=at, messages=_said(session), former=former),
+    ]
+    if outcome := restored(session, path):
+        log += [
+            e.DecisionRecorded.of(outcome).model_copy(
+                update={"at": at, "heard": session.decided_after}
+            ),
+            e.Shown(at=at),
+        ]
+    return Imported(session.id if _USABLE_ID.fullmatch(session.id) else "", log)
+
+
+def _parse(path: Path) -> saved.Session:
+    data = read_start(path, MAX_SESSION_MB * 2**20 + 1)
+    if len(data) > MAX_SESSION_MB * 2**20:
+        raise BadInput("sessions.too_big", file=path, limit=MAX_SESSION_MB)
+    try:
+        fields = json.loads(decode(data), strict=False)
+    except UnicodeDecodeError:
+        raise BadInput("input.not_utf8", file=path) from None
+    except json.JSONDecodeError as error:
+        raise BadInput(
+            "sessions.not_json", file=path, line=error.lineno, detail=error.msg
+        ) from None
+    except (RecursionError, ValueError):
+        fields = None
+    if not isinstance(fields, dict) or fields.get("_schema", SCHEMA) != SCHEMA:
+        raise BadInput("sessions.not_a_session", file=path)
+    if isinstance(version := fields.get("_version"), int | float) and version > VERSION:
+        raise BadInput("sessions.newer", file=path)
+    try:
+        session = saved.Session.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        detail = first["msg"].removeprefix("Value error, ")
+        place = one_line(".".join(map(str, first["loc"])), 80)
+        raise BadInput("sessions.bad_field", file=path, place=place, detail=detail) from None
+    return _within_limits(session)
+
+
+def _within_limits(session: saved.Session) -> saved.Session:
+    if len(session.topic) > MAX_TOPIC_CHARS:
+        raise BadInput("input.long_topic", length=len(session.topic), limit=MAX_TOPIC_CHARS)
+    for number, said in enumerate(session.messages, 1):
+        if len(said.content) > MAX_REPLY_CHARS:
+            raise BadInput("sessions.long_message", number=number, limit=MAX_REPLY_CHARS)
+    return session
+
+
+def _agent(
+    agent_id: str, name: str, persona: saved.Persona | None, known: Mapping[str, Agent]
+) -> Agent:
+    if persona:
+        return Agent(**persona.model_dump())
+    bare = parse_agent(agent_id, f"# {name or agent_id.title()}\n\nArgue as your name suggests.")
+    agent = known.get(agent_id, bare)
+    return agent.model_copy(update={"name": name or agent.name})
+
+
+def _said(session: saved.Session) -> tuple[e.PastSpeech | e.HumanReplied, ...]:
+    speeches = [said for said in session.messages if said.speaker != _HUMAN]
+    # With no kinds to go by, the facilitator's last word is the summary.
+    summary = speeches[-1] if speeches and speeches[-1].speaker == FACILITATOR else None
+    return tuple(
+        _reply(number, said, said.timestamp or session.created_at)
+        if said.speaker == _HUMAN
+        else e.PastSpeech(
+            at=said.timestamp or session.created_at,
+            speaker=said.speaker,
+            kind=saved.SPEECH_KINDS.get(said.kind) or ("summary" if said is summary else "turn"),
+            text=said.content,
+            interrupted=said.interrupted,
+        )
+        for number, said in enumerate(session.messages, 1)
+    )
+
+
+def _reply(number: int, said: saved.Message, at: datetime) -> e.HumanReplied:
+    return e.HumanReplied(
+        at=at,
+        message_id=f"imported-{number}",
+        author=Person(id=said.name if said.name != "User" else "", name=said.name or "User"),
+        text=said.content,
+        manner="aside" if said.kind == "aside" else "reply",
+        documents=tuple(it.document() for it in said.documents),
+    )

@@ -1,0 +1,50 @@
+"""The bot's own sentences. `locales/en/debate.toml` holds those whose code begins `debate.`.
+
+One process words many debates at once, so the language belongs to the running task.
+"""
+
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from importlib.resources import files
+
+from bcrew_engine.errors import BcrewError
+from bcrew_engine.language import KOREAN, language_of
+
+_locale = ContextVar("locale", default="en")
+
+
+def tr(code: str, /, **facts: object) -> str:
+    topic, name = code.split(".")
+    return _sentences(_locale.get(), topic)[name].format(**facts)
+
+
+def error_text(error: BcrewError) -> str:
+    return tr(error.code, **error.facts)
+
+
+def set_language(setting: str | None) -> None:
+    """For all that is said outside a debate."""
+    _locale.set(_locale_for("", setting))
+
+
+@contextmanager
+def in_language(topic: str, setting: str | None) -> Iterator[None]:
+    """Word things as suits a debate on `topic`, here and in the tasks started from here."""
+    before = _locale.set(_locale_for(topic, setting))
+    try:
+        yield
+    finally:
+        _locale.reset(before)
+
+
+def _locale_for(topic: str, setting: str | None) -> str:
+    return "ko" if language_of(topic, setting) == KOREAN else "en"
+
+
+@cache
+def _sentences(locale: str, topic: str) -> dict[str, str]:
+    file = files("bcrew") / "locales" / locale / f"{topic}.toml"
+    return tomllib.loads(file.read_text("utf-8"))

@@ -1,0 +1,156 @@
+"""A debate's news on a terminal's screen."""
+
+from dataclasses import replace
+from threading import Thread
+from typing import assert_never
+
+from bcrew.export.digest import report
+from bcrew.export.exporting import decision_json
+from bcrew.export.findings import why_none
+from bcrew.i18n import tr
+from bcrew.presenter import Presenter, caption, doubt, scores, speech_text
+from bcrew_adapters.llm.prices import load_prices
+from bcrew_adapters.terminal.keyboard import Keyboard
+from bcrew_adapters.terminal.screen import Screen
+from bcrew_engine.answer.record import Gap
+from bcrew_engine.debate import events as e
+from bcrew_engine.debate.state import Debate, Failure, Outgoing, Retraction, Speech, Verdict
+from bcrew_engine.types import Bid
+
+_RECALLED_MESSAGES = 4
+
+
+class TerminalSink:
+    streams = True
+
+    def __init__(self, screen: Screen, keyboard: Keyboard) -> None:
+        self.leaving = False
+        """The human is on the way out, and need not be asked how to go on."""
+        self._screen = screen
+        self._keyboard = keyboard
+        self._presenter = Presenter("terminal")
+        self._speech: Speech | None = None
+        self._shown = ""
+        self._held: list[str] = []
+        self._fruitless = False
+
+    @property
+    def invites_reply(self) -> bool:
+        """Whoever resumes a quiet debate at a keyboard has come to say something."""
+        return self._fruitless and self._keyboard.at_hand and not self._keyboard.closed
+
+    def open(self, debate: Debate) -> None:
+        self._screen.opened(debate.id, debate.opened.topic, debate.crew)
+        unshown = [outgoing.news for outgoing in debate.outbox]
+        for said in debate.transcript[-_RECALLED_MESSAGES:]:
+            if said in unshown:
+                continue
+            if isinstance(said, Speech):
+                self._screen.recall(said.agent, caption(said), speech_text(said))
+            else:
+                self._screen.recall(None, _heading(debate, said), said.text)
+
+    def answer(self, text: str) -> None:
+        """Show an answer to a command, though never in the middle of a speech."""
+        if self._speech:
+            self._held.append(text)
+        else:
+            self._screen.notice(text)
+
+    def farewell(self, text: str) -> None:
+        if self._speech:
+            self._screen.retract(self._speech.agent, tr("terminal.retracted"))
+        self._speech = None
+        self.answer(text)
+
+    async def wait(self, seconds: float) -> None:
+        await self._keyboard.wait(seconds)
+
+    async def begin(self, debate: Debate, speech: Speech) -> tuple[str, ...]:
+        self._hands(debate, speech.bids)
+        self._screen.begin(speech.agent, caption(speech))
+        self._speech, self._shown = speech, ""
+        self.extend(speech_text(speech))
+        return ()
+
+    def extend(self, text: str) -> None:
+        if self._speech and text != self._shown:
+            self._screen.delta(self._speech.agent, text[len(self._shown) :])
+            self._shown = text
+
+    async def show(self, debate: Debate, outgoing: Outgoing) -> tuple[str, ...]:
+        match news := outgoing.news:
+            case Speech():
+                await self._finish(debate, news)
+            case Retraction():
+                if self._speech:  # Otherwise it was on an earlier run's screen.
+                    self._screen.retract(news.speech.agent, tr("terminal.retracted"))
+            case e.HumanReplied():
+                self._screen.human(_heading(debate, news), news.text)
+            case Failure() | e.AgentJoined() | e.AgentLeft() | e.FileTrimmed():
+                self._screen.notice(self._presenter.notice(news))
+            case e.TalkRanOut():
+                self._hands(debate, news.bids)
+            case Verdict():
+                _show_verdict(self._screen, replace(debate, verdict=news))
+            case e.DebatePaused():
+                self._paused(debate, news)
+            case e.DebateEnded():
+                self._ended(debate, news)
+            case _:
+                assert_never(news)
+        self._speech = None
+        while self._held:
+            self._screen.notice(self._held.pop(0))
+        return ()
+
+    async def _finish(self, debate: Debate, speech: Speech) -> None:
+        if not self._speech:
+            await self.begin(debate, speech)
+        self.extend(speech_text(speech))
+        cut = f"[{tr('debate.interrupted')}]" if speech.interrupted else ""
+        self._screen.finish(speech.agent, speech.text, turn=speech.kind != "summary", cut_note=cut)
+        if speech.kind == "summary":
+            # While the decision is being written, and the summary read.
+            Thread(target=load_prices, args=(list(debate.spent),)).start()
+        if speech.invented:
+            self._screen.notice(doubt(speech))
+
+    def _paused(self, debate: Debate, pause: e.DebatePaused) -> None:
+        self._hands(debate, pause.bids)
+        attended = not self.leaving and not self._keyboard.closed
+        if attended or pause.reason == "provider":
+            text = self._presenter.paused(pause, attended=attended)
+            self._screen.paused(pause.reason, text)
+        elif not self.leaving and pause.reason != "user":
+            # The pause is about to become the end, and its reason is still worth knowing.
+            self._screen.notice(self._presenter.paused(pause, attended=False))
+
+    def _ended(self, debate: Debate, end: e.DebateEnded) -> None:
+        self._fruitless = end.reason == "quiet" and not end.summed_up
+        summary = speech_text(debate.summary) if debate.summary else ""
+        text = (
+            tr("terminal.invitation") if self.invites_reply else self._presenter.ended(debate, end)
+        )
+        self._screen.ended(end.reason, summary, text)
+
+    def _hands(self, debate: Debate, bids: tuple[Bid, ...]) -> None:
+        if bids:
+            self._screen.hands(scores(debate, bids))
+
+
+def _show_verdict(screen: Screen, debate: Debate) -> None:
+    assert debate.verdict
+    outcome = debate.verdict.outcome
+    if isinstance(outcome, Gap):
+        screen.notice(why_none(outcome, earlier_stands=bool(debate.verdict.standing)))
+    else:
+        screen.decision(
+            report(outcome, brief=debate.verdict.weighed), decision_json(outcome, debate)
+        )
+
+
+def _heading(debate: Debate, reply: e.HumanReplied) -> str:
+    name = reply.author.name if reply.author.id else tr("terminal.you")
+    asked = (agent.name for agent in debate.crew if agent.id == reply.addressee)
+    return " → ".join([f"💬 {name}", *asked])

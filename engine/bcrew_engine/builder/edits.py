@@ -1,0 +1,166 @@
+"""What a change did to a file of tests. Adding is free; anything else needs a reason."""
+
+import ast
+import builtins
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from bcrew_engine.builder.ports import Change
+
+_COLLECTED = re.compile(r"(?:^|/)(?:test_[^/]*|[^/]*_test|tests)\.py$")
+_CHECKING = re.compile("assert|raises|warns|check|expect|verify|validate|fail", re.IGNORECASE)
+_AFFECTS_OTHERS = re.compile(r"pytestmark|autouse|__test__|\.(?:set_?up|tear_?down)", re.IGNORECASE)
+_ALWAYS_THERE = {"pytest", *sys.stdlib_module_names}
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Tests are named as pytest names them, and only in Python."""
+
+    path: str
+    added: Sequence[str] = ()
+    changed: Sequence[str] = ()
+    removed: Sequence[str] = ()
+    hollow: Sequence[str] = ()
+    """Added or changed, and checking nothing."""
+    bystanders: Sequence[str] = ()
+    """Added or changed, and using nothing newly imported, so a failed import is not theirs."""
+    disturbed: bool = False
+    """Something that the tests already there may rely on is different."""
+
+
+@dataclass
+class _Outline:
+    tests: dict[str, _Function] = field(default_factory=dict)
+    rest: dict[str, list[str]] = field(default_factory=dict)
+    """The other statements, by the name that they bind. Those that bind none are under ""."""
+    imports: set[tuple[str, str]] = field(default_factory=set)
+    """Each name, and where it is from, unless that is pytest or the standard library."""
+
+    def add(self, body: Sequence[ast.stmt], prefix: str = "") -> None:
+        for node in body:
+            if isinstance(node, _Function) and _is_test(node):
+                self.tests[prefix + node.name] = node
+            elif isinstance(node, ast.ClassDef) and (node.name.startswith("Test") or node.bases):
+                header = " ".join(map(ast.unparse, [*node.decorator_list, *node.bases]))
+                self.rest.setdefault(prefix + node.name, []).append(header)
+                self.add(node.body, f"{prefix}{node.name}::")
+            else:
+                self.add_other(node, prefix)
+
+    def add_other(self, node: ast.stmt, prefix: str = "") -> None:
+        for name, text in _bindings(node):
+            self.rest.setdefault(name and prefix + name, []).append(text)
+            imported = isinstance(node, ast.Import | ast.ImportFrom)
+            if imported and text.split()[0].split(".")[0] not in _ALWAYS_THERE:
+                self.imports.add((name.split(".")[0], text))
+
+    def reach(self, test: str) -> set[str]:
+        """The words of a test, of its class, and of the helpers and fixtures that those name."""
+        group = test.split("::")[0]
+        texts = [ast.unparse(self.tests[test])]
+        texts += [
+            it for name in self.rest if name.split("::")[0] == group for it in self.rest[name]
+        ]
+        words: set[str] = set()
+        while texts:
+            new = set(re.findall(r"\w+", texts.pop())) - words
+            words |= new
+            texts += [text for word in new for text in self.rest.get(word, ())]
+        return words
+
+
+def edit_of(change: Change) -> Edit:
+    path = change.path
+    before, after = (_outline(path, text) for text in (change.before, change.after))
+    if before is None or after is None or (change.after is None and not before.tests):
+        removed = [path] if change.after is None else []
+        return Edit(path, removed=removed, disturbed=not _only_appended_to(change))
+    old, new = before.tests, after.tests
+    added = [name for name in new if name not in old]
+    changed = [name for name in new if name in old and ast.dump(new[name]) != ast.dump(old[name])]
+    imported = {name for name, _ in after.imports - before.imports}
+    judged = added + changed if imported and "*" not in imported else []
+    return Edit(
+        path,
+        added=[f"{path}::{name}" for name in added],
+        changed=[f"{path}::{name}" for name in changed],
+        removed=[f"{path}::{name}" for name in old if name not in new],
+        hollow=[f"{path}::{name}" for name in added + changed if not _checks(new[name])],
+        bystanders=[f"{path}::{name}" for name in judged if not imported & after.reach(name)],
+        disturbed=change.before is not None and _disturbs(before, after),
+    )
+
+
+def _outline(path: str, text: str | None) -> _Outline | None:
+    if not path.endswith(".py"):
+        return None
+    try:
+        body = ast.parse(text or "").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+    outline = _Outline()
+    if _COLLECTED.search(path):
+        outline.add(body)
+    else:
+        for node in body:
+            outline.add_other(node)
+    return outline
+
+
+def _only_appended_to(change: Change) -> bool:
+    """A line put in anywhere else could be a `return` or the start of a comment."""
+    before = (change.before or "").splitlines()
+    return (change.after or "").splitlines()[: len(before)] == before
+
+
+def _disturbs(before: _Outline, after: _Outline) -> bool:
+    if any(after.rest.get(name) != texts for name, texts in before.rest.items()):
+        return True
+    fresh = {name: texts for name, texts in after.rest.items() if name not in before.rest}
+    # What a new class holds reaches no test that was there before.
+    shared = (name for name in fresh if "::" not in name or name.split("::")[0] not in fresh)
+    return any(
+        not name
+        or name in before.tests
+        or hasattr(builtins, name)
+        or _AFFECTS_OTHERS.search(f".{name.split('::')[-1]} {fresh[name]}")
+        for name in shared
+    )
+
+
+def _bindings(node: ast.stmt) -> Iterator[tuple[str, str]]:
+    match node:
+        case ast.Import(names=names) | ast.ImportFrom(names=names):
+            source = getattr(node, "module", None) or ""
+            yield from ((it.asname or it.name, f"{source} {it.name}") for it in names)
+        case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name) | ast.ClassDef(name=name):
+            yield name, ast.unparse(node)
+        case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
+            yield name, ast.unparse(node)
+        case ast.Expr(value=ast.Constant()) | ast.Pass():
+            pass
+        case _:
+            yield "", ast.unparse(node)
+
+
+def _is_test(function: _Function) -> bool:
+    decorators = " ".join(ast.unparse(it).split("(")[0] for it in function.decorator_list)
+    return function.name.startswith("test") and "fixture" not in decorators
+
+
+def _checks(function: _Function) -> bool:
+    """A file that cannot be imported yet fails whatever is in it, so the run cannot tell."""
+    for node in (node for statement in function.body for node in ast.walk(statement)):
+        if isinstance(node, ast.Assert) and _varies(node.test):
+            return True
+        if isinstance(node, ast.Call) and _CHECKING.search(ast.unparse(node.func)):
+            return True
+    return False
+
+
+def _varies(expression: ast.expr) -> bool:
+    return any(isinstance(node, ast.Name) for node in ast.walk(expression))

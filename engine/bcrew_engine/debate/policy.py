@@ -1,0 +1,132 @@
+"""What happens next in a debate, given only its state."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from bcrew_engine.answer.record import is_final
+from bcrew_engine.debate.events import Reason
+from bcrew_engine.debate.evidence import constraints, is_opinion
+from bcrew_engine.debate.speaker_selection import Grant, Pause, addressed, bidders
+from bcrew_engine.debate.state import Debate, Message, Speech
+from bcrew_engine.types import Agent
+
+_FEW_AGENTS = 2
+
+
+@dataclass(frozen=True)
+class Retract:
+    """A driver died in the middle of a speech."""
+
+
+@dataclass(frozen=True)
+class Show:
+    """There is news in the outbox."""
+
+
+@dataclass(frozen=True)
+class Open:
+    agents: tuple[Agent, ...]
+    """The first speaks now. The others need not hear it, so they can be writing already."""
+
+
+@dataclass(frozen=True)
+class CollectBids:
+    agents: tuple[Agent, ...]
+
+
+@dataclass(frozen=True)
+class SumUp:
+    pass
+
+
+@dataclass(frozen=True)
+class Decide:
+    pass
+
+
+@dataclass(frozen=True)
+class End:
+    reason: Reason
+    summed_up: bool
+
+
+@dataclass(frozen=True)
+class Rest:
+    pass
+
+
+Step = Retract | Show | Open | CollectBids | Grant | Pause | SumUp | Decide | End | Rest
+
+
+def next_step(debate: Debate) -> Step:
+    if debate.live:
+        return Retract()
+    if debate.outbox:
+        return Show()
+    if debate.phase == "ending":
+        return _ending(debate)
+    if debate.phase != "running":
+        return Rest()
+    return _obstacle(debate) or _turn(debate)
+
+
+def reading_left_s(debate: Debate, pace_wpm: int, now: datetime) -> float:
+    """How long a reader still needs for the last speech."""
+    reading = debate.reading
+    if not pace_wpm or not reading or not reading.since:
+        return 0
+    return max(0, reading.words * 60 / pace_wpm - (now - reading.since).total_seconds())
+
+
+def _obstacle(debate: Debate) -> Pause | None:
+    arguing = {agent.id for agent in debate.active if not agent.facilitates}
+    if not debate.active or (arguing and arguing <= debate.skipped):
+        return Pause("provider", fault=debate.fault)
+    if debate.benched and len(debate.active) <= _FEW_AGENTS and not debate.few_accepted:
+        return Pause("few_agents")
+    return Pause("turn_limit") if debate.turns_left <= 0 else None
+
+
+def _turn(debate: Debate) -> Step:
+    if agent := addressed(debate):
+        return Grant(agent, "answer")
+    openers = tuple(agent for agent in debate.active if agent.id in debate.to_open)
+    return Open(openers[: debate.turns_left]) if openers else CollectBids(bidders(debate))
+
+
+def _ending(debate: Debate) -> SumUp | Decide | End:
+    assert debate.reason
+    if debate.summary_is_new or _summary_stands(debate):
+        if not _verdict_stands(debate):
+            return Decide()
+        return End(debate.reason, summed_up=debate.summary_is_new)
+    return SumUp()
+
+
+def _summary_stands(debate: Debate) -> bool:
+    summary = debate.summary
+    if not summary or summary.by_code:
+        return False
+    since = [message for message in debate.messages[summary.heard :] if message is not summary]
+    if debate.reason == "quiet":
+        # A reply that moved no agent to speak has not changed the outcome.
+        return not any(isinstance(message, Speech) for message in since)
+    return not any(_adds(message, debate) for message in since)
+
+
+def _adds(message: Message, debate: Debate) -> bool:
+    if isinstance(message, Speech):
+        return True
+    if message.manner == "aside":
+        return bool(message.documents or constraints(message.text, strict=True))
+    return bool(message.text) and not is_opinion(message.text, debate.terms)
+
+
+def _verdict_stands(debate: Debate) -> bool:
+    verdict = debate.verdict
+    if debate.verdict_is_new:
+        return True
+    if not verdict or verdict.summary != debate.summary:
+        return False
+    # Ending a second time is how a human asks for what a failure left out.
+    return debate.reason == "quiet" or is_final(verdict.outcome)

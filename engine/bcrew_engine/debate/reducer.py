@@ -1,0 +1,299 @@
+"""How each event changes a debate. Replay, resume and a running driver all come through here.
+
+A human's event may land between any two of the driver's, so none of these assumes a phase.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import assert_never
+
+from bcrew_engine.answer.matrix import with_weights
+from bcrew_engine.answer.record import Gap, is_final
+from bcrew_engine.debate import events as e
+from bcrew_engine.debate import keeping, transcript
+from bcrew_engine.debate.state import (
+    Debate,
+    Failure,
+    News,
+    Outgoing,
+    Phase,
+    Reading,
+    Retraction,
+    Speech,
+    Verdict,
+)
+from bcrew_engine.text import count_words
+from bcrew_engine.types import Bid, Usage
+
+TURNS_AFTER_REPLY = 3
+FAILURES_TO_BENCH = 3
+_TURNS_BEFORE_PROPOSING_AGAIN = 3
+
+
+def replay(debate_id: str, log: Sequence[e.Event]) -> Debate:
+    opened = log[0]
+    assert isinstance(opened, e.DebateOpened)
+    debate = Debate(debate_id, opened, opened.crew, opened.at, turns_left=opened.rules.max_turns)
+    told = transcript.told(debate, opened.topic, opened.documents)
+    return fold(replace(told, to_open=_openers(debate)), log[1:])
+
+
+def fold(debate: Debate, events: Iterable[e.Event]) -> Debate:
+    for event in events:
+        debate = _apply(replace(debate, position=debate.position + 1, updated_at=event.at), event)
+    return debate
+
+
+def _apply(debate: Debate, event: e.Event) -> Debate:
+    match event:
+        case e.DebateOpened():
+            raise ValueError("a debate opens once")
+        case e.HumanReplied():
+            return _replied(debate, event)
+        case e.ReplyErased():
+            return transcript.without_reply(debate, event.message_id)
+        case e.PauseRequested():
+            return _paused(_steered(debate), e.DebatePaused(at=event.at, reason="user"))
+        case e.ContinueRequested():
+            return _continued(debate)
+        case e.EndRequested():
+            return _end_requested(debate, event)
+        case e.AgentJoined() | e.AgentLeft():
+            return _crew_changed(debate, event)
+        case e.DecisionWeighed():
+            return _weighed(debate, event)
+        case e.SpeechStarted():
+            return _started(debate, event)
+        case e.SpeechPosted():
+            live = replace(_live(debate), post_ids=event.post_ids)
+            return _appeared(replace(debate, live=live), live, event)
+        case e.SpeechFinished():
+            return _finished(debate, event)
+        case e.SpeechRetracted():
+            return _settled(replace(debate, reading=None), Retraction(_live(debate)))
+        case e.AgentsFailed():
+            return _failed(debate, event)
+        case e.FileTrimmed():
+            return _announce(replace(debate, trimmed=debate.trimmed | {event.agent}), event)
+        case e.OptionsSeeded():
+            return replace(debate, ledger=keeping.with_seeds(debate.ledger, event.options))
+        case e.TalkRecapped():
+            ledger = replace(debate.ledger, recap=event.text, recapped=event.through)
+            return replace(debate, ledger=ledger)
+        case e.DecisionRecorded():
+            return _decided(debate, event)
+        case e.TalkRanOut():
+            return _announce(_ending(_heard(debate, event.bids), "quiet"), event)
+        case e.DebatePaused():
+            return _paused(_heard(debate, event.bids), event)
+        case e.DebateEnded():
+            ended = replace(debate, phase="ended", reason=event.reason, summary_is_new=False)
+            return _announce(replace(ended, verdict_is_new=False), event)
+        case e.BudgetOverdrawn():
+            return replace(debate, overdrawn=True)
+        case e.TranscriptImported():
+            return transcript.imported(debate, event)
+        case e.TokensSpent() | e.HumanInquired():
+            return _spent(debate, event.calls)
+        case e.Shown():
+            news, rest = debate.outbox[0].news, replace(debate, outbox=debate.outbox[1:])
+            return _appeared(rest, news, event) if isinstance(news, Speech) else rest
+        case _:
+            assert_never(event)
+
+
+def _replied(debate: Debate, reply: e.HumanReplied) -> Debate:
+    debate = transcript.told(debate, reply.text, transcript.documents_in(reply))
+    messages = (*debate.messages, reply)
+    debate = replace(debate, messages=messages, replies=(*debate.replies, len(messages)))
+    debate = _announce(debate, reply)
+    held = debate.reason == "user" and reply.manner != "ask"
+    if held or reply.manner == "aside":
+        return debate
+    least = min(TURNS_AFTER_REPLY, debate.opened.rules.max_turns)
+    return replace(_woken(debate), turns_left=max(debate.turns_left, least))
+
+
+def _continued(debate: Debate) -> Debate:
+    # Set, not added: two people who both click Continue mean it once.
+    granted = replace(debate, turns_left=debate.opened.rules.max_turns)
+    if debate.phase == "running":
+        return replace(granted, failures={}, skipped=frozenset(), benched=frozenset())
+    return _woken(granted)
+
+
+def _woken(debate: Debate) -> Debate:
+    told_to_go_on = debate.turns_taken + _TURNS_BEFORE_PROPOSING_AGAIN
+    unopened = not any(isinstance(message, Speech) for message in debate.messages)
+    return replace(
+        _steered(debate),
+        phase="running",
+        reason=None,
+        to_open=_openers(debate) if unopened else debate.to_open,
+        questions_from=len(debate.messages),
+        conclude_from=told_to_go_on if debate.reason == "facilitator" else debate.conclude_from,
+        failures={},
+        skipped=frozenset(),
+        benched=frozenset(),
+        few_accepted=debate.few_accepted or debate.reason == "few_agents",
+    )
+
+
+def _end_requested(debate: Debate, request: e.EndRequested) -> Debate:
+    summing_up = debate.summary_is_new or (debate.live and debate.live.kind == "summary")
+    under_way = debate.phase == "ending" and (summing_up or debate.reason == request.reason)
+    return (
+        replace(debate, reason=request.reason)
+        if under_way
+        else _ending(_steered(debate), request.reason)
+    )
+
+
+def _ending(debate: Debate, reason: e.Reason) -> Debate:
+    return replace(debate, phase="ending", reason=reason)
+
+
+def _crew_changed(debate: Debate, event: e.AgentJoined | e.AgentLeft) -> Debate:
+    others = tuple(agent for agent in debate.crew if agent.id != event.agent.id)
+    crew = (*others, event.agent) if isinstance(event, e.AgentJoined) else others
+    changed = _announce(replace(debate, crew=crew), event)
+    # Only an agent that leaves can outdate anything: the speech on show, or the next.
+    another_speaks = debate.live and debate.live.agent.id != event.agent.id
+    if isinstance(event, e.AgentJoined) or another_speaks or debate.phase != "running":
+        return changed
+    return replace(changed, steers=debate.steers + 1)
+
+
+def _steered(debate: Debate) -> Debate:
+    # Whoever steers has stopped reading.
+    return replace(
+        debate, steers=debate.steers + 1, reading=None, summary_is_new=False, verdict_is_new=False
+    )
+
+
+def _paused(debate: Debate, pause: e.DebatePaused) -> Debate:
+    phase: Phase = "ended" if debate.phase == "ended" else "paused"
+    return _announce(replace(debate, phase=phase, reason=pause.reason, fault=pause.fault), pause)
+
+
+def _started(debate: Debate, event: e.SpeechStarted) -> Debate:
+    agent = debate.agent(event.speaker)
+    live = Speech(debate.position, agent, event.kind, event.at, event.bids, event.heard)
+    return replace(
+        _heard(debate, event.bids),
+        live=replace(live, brings_up=event.brings_up),
+        live_index=len(debate.messages),
+        reading=Reading(live.position),
+    )
+
+
+def _finished(debate: Debate, event: e.SpeechFinished) -> Debate:
+    speech = replace(
+        _live(debate),
+        text=event.text,
+        interrupted=event.interrupted,
+        by_code=event.by_code,
+        invented=keeping.invented(debate.ledger, event.text),
+    )
+    before, after = debate.messages[: debate.live_index], debate.messages[debate.live_index :]
+    debate = replace(
+        _settled(debate, speech),
+        messages=(*before, speech, *after),
+        replies=tuple(n + (n > len(before)) for n in debate.replies) if after else debate.replies,
+        ledger=keeping.with_speech(debate, speech),
+        reading=debate.reading and replace(debate.reading, words=count_words(speech.text)),
+    )
+    if speech.kind == "summary":
+        return replace(debate, summary_is_new=debate.phase == "ending", verdict_is_new=False)
+    used = 0 if speech.interrupted else 1
+    return replace(
+        debate,
+        turns_taken=debate.turns_taken + used,
+        # Without a reader, a human has steered since it began, and what they granted is unspent.
+        turns_left=debate.turns_left - (used if debate.reading else 0),
+        to_open=tuple(agent for agent in debate.to_open if agent != speech.agent.id),
+        failures={key: n for key, n in debate.failures.items() if key[0] != speech.agent.id},
+        skipped=frozenset(),
+        overdrawn=False,
+    )
+
+
+def _decided(debate: Debate, event: e.DecisionRecorded) -> Debate:
+    outcome = event.decision or event.gap
+    assert outcome
+    heard = len(debate.messages) if event.heard is None else event.heard
+    news = verdict = Verdict(outcome, debate.summary, heard)
+    if debate.verdict and debate.decision and isinstance(outcome, Gap) and not is_final(outcome):
+        # A failure is no reason to lose the decision that there was.
+        news, verdict = replace(news, standing=debate.decision), debate.verdict
+    return _announce(replace(debate, verdict=verdict, verdict_is_new=True), news)
+
+
+def _weighed(debate: Debate, event: e.DecisionWeighed) -> Debate:
+    decision = debate.decision
+    names = [criterion.name for criterion in decision.criteria] if decision else []
+    if not debate.verdict or not decision or set(names) != set(event.weights):
+        return debate  # A new decision came first.
+    outcome = with_weights(decision, [event.weights[name] for name in names])
+    verdict = replace(debate.verdict, outcome=outcome, weighed=True)
+    debate = replace(debate, verdict=verdict)
+    return _announce(debate, verdict) if event.announce else debate
+
+
+def _settled(debate: Debate, outcome: Speech | Retraction) -> Debate:
+    # Whatever waits in the outbox came too late for the speaker to hear.
+    first = Outgoing(_live(debate).position, outcome)
+    return replace(debate, live=None, outbox=(first, *debate.outbox))
+
+
+def _appeared(debate: Debate, speech: Speech, event: e.Happening) -> Debate:
+    reading = debate.reading
+    if not reading or reading.position != speech.position or reading.since:
+        return debate
+    return replace(debate, reading=replace(reading, since=event.at))
+
+
+def _heard(debate: Debate, bids: Sequence[Bid]) -> Debate:
+    answered = {(bid.agent, "bid") for bid in bids}
+    failures = {key: count for key, count in debate.failures.items() if key not in answered}
+    return replace(debate, failures=failures, ledger=keeping.with_bids(debate, bids))
+
+
+def _failed(debate: Debate, event: e.AgentsFailed) -> Debate:
+    failed = frozenset(event.agents)
+    counts = {agent: debate.failures.get((agent, event.stage), 0) + 1 for agent in failed}
+    out = {agent for agent in failed if event.fault.lasting or counts[agent] >= FAILURES_TO_BENCH}
+    mute = failed if event.stage == "speech" else frozenset()
+    debate = replace(
+        debate,
+        failures=debate.failures | {(agent, event.stage): counts[agent] for agent in failed},
+        skipped=debate.skipped | mute,
+        to_open=tuple(agent for agent in debate.to_open if agent not in mute),
+        benched=debate.benched | out,
+        fault=event.fault,
+    )
+    if debate.phase == "running" and not debate.active:
+        return debate  # The pause that follows names the cause.
+    agents = tuple(agent for agent in debate.crew if agent.id in failed)
+    return _announce(debate, Failure(agents, event.fault, out == failed)) if agents else debate
+
+
+def _spent(debate: Debate, calls: Iterable[Usage]) -> Debate:
+    spent = dict(debate.spent)
+    for call in calls:
+        spent[call.model] = spent[call.model] + call if call.model in spent else call
+    return replace(debate, spent=spent)
+
+
+def _announce(debate: Debate, news: News) -> Debate:
+    return replace(debate, outbox=(*debate.outbox, Outgoing(debate.position, news)))
+
+
+def _openers(debate: Debate) -> tuple[str, ...]:
+    opening = debate.opened.rules.opening
+    return tuple(agent.id for agent in debate.crew if opening and not agent.facilitates)
+
+
+def _live(debate: Debate) -> Speech:
+    assert debate.live, "the log has no speech under way"
+    return debate.live

@@ -1,0 +1,139 @@
+"""The small immutable values that events, ports and adapters share."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+FACILITATOR = "facilitator"
+DEVIL = "devil"
+
+
+class Value(BaseModel):
+    """Frozen, and storable as JSON."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Agent(Value):
+    id: str
+    name: str
+    emoji: str
+    color: str
+    """As `#RRGGBB`."""
+    text: str
+    """The whole Markdown file: the system prompt of a speech."""
+    role: str
+    interests: str
+    """When it should raise its hand. May be empty."""
+    provider: str | None = None
+    model: str | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.emoji} {self.name}"
+
+    @property
+    def facilitates(self) -> bool:
+        return self.id == FACILITATOR
+
+
+class Person(Value):
+    id: str
+    name: str
+
+
+class Document(Value):
+    name: str
+    text: str
+
+
+class Thread(Value):
+    """Where on a chat platform a debate takes place."""
+
+    platform: str
+    workspace: str
+    channel: str
+    id: str
+
+    @property
+    def key(self) -> str:
+        # No workspace: people in a shared Slack channel reach one thread from several.
+        return f"{self.platform}:{self.channel}:{self.id}"
+
+
+Move = Literal["propose", "object", "ask", "build", "pass", "conclude"]
+
+
+class Bid(Value):
+    agent: str
+    score: int
+    """From 0 to 100, as the agent gave it."""
+    point: str = ""
+    move: Move = "build"
+    favours: str = ""
+    """The letter of the option that the agent now backs."""
+    concedes: bool = False
+    """Its objection has been met."""
+    because: int = 0
+    """The number of the message that changed its mind."""
+
+
+BudgetScope = Literal["debate", "workspace", "daily"]
+
+
+class Usage(Value):
+    """The tokens of one call."""
+
+    model: str
+    """As `provider:model`."""
+    input_tokens: int
+    """All of them, the cached ones included."""
+    output_tokens: int
+    cached_tokens: int = 0
+    estimated: bool = False
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            model=self.model,
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            estimated=self.estimated or other.estimated,
+        )
+
+
+Cause = Literal[
+    "no_key",
+    "bad_key",
+    "no_credit",
+    "unknown_model",
+    "cannot_load",  # a local model could not be fetched or started
+    "busy",  # a rate limit or a 5xx
+    "unreachable",
+    "timeout",
+    "invalid",  # empty, cut off or unreadable
+    "overflow",
+    "refused",  # any other rejection of the request
+]
+
+
+class Fault(Value):
+    """Why a model call failed. It is stored and shown, so it never holds a key."""
+
+    cause: Cause
+    model: str
+    """As `provider:model`."""
+    detail: str = ""
+    """One short line, usually the provider's own."""
+    key_setting: str = ""
+    """The variable that holds this provider's key."""
+    waited_s: float = 0
+
+    @property
+    def lasting(self) -> bool:
+        """Whether every call to this model will fail until a human changes something."""
+        return self.cause in {"no_key", "bad_key", "no_credit", "unknown_model", "cannot_load"}

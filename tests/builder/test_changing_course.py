@@ -1,0 +1,74 @@
+"""New plans, and what the user has done to a build's branch."""
+
+import pytest
+
+from bcrew_adapters.workspace.repository import Repository
+from bcrew_engine.builder.plan import read_plan
+from bcrew_engine.builder.state import TRAILER, Build, Terms
+from bcrew_engine.errors import BadInput
+from builder.rig import SUB, TEST_CALC, TEST_SUB, commit, design, git, part, plan, qa, writes
+
+
+async def test_a_new_plan_drops_neither_agreed_work_nor_an_invariant_unnoticed(rig):
+    script = rig.script
+    script.next["planner"] = [plan("Add sub", "Add shout"), plan("Add sub"), plan("Add sub")]
+    script.next["architect"] = [design("calc.py", **{"Nothing prints": "true"})]
+    script.next["implementer"] = [writes({"calc.py": SUB, "README.md": "x"})]
+
+    unasked = await rig.build()
+    assert (unasked.code, unasked.out) == (2, "")
+    assert "you had agreed to:\n- T2-S1 Add shout" in unasked.err
+
+    assert (await rig.bcrew("build", "resume", typed="n\n")).code == 1
+    assert [it["id"] for it in rig.contract("R1/task-breakdown")["plan"]["tasks"]] == ["T1", "T2"]
+
+    script.next["architect"] = [design("deploy.py")]
+    run = await rig.bcrew("build", "resume", typed="y\n")
+    assert (run.code, rig.subjects()) == (0, ["Add sub"])
+    assert "with your consent: T2-S1 Add shout" in run.out
+    assert "Nothing prints" in part(script.asked["architect"][-1], "earlier_design")
+    assert "withdrew or changed an invariant: Nothing prints" in run.err
+
+
+async def test_a_subtask_that_is_already_satisfied_is_left_out_with_consent(rig):
+    rig.script.next["planner"] = [plan("Add sub", "Allow negatives"), plan()]
+    rig.script.next["qa"] = [None] + [qa({"tests/test_negative.py": TEST_SUB})] * 2
+
+    failed = await rig.build("--attempts", "2")
+    assert (failed.code, "may do it already" in failed.err) == (1, True)
+    assert (await rig.bcrew("build", "resume", "--yes")).code == 2
+    assert (await rig.bcrew("build", "resume", "--yes")).code == 0
+
+    status = await rig.status()
+    assert status["dropped"] == [{"id": "T2-S1", "title": "Allow negatives"}]
+    assert (status["progress"], rig.subjects()) == ({"done": 1, "total": 1}, ["Add sub"])
+
+
+async def test_a_baseline_in_which_nothing_loads_stops_the_build(rig):
+    commit(rig.repo, {"tests/test_calc.py": "import devdep\n" + TEST_CALC})
+    run = await rig.build()
+    assert (run.code, rig.script.asked["architect"]) == (1, [])
+    assert "No module named 'devdep'" in run.err
+
+
+def test_a_branch_may_be_behind_or_ahead_of_the_state_but_not_rewritten(repo, home):
+    repository = Repository.around(repo, home)
+    base, both = repository.head(), read_plan(plan("a", "b"), in_repository=True)
+    terms = Terms(test_command="true")
+    fresh = Build(
+        id="R1", request="x", branch="bcrew/r1", base=base, head=base, terms=terms, plan=both
+    )
+    worktree = repository.open_worktree(fresh)
+    worktree.restore(base, base)
+    head = worktree.commit(worktree.snapshot(), base, f"A\n\n{TRAILER}: R1/T1-S1")
+    later = fresh.model_copy(update={"head": head, "commits": {"T1-S1": head}})
+    repository.open_worktree(later)
+    worktree.restore(head, head)
+    repository.open_worktree(fresh)
+
+    for how in (["--amend", "--no-edit"], ["--reuse-message=HEAD"]):
+        worktree.restore(head, head)
+        (worktree.root / "calc.py").write_text("mine")
+        git(worktree.root, "commit", "-qa", *how)
+        with pytest.raises(BadInput, match="branch_moved"):
+            repository.open_worktree(later)

@@ -1,0 +1,104 @@
+"""GATE-1 and GATE-2 on runs: adapted tests, parametrised cases and files that cannot be loaded."""
+
+import pytest
+
+from bcrew_engine.builder import gates
+from bcrew_engine.builder.contracts import Promise, QaContract
+from bcrew_engine.builder.edits import Edit, edit_of
+from bcrew_engine.builder.ports import Change, Run
+from bcrew_engine.builder.state import Standard
+
+FILE = "test_x.py"
+OLD, NEW = f"{FILE}::test_old", f"{FILE}::test_new"
+CONTRACT = QaContract(tests=(Promise(test="it", checks=""),), tree="ab")
+BOTH = Edit(FILE, added=[NEW], changed=[OLD])
+AMENDED = Edit(FILE, changed=[OLD])
+PASSED = {OLD: "passed"}
+
+
+def red(edit, outcomes, known=PASSED, earlier=()):
+    standard = Standard(clean=False, outcomes=known)
+    return gates.seen_failing(CONTRACT, earlier, [edit], Run(1, outcomes=outcomes), standard)
+
+
+def green(contract, outcomes, known=PASSED):
+    gates.green(contract, Run(1, outcomes=outcomes), Standard(clean=False, outcomes=known))
+
+
+def old_cases(**outcomes):
+    return {f"{OLD}[{case}]": outcome for case, outcome in outcomes.items()}
+
+
+def test_an_adapted_test_need_only_pass_afterwards():
+    contract = red(BOTH, {OLD: "passed", NEW: "failed"})
+    assert (contract.seen_failing, contract.adapted) == ((NEW,), (OLD,))
+    green(contract, {OLD: "passed", NEW: "passed"})
+    for outcome in ("failed", "skipped"):
+        with pytest.raises(gates.Breach, match="still_failing"):
+            green(contract, {OLD: outcome, NEW: "passed"})
+
+
+@pytest.mark.parametrize(
+    ("edit", "outcomes", "earlier", "code"),
+    [
+        (AMENDED, {OLD: "passed"}, (), "all_tests_pass"),
+        (BOTH, {OLD: "failed", NEW: "passed"}, (), "tests_pass"),
+        (BOTH, {OLD: "passed", NEW: "failed"}, (OLD,), "tests_pass"),
+        (BOTH, {OLD: "skipped", NEW: "failed"}, (), "tests_skipped"),
+        (BOTH, {NEW: "failed"}, (), "tests_not_run"),
+    ],
+)
+def test_adapting_excuses_nothing_else(edit, outcomes, earlier, code):
+    with pytest.raises(gates.Breach) as refused:
+        red(edit, outcomes, earlier=earlier)
+    assert refused.value.code == f"build.{code}"
+
+
+def test_a_case_that_was_skipped_may_stay_so_but_no_other():
+    known = old_cases(a="passed", b="skipped")
+    contract = red(AMENDED, known | old_cases(c="failed"), known)
+    green(contract, known | old_cases(c="passed"), known)
+    with pytest.raises(gates.Breach, match="still_failing"):
+        green(contract, known | old_cases(c="skipped"), known)
+    with pytest.raises(gates.Breach, match="tests_skipped"):
+        red(AMENDED, old_cases(a="skipped", b="skipped", c="failed"), known)
+    unskipped = red(AMENDED, old_cases(a="passed", b="failed"), known)
+    with pytest.raises(gates.Breach, match="still_failing"):
+        green(unskipped, known, known)
+
+
+def test_cases_whose_ids_vary_are_counted():
+    known = old_cases(a="passed", b="passed")
+    green(CONTRACT, old_cases(c="passed", d="passed"), known)
+    for outcomes in (
+        old_cases(c="passed"),
+        old_cases(c="passed", d="passed", e="failed"),
+        old_cases(a="skipped", b="passed", c="passed"),
+    ):
+        with pytest.raises(gates.Breach, match="regressed"):
+            green(CONTRACT, outcomes, known)
+
+
+def unloaded(more):
+    before = "import calc\ndef test_old(): assert calc.add(1)\n"
+    after = "import pytest\nfrom calc import sub\n" + before.replace("(1)", "(1, 2)") + more
+    return red(edit_of(Change(FILE, before, after)), {FILE: "unloaded"})
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        "def test_new(): assert sub(1, 1) == 0",
+        "@pytest.fixture\ndef zero(): return sub(1, 1)\ndef test_new(zero): assert zero == 0",
+        "class TestA:\n  def setup_method(s): s.f = sub\n  def test_new(s): assert s.f(2, 1)",
+    ],
+)
+def test_a_failed_import_counts_for_the_tests_that_use_it(more):
+    contract = unloaded(more)
+    assert [name.split("::")[-1] for name in contract.seen_failing] == ["test_new"]
+    assert contract.adapted == (OLD,)
+
+
+def test_a_failed_import_does_not_count_for_a_test_of_old_behaviour():
+    with pytest.raises(gates.Breach, match="tests_bystanding"):
+        unloaded("def test_new(): assert calc.add(0, 0) == pytest.approx(0)")

@@ -1,0 +1,178 @@
+"""From a debate to a checklist, and to a build."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from bcrew.builder.planning import plan_checklist
+from bcrew_adapters.store.sqlite import open_sqlite
+from bcrew_engine.answer.record import Criterion, Decision, Option, Outlook, Sheet
+from bcrew_engine.builder.plan import is_only_tests, left_out, read_plan, revised
+from bcrew_engine.builder.planning import request_from
+from bcrew_engine.debate import events as e
+from bcrew_engine.debate.calls import Caller
+from bcrew_engine.errors import BadInput, InvalidReply, Unavailable
+from builder.rig import PYTEST, part, plan
+from standins.debates import debate_of, opened, reply, speech
+from standins.models import Refusal
+from standins.models_stage import stage
+
+DECISION = Decision(
+    criteria=(Criterion(name="Cost", weight=100),),
+    options=(Option(name="Buy a library", pros=("Less code",)), Option(name="Write sub by hand")),
+    sheets=(Sheet(agent="pm", name="PM", scores=((2,), (9,))),),
+    written_for=1,
+    outlook=Outlook(next_steps=("Start with integers",)),
+)
+TALK = [
+    reply("It must run offline."),
+    *speech("facilitator", "Keep it small.", kind="summary"),
+    e.DecisionRecorded(decision=DECISION),
+]
+
+
+async def checklist_by(answers, debate=None):
+    def script(_):
+        answer = answers.pop(0)
+        return json.dumps(answer) if isinstance(answer, dict) else answer
+
+    async with stage("openai:test", script) as it:
+        text = await plan_checklist(debate or debate_of(TALK), Caller(lambda _: it.model))
+    return text, it.server.requests
+
+
+async def test_a_plan_with_a_subtask_of_tests_goes_back_and_the_checklist_is_escaped():
+    answers = [plan("Add sub", "Add tests for sub"), plan("Add *sub*", "Ping <!channel>")]
+    answers[1]["tasks"][0]["id"] = "T99"
+    text, (first, second) = await checklist_by(answers)
+    assert text.splitlines() == [
+        "**R1** Two helpers",
+        "",
+        r"- ☐ **T1** The task to add \*sub\*",
+        r"  - ☐ T1-S1 Add \*sub\* (done when: Ok)",
+        r"- ☐ **T2** The task to ping \<!channel\>",
+        r"  - ☐ T2-S1 Ping \<!channel\> (done when: Ok)",
+        "",
+        "**Assumptions**",
+        "- Integers do",
+    ]
+    for told in ("decision: Write sub by hand", "must run offline", "with integers", "it small"):
+        assert told in part(first, "request")
+    assert "actions" not in first.text
+    assert '"Add tests for sub" only writes tests' in second.text
+
+
+async def test_there_is_no_plan_without_a_decision_or_a_model():
+    with pytest.raises(BadInput, match="undecided"):
+        await checklist_by([], debate_of("devil"))
+    with pytest.raises(Unavailable, match="refused the key"):
+        await checklist_by([Refusal(401)])
+
+
+def test_an_outlook_that_was_written_for_another_option_is_left_out():
+    reweighed = DECISION.model_copy(update={"written_for": 0})
+    request = request_from(debate_of(TALK[:-1], e.DecisionRecorded(decision=reweighed)))
+    assert "Write sub by hand" in request
+    assert "integers" not in request
+
+
+async def test_plan_and_build_from_read_a_stored_debate(rig, home):
+    async with open_sqlite(home / "sessions.db") as store:
+        debate_id = await store.create([opened(), *TALK])
+    planned = await rig.bcrew("plan", "last")
+    assert (planned.code, "  - ☐ T1-S1 Add sub" in planned.out) == (0, True)
+    assert not rig.folder.exists()
+
+    await rig.bcrew("build", "run", "--from", debate_id, "--test-command", PYTEST, typed="n\n")
+    assert "must run offline" in part(rig.script.asked["planner"][-1], "request")
+    assert (rig.state["debate"], rig.state["branch"]) == (debate_id, "bcrew/r1-write-sub-by-hand")
+
+
+def test_what_a_chat_calls_loads_nothing_of_the_workspace():
+    code = "import sys, bcrew.builder.planning; print([m for m in sys.modules if 'workspace' in m])"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        "Write tests",
+        "Write unit tests for the parser.",
+        "Add a test for empty input",
+        "Add unit and integration tests",
+        "Create test cases covering errors",
+        "Update the existing tests",
+        "Unit tests",
+        "Testing",
+        "Test the new endpoint",
+        "Test sub with negative numbers",
+        "Testing edge cases",
+        "Write specs for the parser",
+        "Add parser tests",
+        "Improve test coverage",
+        "Cover sub with unit tests",
+        "파서 단위 테스트 작성",
+        "테스트 코드를 추가하기",
+    ],
+)
+def test_a_title_that_is_only_about_tests_is_known(title):
+    assert is_only_tests(title)
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        "Add sub with tests",
+        "Implement the parser and its tests",
+        "Add a test mode flag",
+        "Add a --test option",
+        "Add a command to run tests",
+        "List tests in the report",
+        "Support A/B tests",
+        "Create A/B tests for a campaign",
+        "Add product specs to the catalog page",
+        "Add blood tests to the patient record",
+        "Test mode for payments",
+        "Show the latest contests",
+        "파서 구현 및 테스트 작성",
+    ],
+)
+def test_a_change_may_mention_tests(title):
+    assert not is_only_tests(title)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {},
+        plan(),
+        plan(*"abcdefghijklm"),
+        plan(""),
+        plan("x", paths=[]),
+        *(plan("x", paths=[path]) for path in ("../up", "/etc", ".git/hooks", ".env")),
+        plan("x") | {"tasks": [{"title": "t", "subtasks": [{"title": "x", "kind": "tests"}]}]},
+    ],
+)
+def test_an_unusable_plan_is_sent_back(fields):
+    with pytest.raises(InvalidReply):
+        read_plan(fields, in_repository=True)
+
+
+def test_a_new_plan_keeps_what_is_finished():
+    old = read_plan(plan("a", "b"), in_repository=True)
+    rest = read_plan(plan("c", paths=["new"]), in_repository=True, first_task=3)
+    new = revised(old, {"T1-S1"}, rest, old.paths)
+    assert [(it.id, it.title) for it in new.subtasks] == [("T1-S1", "a"), ("T3-S1", "c")]
+    assert new.paths == (*old.paths, "new")
+
+
+@pytest.mark.parametrize(
+    ("titles", "missing"), [("bbc", ""), ("CBdb", ""), ("bc", "b"), ("bbd", "c"), ("a", "bbc")]
+)
+def test_what_a_new_plan_leaves_out_is_known_by_title(titles, missing):
+    old = read_plan(plan(*"abbc"), in_repository=True)
+    rest = read_plan(plan(*titles), in_repository=True, first_task=5)
+    new = revised(old, {"T1-S1"}, rest, old.paths)
+    assert [it.title for it in left_out(old, new, {"T1-S1"})] == list(missing)

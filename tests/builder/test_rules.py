@@ -1,0 +1,248 @@
+"""The pure parts: paths, edits to tests, reports, prompts and detection."""
+
+import shutil
+
+import pytest
+from hypothesis import given
+from hypothesis import settings as hypothesis_settings
+from hypothesis import strategies as st
+
+from bcrew_adapters.workspace.detection import detect
+from bcrew_adapters.workspace.reports import read_report
+from bcrew_agents.roles import load_role
+from bcrew_engine.builder import gates, jobs, planning, scope
+from bcrew_engine.builder.contracts import Invariant, Promise, QaContract
+from bcrew_engine.builder.edits import edit_of
+from bcrew_engine.builder.knowledge import learning
+from bcrew_engine.builder.ports import Change, Run
+from bcrew_engine.builder.prompts import Step
+from bcrew_engine.builder.state import Standard
+from bcrew_engine.errors import InvalidReply
+from bcrew_engine.language import write_in
+
+OLD = """\
+from calc import add
+LIMIT = 3
+def helper(): return 1
+def test_a(): assert add(1, 2) == LIMIT
+class TestB:
+    def test_b(self): assert helper()
+"""
+CONTRACT = QaContract(tests=(Promise(test="it", checks=""),), tree="ab")
+
+
+def test_a_scope_is_files_folders_and_patterns():
+    agreed = ["src/app", "README.md", "docs/**/*.md"]
+    inside = ["src/app/a/b.py", "README.md", "docs/a.md", "docs/a/b.md"]
+    others = ["src/apple.py", "src/README.md", "docs/a.py", "readme.md"]
+    assert scope.outside(agreed, inside + others) == others
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        *["tests/data.json", "a/test_x.py", "x_test.go", "a.spec.ts", "src/FooTest.java"],
+        *["spec/a_spec.rb", "spec/fixtures/a.yml", "tests/a_spec.py", "spec/test_a.py"],
+        *["a/conftest.py", "pytest.ini", "setup.cfg", "tox.ini", "SiteCustomize.py", "x.pth"],
+        *["x.dist-info/entry_points.txt", "package.json", "jest.config.js", "Makefile"],
+        *["ci/check.sh", "run", "my.ini", "pytest.py", "src/pluggy/__init__.py", "xml/__init__.py"],
+    ],
+)
+def test_the_implementer_may_not_write(path):
+    with pytest.raises(gates.Breach):
+        gates.hands_off([Change(path, None, "")], "A=1 sh ci/check.sh && ./run -c my.ini lib.py")
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        *["lib.py", "contest.py", "latest.py", "app/json.py", "attest/a.py"],
+        *["shop/product_spec.py", "src/a/spec/model.py", "spec/api.md", "docs/spec/api.yaml"],
+    ],
+)
+def test_the_implementer_may_write(path):
+    gates.hands_off([Change(path, None, "")], "pytest --doctest-modules lib.py")
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        OLD.replace("import add", "import add, sub") + "def test_c(): assert sub(1, 1) == 0",
+        "import os\n# A comment\n" + OLD + "    def test_c(self): assert helper() == 1",
+        OLD + "class TestC:\n    def setup_method(self): ...\n    def test_c(self): assert add",
+        OLD
+        + "@pytest.fixture\ndef test_client(): ...\ndef test_c(test_client): assert test_client",
+    ],
+)
+def test_adding_tests_needs_no_reason(after):
+    edit = edit_of(Change("tests/test_x.py", OLD, after))
+    gates.tests_kept([edit], [])
+    assert [name.split("::")[-1] for name in edit.added] == ["test_c"]
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        OLD.replace("== LIMIT", "!= LIMIT"),
+        OLD.replace("def test_a", "@pytest.mark.skip\ndef test_a"),
+        OLD.replace("class", "@pytest.mark.skip\nclass"),
+        OLD.replace("return 1", "return 2"),
+        OLD + "def test_a(): assert add",
+        OLD + "test_a = None",
+        OLD + "LIMIT = 4",
+        OLD + "from fake import add",
+        OLD + "calc.add = max",
+        OLD + "pytestmark = pytest.mark.skip",
+        OLD + "@pytest.fixture(autouse=True)\ndef patch(): ...",
+        OLD + "    def setup_method(self): ...",
+    ],
+)
+def test_anything_that_reaches_an_old_test_needs_a_reason(after):
+    edits = [edit_of(Change("tests/test_x.py", OLD, after))]
+    with pytest.raises(gates.Breach, match="no_reason"):
+        gates.tests_kept(edits, ["test_other"])
+    gates.tests_kept(edits, ["tests/test_x.py"])
+
+
+def test_in_another_language_only_appended_lines_are_free():
+    assert not edit_of(Change("a.test.js", "a\nb", "a\nb\nc\n")).disturbed
+    assert edit_of(Change("a.test.js", "a\nb\n", "a\nreturn\nb\n")).disturbed
+    assert edit_of(Change("a.test.js", "a\nb\n", "a\nB\n")).disturbed
+    assert edit_of(Change("a.test.js", "", None)).removed
+
+
+def test_a_helper_may_be_added_but_one_that_is_there_changes_only_with_a_reason():
+    old = "def check(a, b):\n    assert a == b\n"
+
+    def edit(after, before=old):
+        return edit_of(Change("tests/helpers.py", before, after))
+
+    more_helpers = edit("import os\n" + old + "def test_data(): ...")
+    assert (more_helpers.added, more_helpers.disturbed) == ([], False)
+    assert edit(old.replace(":\n", ":\n    return\n")).disturbed
+    for more in ("def check(a, b): ...", "    a.clear()", "def len(a): ...", "calc.add = max"):
+        assert edit(old + more).disturbed
+    assert edit("calc.add = max", before="").disturbed
+    assert edit(None).removed
+
+
+def test_cases_count_as_their_test_even_from_a_folder_below_the_root():
+    edit = edit_of(Change("app/test_x.py", None, "def test_a(n): assert n"))
+    old = {"test_old.py::test_b": "failed"}
+    before = Standard(clean=False, outcomes=old)
+    red = Run(
+        1, outcomes=old | {"test_x.py::test_a[0]": "failed", "test_x.py::test_a[1]": "passed"}
+    )
+    new = gates.seen_failing(CONTRACT, (), [edit], red, before)
+    assert new.seen_failing == ("app/test_x.py::test_a",)
+    with pytest.raises(gates.Breach, match="still_failing"):
+        gates.green(new, red, before)
+    gates.green(new, Run(1, outcomes=dict.fromkeys(red.outcomes, "passed") | old), before)
+
+
+@pytest.mark.parametrize(
+    ("run", "code"),
+    [
+        (Run(None), "timed_out"),
+        (Run(0, outcomes={"old": "passed"}), "still_failing"),
+        (Run(0, outcomes={"new": "passed"}), "regressed"),
+        (Run(1, outcomes={"new": "passed", "old": "passed"}), "command_failed"),
+    ],
+)
+def test_a_run_is_not_green_if(run, code):
+    with pytest.raises(gates.Breach, match=code):
+        gates.green(
+            CONTRACT.model_copy(update={"seen_failing": ("new",)}),
+            run,
+            Standard(clean=True, outcomes={"old": "passed"}),
+        )
+
+
+def test_a_script_that_could_not_be_loaded_stands_for_the_tests_in_it():
+    before, old = Standard(clean=True, outcomes={"adds": "passed"}), {"adds": "passed"}
+    red = Run(1, outcomes=old | {"test/sub.js": "unloaded"})
+    new = gates.seen_failing(CONTRACT, (), [], red, before)
+    gates.green(new, Run(0, outcomes=old | {"subs": "passed"}), before)
+    for outcomes in (old, old | {"subs": "passed", "more": "skipped"}):
+        with pytest.raises(gates.Breach, match="still_failing"):
+            gates.green(new, Run(0, outcomes=outcomes), before)
+
+
+def test_a_design_needs_a_file_that_the_implementer_may_write():
+    read = jobs.designing({}, None, lambda _: False).read
+    with pytest.raises(InvalidReply, match="named like tests"):
+        read({"approach": "x", "files": ["tests/", "src/ab_test.py"]})
+    assert read({"approach": "x", "files": ["tests", "src/spec"]})[1].files == ("tests", "src/spec")
+
+
+def test_a_report_names_tests_as_pytest_does_and_keeps_the_worst_outcome(tmp_path):
+    file = tmp_path / "report.xml"
+    file.write_text(
+        """<testsuites><testsuite>
+        <testcase file="t/a.py" classname="t.a.TestA" name="test_x[1.5]"/>
+        <testcase file="../lib/mock.py" classname="t.a.TestA" name="test_y"><skipped/></testcase>
+        <testcase classname="suite" name="adds"><failure/></testcase>
+        <testcase classname="suite" name="adds"/>
+        <testcase classname="test" name="test/sub.js"><failure/></testcase>
+        </testsuite></testsuites>"""
+    )
+    assert read_report(file) == {
+        "t/a.py::TestA::test_x[1.5]": "passed",
+        "t/a.py::TestA::test_y": "skipped",
+        "suite::adds": "failed",
+        "test/sub.js": "unloaded",
+    }
+    file.write_text("<testsuite")
+    assert read_report(file) is None
+
+
+@hypothesis_settings(max_examples=40)
+@given(
+    st.sampled_from([800, 1_200, 3_000, 32_000]),
+    st.lists(st.integers(0, 30_000), max_size=14),
+    st.lists(st.integers(0, 20_000), max_size=20),
+    st.sampled_from(["x ", "한"]),
+)
+def test_every_prompt_fits(context_tokens, parts, notes, letter):
+    material = {f"part_{n}": letter * size for n, size in enumerate(parts)}
+    invariants = [Invariant(id=f"I{n}", rule=letter * 200) for n in range(8)]
+    for job in (
+        planning.exploring(material),
+        planning.planning(material, 2),
+        planning.outlining(letter * 40_000),
+        jobs.designing(material, None, bool),
+        jobs.testing(material),
+        jobs.implementing(material),
+        jobs.reviewing(material, invariants),
+        learning("R1", material),
+    ):
+        role = load_role(job.role, None).model_copy(update={"text": letter * 9_000})
+        step = Step(job, role, write_in(letter * 99, None), [letter * n for n in notes], 1)
+        assert step.prompt(context_tokens).tokens <= context_tokens
+
+
+@pytest.mark.parametrize(
+    ("files", "setup", "test"),
+    [
+        ({"a.py": ""}, "pip install -q pytest", "python3 -m pytest"),
+        (
+            {"pyproject.toml": "[project.optional-dependencies]\ndev = []", "requirements.txt": ""},
+            "pytest -r requirements.txt -e '.[dev]'",
+            "python3 -m pytest",
+        ),
+        ({"pyproject.toml": "not toml"}, "pip install -q pytest", "python3 -m pytest"),
+        (
+            {"package.json": '{"scripts": {"test": "x"}}', "package-lock.json": ""},
+            "npm ci",
+            "npm test",
+        ),
+        ({"go.mod": "", "tool.py": ""}, "go mod download", "go test ./..."),
+        ({"Makefile": "test:\n\ttrue"}, "", "make test"),
+        ({"package.json": "[]"}, "", ""),
+    ],
+)
+@pytest.mark.parametrize("uv", ["/bin/uv", None])
+def test_commands_are_detected(files, setup, test, uv, monkeypatch):
+    monkeypatch.setattr(shutil, "which", lambda _: uv)
+    found = detect(files, lambda name: files.get(name, ""), own_runner=False)
+    assert (found[0].endswith(setup), bool(found[0]), found[1]) == (True, bool(setup), test)
