@@ -3,6 +3,8 @@
 import math
 import re
 
+import webencodings
+
 # Scripts written without spaces. Korean has them, so Hangul is not here.
 _UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}\u3000-\u303f\uff01-\uff0f\uff1a-\uff1f]+")
@@ -63,9 +65,9 @@ def clip_tokens(text: str, tokens: int, mark: str = " […]") -> str:
     return text.encode()[:room].decode(errors="ignore") + mark
 
 
-def decode(data: bytes) -> str:
-    """Text as editors save it: UTF-8, or UTF-16 with its mark. May raise `UnicodeDecodeError`."""
-    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+def decode(data: bytes, errors: str = "strict") -> str:
+    """Read UTF-8, or the encoding that a byte-order mark names. May raise `UnicodeDecodeError`."""
+    text: str = webencodings.decode(data, "utf-8", errors=errors)[0]
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

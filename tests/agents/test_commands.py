@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from bcrew.agent_files import save
 from bcrew.cli import main
-from bcrew_agents.importing import save
 from bcrew_agents.roster import Roster
 from standins.bcrew import KEY, model_env
 from standins.models import ModelServer, Refusal

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from bcrew_adapters.files import write_atomically
 from bcrew_adapters.workspace import variables
-from bcrew_adapters.workspace.documents import write_atomically
 from bcrew_adapters.workspace.environment import Environment
 from bcrew_adapters.workspace.git import Git
 from bcrew_adapters.workspace.masking import Mask, private_files, secrets_in

@@ -4,15 +4,14 @@ A repository may be a stranger's, with a `.bcrew/` of its own. So no link there 
 """
 
 import json
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import yaml
 
+from bcrew_adapters.files import write_atomically
 from bcrew_adapters.workspace.layout import Layout
 from bcrew_engine.builder.contracts import Document
 from bcrew_engine.builder.ports import D
@@ -102,18 +101,6 @@ class Documents:
             if part.is_relative_to(self.layout.folder) and part.is_symlink():
                 raise BadInput("build.linked", file=part)
         return path
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    draft = path.with_name(f".{uuid4().hex}.tmp")
-    try:
-        with draft.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _parsed(data: bytes, path: Path, kind: str) -> tuple[Fields, int]:

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
+from bcrew import agent_files
+from bcrew.agent_files import Importer, save
 from bcrew.cli.editor import open_in_editor
 from bcrew.cli.invocation import Invocation
 from bcrew.cli.printing import print_json, print_table
@@ -12,9 +14,7 @@ from bcrew.presenter import fault_text
 from bcrew.settings import Settings
 from bcrew.wiring import load_roster, open_services
 from bcrew_adapters.terminal.text_screen import label, plain
-from bcrew_agents import editing
 from bcrew_agents.drafting import Drafting
-from bcrew_agents.importing import Importer, save
 from bcrew_agents.names import distinct
 from bcrew_agents.parsing import parse_agent
 from bcrew_agents.roster import Roster
@@ -59,10 +59,10 @@ def show(run: Invocation, name: str, *, as_json: bool) -> None:
 
 def edit(run: Invocation, name: str) -> None:
     codes: list[int] = []
-    result = editing.edit(
+    result = agent_files.edit(
         _folder(run.settings()), name, lambda it: codes.append(open_in_editor(it))
     )
-    if isinstance(result, editing.Undone):
+    if isinstance(result, agent_files.Undone):
         raise BadInput("agents.edit_undone", cause=error_text(result.error), path=result.kept_in)
     if any(codes):
         raise Unavailable("agents.editor_failed", code=codes[0], path=result.path)

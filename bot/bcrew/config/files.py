@@ -1,7 +1,5 @@
 """The bytes of a settings file."""
 
-import os
-import tempfile
 from pathlib import Path
 
 from bcrew_engine.errors import BadInput
@@ -32,17 +30,3 @@ def to_text(data: bytes, path: Path) -> str:
     if text is None:
         raise BadInput("input.not_utf8", file=path)
     return text
-
-
-def write_privately(path: Path, data: bytes) -> None:
-    """A reader sees the old file or the new one, whole, and only its owner can read the new."""
-    handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    draft = Path(name)
-    try:
-        with os.fdopen(handle, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(handle)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

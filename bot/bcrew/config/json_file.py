@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from bcrew.config.entries import Entry, agreed
-from bcrew.config.files import read_bytes, to_text, write_privately
+from bcrew.config.files import read_bytes, to_text
 from bcrew.config.table import SETTINGS, Setting, fold, nearest
+from bcrew_adapters.files import write_atomically
 from bcrew_adapters.llm.catalog import PROVIDERS
 from bcrew_engine.errors import BadInput, Unavailable
 from bcrew_engine.text import one_line
@@ -51,7 +52,7 @@ def change_config(path: Path, changes: Mapping[str, object]) -> bool:
             before = _dump(config)
             for key, value in changes.items():
                 _put(config, key, value)
-            write_privately(target, after := _dump(config))
+            write_atomically(target, after := _dump(config), private=True)
             return after != before
     except Timeout:
         raise Unavailable("config.locked", file=path) from None
