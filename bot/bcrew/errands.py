@@ -6,7 +6,7 @@ from uuid import uuid4
 
 from bcrew.presenter import fault_text
 from bcrew.wiring import Services
-from bcrew_agents.drafting import Drafting
+from bcrew_agents.generator import generate_agent
 from bcrew_agents.names import distinct
 from bcrew_agents.roster import check_size
 from bcrew_engine.debate.calls import Caller
@@ -22,7 +22,7 @@ async def recruit(services: Services, debate: Debate, description: str) -> str:
     """The agent is for this debate only. Its joining is announced, so there is nothing to say."""
     language = language_of(debate.opened.topic, debate.opened.rules.language)
     async with _caller(services, debate) as caller:
-        agent = await caller.fill(debate.facilitator, Drafting(description, language))
+        agent = await generate_agent(caller, debate.facilitator, description, language)
     if isinstance(agent, Fault):
         raise Unavailable("input.not_drafted", cause=fault_text(agent))
     crew = (await load(services.store, debate.id)).crew

@@ -8,8 +8,9 @@ from bcrew.presenter import fault_text
 from bcrew.settings import MAX_TURNS, Settings
 from bcrew.wiring import Services
 from bcrew_adapters.chat.surface import Place
+from bcrew_adapters.search import search
+from bcrew_agents.crew_selection import pick_crew
 from bcrew_agents.names import AUTO
-from bcrew_agents.picking import Picking
 from bcrew_agents.roster import Roster
 from bcrew_engine.debate.events import DebateOpened, Rules, TokensSpent
 from bcrew_engine.errors import BadInput, Unavailable
@@ -92,8 +93,8 @@ async def first_events(
     if len(opened.crew) > 1:
         return opened, ()
     async with services.errand(place) as (caller, calls):
-        picking = Picking(opened.topic, list(roster.agents.values()))
-        picked = await caller.fill(opened.crew[0], picking)
+        agents = list(roster.agents.values())
+        picked = await pick_crew(caller, opened.crew[0], opened.topic, agents, search)
     if isinstance(picked, Fault):
         raise Unavailable("input.not_picked", cause=fault_text(picked))
     return opened.model_copy(update={"crew": roster.crew(picked)}), (

@@ -9,7 +9,9 @@ import pytest
 from bcrew.builder.planning import plan_checklist
 from bcrew_adapters.store.sqlite import open_sqlite
 from bcrew_engine.answer.record import Criterion, Decision, Option, Outlook, Sheet
-from bcrew_engine.builder.plan import is_only_tests, left_out, read_plan, revised
+from bcrew_engine.builder import assignments
+from bcrew_engine.builder.assignments import is_only_tests
+from bcrew_engine.builder.plan import left_out, revised
 from bcrew_engine.builder.planning import request_from
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.calls import Caller
@@ -31,6 +33,11 @@ TALK = [
     *speech("facilitator", "Keep it small.", kind="summary"),
     e.DecisionRecorded(decision=DECISION),
 ]
+
+
+def read_plan(reply, first_task=1):
+    assignment = assignments.plan({}, first_task)
+    return assignment.read(assignment.schema.model_validate(reply))
 
 
 async def checklist_by(answers, debate=None):
@@ -157,12 +164,12 @@ def test_a_change_may_mention_tests(title):
 )
 def test_an_unusable_plan_is_sent_back(fields):
     with pytest.raises(InvalidReply):
-        read_plan(fields, in_repository=True)
+        read_plan(fields)
 
 
 def test_a_new_plan_keeps_what_is_finished():
-    old = read_plan(plan("a", "b"), in_repository=True)
-    rest = read_plan(plan("c", paths=["new"]), in_repository=True, first_task=3)
+    old = read_plan(plan("a", "b"))
+    rest = read_plan(plan("c", paths=["new"]), first_task=3)
     new = revised(old, {"T1-S1"}, rest, old.paths)
     assert [(it.id, it.title) for it in new.subtasks] == [("T1-S1", "a"), ("T3-S1", "c")]
     assert new.paths == (*old.paths, "new")
@@ -172,7 +179,7 @@ def test_a_new_plan_keeps_what_is_finished():
     ("titles", "missing"), [("bbc", ""), ("CBdb", ""), ("bc", "b"), ("bbd", "c"), ("a", "bbc")]
 )
 def test_what_a_new_plan_leaves_out_is_known_by_title(titles, missing):
-    old = read_plan(plan(*"abbc"), in_repository=True)
-    rest = read_plan(plan(*titles), in_repository=True, first_task=5)
+    old = read_plan(plan(*"abbc"))
+    rest = read_plan(plan(*titles), first_task=5)
     new = revised(old, {"T1-S1"}, rest, old.paths)
     assert [it.title for it in left_out(old, new, {"T1-S1"})] == list(missing)

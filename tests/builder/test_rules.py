@@ -10,15 +10,15 @@ from hypothesis import strategies as st
 from bcrew_adapters.workspace.detection import detect
 from bcrew_adapters.workspace.reports import read_report
 from bcrew_agents.roles import load_role
-from bcrew_engine.builder import gates, jobs, planning, scope
+from bcrew_engine.builder import assignments, gates, scope
 from bcrew_engine.builder.contracts import Invariant, Promise, QaContract
 from bcrew_engine.builder.edits import edit_of
-from bcrew_engine.builder.knowledge import learning
 from bcrew_engine.builder.ports import Change, Run
-from bcrew_engine.builder.prompts import Step
 from bcrew_engine.builder.state import Standard
+from bcrew_engine.builder.tool_loop import role_request
 from bcrew_engine.errors import InvalidReply
 from bcrew_engine.language import write_in
+from bcrew_engine.llm import Profile
 
 OLD = """\
 from calc import add
@@ -169,7 +169,11 @@ def test_a_script_that_could_not_be_loaded_stands_for_the_tests_in_it():
 
 
 def test_a_design_needs_a_file_that_the_implementer_may_write():
-    read = jobs.designing({}, None, lambda _: False).read
+    design = assignments.design({}, None, lambda _: False)
+
+    def read(reply):
+        return design.read(design.schema.model_validate(reply))
+
     with pytest.raises(InvalidReply, match="named like tests"):
         read({"approach": "x", "files": ["tests/", "src/ab_test.py"]})
     assert read({"approach": "x", "files": ["tests", "src/spec"]})[1].files == ("tests", "src/spec")
@@ -207,18 +211,19 @@ def test_every_prompt_fits(context_tokens, parts, notes, letter):
     material = {f"part_{n}": letter * size for n, size in enumerate(parts)}
     invariants = [Invariant(id=f"I{n}", rule=letter * 200) for n in range(8)]
     for job in (
-        planning.exploring(material),
-        planning.planning(material, 2),
-        planning.outlining(letter * 40_000),
-        jobs.designing(material, None, bool),
-        jobs.testing(material),
-        jobs.implementing(material),
-        jobs.reviewing(material, invariants),
-        learning("R1", material),
+        assignments.explore(material),
+        assignments.plan(material, 2),
+        assignments.plan_without_repository(letter * 40_000),
+        assignments.design(material, None, bool),
+        assignments.write_tests(material),
+        assignments.implement(material),
+        assignments.review(material, invariants),
+        assignments.learn("R1", material),
     ):
         role = load_role(job.role, None).model_copy(update={"text": letter * 9_000})
-        step = Step(job, role, write_in(letter * 99, None), [letter * n for n in notes], 1)
-        assert step.prompt(context_tokens).tokens <= context_tokens
+        language, steps = write_in(letter * 99, None), [letter * n for n in notes]
+        request = role_request(job, role, language, steps, 1, Profile(context_tokens))
+        assert request.input_tokens <= context_tokens
 
 
 @pytest.mark.parametrize(

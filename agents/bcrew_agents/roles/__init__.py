@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import get_args
 
 from bcrew_agents.files import agent_in, read_bytes
-from bcrew_engine.builder.prompts import Role
+from bcrew_engine.builder.tool_loop import Role
 from bcrew_engine.types import Agent
 
 _BUILT_IN = Path(__file__).parent

@@ -19,11 +19,10 @@ from bcrew_adapters.workspace.sandbox import Sandbox, why_no_sandbox
 from bcrew_adapters.workspace.tools import Tools
 from bcrew_engine.budget import Allowance, Budget
 from bcrew_engine.builder.bench import Bench
-from bcrew_engine.builder.crew import Crew
 from bcrew_engine.builder.driver import drive
 from bcrew_engine.builder.preparing import Declined
-from bcrew_engine.builder.prompts import Role
 from bcrew_engine.builder.state import Build
+from bcrew_engine.builder.tool_loop import Role, RoleRunner
 from bcrew_engine.debate.calls import Caller
 from bcrew_engine.errors import BcrewError, ModelError, Unavailable
 from bcrew_engine.language import write_in
@@ -49,7 +48,7 @@ class Project:
     @asynccontextmanager
     async def crew(
         self, build: Build, purse: Budget, needed: Collection[Role]
-    ) -> AsyncIterator[Crew]:
+    ) -> AsyncIterator[RoleRunner]:
         """The models are ready, and a fault of theirs that ends the work is put into words."""
         try:
             async with open_services(self._for_models()) as services:
@@ -60,7 +59,7 @@ class Project:
                 for model in models.values():
                     await model.prepare()
                 language = write_in(build.request, self.settings.language)
-                yield Crew(Caller(services.cast, purse), self.roles, language)
+                yield RoleRunner(Caller(services.cast, purse), self.roles, language)
         except ModelError as error:
             cause = fault_text(error.fault)
             raise Unavailable("cli.model_unusable", cause=cause) from None

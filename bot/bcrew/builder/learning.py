@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from bcrew.builder.building import Project
 from bcrew_adapters.workspace.records import Records
 from bcrew_engine.budget import Budget
+from bcrew_engine.builder import assignments
 from bcrew_engine.builder import contracts as c
 from bcrew_engine.builder.bench import as_material
-from bcrew_engine.builder.knowledge import as_text, learning, merged
+from bcrew_engine.builder.knowledge import as_text, merged
 from bcrew_engine.builder.state import Build
 from bcrew_engine.errors import BadInput
 
@@ -24,7 +25,7 @@ async def learn(project: Project, records: Records, build: Build) -> c.Knowledge
     outcome = f"{build.status} {build.reason}".strip()
     material = found | {"outcome": outcome, "known_already": as_text(old)}
     async with project.crew(build, Budget(), ["archivist"]) as crew:
-        lessons = await crew.do(learning(build.id, material))
+        lessons = await crew.run(assignments.learn(build.id, material))
     # Read again, in case someone edited it meanwhile.
     old = documents.load(file, c.Knowledge) or c.Knowledge()
     whole = merged(old, lessons)

@@ -6,9 +6,10 @@ from pathlib import Path
 from bcrew.i18n import tr
 from bcrew.presenter import escape_markdown, fault_text
 from bcrew_agents.roles import load_role
-from bcrew_engine.builder.crew import Crew
+from bcrew_engine.builder.assignments import plan_without_repository
 from bcrew_engine.builder.plan import Plan
-from bcrew_engine.builder.planning import bullets, outlining, request_from
+from bcrew_engine.builder.planning import bullets, request_from
+from bcrew_engine.builder.tool_loop import RoleRunner
 from bcrew_engine.debate.calls import Caller
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import ModelError, Unavailable
@@ -22,10 +23,11 @@ async def plan_checklist(debate: Debate, caller: Caller, home: Path | None = Non
 
 
 async def plan_for(debate: Debate, caller: Caller, home: Path | None) -> Plan:
-    job = outlining(request_from(debate))
+    assignment = plan_without_repository(request_from(debate))
     language = write_in(debate.opened.topic, debate.opened.rules.language)
+    roles = RoleRunner(caller, {"planner": load_role("planner", home)}, language)
     try:
-        return await Crew(caller, {"planner": load_role("planner", home)}, language).do(job)
+        return await roles.run(assignment)
     except ModelError as error:
         raise Unavailable("plan.no_model", cause=fault_text(error.fault)) from None
 

@@ -14,7 +14,7 @@ from bcrew.presenter import fault_text
 from bcrew.settings import Settings
 from bcrew.wiring import load_roster, open_services
 from bcrew_adapters.terminal.text_screen import label, plain
-from bcrew_agents.drafting import Drafting
+from bcrew_agents.generator import check_description, generate_agent
 from bcrew_agents.names import distinct
 from bcrew_agents.parsing import parse_agent
 from bcrew_agents.roster import Roster
@@ -71,7 +71,8 @@ def edit(run: Invocation, name: str) -> None:
 
 
 def create(run: Invocation, settings: Settings, description: str) -> None:
-    draft = asyncio.run(_draft(run, settings, Drafting(description, settings.language)))
+    check_description(description)
+    draft = asyncio.run(_draft(run, settings, description))
     if isinstance(draft, Fault):
         kind = BadInput if draft.lasting and draft.cause != "cannot_load" else Unavailable
         raise kind("agents.not_drafted", cause=fault_text(draft))
@@ -97,13 +98,13 @@ def import_files(run: Invocation, files: Sequence[Path]) -> int:
     return exit_code
 
 
-async def _draft(run: Invocation, settings: Settings, form: Drafting) -> Agent | Fault:
+async def _draft(run: Invocation, settings: Settings, description: str) -> Agent | Fault:
     # An agent with no model of its own is cast as the default model.
     author = parse_agent("author", "Drafts agents.")
     async with open_services(settings) as services:
         run.diagnostics.say(tr("agents.drafting", model=services.cast(author).name), "dim")
         caller = Caller(services.cast)
-        return await caller.fill(author, form)
+        return await generate_agent(caller, author, description, settings.language)
 
 
 def _described(agent: Agent, roster: Roster, fields: set[str]) -> dict[str, object]:

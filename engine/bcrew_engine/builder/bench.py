@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from bcrew_engine.builder.contracts import DesignBrief, DesignContract, Document, Explored
-from bcrew_engine.builder.crew import Crew
 from bcrew_engine.builder.planning import bullets
 from bcrew_engine.builder.ports import Files, Records, Run, Runner, Trees, User
 from bcrew_engine.builder.state import Build, Phase
-from bcrew_engine.builder.tools import listing
+from bcrew_engine.builder.tool_loop import RoleRunner, list_files
 from bcrew_engine.errors import BcrewError, Unavailable
 from bcrew_engine.text import paragraphs
 
@@ -31,7 +30,7 @@ class Hopeless(BcrewError):
 @dataclass
 class Bench:
     build: Build
-    crew: Crew
+    roles: RoleRunner
     files: Files
     trees: Trees
     runner: Runner
@@ -61,7 +60,7 @@ class Bench:
         build = self.build
         return {
             "request": build.request,
-            "files": listing(self.files),
+            "files": list_files(self.files),
             "explored": as_material(self.records.read(build.place[:1], Explored)),
             "test_command": build.terms.test_command,
             "agreed_paths": bullets(build.scope),

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from bcrew_engine.builder import gates, jobs
+from bcrew_engine.builder import assignments, gates
 from bcrew_engine.builder.bench import Bench, Lost, as_material, tail
 from bcrew_engine.builder.contracts import (
     DesignContract,
@@ -29,8 +29,10 @@ async def design(bench: Bench) -> None:
     task = " ".join([build.task.title, *(subtask.title for subtask in build.task.subtasks)])
     material = bench.about_request() | {"current_task": f"{build.task.id} {build.task.title}"}
     material |= {"earlier_design": as_material(earlier)} | ({} if own else bench.recalled(task))
-    job = jobs.designing(material | bench.about_setbacks(), earlier, partial(_is_guarded, bench))
-    brief, contract = await bench.crew.do(job)
+    assignment = assignments.design(
+        material | bench.about_setbacks(), earlier, partial(_is_guarded, bench)
+    )
+    brief, contract = await bench.roles.run(assignment)
     gates.within_scope(contract.files, build.scope)
     bench.records.write(place, brief)
     bench.records.write(place, contract)
@@ -46,7 +48,7 @@ async def write_tests(bench: Bench) -> None:
     material = bench.about_subtask() | _tests_so_far(bench) | bench.about_setbacks()
     if len(build.setbacks) >= _FAILURES_BEFORE_QA_RECALLS:
         material |= bench.recalled(build.subtask.title)
-    promises, amendments = await bench.crew.do(jobs.testing(material))
+    promises, amendments = await bench.roles.run(assignments.write_tests(material))
     tree = bench.trees.snapshot()
     if red and tree == red.tree:
         # These very files have been seen to fail.
@@ -93,7 +95,7 @@ async def implement(bench: Bench) -> None:
     material = bench.about_subtask() | _tests_so_far(bench) | bench.about_setbacks()
     if build.setbacks:
         material |= bench.recalled(build.subtask.title)
-    await bench.crew.do(jobs.implementing(material | {"tests_output": build.red.output}))
+    await bench.roles.run(assignments.implement(material | {"tests_output": build.red.output}))
     bench.save(draft=bench.trees.snapshot(), phase="verify")
 
 
@@ -123,7 +125,7 @@ async def review(bench: Bench) -> None:
     if unchecked and all(finding.holds for finding in findings):
         bench.put_back(build.draft)
         material = bench.about_subtask() | {"diff": bench.trees.diff(build.start, build.draft)}
-        findings += await bench.crew.do(jobs.reviewing(material, unchecked))
+        findings += await bench.roles.run(assignments.review(material, unchecked))
     bench.records.write(build.place, Review(findings=tuple(findings)))
     gates.invariants_hold(findings, contract)
     bench.save(phase="commit")

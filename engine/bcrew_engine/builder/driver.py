@@ -10,9 +10,9 @@ from bcrew_engine.budget import OverBudget
 from bcrew_engine.builder import cycle, preparing
 from bcrew_engine.builder.bench import Bench, Hopeless, Lost, tail
 from bcrew_engine.builder.contracts import Setback, Setbacks
-from bcrew_engine.builder.crew import Stuck
 from bcrew_engine.builder.gates import ALL_PASS, Breach
 from bcrew_engine.builder.state import Phase
+from bcrew_engine.builder.tool_loop import RoleFailed
 from bcrew_engine.errors import BcrewError
 from bcrew_engine.text import clip_tokens
 
@@ -66,10 +66,10 @@ async def _step(bench: Bench) -> None:
         why = f"GATE-{breach.gate}: {bench.user.word(breach)}"
         setback = Setback(gate=breach.gate, why=why, output=tail(breach.output))
         _turn_back(bench, setback, all_passed=breach.code == ALL_PASS and not build.red)
-    except Stuck as stuck:
+    except RoleFailed as failure:
         if not build.scope:
-            raise Hopeless(stuck.code, **stuck.facts) from None
-        _turn_back(bench, Setback(gate=0, why=bench.user.word(stuck)))
+            raise Hopeless(failure.code, **failure.facts) from None
+        _turn_back(bench, Setback(gate=0, why=bench.user.word(failure)))
     except Lost as lost:
         bench.tell("build.contract_lost", kind=lost.kind.kind)
         bench.save(phase=lost.phase)

@@ -1,31 +1,15 @@
 """What is learnt from a build, and finding it again."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
 from math import log
 
-from bcrew_engine import forms as f
 from bcrew_engine.builder.contracts import Knowledge, Lesson
-from bcrew_engine.builder.planning import TEXTS, bullets
-from bcrew_engine.builder.prompts import Job
-from bcrew_engine.errors import InvalidReply
+from bcrew_engine.builder.planning import bullets
 from bcrew_engine.text import paragraphs, terms
 
-_MOST_LESSONS = 8
 _MOST_RECALLED = 6
 _STEM_CHARS = 5
-
-_LEARN = """\
-Distil this build for whoever works on the repository next. decisions: choices that later work \
-should respect, each with its reason. pitfalls: what went wrong, and how to avoid it. Each is one \
-sentence that makes sense alone. Leave out what is known already, and invent nothing.\
-"""
-
-
-def learning(request_id: str, material: Mapping[str, str]) -> Job[Knowledge]:
-    answer = {"decisions": TEXTS, "pitfalls": TEXTS}
-    return Job("archivist", _LEARN, material, answer, partial(_lessons, request_id), {})
 
 
 def merged(old: Knowledge, new: Knowledge) -> Knowledge:
@@ -64,13 +48,3 @@ def _stems(text: str) -> set[str]:
 def _extended(old: Sequence[Lesson], new: Sequence[Lesson]) -> tuple[Lesson, ...]:
     known = [terms(lesson.text) for lesson in old]
     return (*old, *(lesson for lesson in new if terms(lesson.text) not in known))
-
-
-def _lessons(request_id: str, fields: f.Fields) -> Knowledge:
-    if not fields.keys() & {"decisions", "pitfalls"}:
-        raise InvalidReply("the reply has neither decisions nor pitfalls")
-    decisions, pitfalls = (
-        tuple(Lesson(text=it, request=request_id) for it in f.lines(fields.get(key), _MOST_LESSONS))
-        for key in ("decisions", "pitfalls")
-    )
-    return Knowledge(decisions=decisions, pitfalls=pitfalls)

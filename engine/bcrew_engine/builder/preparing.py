@@ -4,11 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TypeVar
 
-from bcrew_engine.builder import gates
+from bcrew_engine.builder import assignments, gates
 from bcrew_engine.builder.bench import Bench, Hopeless, tail, unstrayed
 from bcrew_engine.builder.contracts import Baseline, Breakdown, DesignContract, RunResult
 from bcrew_engine.builder.plan import Plan, revised, with_room_for_tests
-from bcrew_engine.builder.planning import exploring, planning
 from bcrew_engine.builder.ports import Run
 from bcrew_engine.builder.scope import holds_tests, outside
 from bcrew_engine.builder.state import Build, Phase, Standard
@@ -128,7 +127,7 @@ async def _set_up(bench: Bench) -> None:
 
 
 async def _explore(bench: Bench) -> None:
-    explored = await bench.crew.do(exploring(bench.about_request()))
+    explored = await bench.roles.run(assignments.explore(bench.about_request()))
     bench.records.write(bench.build.place[:1], explored)
     bench.save(explored=True)
 
@@ -137,7 +136,8 @@ async def _break_down(bench: Bench) -> None:
     build, old = bench.build, bench.build.plan
     first_task = int(old.tasks[-1].id[1:]) + 1 if old else 1
     material = bench.about_request() | bench.about_setbacks()
-    new = await bench.crew.do(planning(material, first_task, may_be_empty=bool(build.commits)))
+    assignment = assignments.plan(material, first_task, may_be_empty=bool(build.commits))
+    new = await bench.roles.run(assignment)
     new = revised(old, build.commits, new, build.scope) if old else new
     assert new
     folders = (path.split("/")[0] for path in bench.files.paths("") if "/" in path)

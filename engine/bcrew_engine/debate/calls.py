@@ -1,27 +1,55 @@
 """The model calls of a debate, as work that runs ahead of the reader and can be thrown away."""
 
 import asyncio
+import json
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
+from pydantic import BaseModel
+
+from bcrew_engine import llm
 from bcrew_engine.budget import Budget
 from bcrew_engine.debate.cleaning import Cleaner
 from bcrew_engine.debate.cues import grounded
 from bcrew_engine.documents import Search
 from bcrew_engine.errors import ModelError
-from bcrew_engine.forms import Form
+from bcrew_engine.forms import Fields, Form
 from bcrew_engine.model import Casting, Cue, Meter
+from bcrew_engine.prompt import Prompt
+from bcrew_engine.structured import json_schema, parse_reply
 from bcrew_engine.text import ends_hidden_reasoning
 from bcrew_engine.types import Agent, Bid, Fault
 
 T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
 
 BACKOFF_S = (1, 2, 4)
 RETRIED = ("busy", "unreachable", "invalid")
 _LONGEST_RETRY_AFTER_S = 60
+
+
+@dataclass(frozen=True)
+class _RequestForm(Form[M]):
+    write: llm.Prompt
+    schema: type[M]
+
+    def prompt(self, context_tokens: int) -> Prompt:
+        request = self.write(llm.Profile(context_tokens))
+        *shared, tail = (it.text for it in request.messages[-1].parts if isinstance(it, llm.Text))
+        schema = json_schema(self.schema)
+        return Prompt(
+            request.system, "".join(shared), tail.lstrip(), request.max_output_tokens, schema
+        )
+
+    def read(self, fields: Fields) -> M:
+        return parse_reply(json.dumps(fields), self.schema)
+
+
+class _CheapRequestForm(_RequestForm[M]):
+    routine = True
 
 
 @dataclass(frozen=True)
@@ -38,6 +66,14 @@ class Caller:
 
     async def fill(self, agent: Agent, form: Form[T]) -> T | Fault:
         return await self.retrying(partial(self.cast(agent).fill, form))
+
+    async def parse(
+        self, agent: Agent, prompt: llm.Prompt, schema: type[M], *, cheap: bool = False
+    ) -> M | Fault:
+        """The signature of `bcrew_engine.calls.Caller.parse`, on the old port."""
+        return await self.fill(
+            agent, (_CheapRequestForm if cheap else _RequestForm)(prompt, schema)
+        )
 
     async def retrying(
         self,

@@ -4,12 +4,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bcrew_agents.drafting import Drafting
+from bcrew_adapters.search import search
+from bcrew_agents.crew_selection import pick_crew
+from bcrew_agents.generator import AgentReply, agent_from, generate_agent
 from bcrew_agents.names import distinct, slug
 from bcrew_agents.parsing import parse_agent
-from bcrew_agents.picking import Picking
 from bcrew_agents.roster import Roster
 from bcrew_engine.errors import BadInput, InvalidReply
+from bcrew_engine.llm import Profile
+from bcrew_engine.structured import json_schema, parse_reply
 from bcrew_engine.text import estimate_tokens
 
 DRAFT = {
@@ -27,13 +30,29 @@ TRICKS = ["## Metadata", "\n", "provider: local", "model: a:b", "```", "../", "-
 TRICKS += ["# ", "<!--", "agent:", '<agent name="Z">', "😈", " ", "\u2028", "재무"]
 
 
+class FakeCaller:
+    """Gives one reply, and keeps the request and the schema that it was asked with."""
+
+    def __init__(self, reply, context_tokens=8_000):
+        self.reply = reply
+        self.profile = Profile(context_tokens)
+
+    async def parse(self, agent, prompt, schema):
+        self.request, self.schema = prompt(self.profile), json_schema(schema)
+        return parse_reply(json.dumps(self.reply), schema)
+
+
+def generated(description, reply):
+    return agent_from(description, parse_reply(json.dumps(reply), AgentReply))
+
+
 @pytest.fixture
 def roster(tmp_path):
     return Roster.load(tmp_path)
 
 
 def test_a_draft_becomes_a_file_that_reads_back_as_the_same_agent():
-    agent = Drafting("a stingy CFO", None).read(DRAFT)
+    agent = generated("a stingy CFO", DRAFT)
     assert (agent.id, agent.label, agent.role) == ("stingy-cfo", "🧾 Stingy CFO", DRAFT["role"])
     assert agent.interests == "- Money is spent\n- A price is guessed"
     assert all(part in agent.text for part in ("a stingy CFO", "Curt.", "invoice", "Who signs"))
@@ -44,7 +63,7 @@ def test_a_draft_becomes_a_file_that_reads_back_as_the_same_agent():
 @given(st.lists(st.lists(st.sampled_from(TRICKS)).map("".join), min_size=10, max_size=10))
 def test_no_text_sets_a_provider_a_model_or_a_path(texts):
     fields = dict(zip(DRAFT, texts, strict=False)) | {"provider": "local", "id": "../x"}
-    agent = Drafting(texts[-1] + "x", None).read(fields | {"role": fields["role"] + "x"})
+    agent = generated(texts[-1] + "x", fields | {"role": fields["role"] + "x"})
     saved = parse_agent(agent.id, agent.text)
     assert (saved, saved.provider, saved.model) == (agent, None, None)
     assert agent.id == slug(agent.id) != ""
@@ -61,31 +80,38 @@ def test_no_text_sets_a_provider_a_model_or_a_path(texts):
     ],
 )
 def test_code_names_the_agent(name, expected):
-    agent = Drafting("a stingy CFO", None).read(DRAFT | {"name": name})
+    agent = generated("a stingy CFO", DRAFT | {"name": name})
     assert (agent.id, agent.name) == expected
 
 
 @pytest.mark.parametrize("name", ["Tech Lead", "Devil", "User", "Human", "Auto", "Facilitator"])
 def test_a_draft_is_numbered_if_it_could_be_taken_for_someone_else(roster, name):
-    draft = Drafting("a twin", None).read(DRAFT | {"name": name})
+    draft = generated("a twin", DRAFT | {"name": name})
     second = distinct(draft, roster.crew())
     assert (second.id, second.name) == (f"{slug(name)}-2", f"{name} 2")
     assert parse_agent(second.id, second.text) == second
     assert distinct(draft, [*roster.crew(), second]).name == f"{name} 3"
 
 
-def test_a_draft_needs_a_description_and_a_role():
+async def test_generating_an_agent_needs_a_description_and_a_role():
     for description in (" \n", "x" * 2_001):
         with pytest.raises(BadInput):
-            Drafting(description, None)
+            await generate_agent(FakeCaller(DRAFT), None, description, None)
     with pytest.raises(InvalidReply):
-        Drafting("a CFO", None).read({"name": "CFO", "role": ["a list"]})
+        generated("a CFO", {"name": "CFO", "role": ["a list"]})
 
 
-def test_the_drafting_prompt_fits_and_carries_the_language():
-    prompt = Drafting("깐깐한 재무 이사 " * 150, None).prompt(400)
-    assert (prompt.tokens <= 400, prompt.tail.endswith("Write in Korean.")) == (True, True)
-    assert Drafting("a CFO", "Spanish").prompt(400).tail.endswith("Write in Spanish.")
+@pytest.mark.parametrize(
+    ("description", "setting", "language"),
+    [("깐깐한 재무 이사 " * 150, None, "Korean"), ("a CFO", "Spanish", "Spanish")],
+    ids=["detected", "set"],
+)
+async def test_the_generator_prompt_fits_and_names_the_language(description, setting, language):
+    caller = FakeCaller(DRAFT, 400)
+    await generate_agent(caller, None, description, setting)
+    assert caller.request.input_tokens <= 400
+    assert caller.request.messages[0].text.endswith(f"Write in {language}.")
+    assert list(caller.schema["properties"]) == list(DRAFT)
 
 
 @pytest.mark.parametrize(
@@ -96,27 +122,30 @@ def test_the_drafting_prompt_fits_and_carries_the_language():
         ({"agents": ["facilitator", "Tech Lead", "ghost", "PM"]}, ("tech", "pm")),
     ],
 )
-def test_a_pick_has_two_agents_at_least_and_no_facilitator(roster, answer, crew):
-    assert Picking("Bikes?", roster.crew()).read(answer) == crew
+async def test_a_picked_crew_has_at_least_two_agents_and_no_facilitator(roster, answer, crew):
+    assert await pick_crew(FakeCaller(answer), None, "Bikes?", roster.crew(), search) == crew
 
 
-def test_a_pick_has_four_at_most_and_must_name_someone():
-    form = Picking("Bikes?", [parse_agent(letter, "Argue.") for letter in "abcdef"])
-    assert form.read({"agents": list("fedcba")}) == tuple("fedc")
+async def test_a_picked_crew_has_at_most_four_agents_and_must_name_one():
+    agents = [parse_agent(letter, "Argue.") for letter in "abcdef"]
+    caller = FakeCaller({"agents": list("fedcba")})
+    assert await pick_crew(caller, None, "Bikes?", agents, search) == tuple("fedc")
     with pytest.raises(InvalidReply):
-        form.read({"first": "ghost"})
+        await pick_crew(FakeCaller({"first": "ghost"}), None, "Bikes?", agents, search)
 
 
 @pytest.mark.parametrize("tokens", [400, 1_200, 8_000])
-def test_of_300_candidates_the_first_and_the_nearest_are_offered(roster, tokens):
-    crowd = [parse_agent(f"specialist-{n}", f"Knows subject {n}. " * 50) for n in range(300)]
-    keeper = parse_agent("keeper", "Keeps beehives.")
-    topic = "Should we put beehives on the roof? " * 100
-    prompt = Picking(topic, [*roster.crew(), *crowd, keeper]).prompt(tokens)
-    offered = prompt.schema["properties"]["first"]["enum"]
-    assert prompt.tokens + estimate_tokens(json.dumps(offered)) <= tokens
-    assert offered[:2] == ["devil", "keeper"]
-    assert all(f"\n{agent_id}: " in prompt.shared for agent_id in offered)
+async def test_of_300_agents_the_first_and_the_best_matches_are_offered(roster, tokens):
+    about = "Knows what we should put on the agenda. " * 50
+    crowd = [parse_agent(f"specialist-{n}", about) for n in range(300)]
+    agents = [*roster.crew(), *crowd, parse_agent("keeper", "Keeps a beehive.")]
+    caller = FakeCaller({"first": "keeper"}, tokens)
+    await pick_crew(caller, None, "Should we put beehives on the roof? " * 100, agents, search)
+    offered = caller.schema["properties"]["first"]["enum"]
+    shown = [it for it in offered if f"\n{it}: " in caller.request.messages[0].text]
+    assert caller.request.input_tokens + estimate_tokens(json.dumps(shown)) <= tokens
+    assert shown[:2] == ["devil", "keeper"]
+    assert (shown, len(offered)) == (offered[: len(shown)], 40)
 
 
 @pytest.mark.parametrize(

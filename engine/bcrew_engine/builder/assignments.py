@@ -1,0 +1,251 @@
+"""What each role is asked to do, and the checks that turn its reply into a contract."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from bcrew_engine.builder import contracts as c
+from bcrew_engine.builder import schemas
+from bcrew_engine.builder.plan import Plan, Subtask, Task
+from bcrew_engine.builder.scope import is_all_tests, is_private, tidy
+from bcrew_engine.builder.tool_loop import Assignment, Material
+from bcrew_engine.errors import InvalidReply
+from bcrew_engine.text import printable
+
+_MAX_TASKS, _MAX_SUBTASKS = 12, 10
+_MAX_PATHS = 60
+_MAX_INVARIANTS = 8
+_MAX_LESSONS = 8
+
+_EXPLORE = """\
+Explore the repository for those who will carry out the request. summary: what it is, and how it \
+is laid out and tested. conventions: what new code and tests must follow. key_files: those that \
+matter to the request.\
+"""
+_PLAN = """\
+Break the request into as few tasks as will do, in order, and each into subtasks. A subtask is one \
+small change, and done_when says how to tell that it works. Each is tested as it is made, so \
+writing tests is never a subtask. assumptions: what you took for granted.\
+"""
+_PATHS = """\
+A test that fails today must be able to show each subtask. paths: every file or folder that may be \
+touched, those of the tests included. Dependencies and the tests' configuration cannot be changed.\
+"""
+_AGAIN = """\
+Plan only what is not finished, keeping its subtasks' titles word for word, and the agreed paths. \
+Any change to those needs the user's consent. Leave out a subtask only if the code does it already.\
+"""
+_DESIGN = """\
+Design the task. approach: a short paragraph. decisions: your choices, each with its reason. \
+interfaces: the exact signatures. files: all that the Implementer may change, within the agreed \
+paths. invariants: rules that must hold after every subtask, the first included. command: a shell \
+command that changes no file and exits 0 only if the rule holds, or empty if you must review it.\
+"""
+_TEST = """\
+Write tests for the current subtask, and no other file: no code, conftest.py or configuration. \
+Run without the implementation, each new test must fail; an older one that you adapt may pass. \
+Never skip or remove one. tests: each new one's name, and what it checks. amendments: each test \
+that you changed, with the reason; give the file's path for any other change but an addition at \
+its end.\
+"""
+_IMPLEMENT = """\
+Write the code for the current subtask, so that its tests pass and no other breaks. Change only \
+the design's files. Leave the tests, their configuration and the test runner alone. The tests are \
+run when you finish. Nothing is left of a rejected attempt, so make the whole change.\
+"""
+_REVIEW = """\
+Review the diff against each invariant. evidence: the code that keeps or breaks the rule. holds: \
+true only if you saw that it does.\
+"""
+_LEARN = """\
+Distil this build for whoever works on the repository next. decisions: choices that later work \
+should respect, each with its reason. pitfalls: what went wrong, and how to avoid it. Each is one \
+sentence that makes sense alone. Leave out what is known already, and invent nothing.\
+"""
+
+# The Planner labels each subtask as `change` or `tests`. These patterns catch a wrong label.
+_TESTS = r"(?:tests|test (?:cases?|suites?|coverage|files?)|test(?= for | that | of |$))"
+_KINDS = r"(?:(?:unit|integration|regression|end-to-end|e2e|smoke)(?:,| and| &)?[ -])*"
+_WRITE = r"(?:writ|add|creat|implement|updat|extend|develop|provid|run|improv|increas)\w* "
+# Tests that a product offers, and things that are named after tests.
+_OF_A_PRODUCT = "a/b|ab|split|multivariate|blood|lab|medical|speed|placement|practice|statistical"
+_THINGS = "(?:mode|runner|result|report|page|button|account|environment|flag|option|command)s?"
+_ADJECTIVE = rf"(?!(?:and|with|to|for|that|of|in|on|from|by|{_OF_A_PRODUCT}) )[\w/-]+ "
+_ONLY_TESTS = re.compile(
+    rf"^(?:{_WRITE}(?:{_ADJECTIVE}){{0,4}})?{_KINDS}{_TESTS}"
+    r"(?:$| (?:for|of|to|that|cover\w*|in|on|around|verifying|checking)\b|:)"
+    rf"|^{_KINDS}test(?:ing)?(?:$| (?!{_THINGS}\b))"
+    rf"|^(?:{_WRITE})?(?:{_KINDS}|rspec |jest |jasmine )specs(?:$| (?:for|that|cover\w*)\b)"
+    r"|^(?:cover|verify) .* with (?:\w+ )?tests$"
+    r"|^(?!.*(?:및|하고|구현|[와과] ))"
+    r".*테스트(?: ?코드| ?케이스)?(?:를|을)? ?(?:작성|추가|보강)\w*$",
+    re.IGNORECASE,
+)
+_ALSO_CODE = re.compile(r"\b(?:and|then) (?:implement|make|fix|build)\b", re.IGNORECASE)
+
+
+def explore(material: Material) -> Assignment[c.Explored]:
+    return Assignment("explorer", _EXPLORE, material, schemas.ExplorationReply, _read_exploration)
+
+
+def plan_without_repository(request: str) -> Assignment[Plan]:
+    return Assignment("planner", _PLAN, {"request": request}, schemas.PlanReply, read_plan)
+
+
+def plan(
+    material: Material, first_task: int, *, may_be_empty: bool = False
+) -> Assignment[Plan | None]:
+    """The result is None if the Planner says that nothing is left to do."""
+
+    def read(reply: schemas.RepositoryPlanReply) -> Plan | None:
+        if may_be_empty and "tasks" in reply.model_fields_set and not reply.tasks:
+            return None
+        return read_plan(reply, first_task).model_copy(update={"paths": _read_paths(reply.paths)})
+
+    instructions = f"{_PLAN} {_PATHS} {_AGAIN if first_task > 1 else ''}".strip()
+    return Assignment("planner", instructions, material, schemas.RepositoryPlanReply, read)
+
+
+def design(
+    material: Material, earlier: c.DesignContract | None, is_protected: Callable[[str], bool]
+) -> Assignment[tuple[c.DesignBrief, c.DesignContract]]:
+    read = partial(_read_design, earlier, is_protected)
+    return Assignment("architect", _DESIGN, material, schemas.DesignReply, read)
+
+
+def write_tests(
+    material: Material,
+) -> Assignment[tuple[tuple[c.Promise, ...], tuple[c.Amendment, ...]]]:
+    return Assignment("qa", _TEST, material, schemas.QaReply, _read_tests)
+
+
+def implement(material: Material) -> Assignment[str]:
+    schema = schemas.ImplementationReply
+    return Assignment("implementer", _IMPLEMENT, material, schema, lambda reply: reply.summary)
+
+
+def review(material: Material, invariants: Sequence[c.Invariant]) -> Assignment[list[c.Finding]]:
+    rules = "\n".join(f"{it.id.lower()}: {it.rule}" for it in invariants)
+    schema = schemas.review_reply(it.id.lower() for it in invariants)
+    read = partial(_read_review, invariants)
+    return Assignment("architect", _REVIEW, {"invariants": rules, **material}, schema, read)
+
+
+def learn(request_id: str, material: Material) -> Assignment[c.Knowledge]:
+    read = partial(_read_lessons, request_id)
+    return Assignment("archivist", _LEARN, material, schemas.LessonsReply, read)
+
+
+def _read_exploration(reply: schemas.ExplorationReply) -> c.Explored:
+    if not reply.summary:
+        raise InvalidReply("the summary is empty")
+    files = (c.KeyFile(path=it.path, purpose=it.purpose) for it in reply.key_files[:30] if it.path)
+    return c.Explored(
+        summary=reply.summary, conventions=reply.conventions[:15], key_files=tuple(files)
+    )
+
+
+def read_plan(reply: schemas.PlanReply, first_task: int = 1) -> Plan:
+    """Numbers the tasks and subtasks. Any ids in the reply are ignored."""
+    if not 1 <= len(reply.tasks) <= _MAX_TASKS:
+        raise InvalidReply(f"a plan has from 1 to {_MAX_TASKS} tasks")
+    tasks = tuple(_read_task(f"T{n}", entry) for n, entry in enumerate(reply.tasks, first_task))
+    title = reply.title or tasks[0].title
+    return Plan(title=title, assumptions=reply.assumptions[:12], tasks=tasks)
+
+
+def _read_task(task_id: str, entry: schemas.TaskEntry) -> Task:
+    if not entry.title or not 1 <= len(entry.subtasks) <= _MAX_SUBTASKS:
+        raise InvalidReply(f"each task has a title and from 1 to {_MAX_SUBTASKS} subtasks")
+    subtasks = (_read_subtask(f"{task_id}-S{n}", it) for n, it in enumerate(entry.subtasks, 1))
+    return Task(id=task_id, title=entry.title, subtasks=tuple(subtasks))
+
+
+def _read_subtask(subtask_id: str, entry: schemas.SubtaskEntry) -> Subtask:
+    if not entry.title:
+        raise InvalidReply("each subtask has a title")
+    if entry.kind == "tests" or is_only_tests(entry.title):
+        raise InvalidReply(
+            f'"{entry.title}" only writes tests, which is never a subtask: each change comes with '
+            "its own. If it changes the product, give it a title that says so"
+        )
+    return Subtask(id=subtask_id, title=entry.title, done_when=entry.done_when)
+
+
+def is_only_tests(title: str) -> bool:
+    title = title.strip(" .。")
+    return bool(_ONLY_TESTS.search(title)) and not _ALSO_CODE.search(title)
+
+
+def _read_paths(given: Sequence[str]) -> tuple[str, ...]:
+    if not 1 <= len(given) <= _MAX_PATHS:
+        raise InvalidReply(f"name from 1 to {_MAX_PATHS} paths")
+    paths = {path: plain for path in given if (plain := tidy(path)) and not is_private(plain)}
+    if refused := [path for path in given if path not in paths]:
+        raise InvalidReply(f"these paths are off limits or not relative: {', '.join(refused)}")
+    return tuple(dict.fromkeys(paths.values()))
+
+
+def _read_design(
+    earlier: c.DesignContract | None,
+    is_protected: Callable[[str], bool],
+    reply: schemas.DesignReply,
+) -> tuple[c.DesignBrief, c.DesignContract]:
+    if not reply.approach:
+        raise InvalidReply("the approach is empty")
+    files = _read_paths(reply.files)
+    if refused := ", ".join(filter(is_protected, files)):
+        raise InvalidReply(
+            f"no file that configures or shadows the test runner can be used: {refused}"
+        )
+    if all(map(is_all_tests, files)):
+        raise InvalidReply(
+            "those files are all named like tests, which the Implementer cannot change"
+        )
+    invariants = tuple(
+        c.Invariant(id=f"I{n}", rule=entry.rule, command=printable(entry.command).strip())
+        for n, entry in enumerate((it for it in reply.invariants if it.rule), 1)
+    )
+    if len(invariants) > _MAX_INVARIANTS:
+        raise InvalidReply(f"a design has at most {_MAX_INVARIANTS} invariants")
+    kept = {(it.rule, it.command) for it in invariants}
+    old = earlier.withdrawn + earlier.invariants if earlier else ()
+    brief = c.DesignBrief(approach=reply.approach, decisions=reply.decisions[:12])
+    return brief, c.DesignContract(
+        interfaces=reply.interfaces[:40],
+        files=files,
+        invariants=invariants,
+        withdrawn=tuple(it for it in old if (it.rule, it.command) not in kept),
+    )
+
+
+def _read_tests(reply: schemas.QaReply) -> tuple[tuple[c.Promise, ...], tuple[c.Amendment, ...]]:
+    explained = (it for it in reply.amendments if it.test and it.reason)
+    return (
+        tuple(c.Promise(test=it.test, checks=it.checks) for it in reply.tests if it.test),
+        tuple(c.Amendment(test=it.test, reason=it.reason) for it in explained),
+    )
+
+
+def _read_review(
+    invariants: Sequence[c.Invariant], reply: schemas.ReadOnlyReply
+) -> list[c.Finding]:
+    checks = []
+    for invariant in invariants:
+        entry: schemas.ReviewEntry = getattr(reply, invariant.id.lower())
+        if not isinstance(entry.holds, bool) or not entry.evidence:
+            raise InvalidReply(f"{invariant.id.lower()} needs evidence, and holds as true or false")
+        checks.append(
+            c.Finding(invariant=invariant.id, holds=entry.holds, by="review", detail=entry.evidence)
+        )
+    return checks
+
+
+def _read_lessons(request_id: str, reply: schemas.LessonsReply) -> c.Knowledge:
+    if not reply.model_fields_set:
+        raise InvalidReply("the reply has neither decisions nor pitfalls")
+    decisions, pitfalls = (
+        tuple(c.Lesson(text=text, request=request_id) for text in texts[:_MAX_LESSONS])
+        for texts in (reply.decisions, reply.pitfalls)
+    )
+    return c.Knowledge(decisions=decisions, pitfalls=pitfalls)

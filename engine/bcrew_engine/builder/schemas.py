@@ -1,0 +1,185 @@
+"""The JSON that each role replies with.
+
+Reading is lenient: a value of the wrong type counts as empty, and a single item counts as a list
+of one. A role that is still using its tools leaves its answer blank, in whatever way it likes, so
+the answer is checked only when the role has finished (see `assignments`).
+"""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Annotated, Any, ClassVar, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field, create_model, model_validator
+from pydantic.json_schema import SkipJsonSchema
+
+from bcrew_engine.structured import Schema
+from bcrew_engine.text import one_line
+
+T = TypeVar("T")
+
+_READ_TOOLS = {
+    "list": "the files under path",
+    "read": "path, from line",
+    "search": "for text, literally, under path",
+}
+_WRITE_TOOLS = _READ_TOOLS | {
+    "write": "text as the whole of path",
+    "replace": "old, which occurs once in path, by text",
+    "delete": "path",
+}
+
+
+def _as_text(value: object) -> str:
+    # JSON can carry half of a surrogate pair, which cannot be written to a file.
+    return value.encode(errors="ignore").decode() if isinstance(value, str) else ""
+
+
+def _as_list(value: object) -> list[object]:
+    return list(value) if isinstance(value, list | tuple) else [value] if value else []
+
+
+def _as_line_number(value: object) -> int:
+    try:
+        return max(1, int(float(str(value))))
+    except (ValueError, OverflowError):
+        return 1
+
+
+def _one_line(limit: int) -> AfterValidator:
+    return AfterValidator(partial(one_line, limit=limit))
+
+
+def _one_of(choices: Iterable[str]) -> Any:
+    """Shows the model the choices, but accepts any text so that our own check can explain."""
+    return Field(default="", json_schema_extra={"enum": list(choices)})
+
+
+Verbatim = Annotated[str, BeforeValidator(_as_text)]
+Title = Annotated[Verbatim, _one_line(160)]
+Sentence = Annotated[Verbatim, _one_line(400)]
+Paragraph = Annotated[Verbatim, _one_line(3_000)]
+Items = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
+Sentences = Annotated[
+    Items[Sentence], AfterValidator(lambda lines: tuple(dict.fromkeys(filter(None, lines))))
+]
+
+
+class Entry(Schema):
+    """An object inside a reply. A bare string is taken as the value of the `shorthand` key."""
+
+    shorthand: ClassVar[str] = ""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _from_anything(cls, given: Any, validate: Any) -> Any:
+        return validate(given if isinstance(given, dict) else {cls.shorthand: given})
+
+
+class Action(Entry):
+    tool: Sentence = _one_of(_WRITE_TOOLS)
+    path: Verbatim = ""
+    line: Annotated[int, BeforeValidator(_as_line_number)] = 1
+    old: Verbatim = ""
+    text: Verbatim = ""
+
+
+class ReadAction(Action):
+    tool: Sentence = _one_of(_READ_TOOLS)
+    old: SkipJsonSchema[Verbatim] = ""
+
+
+class ToolReply(Schema):
+    """Base of the replies of a role that may read and write files."""
+
+    tools: ClassVar[Mapping[str, str]] = _WRITE_TOOLS
+    """How the prompt describes each tool, by name."""
+    actions: Items[Action] = ()
+    done: Annotated[bool, BeforeValidator(lambda value: value is True)] = False
+
+
+class ReadOnlyReply(ToolReply):
+    tools = _READ_TOOLS
+    actions: Items[ReadAction] = ()
+
+
+class KeyFileEntry(Entry):
+    path: Sentence = ""
+    purpose: Sentence = ""
+
+
+class ExplorationReply(ReadOnlyReply):
+    summary: Paragraph = ""
+    conventions: Sentences = ()
+    key_files: Items[KeyFileEntry] = ()
+
+
+class SubtaskEntry(Entry):
+    shorthand = "title"
+    title: Title = ""
+    done_when: Sentence = ""
+    kind: Sentence = _one_of(["change", "tests"])
+
+
+class TaskEntry(Entry):
+    title: Title = ""
+    subtasks: Items[SubtaskEntry] = ()
+
+
+class PlanReply(Schema):
+    title: Annotated[Verbatim, _one_line(120)] = ""
+    assumptions: Sentences = ()
+    tasks: Items[TaskEntry] = ()
+
+
+class RepositoryPlanReply(PlanReply, ReadOnlyReply):
+    paths: Sentences = ()
+
+
+class InvariantEntry(Entry):
+    shorthand = "rule"
+    rule: Sentence = ""
+    command: Verbatim = ""
+
+
+class DesignReply(ReadOnlyReply):
+    approach: Paragraph = ""
+    decisions: Sentences = ()
+    interfaces: Sentences = ()
+    files: Sentences = ()
+    invariants: Items[InvariantEntry] = ()
+
+
+class NewTestEntry(Entry):
+    test: Sentence = ""
+    checks: Sentence = ""
+
+
+class ChangedTestEntry(Entry):
+    test: Sentence = ""
+    reason: Sentence = ""
+
+
+class QaReply(ToolReply):
+    tests: Items[NewTestEntry] = ()
+    amendments: Items[ChangedTestEntry] = ()
+
+
+class ImplementationReply(ToolReply):
+    summary: Sentence = ""
+
+
+class ReviewEntry(Entry):
+    evidence: Annotated[Verbatim, _one_line(800)] = ""
+    holds: Annotated[object, Field(json_schema_extra={"type": "boolean"})] = None
+    """Anything but true or false is sent back, rather than guessed at."""
+
+
+def review_reply(keys: Iterable[str]) -> type[ReadOnlyReply]:
+    """A reply with one `ReviewEntry` under each key."""
+    fields: dict[str, Any] = {key: (ReviewEntry, ReviewEntry()) for key in keys}
+    return create_model("ReviewReply", __base__=ReadOnlyReply, **fields)
+
+
+class LessonsReply(Schema):
+    decisions: Sentences = ()
+    pitfalls: Sentences = ()
