@@ -58,7 +58,7 @@ def doubt(speech: Speech) -> str:
 
 
 def spending(debate: Debate) -> str:
-    from bcrew_adapters.llm.prices import cost_usd
+    from bcrew_adapters.llm.pricing import cost_usd
 
     usd = cost_usd(debate.spent.values())
     cost = (

@@ -118,7 +118,16 @@ Cause = Literal[
     "invalid",  # empty, cut off or unreadable
     "overflow",
     "refused",  # any other rejection of the request
+    "filtered",  # a content filter, or the model itself, would not have it
+    "daily_quota",
+    "bad_address",  # what is there is not a model's API
+    "bad_certificate",
+    "not_pulled",  # Ollama has not downloaded the model
+    "no_workspace",  # an Anthropic key that needs a workspace's id
+    "bad_setting",  # a provider's other setting is missing or malformed
+    "no_package",  # a cloud's optional library is not installed
 ]
+_TEMPORARY = ("busy", "unreachable", "timeout", "invalid", "overflow", "refused", "filtered")
 
 
 class Fault(Value):
@@ -130,10 +139,10 @@ class Fault(Value):
     detail: str = ""
     """One short line, usually the provider's own."""
     key_setting: str = ""
-    """The variable that holds this provider's key."""
+    """The variable to check: for most causes, the one that holds this provider's key."""
     waited_s: float = 0
 
     @property
     def lasting(self) -> bool:
         """Whether every call to this model will fail until a human changes something."""
-        return self.cause in {"no_key", "bad_key", "no_credit", "unknown_model", "cannot_load"}
+        return self.cause not in _TEMPORARY

@@ -1,5 +1,6 @@
 """The providers, their default models, and how a model is named."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -26,6 +27,11 @@ class Provider:
     context_tokens: int = 8_000
     timeout_s: float = 30
     parallel: bool = True
+    compact: bool = False
+    """Whether its models are usually small."""
+
+    def makes(self, model: str) -> bool:
+        return bool(self.family) and model.startswith(f"{self.family}-")
 
 
 PROVIDERS: Mapping[str, Provider] = {
@@ -70,8 +76,9 @@ PROVIDERS: Mapping[str, Provider] = {
         # It loads the model on the first call, and answers one call at a time.
         timeout_s=120,
         parallel=False,
+        compact=True,
     ),
-    "local": Provider(api="local", model="auto"),
+    "local": Provider(api="local", model="auto", compact=True),
 }
 
 
@@ -90,6 +97,8 @@ class Access:
 
     api_key: str | None = field(default=None, repr=False)
     base_url: str | None = None
+    extras: Mapping[str, str] = field(default_factory=dict, repr=False, kw_only=True)
+    """The provider's other settings, by their variables' names."""
 
 
 def parse_model(text: str) -> ModelRef:
@@ -107,6 +116,18 @@ def split_model(text: str) -> tuple[str, str]:
     """Only the first colon splits: `ollama:gemma4:12b` has one in the model's name."""
     provider, _, model = text.partition(":")
     return provider.strip().lower(), model.strip()
+
+
+def plain_name(model: str) -> str:
+    """The maker's own name for a model that a router or a cloud has renamed.
+
+    `anthropic/claude-sonnet-5.5` and `us.anthropic.claude-sonnet-5-5-v1:0` are `claude-sonnet-5-5`.
+    """
+    families = "|".join(it.family for it in PROVIDERS.values() if it.family)
+    found = re.search(rf"(?:^|[/.])((?:{families})-[^/:@]+?)(?:(?:-v\d+)?[:@][^/]*)?$", model)
+    if not found:
+        return model
+    return found[1].replace(".", "-") if PROVIDERS["anthropic"].makes(found[1]) else found[1]
 
 
 def _guess(typed: str, model: str) -> str | None:

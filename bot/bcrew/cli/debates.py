@@ -14,7 +14,7 @@ from bcrew.presenter import fault_text
 from bcrew.repl.sitting import USER, Deleted, Sitting
 from bcrew.settings import Settings, read_settings
 from bcrew.wiring import Services, load_roster, open_services, platforms, store_name
-from bcrew_adapters.llm.prices import load_prices
+from bcrew_adapters.llm.pricing import load_prices
 from bcrew_adapters.workspace.layout import Layout
 from bcrew_engine.debate.events import ContinueRequested, now
 from bcrew_engine.debate.loading import load

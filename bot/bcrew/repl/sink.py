@@ -9,7 +9,7 @@ from bcrew.export.exporting import decision_json
 from bcrew.export.findings import why_none
 from bcrew.i18n import tr
 from bcrew.presenter import Presenter, caption, doubt, scores, speech_text
-from bcrew_adapters.llm.prices import load_prices
+from bcrew_adapters.llm.pricing import load_prices
 from bcrew_adapters.terminal.keyboard import Keyboard
 from bcrew_adapters.terminal.screen import Screen
 from bcrew_engine.answer.record import Gap

@@ -5,7 +5,7 @@ import genai_prices
 import pytest
 
 from bcrew_adapters.llm.catalog import PROVIDERS
-from bcrew_adapters.llm.prices import cost_usd
+from bcrew_adapters.llm.pricing import cost_usd
 from bcrew_engine.types import Usage
 
 DEFAULTS = [
@@ -49,7 +49,7 @@ def test_a_server_that_reports_more_cached_tokens_than_it_was_sent_earns_no_refu
 def test_models_on_this_machine_are_free_and_load_no_price_table():
     program = """
 import sys
-from bcrew_adapters.llm.prices import Usage, cost_usd
+from bcrew_adapters.llm.pricing import Usage, cost_usd
 usages = [Usage(model=it, input_tokens=9, output_tokens=9) for it in ("local:a/b", "ollama:c:7b")]
 print(cost_usd(usages), cost_usd([]), "genai_prices" in sys.modules)
 """

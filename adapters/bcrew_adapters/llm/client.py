@@ -1,0 +1,174 @@
+"""What the clients of both SDKs share: the HTTP transport, and reading a response.
+
+The SDK builds, signs and sends each request. Its response is read with the event reader of the
+SDKs' HTTP library, because their own streams hide `[DONE]`, fail on some servers' keep-alives, and
+spend most of their time building objects that we do not need.
+"""
+
+import asyncio
+import json
+import os
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Mapping
+from contextlib import aclosing, suppress
+from typing import Any, TypeVar
+
+import aiohttp
+import httpx2
+
+from bcrew_adapters.llm.capabilities import Attempt
+from bcrew_adapters.llm.errors import RequestError, connection_error, server_error
+from bcrew_adapters.llm.remote import Delta, Reply
+from bcrew_adapters.llm.servers import Server, parse_headers
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+_MAX_BODY_BYTES = 2**22
+_DRAIN_S = 0.1
+_BATCH_ABOVE_CALLS = 24
+"""More calls at once than one debate makes."""
+_BATCH_S_PER_CALL = 0.004
+_LONGEST_BATCH_S = 0.3
+_PUBLIC_HEADERS = {"host", "content-type", "content-length"}
+NETWORK_ERRORS = (httpx2.HTTPError, httpx2.InvalidURL, aiohttp.ClientError, OSError)
+
+
+class Client(ABC):
+    _calls = 0
+
+    @abstractmethod
+    async def post(self, attempt: Attempt) -> httpx2.Response:
+        """Return a successful response with its body unread, or raise `RequestError`."""
+
+    @abstractmethod
+    def read_event(self, event: Json) -> Delta:
+        """Read one event of a stream, or the whole reply of a server that did not stream."""
+
+    @abstractmethod
+    async def aclose(self) -> None: ...
+
+    async def send(self, attempt: Attempt, reply: Reply) -> None:
+        """Add to `reply` what arrives. Raises only `RequestError`, and has no time limit."""
+        self._calls += 1
+        try:
+            async with aclosing(await self.post(attempt)) as response:
+                await self._read(response, reply)
+        except (
+            httpx2.SSEError,
+            ValueError,
+            RecursionError,
+            LookupError,
+            TypeError,
+            AttributeError,
+        ):
+            raise RequestError("invalid", "the reply could not be read") from None
+        except NETWORK_ERRORS as error:
+            raise connection_error(error) from None
+        finally:
+            self._calls -= 1
+
+    async def _read(self, response: httpx2.Response, reply: Reply) -> None:
+        body = _Body(response, self, reply)
+        # Servers mislabel their streams, so the content decides what this is, not its type.
+        labelled = httpx2.Response(
+            200,
+            headers={"Content-Type": "text/event-stream"},
+            stream=body,
+            request=response.request,
+        )
+        events = aiter(httpx2.EventSource(labelled, _MAX_BODY_BYTES))
+        async for event in events:
+            data = event.data.strip()
+            if data.startswith("[DONE]"):
+                reply.add(Delta(finish="stop"))
+                # A connection is kept for the next call only if its response was read to the end.
+                with suppress(TimeoutError, *NETWORK_ERRORS):
+                    async with asyncio.timeout(_DRAIN_S):
+                        async for _ in events:
+                            pass
+                return
+            if event.event == "error":
+                raise server_error(_json_or_text(data), None, {})
+            if data and event.event != "ping":
+                fields = json.loads(data)
+                if fields.get("error"):
+                    raise server_error(fields, None, {})
+                reply.add(self.read_event(fields))
+        if not reply.begun and body.head.strip():
+            self._read_unstreamed(body.head.decode(errors="replace"), response, reply)
+
+    def _read_unstreamed(self, text: str, response: httpx2.Response, reply: Reply) -> None:
+        fields = _json_or_text(text)
+        if isinstance(fields, dict) and (fields.get("choices") or "content" in fields):
+            reply.add(self.read_event(fields))
+            reply.add(Delta(finish="stop"))
+        elif not text.lstrip().startswith((":", "data:", "event:")):
+            raise server_error(fields, response.status_code, response.headers)
+
+    @property
+    def batch_s(self) -> float:
+        """How long to let tokens collect, since waking for each would use up a busy process."""
+        crowded = self._calls > _BATCH_ABOVE_CALLS
+        return min(self._calls * _BATCH_S_PER_CALL, _LONGEST_BATCH_S) if crowded else 0
+
+
+class _Body(httpx2.AsyncByteStream):
+    """A response's bytes. Those before the first event are kept, in case it is not a stream."""
+
+    def __init__(self, response: httpx2.Response, client: Client, reply: Reply) -> None:
+        self.head = bytearray()
+        self._response = response
+        self._client = client
+        self._reply = reply
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        async for chunk in self._response.aiter_bytes():
+            if not self._reply.begun and len(self.head) < _MAX_BODY_BYTES:
+                self.head += chunk
+            yield chunk
+            if (seconds := self._client.batch_s) and not self._reply.finished:
+                await asyncio.sleep(seconds)
+
+
+def http_client(sdk_class: type[httpx2.AsyncClient], server: Server) -> httpx2.AsyncClient:
+    """An SDK's aiohttp client. A redirect to another origin is followed without our headers."""
+    own = httpx2.URL(server.base_url)
+    trusted = (own.origin, own.copy_with(scheme="https").origin)
+
+    async def keep_headers_private(request: httpx2.Request) -> None:
+        if request.url.origin not in trusted:
+            for name in set(request.headers) - _PUBLIC_HEADERS:
+                del request.headers[name]
+
+    try:
+        certificates = httpx2.create_ssl_context(trust_env=own.scheme == "https")
+    except OSError:
+        raise RequestError("bad_certificate", "SSL_CERT_FILE could not be read") from None
+    try:
+        return sdk_class(
+            verify=certificates,
+            trust_env=server.use_proxy,
+            # aiohttp reads 0 as no limit, and None as 100.
+            limits=httpx2.Limits(max_connections=0, keepalive_expiry=15),
+            event_hooks={"request": [keep_headers_private]},
+        )
+    except (ValueError, httpx2.InvalidURL):
+        raise RequestError("unreachable", "a *_PROXY variable is not an http(s) address") from None
+
+
+def omitting_inherited(variable: str, omit: T, headers: Mapping[str, str]) -> dict[str, str | T]:
+    """`headers`, plus an `omit` for each one that the SDK would take from the environment.
+
+    An SDK sends those to any address. Our settings decide which server should have them.
+    """
+    ours = {name.lower(): value for name, value in headers.items()}
+    inherited = parse_headers(os.environ.get(variable, ""))
+    return {name: ours.get(name.lower(), omit) for name in (*inherited, *headers)}
+
+
+def _json_or_text(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
