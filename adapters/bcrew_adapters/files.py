@@ -1,4 +1,4 @@
-"""Atomic writes: a reader, or a crash, finds either the old file or the whole new one."""
+"""Bounded reads, and atomic writes: a reader finds either the old file or the whole new one."""
 
 import os
 import shutil
@@ -6,6 +6,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
+
+from bcrew_engine.errors import BadInput
+
+
+def read_start(path: Path, size: int) -> bytes:
+    """No more than `size` bytes, since a path may be a pipe that never ends."""
+    try:
+        with path.open("rb") as file:
+            return file.read(size)
+    except OSError as error:
+        raise BadInput("input.unreadable", file=path, detail=error.strerror) from None
 
 
 def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:

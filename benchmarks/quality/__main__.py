@@ -4,15 +4,14 @@ import asyncio
 import os
 import sys
 from argparse import ArgumentParser, Namespace
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bcrew.i18n import error_text
 from bcrew.presenter import Presenter
-from bcrew.settings import Settings, read_settings
-from bcrew.sources import Sources
+from bcrew.settings import Settings, Sources, read_settings
 from bcrew.wiring import load_roster, open_services
 from bcrew_engine.errors import BcrewError, ModelError
 from benchmarks.quality.report import Tally, table
@@ -68,7 +67,8 @@ def _options() -> Namespace:
 def _settings(options: Namespace, home: Path) -> Settings:
     """The user's model and keys, but neither their sessions nor their agents."""
     flags = {"BCREW_MODEL": options.model, "BCREW_MAX_TURNS": options.turns}
-    return replace(read_settings(Sources(flags, os.environ)), home=home, redis_url=None)
+    settings = read_settings(Sources(flags, os.environ))
+    return settings.model_copy(update={"home": home, "redis_url": None})
 
 
 async def _run(settings: Settings, options: Namespace, results: Results) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from bcrew_adapters.files import read_start
 from bcrew_engine.errors import BadInput
 from bcrew_engine.text import decode, one_line, printable
 from bcrew_engine.types import Document
@@ -42,15 +43,6 @@ def check_size(name: str, size: int) -> None:
 def check_count(count: int) -> None:
     if count > MAX_FILES:
         raise BadInput("input.many_files", limit=MAX_FILES)
-
-
-def read_start(path: Path, size: int) -> bytes:
-    """No more than `size` bytes, since a path may be a pipe that never ends."""
-    try:
-        with path.open("rb") as file:
-            return file.read(size)
-    except OSError as error:
-        raise BadInput("input.unreadable", file=path, detail=error.strerror) from None
 
 
 def _text(name: str, data: bytes) -> str:

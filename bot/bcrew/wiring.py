@@ -2,11 +2,10 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 
-from bcrew.settings import Settings, read_discord, read_slack
-from bcrew.sources import Sources
+from bcrew.settings import Settings, Sources, read_platform
 from bcrew_adapters.chat.surface import Place, Platform
 from bcrew_adapters.llm.pool import ModelPool
 from bcrew_adapters.search import search
@@ -110,12 +109,12 @@ def store_name(settings: Settings) -> str:
 def platforms(sources: Sources) -> dict[str, Platform]:
     """Those that have a token, by the name that their threads carry."""
     found: dict[str, Platform] = {}
-    if slack := read_slack(sources):
+    if slack := read_platform(sources, "slack"):
         from bcrew_adapters.slack import connection as slack_connection
 
-        found["slack"] = partial(slack_connection.connect, **asdict(slack))
-    if discord := read_discord(sources):
+        found["slack"] = partial(slack_connection.connect, **slack)
+    if discord := read_platform(sources, "discord"):
         from bcrew_adapters.discord import connection as discord_connection
 
-        found["discord"] = partial(discord_connection.connect, **asdict(discord))
+        found["discord"] = partial(discord_connection.connect, **discord)
     return found

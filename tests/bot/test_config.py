@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from bcrew.cli import main
-from bcrew.config.json_file import change_config
-from bcrew.config.table import SETTINGS
+from bcrew.settings import SETTINGS
+from bcrew.settings.files import change_config
 
 KEY = "sk-secret-0123456789abcdef0123456789"
 

@@ -2,11 +2,9 @@ import asyncio
 
 import pytest
 
-from bcrew.doctor import check_models
-from bcrew.doctor.checks import contained
+from bcrew.doctor import check_models, run_check
 from bcrew.i18n import tr
-from bcrew.settings import read_settings
-from bcrew.sources import Sources
+from bcrew.settings import Sources, read_settings
 from bcrew_agents.parsing import parse_agent
 from standins.bcrew import KEY, lively, model_env
 from standins.models import ModelServer, Raw, Refusal, Reply
@@ -82,7 +80,7 @@ async def test_a_check_that_hangs_or_crashes_becomes_a_failure():
     async def crash():
         raise KeyError(KEY)
 
-    [slow] = worded(await contained("Slack", asyncio.Event().wait(), 0.01))
-    [broken] = worded(await contained("Slack", crash()))
+    [slow] = worded(await run_check("Slack", asyncio.Event().wait(), 0.01))
+    [broken] = worded(await run_check("Slack", crash()))
     assert slow.startswith("failure: Slack: no answer in 0.01 s.")
     assert broken.startswith("failure: Slack: the check itself failed (KeyError).")

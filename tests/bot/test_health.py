@@ -6,8 +6,7 @@ import pytest
 from bcrew.i18n import error_text
 from bcrew.server import health
 from bcrew.server.app import serve
-from bcrew.settings import read_settings
-from bcrew.sources import Sources
+from bcrew.settings import Sources, read_settings
 from bcrew.wiring import open_services
 from bcrew_engine.errors import BcrewError, Unavailable
 

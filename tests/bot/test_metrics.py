@@ -2,8 +2,7 @@ import pytest
 from prometheus_client import generate_latest
 
 from bcrew.server.metrics import Metrics
-from bcrew.settings import read_settings
-from bcrew.sources import Sources
+from bcrew.settings import Sources, read_settings
 from bcrew.wiring import open_services
 from bcrew_engine.debate import events as e
 from bcrew_engine.errors import Fenced, ModelError

@@ -8,8 +8,7 @@ from bcrew.commands import Command, Say, parse
 from bcrew.opening import Request
 from bcrew.presenter import Presenter
 from bcrew.router import Router, Said
-from bcrew.settings import read_settings
-from bcrew.sources import Sources
+from bcrew.settings import Sources, read_settings
 from bcrew.wiring import Services
 from bcrew_engine.debate.events import EndRequested
 from bcrew_engine.errors import BadInput

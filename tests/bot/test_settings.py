@@ -4,8 +4,7 @@ from pathlib import Path
 import pytest
 
 from bcrew.i18n import error_text
-from bcrew.settings import read_discord, read_settings, read_slack
-from bcrew.sources import Sources
+from bcrew.settings import Sources, read_platform, read_settings
 from bcrew_adapters.llm.catalog import Access
 from bcrew_engine.errors import BadInput
 
@@ -90,7 +89,7 @@ def test_nor_does_one_in_a_home_folder_that_dotenv_names(sources, home):
 def test_nor_does_a_chat_address_get_a_token(sources):
     dotenv = f"SLACK_API_URL={URL}\nDISCORD_GATEWAY_URL=ws://127.0.0.1:1"
     found = sources(dotenv=dotenv, SLACK_BOT_TOKEN="b", SLACK_APP_TOKEN="a", DISCORD_BOT_TOKEN="d")
-    assert (read_slack(found), read_discord(found)) == (None, None)
+    assert (read_platform(found, "slack"), read_platform(found, "discord")) == (None, None)
 
 
 def test_redis_from_dotenv_counts_only_when_serving_or_named(sources):

@@ -5,10 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from bcrew.config.table import SETTINGS
 from bcrew.i18n import error_text
-from bcrew.settings import read_settings
-from bcrew.sources import Sources
+from bcrew.settings import SETTINGS, Sources, read_settings
 from bcrew_engine.errors import BadInput
 
 CLEAN = {

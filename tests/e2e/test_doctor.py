@@ -7,9 +7,8 @@ from pathlib import Path
 import pytest
 from redis import Redis
 
-from bcrew.doctor.examination import examine
-from bcrew.doctor.home import check_home
-from bcrew.doctor.survey import Survey
+from bcrew.doctor import check_home, diagnose
+from bcrew.settings import Sources
 from bcrew_adapters.llm.catalog import PROVIDERS
 from bcrew_adapters.store.doctor import check_redis, is_exposed
 from standins.bcrew import KEY, run
@@ -91,7 +90,9 @@ async def test_a_wrong_setting_is_one_failure_and_what_rests_on_it_is_not_tried(
 async def test_a_key_goes_nowhere_while_its_address_is_wrong(models, monkeypatch):
     official = replace(PROVIDERS["openai"], base_url=models.openai_url)
     monkeypatch.setitem(PROVIDERS, "openai", official)
-    report = await examine(Survey(os.environ | {"OPENAI_BASE_URL": "127.0.0.1/v1"}, None))
+    report = await diagnose(
+        Sources({}, os.environ | {"OPENAI_BASE_URL": "127.0.0.1/v1"}, allow_broken_config=True)
+    )
     assert [finding.code for finding in report["Settings"]] == ["settings.bad_url"]
     assert {finding.code for finding in report["Models"]} == {"doctor.not_checked"}
     assert models.requests == []
@@ -116,9 +117,9 @@ async def test_a_home_that_may_not_be_entered_is_named(monkeypatch, home):
 
     # Tests may run as root, to whom no folder is shut.
     monkeypatch.setattr(Path, "is_file", is_file)
-    report = await examine(Survey(os.environ, None))
+    report = await diagnose(Sources({}, os.environ, allow_broken_config=True))
     [finding] = report["Settings"]
-    assert (finding.verdict, finding.facts["file"]) == ("failure", str(home / "config.json"))
+    assert (finding.verdict, finding.facts["file"]) == ("failure", home / "config.json")
     assert "Store" in report
 
 

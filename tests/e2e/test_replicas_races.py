@@ -10,8 +10,7 @@ import pytest
 from bcrew.server import desk
 from bcrew.server.app import serve
 from bcrew.server.shifts import Shifts
-from bcrew.settings import read_settings
-from bcrew.sources import Sources
+from bcrew.settings import Sources, read_settings
 from bcrew.wiring import open_services, platforms
 from bcrew_adapters.chat.rota import Outcome
 from bcrew_engine.debate.events import EndRequested

@@ -83,7 +83,8 @@ class Project:
         small = any(name.lower().split(":")[0] in _SMALL_PROVIDERS for name in names)
         usual = _SMALL_CONTEXT_TOKENS if small else _CONTEXT_TOKENS
         # A build stores no debate, so it need not wait for Redis.
-        return replace(settings, context_tokens=settings.context_tokens or usual, redis_url=None)
+        changes = {"context_tokens": settings.context_tokens or usual, "redis_url": None}
+        return settings.model_copy(update=changes)
 
 
 class Building:

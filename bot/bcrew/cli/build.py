@@ -70,7 +70,7 @@ def learn(project: Project) -> None:
 
 
 def project_here(invocation: Invocation, model: str | None, *, yes: bool = False) -> Project:
-    sources = without_dotenv(invocation).sources(serving=False, as_served=False, BCREW_MODEL=model)
+    sources = without_dotenv(invocation).sources({"BCREW_MODEL": model})
     settings = read_settings(sources)
     invocation.warn(sources)
     return Project(

@@ -5,12 +5,20 @@ from difflib import get_close_matches
 
 from bcrew.cli.asking import ask
 from bcrew.cli.invocation import Invocation
-from bcrew.config.entries import Entry, mask_strays
-from bcrew.config.json_file import change_config, holds
-from bcrew.config.table import BID_MODEL, MODEL, PROVIDER, SETTINGS, Setting, find, fold, nearest
-from bcrew.config.values import parse, shown
 from bcrew.i18n import tr
-from bcrew.sources import Sources
+from bcrew.settings import Sources
+from bcrew.settings.entries import Entry, display, mask_keys
+from bcrew.settings.files import change_config, config_has
+from bcrew.settings.model import (
+    BID_MODEL,
+    MODEL,
+    PROVIDER,
+    SETTINGS,
+    Setting,
+    closest_setting,
+    find_setting,
+    normalize,
+)
 from bcrew_adapters.llm.catalog import PROVIDERS, ModelRef, split_model
 from bcrew_engine.errors import BadInput
 from bcrew_engine.text import one_line
@@ -23,7 +31,7 @@ def set_value(run: Invocation, name: str, text: str | None) -> None:
         text = f"{rest} {text or ''}"
     setting = _setting(name)
     if text is None:
-        text = ask(tr("config.ask_value", name=setting.key), hidden=setting.is_secret)
+        text = ask(tr("config.ask_value", name=setting.key), hidden=setting.secret)
         if not text:
             raise BadInput("config.no_value", name=setting.key)
     # In an ASCII locale, UTF-8 arguments arrive as escaped bytes.
@@ -36,16 +44,16 @@ def set_value(run: Invocation, name: str, text: str | None) -> None:
 def _set(
     run: Invocation, sources: Sources, setting: Setting, text: str, *, whole_model: bool
 ) -> None:
-    if setting.is_secret:
+    if setting.secret:
         run.diagnostics.hide([text])
     entry = Entry(text, setting.key, "command_line", in_config=not whole_model)
-    value = parse(sources, setting.name, entry)
+    value = sources.parse(setting.name, entry)
     changes: dict[str, object] = {setting.name: value}
     if isinstance(value, ModelRef):
         _refuse_misspelt_provider(value)
         changes = model_changes(text) if whole_model else {setting.name: text}
     save(run, sources, changes)
-    facts = {"name": setting.key, "value": shown(setting, value), "file": sources.config_file}
+    facts = {"name": setting.key, "value": display(setting, value), "file": sources.config_file}
     print(run.diagnostics.safe(tr("config.saved", **facts)))
 
 
@@ -63,8 +71,8 @@ def _refuse_misspelt_provider(ref: ModelRef) -> None:
 def unset(run: Invocation, name: str) -> None:
     sources = run.sources()
     file = sources.config_file
-    setting = find(name)
-    if holds(file, name) and not (setting and fold(setting.key) == fold(name)):
+    setting = find_setting(name)
+    if config_has(file, name) and not (setting and normalize(setting.key) == normalize(name)):
         keys = [name]  # Such as a misspelt one, which a warning has named.
     elif _means_whole_model(name):
         keys = [SETTINGS[MODEL].key, PROVIDER]
@@ -93,7 +101,7 @@ def save(run: Invocation, sources: Sources, changes: Mapping[str, object]) -> No
     if PROVIDER in changes and changes[PROVIDER] != sources.text(PROVIDER):
         for name in (MODEL, BID_MODEL):
             if name not in changes and (entry := saved.entry(name)) and entry.in_config:
-                value = one_line(mask_strays(entry.text), 60)
+                value = one_line(mask_keys(entry.text), 60)
                 facts = {"name": SETTINGS[name].key, "value": value, "provider": changes[PROVIDER]}
                 saved.warn("config.left_over", **facts)
     run.warn(saved)
@@ -101,16 +109,18 @@ def save(run: Invocation, sources: Sources, changes: Mapping[str, object]) -> No
 
 def _means_whole_model(name: str) -> bool:
     """The variable stands for `defaultProvider` and `defaultModel` together."""
-    return find(name) is SETTINGS[MODEL] and fold(name) != fold(SETTINGS[MODEL].key)
+    return find_setting(name) is SETTINGS[MODEL] and normalize(name) != normalize(
+        SETTINGS[MODEL].key
+    )
 
 
 def _setting(name: str) -> Setting:
-    setting = find(name)
+    setting = find_setting(name)
     if setting and not setting.key:
         raise BadInput("config.no_key", name=setting.variable)
     if setting:
         return setting
-    if meant := nearest(name, 0.65):
-        raise BadInput("config.misspelt", name=one_line(mask_strays(name), 40), meant=meant.label)
+    if meant := closest_setting(name, 0.65):
+        raise BadInput("config.misspelt", name=one_line(mask_keys(name), 40), meant=meant.label)
     # What was typed is left out, as it may be the secret with its name forgotten.
     raise BadInput("config.unknown")

@@ -1,19 +1,15 @@
 """The work of `bcrew config init`. Nothing is written until every answer is in and checked."""
 
 import asyncio
-from contextlib import suppress
 
 from bcrew.cli.asking import ask, at_terminal
 from bcrew.cli.config import model_changes, save
 from bcrew.cli.invocation import Invocation
-from bcrew.config.entries import Entry, mask_address, mask_strays
-from bcrew.config.table import MODEL, PROVIDER, SETTINGS
-from bcrew.config.values import chosen_model, parse
-from bcrew.doctor import check_models
-from bcrew.doctor.checks import failure
+from bcrew.doctor import check_models, failure
 from bcrew.i18n import error_text, tr
-from bcrew.settings import read_settings
-from bcrew.sources import Sources
+from bcrew.settings import Sources, read_settings
+from bcrew.settings.entries import Entry, mask_keys, mask_url
+from bcrew.settings.model import MODEL, PROVIDER, SETTINGS
 from bcrew_adapters.findings import Finding
 from bcrew_adapters.llm.catalog import PROVIDERS, ModelRef, parse_model, split_model
 from bcrew_engine.errors import BadInput
@@ -27,9 +23,7 @@ def init(run: Invocation, named: str | None, *, check: bool) -> int:
         if not check or interview.passes(model) or (choice := _after_failure()) == "s":
             save(run, interview.sources, interview.changes)
             file = interview.sources.config_file
-            print(
-                run.diagnostics.safe(tr("config.ready", file=file, model=mask_strays(str(model))))
-            )
+            print(run.diagnostics.safe(tr("config.ready", file=file, model=mask_keys(str(model)))))
             return 0
         if choice != "t":
             run.warn(interview.sources)
@@ -61,10 +55,11 @@ class _Interview:
         self._typed: dict[str, Entry] = {}
         self._model: ModelRef | None = None
         if named:
-            self._model = parse(sources, MODEL, Entry(named, "--model", "command_line"))
+            self._model = sources.parse(MODEL, Entry(named, "--model", "command_line"))
         else:
-            with suppress(BadInput):  # The answers will replace what is wrong.
-                self._model = chosen_model(sources)
+            settings, problems = sources.load()
+            if not settings.model_is_fallback and MODEL not in problems:
+                self._model = settings.model
 
     def hold(self) -> ModelRef | None:
         """The model that was chosen; None if nobody answers and there is nothing to keep."""
@@ -76,7 +71,7 @@ class _Interview:
             self._ask_key(provider, spec.key_setting)
         elif spec.url_setting:
             address = self._address(spec.url_setting, for_new_key=False)
-            default = mask_address(address.text if address else spec.base_url)
+            default = mask_url(address.text if address else spec.base_url)
             self._ask(spec.url_setting, tr("config.ask_address"), default)
         self._model = model = self._ask_model(provider)
         ours = {spec.key_setting, spec.url_setting}
@@ -99,9 +94,9 @@ class _Interview:
             "BCREW_TIMEOUT_S": self.sources.entry("BCREW_TIMEOUT_S"),
         }
         trial = self.sources.only({name: entry for name, entry in entries.items() if entry})
-        where = mask_address(address.text if address else spec.base_url)
+        where = mask_url(address.text if address else spec.base_url)
         say = self._run.diagnostics.say
-        say(tr("config.checking", model=mask_strays(str(model)), address=where), "dim")
+        say(tr("config.checking", model=mask_keys(str(model)), address=where), "dim")
         findings = _check(trial)
         for finding in findings:
             say(tr(finding.code, **finding.facts), _STYLES[finding.verdict])
@@ -124,7 +119,7 @@ class _Interview:
     def _ask_model(self, provider: str) -> ModelRef:
         same = self._model and self._model.provider == provider
         current = self._model if self._model and same else parse_model(provider)
-        answer = None if self._named else ask(tr("config.ask_model"), mask_strays(current.model))
+        answer = None if self._named else ask(tr("config.ask_model"), mask_keys(current.model))
         if not answer:
             return current
         return parse_model(answer if split_model(answer)[0] == provider else f"{provider}:{answer}")
@@ -132,12 +127,12 @@ class _Interview:
     def _ask(self, name: str, question: str, default: str = "") -> str | None:
         """Asks again after a bad answer, if a person is there to give another."""
         setting = SETTINGS[name]
-        while answer := ask(question, default, hidden=setting.is_secret):
-            if setting.is_secret:
+        while answer := ask(question, default, hidden=setting.secret):
+            if setting.secret:
                 self._run.diagnostics.hide([answer])
             entry = Entry(answer, setting.key, "answer")
             try:
-                value: str = parse(self.sources, name, entry)
+                value: str = self.sources.parse(name, entry)
             except BadInput as error:
                 if not at_terminal():
                     raise
@@ -153,5 +148,5 @@ class _Interview:
     def _address(self, name: str, *, for_new_key: bool) -> Entry | None:
         """A key typed here never goes to an address from what may be another project's `.env`."""
         if for_new_key:
-            return next((it for it in self.sources.entries(name) if not it.foreign), None)
+            return next((it for it in self.sources.entries(name) if not it.untrusted), None)
         return self._current(name)

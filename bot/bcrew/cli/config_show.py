@@ -1,26 +1,44 @@
 """The work of `bcrew config show`."""
 
 import os
-from contextlib import suppress
+from collections.abc import Collection
 
 from rich.text import Text
 
 from bcrew.cli.invocation import Invocation
 from bcrew.cli.printing import print_json, print_table
-from bcrew.config.table import BID_MODEL, MODEL, PROVIDER, SETTINGS, Setting
-from bcrew.config.values import chosen_model, read, shown
 from bcrew.i18n import error_text, tr
-from bcrew.sources import Sources
+from bcrew.settings import Settings, Sources
+from bcrew.settings.entries import Entry, display
+from bcrew.settings.model import BID_MODEL, MODEL, PROVIDER, SETTINGS, Setting
 from bcrew.wiring import DEFAULT_PACE_WPM
-from bcrew_adapters.llm.catalog import PROVIDERS, parse_model
-from bcrew_engine.errors import BadInput
+from bcrew_adapters.llm.catalog import PROVIDERS
 from bcrew_engine.text import one_line
 
 
 def show(run: Invocation, *, as_json: bool) -> int:
-    sources = run.sources(as_served=True)
-    implied = _implied(sources)
-    rows = [_row(run, sources, setting, implied) for setting in SETTINGS.values()]
+    sources = run.sources(as_server=True)
+    settings, problems = sources.load()
+    defaults = _computed_defaults(settings, problems)
+    rows = []
+    for name, setting in SETTINGS.items():
+        entry, value = sources.entry(name), settings.value_of(name)
+        if name in problems:
+            text = tr("config.unusable")
+        elif entry and value is not None:
+            text = run.diagnostics.safe(display(setting, value))
+        else:
+            value = defaults.get(name, value)
+            text = display(setting, value) if value or value == 0 else tr(setting.if_unset)
+        rows.append(
+            {
+                "name": setting.label,
+                "variable": setting.variable or None,
+                "value": one_line(text, 300),
+                "from": one_line(_source_text(run, setting, entry), 300),
+                "problem": error_text(problems[name]) if name in problems else None,
+            }
+        )
     if as_json:
         print_json(rows)
     else:
@@ -29,77 +47,42 @@ def show(run: Invocation, *, as_json: bool) -> int:
     if _is_exposed(sources):
         sources.warn("config.exposed", file=sources.config_file)
     run.warn(sources)
-    problems = dict.fromkeys(row["problem"] for row in rows if row["problem"])
-    for problem in problems:
+    for problem in dict.fromkeys(map(error_text, problems.values())):
         run.diagnostics.say(problem, "red")
     return 2 if problems else 0
 
 
-def _row(
-    run: Invocation, sources: Sources, setting: Setting, implied: dict[str, object]
-) -> dict[str, str | None]:
-    entry, problem = sources.entry(setting.name), None
-    try:
-        value = read(sources, setting.name)
-        if not entry and setting.name in implied:
-            text = str(implied[setting.name])
-        else:
-            text = tr("config.unset") if value is None else shown(setting, value)
-    except BadInput as error:
-        text, problem = tr("config.unusable"), error_text(error)
-    place = tr("config.default")
-    if entry:
-        renamed = not entry.in_config and entry.spelling != setting.label
-        place = "config.json" if entry.in_config else str(entry) if renamed else entry.where
-        if setting.name == "REDIS_URL" and entry.foreign and not run.env_file:
-            place = tr("config.serving_only", place=place)
-    return {
-        "name": setting.label,
-        "variable": setting.variable or None,
-        "value": one_line(run.diagnostics.safe(text) if entry else text, 300),
-        "from": one_line(place, 300),
-        "problem": problem,
-    }
+def _source_text(run: Invocation, setting: Setting, entry: Entry | None) -> str:
+    if not entry:
+        return tr("config.default")
+    if entry.in_config:
+        return "config.json"
+    place = entry.where if entry.spelling == setting.label else str(entry)
+    if setting.name == "REDIS_URL" and entry.untrusted and not run.env_file:
+        return tr("config.serving_only", place=place)
+    return place
 
 
-def _implied(sources: Sources) -> dict[str, object]:
-    """What is in effect where the table has no default to show."""
-    implied: dict[str, object] = {
-        "BCREW_HOME": sources.home,
-        "BCREW_PACE": DEFAULT_PACE_WPM,
-        "BCREW_LANGUAGE": tr("config.by_topic"),
-        "BCREW_ALLOWED_CHANNELS": tr("config.every_channel"),
-        "BCREW_RETENTION_DAYS": tr("config.forever"),
-        "BCREW_HEALTH_PORT": tr("config.off"),
-        "REDIS_URL": tr("config.sqlite"),
-    }
-    for name in ("SLACK_API_URL", "DISCORD_API_URL", "DISCORD_GATEWAY_URL"):
-        implied[name] = tr("config.platform")
-    for name in ("BCREW_CONTEXT_TOKENS", "BCREW_TIMEOUT_S"):
-        implied[name] = tr("config.by_model")
-    implied |= {provider.url_setting: provider.base_url for provider in PROVIDERS.values()}
-    with suppress(BadInput):  # The row that is at fault says so.
-        implied |= _implied_by_model(sources)
-    return implied
-
-
-def _implied_by_model(sources: Sources) -> dict[str, object]:
-    model = chosen_model(sources) or parse_model("local")
-    provider, speaker = PROVIDERS[model.provider], shown(SETTINGS[MODEL], model)
-    implied: dict[str, object] = {PROVIDER: model.provider, MODEL: speaker, BID_MODEL: speaker}
+def _computed_defaults(settings: Settings, wrong: Collection[str]) -> dict[str, object]:
+    """The defaults that `Settings` does not hold, as they depend on the provider or the command."""
+    defaults: dict[str, object] = {it.url_setting: it.base_url for it in PROVIDERS.values()}
+    defaults["BCREW_PACE"] = DEFAULT_PACE_WPM
+    if MODEL in wrong or (PROVIDER in wrong and not settings.named_model):
+        return defaults
+    model = settings.model
+    provider = PROVIDERS[model.provider]
+    defaults |= {PROVIDER: model.provider, MODEL: model, BID_MODEL: model}
     if provider.api == "local":
-        return implied
-    address = sources.text(provider.url_setting) or provider.base_url
+        return defaults
+    address = settings.value_of(provider.url_setting) or provider.base_url
     if provider.bid_model and address.rstrip("/") == provider.base_url:
-        implied[BID_MODEL] = f"{model.provider}:{provider.bid_model}"
-    limits = {
-        "BCREW_CONTEXT_TOKENS": provider.context_tokens,
-        "BCREW_TIMEOUT_S": provider.timeout_s,
-    }
-    return implied | limits
+        defaults[BID_MODEL] = f"{model.provider}:{provider.bid_model}"
+    defaults["BCREW_CONTEXT_TOKENS"] = provider.context_tokens
+    defaults["BCREW_TIMEOUT_S"] = provider.timeout_s
+    return defaults
 
 
 def _is_exposed(sources: Sources) -> bool:
-    secrets = (setting.name for setting in SETTINGS.values() if setting.is_secret)
+    secrets = (setting.name for setting in SETTINGS.values() if setting.secret)
     holds_one = any(entry.in_config for name in secrets for entry in sources.entries(name))
     return holds_one and os.name == "posix" and bool(sources.config_file.stat().st_mode & 0o044)

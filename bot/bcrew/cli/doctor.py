@@ -1,17 +1,14 @@
 """`bcrew doctor`: run the checks, and print what they found."""
 
 import asyncio
-import os
 from collections import Counter
 
 from rich.console import Console
 from rich.text import Text
 
 from bcrew.cli.invocation import Invocation
-from bcrew.doctor.checks import failure
-from bcrew.doctor.examination import Report, examine
-from bcrew.doctor.survey import Survey
-from bcrew.i18n import set_language, tr
+from bcrew.doctor import Report, diagnose, failure
+from bcrew.i18n import tr
 from bcrew_adapters.findings import Finding
 from bcrew_engine.errors import BadInput
 
@@ -19,7 +16,7 @@ _STYLES = {"ok": "green", "warning": "yellow", "failure": "bold red"}
 
 
 def run(invocation: Invocation) -> int:
-    report = _examine(invocation)
+    report = _diagnose(invocation)
     console = Console(soft_wrap=True)
     for title, findings in report.items():
         console.print(Text(title, "bold"))
@@ -33,14 +30,10 @@ def run(invocation: Invocation) -> int:
     return 1 if count["failure"] else 0
 
 
-def _examine(invocation: Invocation) -> Report:
-    invocation.diagnostics.start_logging(serving=False)
-    set_language(os.environ.get("BCREW_LANGUAGE"))
+def _diagnose(invocation: Invocation) -> Report:
     try:
-        survey = Survey(os.environ, invocation.env_file)
+        sources = invocation.sources(as_server=True, allow_broken_config=True)
     except BadInput as error:
         stopped = Finding("warning", "doctor.nothing_checked")
         return {tr("doctor.title_settings"): [failure(error), stopped]}
-    invocation.diagnostics.hide(survey.secrets())
-    set_language(survey.text("BCREW_LANGUAGE"))
-    return asyncio.run(examine(survey))
+    return asyncio.run(diagnose(sources))

@@ -1,6 +1,7 @@
 """What every command starts from."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,8 +9,7 @@ from typing import TYPE_CHECKING
 from bcrew.logs import Diagnostics
 
 if TYPE_CHECKING:
-    from bcrew.settings import Settings
-    from bcrew.sources import Sources
+    from bcrew.settings import Settings, Sources
 
 
 @dataclass(frozen=True)
@@ -18,16 +18,27 @@ class Invocation:
     env_file: Path | None
 
     def sources(
-        self, *, serving: bool = False, as_served: bool = False, **flags: object
+        self,
+        flags: Mapping[str, object] = {},
+        *,
+        serving: bool = False,
+        as_server: bool = False,
+        allow_broken_config: bool = False,
     ) -> "Sources":
-        """`as_served` reads them as `serve` would, without starting its log."""
+        """Also sets up logging and the language. `as_server` reads them as `serve` would."""
         from bcrew.i18n import set_language
-        from bcrew.sources import Sources
+        from bcrew.settings import Sources
 
         self.diagnostics.start_logging(serving=serving)
-        # So that a file which cannot be read is complained of in that language too.
+        # Set first from the environment, for errors in the settings files themselves.
         set_language(os.environ.get("BCREW_LANGUAGE"))
-        sources = Sources(flags, os.environ, env_file=self.env_file, serving=serving or as_served)
+        sources = Sources(
+            flags,
+            os.environ,
+            env_file=self.env_file,
+            serving=serving or as_server,
+            allow_broken_config=allow_broken_config,
+        )
         self.diagnostics.hide(sources.secrets())
         set_language(sources.text("BCREW_LANGUAGE"))
         return sources
@@ -35,7 +46,7 @@ class Invocation:
     def settings(self, **flags: object) -> "Settings":
         from bcrew.settings import read_settings
 
-        sources = self.sources(serving=False, as_served=False, **flags)
+        sources = self.sources(flags)
         settings = read_settings(sources)
         self.warn(sources)
         return settings

@@ -10,11 +10,11 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from bcrew.commands import MAX_REPLY_CHARS
-from bcrew.documents import read_start
 from bcrew.export import session_file as saved
 from bcrew.export.exporting import SCHEMA, VERSION
 from bcrew.export.restoring import restored
 from bcrew.opening import MAX_TOPIC_CHARS
+from bcrew_adapters.files import read_start
 from bcrew_agents.parsing import parse_agent
 from bcrew_agents.roster import MAX_CREW
 from bcrew_engine.debate import events as e

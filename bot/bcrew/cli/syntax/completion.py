@@ -59,14 +59,13 @@ def providers() -> list[str]:
 
 
 def config_keys() -> list[str]:
-    from bcrew.config.table import SETTINGS
+    from bcrew.settings import SETTINGS
 
     return [setting.key for setting in SETTINGS.values() if setting.key]
 
 
 def _settings(context: Context) -> "Settings | None":
-    from bcrew.settings import read_settings
-    from bcrew.sources import Sources
+    from bcrew.settings import Sources, read_settings
     from bcrew_engine.errors import BadInput
 
     named = context.find_root().params.get("env_file")

@@ -1,1 +1,0 @@
-"""What the settings are, and the files that they are kept in."""

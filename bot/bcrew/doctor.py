@@ -1,0 +1,225 @@
+"""The checks of `bcrew doctor`.
+
+They run at the same time, and each returns findings, so one failure never hides another. A check
+is skipped if a setting that it depends on is wrong.
+"""
+
+import asyncio
+import logging
+import os
+from collections.abc import Awaitable, Collection, Iterable
+from contextlib import aclosing
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from bcrew.i18n import tr
+from bcrew.presenter import fault_text
+from bcrew.settings import SETTINGS, Settings, Sources, read_platform
+from bcrew.settings.model import MODEL, PROVIDER
+from bcrew.wiring import load_roster, model_pool, open_store, store_name
+from bcrew_adapters.findings import Finding
+from bcrew_adapters.llm.catalog import PROVIDERS, split_model
+from bcrew_adapters.llm.local.catalog import locate
+from bcrew_adapters.llm.roles import Pair
+from bcrew_engine.debate.calls import Caller
+from bcrew_engine.errors import BadInput, BcrewError
+from bcrew_engine.model import Cue, Meter, Model
+from bcrew_engine.tasks import cancel
+from bcrew_engine.types import Agent, Fault
+
+log = logging.getLogger(__name__)
+
+Report = dict[str, list[Finding]]
+"""The findings under each heading."""
+
+LIMIT_S = 45
+_PROBE = Agent(
+    id="probe",
+    name="Probe",
+    emoji="",
+    color="#000000",
+    text="Be brief.",
+    role="Be brief.",
+    interests="",
+)
+_CUE = Cue("speak", _PROBE, "doctor", "Tea or coffee?", (_PROBE,))
+_BACKOFF_S = (1,)
+
+
+async def diagnose(sources: Sources) -> Report:
+    settings, problems = sources.load()
+    errors = [error for error in (sources.config_error, *problems.values()) if error]
+    serves = any(sources.entry(it.name) for it in SETTINGS.values() if it.platform and it.secret)
+    home, store, models = (tr(f"doctor.title_{name}") for name in ("home", "store", "models"))
+    checks = {
+        home: run_check(home, _check_files(settings)),
+        store: run_check(store, _check_store(settings, problems)),
+        models: run_check(models, _check_crew(sources, serves=serves), limit_s=None),
+    }
+    for platform in ("slack", "discord"):
+        title = platform.title()
+        try:
+            if options := read_platform(sources, platform):
+                checks[title] = run_check(title, _check_platform(platform, options))
+        except BadInput as error:
+            if not any(SETTINGS[name].platform == platform for name in problems):
+                errors.append(error)
+            checks[title] = _skip(title)
+    found = await asyncio.gather(*checks.values())
+    report = {tr("doctor.title_settings"): _settings_findings(sources, errors, serves=serves)}
+    return report | dict(zip(checks, found, strict=True))
+
+
+def failure(error: BcrewError) -> Finding:
+    return Finding("failure", error.code, error.facts)
+
+
+async def run_check(
+    what: str, check: Awaitable[list[Finding]], limit_s: float | None = LIMIT_S
+) -> list[Finding]:
+    """A check that raises or takes too long becomes a failure."""
+    task = asyncio.ensure_future(check)
+    try:
+        if not (await asyncio.wait([task], timeout=limit_s))[0]:
+            return [Finding("failure", "doctor.too_slow", {"what": what, "limit_s": limit_s})]
+        return task.result()
+    except BcrewError as error:
+        return [failure(error)]
+    except Exception as error:
+        log.exception("The check of %s failed.", what)
+        return [Finding("failure", "doctor.crashed", {"what": what, "error": type(error).__name__})]
+    finally:
+        await cancel(task)
+
+
+async def _skip(what: str) -> list[Finding]:
+    return [Finding("warning", "doctor.not_checked", {"what": what})]
+
+
+def _settings_findings(sources: Sources, errors: list[BadInput], *, serves: bool) -> list[Finding]:
+    ignored = (Finding("warning", "doctor.setting_ignored", {"why": it}) for it in sources.warnings)
+    found = [*map(failure, errors), *ignored] or [Finding("ok", "doctor.settings")]
+    if not serves and not errors:
+        found.append(Finding("ok", "doctor.no_platform"))
+    return found
+
+
+async def _check_files(settings: Settings) -> list[Finding]:
+    found = check_home(settings.home, holds_sessions=not settings.redis_url)
+    return found + _check_agents(settings)
+
+
+def check_home(home: Path, *, holds_sessions: bool) -> list[Finding]:
+    # Not `Path.exists`, which raises inside a folder that may not be entered.
+    existing = next(filter(os.path.lexists, (home, *home.parents)))
+    if not _is_folder(existing, os.W_OK):
+        facts = {"path": existing}
+        return [Finding("failure" if holds_sessions else "warning", "doctor.unwritable", facts)]
+    databases = home.glob("*.db") if holds_sessions else ()
+    locked = [path for path in databases if not os.access(path, os.W_OK)]
+    found = [Finding("failure", "doctor.unwritable", {"path": path}) for path in locked]
+    return found or [Finding("ok", "doctor.home", {"path": home})]
+
+
+def _check_agents(settings: Settings) -> list[Finding]:
+    folder = settings.home / "agents"
+    unreadable = [Finding("failure", "doctor.agents_unreadable", {"path": folder})]
+    if os.path.lexists(folder) and not _is_folder(folder, os.R_OK):
+        return unreadable
+    try:
+        roster = load_roster(settings)
+    except PermissionError:
+        return unreadable
+    usable = Finding("ok", "doctor.agents", {"agents": ", ".join(roster.agents)})
+    return [usable, *map(failure, roster.broken.values())]
+
+
+def _is_folder(path: Path, access: int) -> bool:
+    return os.access(path, access | os.X_OK) and path.is_dir()
+
+
+async def _check_store(settings: Settings, wrong: Collection[str]) -> list[Finding]:
+    if "REDIS_URL" in wrong:
+        return await _skip("Redis")
+    async with open_store(settings) as store:
+        await store.cards(busy=True)
+    reachable = Finding("ok", "doctor.store", {"store": store_name(settings)})
+    if not settings.redis_url:
+        return [reachable]
+    from bcrew_adapters.store.doctor import check_redis
+
+    return [reachable, *await check_redis(settings.redis_url)]
+
+
+async def _check_platform(platform: str, options: dict[str, Any]) -> list[Finding]:
+    adapter = import_module(f"bcrew_adapters.{platform}.doctor")
+    findings: list[Finding] = await adapter.check(**options)
+    return findings
+
+
+async def _check_crew(sources: Sources, *, serves: bool) -> list[Finding]:
+    settings, problems = sources.load()
+    wrong = problems.keys()
+    skipped = {name for name, it in PROVIDERS.items() if wrong & {it.key_setting, it.url_setting}}
+    model_is_unknown = wrong & {MODEL, PROVIDER} or (skipped and settings.model_is_fallback)
+    if model_is_unknown or sources.config_error:
+        return await _skip(tr("doctor.title_models"))
+    found = await check_models(settings, load_roster(settings).agents.values(), skipped=skipped)
+    if settings.model_is_fallback and serves:
+        found.append(Finding("failure", "cli.no_model"))
+    elif settings.model_is_fallback:
+        found.append(Finding("warning", "doctor.model_unnamed"))
+    return found
+
+
+async def check_models(
+    settings: Settings, agents: Iterable[Agent] = (), *, skipped: Collection[str] = ()
+) -> list[Finding]:
+    """Make one small call to the models that speak and bid, and to any that an agent names.
+
+    Providers in `skipped` are not called: their key might go to the wrong address.
+    """
+    async with aclosing(model_pool(settings)) as pool:
+        casts = [pool.cast(agent) for agent in (_PROBE, *agents)]
+        pairs = [cast if isinstance(cast, Pair) else Pair(cast, cast) for cast in casts]
+        models = {model.name: model for pair in pairs for model in (pair.speaker, pair.bidder)}
+        bidders = {pair.bidder.name for pair in pairs}
+        # Leave time for the model's own timeout, whose message says more than ours.
+        limit_s = LIMIT_S + (settings.timeout_s or max(it.timeout_s for it in PROVIDERS.values()))
+        checks = (
+            run_check(name, _check_model(model, skipped, bids=name in bidders), limit_s)
+            for name, model in models.items()
+        )
+        return [finding for found in await asyncio.gather(*checks) for finding in found]
+
+
+async def _check_model(model: Model, skipped: Collection[str], *, bids: bool) -> list[Finding]:
+    provider, name = split_model(model.name)
+    facts = {"model": model.name}
+    if provider in skipped:
+        return [Finding("warning", "doctor.not_checked", {"what": model.name})]
+    if provider == "local" and not isinstance(locate(name), Path):
+        return [Finding("ok", "doctor.model_fetched_later", facts)]
+    # With a debate's own retries: a model that thinks unasked is cut off once, then given room.
+    caller = Caller(lambda _: model, backoff_s=_BACKOFF_S)
+    if fault := await caller.retrying(partial(_bid if bids else _first_word, model)):
+        return [_failed(fault)]
+    return [Finding("ok", "doctor.model_bids" if bids else "doctor.model_speaks", facts)]
+
+
+async def _bid(model: Model, meter: Meter) -> None:
+    await model.bid(replace(_CUE, job="bid"), meter)
+
+
+async def _first_word(model: Model, meter: Meter) -> None:
+    async with aclosing(model.speak(_CUE, meter)) as pieces:
+        async for piece in pieces:
+            if piece.strip():
+                return
+
+
+def _failed(fault: Fault) -> Finding:
+    return Finding("failure", "doctor.model_failed", {"cause": fault_text(fault)})
