@@ -1,7 +1,9 @@
 """What every test shares: a home of its own, no real keys, and the switches for real services."""
 
+import compileall
 import os
 import shutil
+import sys
 
 import pytest
 from hypothesis import settings
@@ -14,6 +16,17 @@ settings.load_profile("seeded")
 IN_CI = bool(os.environ.get("CI"))
 REAL_MODEL = IN_CI or bool(os.environ.get("BCREW_TEST_LOCAL"))
 OURS = ("BCREW_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "OLLAMA_", "SLACK_", "DISCORD_", "REDIS_")
+
+
+def pytest_configure():
+    """Cache bytecode even if PYTHONDONTWRITEBYTECODE is set, as it is in many containers.
+
+    The tests start hundreds of processes, and each would compile every library that it imports.
+    """
+    if sys.dont_write_bytecode:
+        sys.dont_write_bytecode = False
+        for module in list(sys.modules.values()):
+            compileall.compile_file(vars(module).get("__file__") or "", quiet=2)
 
 
 def pytest_runtest_setup(item):

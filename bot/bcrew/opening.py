@@ -7,7 +7,7 @@ from typing import Self
 from bcrew.presenter import fault_text
 from bcrew.settings import MAX_TURNS, Settings
 from bcrew.wiring import Services
-from bcrew_adapters.chat.surface import Place
+from bcrew_adapters.chat.platform import Place
 from bcrew_adapters.search import search
 from bcrew_agents.crew_selection import pick_crew
 from bcrew_agents.names import AUTO

@@ -13,7 +13,7 @@ from bcrew.export.markdown import as_markdown, file_name
 from bcrew.i18n import tr
 from bcrew.presenter import Presenter
 from bcrew.wiring import Services, load_roster
-from bcrew_adapters.chat.surface import Attachment
+from bcrew_adapters.chat.platform import Attachment
 from bcrew_agents.names import told_apart
 from bcrew_agents.roster import check_size, named
 from bcrew_engine.answer.weighing import read_weights

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from bcrew.settings import Settings, Sources, read_platform
-from bcrew_adapters.chat.surface import Place, Platform
+from bcrew_adapters.chat.platform import Connector, Place
 from bcrew_adapters.llm.pool import ModelPool
 from bcrew_adapters.search import search
 from bcrew_agents.roster import Roster
@@ -106,15 +106,15 @@ def store_name(settings: Settings) -> str:
     return f"SQLite ({settings.home / _SQLITE_FILE})"
 
 
-def platforms(sources: Sources) -> dict[str, Platform]:
+def platforms(sources: Sources) -> dict[str, Connector]:
     """Those that have a token, by the name that their threads carry."""
-    found: dict[str, Platform] = {}
+    found: dict[str, Connector] = {}
     if slack := read_platform(sources, "slack"):
-        from bcrew_adapters.slack import connection as slack_connection
+        from bcrew_adapters.slack import app as slack_app
 
-        found["slack"] = partial(slack_connection.connect, **slack)
+        found["slack"] = partial(slack_app.connect, **slack)
     if discord := read_platform(sources, "discord"):
-        from bcrew_adapters.discord import connection as discord_connection
+        from bcrew_adapters.discord import app as discord_app
 
-        found["discord"] = partial(discord_connection.connect, **discord)
+        found["discord"] = partial(discord_app.connect, **discord)
     return found

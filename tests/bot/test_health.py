@@ -14,16 +14,16 @@ from bcrew_engine.errors import BcrewError, Unavailable
 async def test_readiness_names_each_part_that_is_not_ready(monkeypatch):
     monkeypatch.setattr(health, "_STORE_WAIT_S", 0.01)
     store = SimpleNamespace(find=lambda thread: asyncio.Event().wait())
-    surfaces, stopping = {"slack": asyncio.Future(), "discord": asyncio.Future()}, asyncio.Event()
-    readiness = health.Readiness(store, surfaces, stopping)
+    platforms, stopping = {"slack": asyncio.Future(), "discord": asyncio.Future()}, asyncio.Event()
+    readiness = health.Readiness(store, platforms, stopping)
     assert list(await readiness.problems()) == ["store", "slack", "discord"]
 
     store.find = lambda thread: asyncio.sleep(0)
-    for surface in surfaces.values():
-        surface.set_result(SimpleNamespace(connected=True))
+    for platform in platforms.values():
+        platform.set_result(SimpleNamespace(connected=True))
     assert await readiness.problems() == {}
 
-    surfaces["discord"].result().connected = False
+    platforms["discord"].result().connected = False
     stopping.set()
     assert await readiness.problems() == {"discord": "not connected", "bot": "stopping"}
 
@@ -36,7 +36,7 @@ async def test_a_host_that_is_no_address_is_named():
 
 
 async def test_a_crash_leaves_the_bot_without_the_errors_text(home):
-    def connect(desk):
+    def connect(handlers):
         raise ValueError("the merger")
 
     async with open_services(read_settings(Sources({}, {"BCREW_HOME": str(home)}))) as services:

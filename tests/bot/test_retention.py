@@ -2,7 +2,7 @@ from datetime import timedelta
 
 from fakeredis import FakeAsyncRedis, FakeServer
 
-from bcrew.server.retention import erase_old
+from bcrew.server.limits import erase_old
 from bcrew_engine.debate.events import now
 from bcrew_engine.types import Thread
 from standins.debates import opened, reply

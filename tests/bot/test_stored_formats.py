@@ -9,7 +9,7 @@ import pytest
 from fakeredis import FakeAsyncRedis, FakeServer
 
 from bcrew.export.exporting import as_json
-from bcrew_adapters.store.records import decode_events, encode
+from bcrew_adapters.store.serialization import decode_events, encode
 from bcrew_adapters.store.sqlite import open_sqlite
 from bcrew_engine.debate.events import FORMAT_VERSION
 from bcrew_engine.debate.loading import load

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import pytest
 
-from bcrew.server import desk
+from bcrew.server import handlers
 from bcrew.server.app import serve
-from bcrew.server.shifts import Shifts
+from bcrew.server.worker import Worker
 from bcrew.settings import Sources, read_settings
 from bcrew.wiring import open_services, platforms
-from bcrew_adapters.chat.rota import Outcome
+from bcrew_adapters.store.queue import RunOutcome
 from bcrew_engine.debate.events import EndRequested
 from bcrew_engine.debate.runner import Runner
 from bcrew_engine.errors import Unavailable
@@ -52,18 +52,18 @@ async def test_a_reply_after_the_last_look_at_the_log_is_answered(
     chat, store, request, monkeypatch
 ):
     env = {"REDIS_URL": request.getfixturevalue("redis_url")} if store == "redis" else {}
-    rested, may_end, run = asyncio.Event(), asyncio.Event(), Shifts.run
+    idle, may_end, run = asyncio.Event(), asyncio.Event(), Worker.run
 
     async def lingering(self, debate_id):
-        if (outcome := await run(self, debate_id)) is Outcome.RESTED:
-            rested.set()
+        if (outcome := await run(self, debate_id)) is RunOutcome.IDLE:
+            idle.set()
             await may_end.wait()
         return outcome
 
-    monkeypatch.setattr(Shifts, "run", lingering)
+    monkeypatch.setattr(Worker, "run", lingering)
     async with bot(chat, **env):
         thread = await open_thread(chat, turns=1)
-        await until(rested.is_set)
+        await until(idle.is_set)
         await chat.reply(thread, "pm, still there?")
         await until(lambda: chat.reactions(thread)["pm, still there?"])
         may_end.set()
@@ -71,7 +71,7 @@ async def test_a_reply_after_the_last_look_at_the_log_is_answered(
 
 
 async def test_a_reply_outlasts_any_number_of_failures_of_the_store(chat, monkeypatch):
-    monkeypatch.setattr(desk, "_STORE_WAIT_S", 0)
+    monkeypatch.setattr(handlers, "_STORE_RETRY_S", 0)
     async with bot(chat) as store:
         thread = await open_thread(chat, turns=1)
         await says(chat, thread, PAUSED)
@@ -113,13 +113,13 @@ async def test_a_bug_pauses_its_debate_and_is_not_paid_for_again(chat, monkeypat
 
 
 async def test_a_fenced_driver_that_is_stuck_in_a_call_gives_up_its_shift(chat, monkeypatch):
-    outcomes, run = [], Shifts.run
+    outcomes, run = [], Worker.run
 
     async def noted(self, debate_id):
         outcomes.append(await run(self, debate_id))
         return outcomes[-1]
 
-    monkeypatch.setattr(Shifts, "run", noted)
+    monkeypatch.setattr(Worker, "run", noted)
     # The first post takes two calls, as the bot must join the channel.
     gate = chat.gates.set("chat.postMessage", carried_out=False, skip=2)
     async with bot(chat, BCREW_LEASE_S="0.1") as store:
@@ -127,7 +127,7 @@ async def test_a_fenced_driver_that_is_stuck_in_a_call_gives_up_its_shift(chat, 
         await until(gate.reached.is_set)
         await store.claim(*await store.cards())
         await until(lambda: outcomes, within_s=20)
-    assert outcomes[0] is Outcome.FENCED
+    assert outcomes[0] is RunOutcome.FENCED
 
 
 async def test_copies_that_two_dead_drivers_left_are_cut_down_to_one(chat):

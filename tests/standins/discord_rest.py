@@ -10,8 +10,8 @@ from standins.discord_world import (
     EPHEMERAL,
     SUPPRESS_EMBEDS,
     Channel,
-    Posted,
     Refusal,
+    SentPosts,
     Webhook,
     bits,
     check_message,
@@ -245,7 +245,7 @@ class Rest:
     def _compose(self, body, channel, default):
         body = body | {"content": body.get("content") or ""}
         check_message(body)
-        post = Posted(channel, body["content"], body.get("components", []), body.get("flags", 0))
+        post = SentPosts(channel, body["content"], body.get("components", []), body.get("flags", 0))
         post.files = body.get("files", [])
         post.notified = self._world.notified_by(body, default=default)
         self._world.pings += post.notified

@@ -103,7 +103,7 @@ class Webhook:
 
 
 @dataclass
-class Posted:
+class SentPosts:
     """A message of the bot's, as it stands now."""
 
     channel: str

@@ -12,12 +12,12 @@ from aiohttp import web
 
 from standins.slack_api import APP_TOKEN, BOT_TOKEN, WebApi
 from standins.slack_rules import escaped, shown
-from standins.slack_things import Posted, Written
+from standins.slack_things import SentPosts, Written
 from standins.slack_workspace import (
     EVENT_SCOPES,
     EVENTS,
     TEAM,
-    Refused,
+    SlackError,
     Workspace,
     as_event,
     as_written,
@@ -207,10 +207,10 @@ class SlackServer(WebApi):
         payload = {"type": "event_callback", "team_id": TEAM, "event": event}
         return bool(await self._deliver("events_api", payload, retry_attempt=attempt))
 
-    def posts(self, thread: str) -> list[Posted]:
+    def posts(self, thread: str) -> list[SentPosts]:
         return [post for post in self.workspace.messages.values() if post.thread == thread]
 
-    def first_post(self, thread: str) -> Posted:
+    def first_post(self, thread: str) -> SentPosts:
         return self.workspace.messages[thread]
 
     def files(self, thread: str) -> list[tuple[str, str]]:
@@ -291,6 +291,6 @@ class SlackServer(WebApi):
             return web.Response(status=404, text="used_url")
         try:
             self._show_privately(command, await request.json())
-        except Refused as refusal:
+        except SlackError as refusal:
             return web.Response(status=400, text=str(refusal))
         return web.Response(text="ok")

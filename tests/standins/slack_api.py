@@ -7,7 +7,7 @@ from collections import defaultdict
 from aiohttp import web
 
 from standins.gates import Gates
-from standins.slack_workspace import Refused, Workspace
+from standins.slack_workspace import SlackError, Workspace
 
 BOT_TOKEN, APP_TOKEN = "xoxb-stand-in-bot", "xapp-stand-in-app"
 # Calls, and the seconds in which they are allowed.
@@ -77,7 +77,7 @@ class WebApi:
             return {"ok": True, "url": self.socket_url}
         try:
             return {"ok": True, **self.workspace.call(method, args)}
-        except Refused as refusal:
+        except SlackError as refusal:
             return {"ok": False, "error": str(refusal)}
 
     def _wait_s(self, method: str, args: dict) -> int:

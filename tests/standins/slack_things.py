@@ -14,7 +14,7 @@ class Channel:
 
 
 @dataclass
-class Posted:
+class SentPosts:
     """One of the bot's messages as it stands now."""
 
     channel: str

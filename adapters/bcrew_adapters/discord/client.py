@@ -1,150 +1,333 @@
-"""discord.py's client: it asks for the least that works, and routes events to their handlers."""
+"""Where discord.py's and aiohttp's exceptions stop.
+
+Their text can hold an address, and a webhook's address holds its token. So none is quoted or
+chained: only Discord's own answer, or the name of the exception, goes any further.
+"""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
-from functools import partial
+import math
+import time
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Awaitable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from enum import IntEnum
+from typing import TypeVar
 
+import aiohttp
 import discord
-from discord import app_commands
+from aiolimiter import AsyncLimiter
+from discord.http import Route
 
-from bcrew_adapters.chat.surface import Desk
-from bcrew_adapters.discord import command
-from bcrew_adapters.discord.completion import complete
-from bcrew_adapters.discord.failures import FAILURES, describe
-from bcrew_adapters.discord.inbound import Inbound, thread_at, thread_of
-from bcrew_adapters.discord.webhooks import no_second_post
-from bcrew_engine.errors import BcrewError
-from bcrew_engine.tasks import cancel
-from bcrew_engine.types import Thread
+from bcrew_engine.errors import BadInput, BcrewError, PostRejected, ThreadGone, Unavailable
+from bcrew_engine.text import one_line
+from bcrew_engine.types import Person, Thread
 
-log = logging.getLogger(__name__)
+PLATFORM = "discord"
+FAILURES = (discord.DiscordException, aiohttp.ClientError, OSError)
 
-_LONGEST_RATE_LIMIT_S = 30
-_SYNC_S = 10
-_FINISH_S = 5
+_API_URL = "https://discord.com/api/v10"
+_ANSWER_S = 20
+_SPARE_IDENTIFIES = 50
+_AUTHENTICATION_FAILED = 4004
+
+REQUIRED_PERMISSIONS = ("view_channel", "create_public_threads", "send_messages_in_threads")
+OPTIONAL_PERMISSIONS = (
+    "manage_webhooks",
+    "attach_files",
+    "add_reactions",
+    "read_message_history",
+    "send_messages",
+)
+
+_ASK_AGAIN_S = 300
+
+# Calls and seconds. A leaky bucket can pass twice its size in its period, so the first two are
+# under half of a webhook's 5 in 2 s and of a bot's 50 in 1 s.
+_CHANNEL_RATE = (2, 2)
+_BOT_RATE = (20, 1)
+# No header announces this one.
+_WEBHOOK_POST_RATE = (30, 60)
+
+_NAME = "Brainstorm Crew"
+
+T = TypeVar("T")
 
 
-class Client(discord.Client):
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(
-            intents=discord.Intents(guilds=True, guild_messages=True, message_content=True),
-            allowed_mentions=discord.AllowedMentions.none(),
-            max_messages=None,
-            max_ratelimit_timeout=_LONGEST_RATE_LIMIT_S,
-            # Nothing relies on the cache of servers, so the start need not wait for it to fill.
-            guild_ready_timeout=0,
-            http_trace=no_second_post(),
-        )
-        self._desk = desk
-        self._in_session = False
-        self.sessions = 0
-        self._inbound = Inbound(self, desk)
-        self._handling: set[asyncio.Task[None]] = set()
-        self._tree = app_commands.CommandTree(self)
-        self._add_command()
+class ErrorCode(IntEnum):
+    UNKNOWN_CHANNEL = 10003
+    UNKNOWN_GUILD = 10004
+    UNKNOWN_MESSAGE = 10008
+    UNKNOWN_WEBHOOK = 10015
+    TOO_MANY_WEBHOOKS = 30007
+    ALREADY_ACKNOWLEDGED = 40060
+    MISSING_ACCESS = 50001
+    MISSING_PERMISSIONS = 50013
+    INVALID_BODY = 50035
+    THREAD_ARCHIVED = 50083
+    THREAD_LOCKED = 160005
 
-    @property
-    def listening(self) -> bool:
-        return self._in_session and not self.is_closed()
 
-    async def sync_command(self) -> None:
-        """The command of an earlier run stays in place, so a failure is no reason to stop."""
+_THREAD_GONE = {
+    ErrorCode.UNKNOWN_CHANNEL,
+    ErrorCode.UNKNOWN_GUILD,
+    ErrorCode.MISSING_ACCESS,
+    ErrorCode.MISSING_PERMISSIONS,
+    ErrorCode.THREAD_LOCKED,
+}
+
+
+def person_of(user: discord.abc.User) -> Person:
+    return Person(id=str(user.id), name=user.display_name)
+
+
+def thread_of(thread: discord.Thread) -> Thread:
+    return thread_at(thread.guild.id, thread.parent_id, thread.id)
+
+
+def thread_at(guild: int, parent: int, thread: int) -> Thread:
+    return Thread(platform=PLATFORM, workspace=str(guild), channel=str(parent), id=str(thread))
+
+
+def code_of(error: BaseException) -> int | None:
+    return error.code if isinstance(error, discord.HTTPException) else None
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, discord.HTTPException):
+        # Without a code, the body is a proxy's page, which may repeat the address.
+        return one_line(f"{error.status} {error.text if error.code else ''}", 150)
+    return type(error).__name__
+
+
+def unavailable(error: BaseException) -> Unavailable:
+    if isinstance(error, discord.HTTPException | discord.RateLimited):
+        return Unavailable("discord.refused", detail=describe(error))
+    return Unavailable("discord.unreachable", detail=describe(error))
+
+
+@contextmanager
+def translate_errors() -> Iterator[None]:
+    """Raise `ThreadGone` or `Unavailable` for whatever goes wrong in a thread."""
+    try:
+        yield
+    except FAILURES as error:
+        if code_of(error) in _THREAD_GONE:
+            raise ThreadGone(describe(error)) from None
+        if isinstance(error, discord.HTTPException) and error.code and error.status == 400:
+            raise PostRejected("discord.refused", detail=describe(error)) from None
+        raise unavailable(error) from None
+
+
+@contextmanager
+def ignoring(code: ErrorCode) -> Iterator[None]:
+    try:
+        yield
+    except discord.HTTPException as error:
+        if error.code != code:
+            raise
+
+
+def silence_debug_logs() -> None:
+    discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
+    # Their debug lines hold webhook tokens, and every message in every channel.
+    for name in ("discord.http", "discord.gateway", "discord.webhook.async_"):
+        logging.getLogger(name).addFilter(_above_debug)
+
+
+def _above_debug(record: logging.LogRecord) -> bool:
+    return record.levelno > logging.DEBUG
+
+
+async def log_in(client: discord.Client, token: str, api_url: str | None) -> None:
+    if not (token.isascii() and token.strip().isprintable()):
+        raise BadInput("discord.bad_token")
+    # discord.py has no setting for the address, only this process-wide attribute.
+    Route.BASE = (api_url or _API_URL).rstrip("/")
+    async with startup_request():
+        await client.login(token)
+
+
+def portal_problems(client: discord.Client) -> list[BadInput]:
+    """The settings of the application that would leave the bot deaf."""
+    faults, flags = [], client.application_flags
+    if not (flags.gateway_message_content or flags.gateway_message_content_limited):
+        faults.append(BadInput("discord.no_intent"))
+    if client.application and client.application.interactions_endpoint_url:
+        faults.append(BadInput("discord.endpoint_set"))
+    return faults
+
+
+async def reach_gateway(client: discord.Client, url: str | None) -> str:
+    """Left to itself, discord.py meets an unreachable gateway with tracebacks."""
+    async with startup_request():
+        url = url or await _ask_for_gateway(client)
+        await (await client.http.ws_connect(url)).close()
+    return url
+
+
+async def _ask_for_gateway(client: discord.Client) -> str:
+    _, url, starts = await client.http.get_bot_gateway()
+    if starts.get("remaining", math.inf) <= _SPARE_IDENTIFIES:
+        raise Unavailable("discord.restart_loop", hours=math.ceil(starts["reset_after"] / 3.6e6))
+    return url
+
+
+@asynccontextmanager
+async def startup_request() -> AsyncIterator[None]:
+    """Around a request to an address that may be silent, or not Discord's at all."""
+    try:
+        async with asyncio.timeout(_ANSWER_S):
+            yield
+    except (*FAILURES, KeyError, TypeError, ValueError) as error:
+        if isinstance(error, FAILURES) and not isinstance(error, discord.NotFound):
+            raise startup_error(error) from None
+        raise BadInput("discord.not_the_api") from None
+
+
+def startup_error(error: BaseException) -> BcrewError:
+    match error:
+        case discord.LoginFailure():
+            return BadInput("discord.bad_token")
+        case discord.ConnectionClosed(code=code) if code == _AUTHENTICATION_FAILED:
+            return BadInput("discord.bad_token")
+        case discord.PrivilegedIntentsRequired():
+            return BadInput("discord.no_intent")
+    return unavailable(error)
+
+
+def missing_permissions(granted: discord.Permissions, names: tuple[str, ...]) -> list[str]:
+    return [] if granted.administrator else [name for name in names if not getattr(granted, name)]
+
+
+def invite_link(app_id: object) -> str:
+    wanted = discord.Permissions(**dict.fromkeys(REQUIRED_PERMISSIONS + OPTIONAL_PERMISSIONS, True))
+    return discord.utils.oauth_url(str(app_id), permissions=wanted)
+
+
+class RecentRefusals:
+    """The channels that lately refused one kind of request."""
+
+    def __init__(self) -> None:
+        self._until: dict[int, float] = {}
+
+    def add(self, channel: int) -> None:
+        self._until[channel] = time.monotonic() + _ASK_AGAIN_S
+
+    def __contains__(self, channel: int) -> bool:
+        return time.monotonic() < self._until.get(channel, 0)
+
+
+class ChannelRateLimits:
+    def __init__(self) -> None:
+        self._bot = AsyncLimiter(*_BOT_RATE)
+        self._channels = defaultdict[str, AsyncLimiter](lambda: AsyncLimiter(*_CHANNEL_RATE))
+        self._posts = defaultdict[str, AsyncLimiter](lambda: AsyncLimiter(*_WEBHOOK_POST_RATE))
+        self._in_flight = Counter[str]()
+
+    def has_capacity(self, channel: str) -> bool:
+        spare = self._channels[channel].has_capacity() and self._bot.has_capacity()
+        return spare and not self._in_flight[channel]
+
+    @asynccontextmanager
+    async def call(self, channel: str) -> AsyncIterator[None]:
+        for limiter in (self._channels[channel], self._bot):
+            if limiter.has_capacity():
+                await limiter.acquire()
+        self._in_flight[channel] += 1
         try:
-            await asyncio.wait_for(self._tree.sync(), _SYNC_S)
-        except FAILURES as error:
-            log.warning(self._desk.word("discord.sync_failed", detail=describe(error)))
-
-    async def on_connect(self) -> None:
-        self._in_session = True
-        self.sessions += 1
-
-    async def on_resumed(self) -> None:
-        await self.on_connect()
-
-    async def on_disconnect(self) -> None:
-        self._in_session = False
-
-    async def on_message(self, message: discord.Message) -> None:
-        self.spawn(partial(self._inbound.reply, message))
-
-    async def on_interaction(self, interaction: discord.Interaction) -> None:
-        if interaction.type is discord.InteractionType.component:
-            self.spawn(partial(self._inbound.click, interaction))
-
-    async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
-        self.spawn(partial(self._inbound.deletion, event.channel_id, [event.message_id]))
-
-    async def on_raw_bulk_message_delete(self, event: discord.RawBulkMessageDeleteEvent) -> None:
-        self.spawn(partial(self._inbound.deletion, event.channel_id, event.message_ids))
-
-    async def on_raw_thread_update(self, event: discord.RawThreadUpdateEvent) -> None:
-        if event.data["thread_metadata"].get("locked"):
-            self._lose(thread_at(event.guild_id, event.parent_id, event.thread_id))
-
-    async def on_raw_thread_delete(self, event: discord.RawThreadDeleteEvent) -> None:
-        """discord.py also calls this for each active thread of a channel that is deleted."""
-        self._lose(thread_at(event.guild_id, event.parent_id, event.thread_id))
-
-    async def on_guild_remove(self, guild: discord.Guild) -> None:
-        for thread in guild.threads:
-            self._lose(thread_of(thread))
-
-    def spawn(self, handler: Callable[[], Awaitable[None]]) -> None:
-        task = asyncio.create_task(self._handle(handler))
-        self._handling.add(task)
-        task.add_done_callback(self._handling.discard)
-
-    async def finish(self) -> None:
-        """Give what is being handled a moment to end, then close."""
-        try:
-            if self._handling:
-                await asyncio.wait(self._handling, timeout=_FINISH_S)
+            yield
         finally:
-            await self.close()
-            await cancel(*self._handling)
+            self._in_flight[channel] -= 1
 
-    def _add_command(self) -> None:
-        word = self._desk.word
+    async def wait_for_webhook_post(self, channel: str) -> None:
+        await self._posts[channel].acquire()
 
-        async def suggest(_: discord.Interaction, typed: str) -> list[app_commands.Choice[str]]:
-            try:
-                lists = complete(typed, self._desk.agents())
-            except BcrewError:
-                return []  # The command itself will say what is wrong.
-            # Discord puts a choice's name in the box, where more may be typed after it.
-            return [app_commands.Choice(name=text, value=text) for text in lists]
 
-        @self._tree.command(description=word("discord.command"))
-        @app_commands.guild_only()
-        # Installed on a person's account, it would be offered in servers that lack the bot.
-        @app_commands.guild_install()
-        @app_commands.autocomplete(agents=suggest)
-        @app_commands.describe(
-            topic=word("discord.option_topic"),
-            agents=word("discord.option_agents"),
-            turns=word("discord.option_turns"),
-        )
-        async def brainstorm(
-            interaction: discord.Interaction,
-            topic: str = "",
-            agents: str | None = None,
-            turns: int | None = None,
-        ) -> None:
-            self.spawn(partial(command.brainstorm, self._desk, interaction, topic, agents, turns))
+_REFUSALS = {ErrorCode.MISSING_ACCESS, ErrorCode.MISSING_PERMISSIONS, ErrorCode.TOO_MANY_WEBHOOKS}
 
-    def _lose(self, thread: Thread) -> None:
-        self.spawn(partial(self._inbound.loss, thread))
 
-    async def _handle(self, handler: Callable[[], Awaitable[None]]) -> None:
-        # The desk hears nothing before its owner has been given the surface to answer on.
-        await self.wait_until_ready()
+async def uncancellable(call: Awaitable[T]) -> T:
+    """Let a webhook's call finish even if its caller is cancelled.
+
+    Cancelled while it waits out a rate limit, discord.py never releases the webhook's lock, and
+    every debate in the channel hangs behind it.
+    """
+    task = asyncio.ensure_future(call)
+    # asyncio would log an error that nobody collects, and with it the webhook's address.
+    task.add_done_callback(lambda _: task.cancelled() or task.exception())
+    await asyncio.wait([task])
+    return task.result()
+
+
+class PostMayExist(aiohttp.ClientError):
+    """A webhook's post failed in a way that may have left it in the thread."""
+
+
+def prevent_webhook_resend() -> aiohttp.TraceConfig:
+    """discord.py resends after a 5xx or a reset, and a webhook has no nonce to make that safe.
+
+    It has no switch for this, but lets an error of another type through.
+    """
+
+    async def answered(_: object, __: object, call: aiohttp.TraceRequestEndParams) -> None:
+        if call.response.status >= 500 and call.method == "POST" and "thread_id" in call.url.query:
+            call.response.close()
+            raise PostMayExist
+
+    async def failed(_: object, __: object, call: aiohttp.TraceRequestExceptionParams) -> None:
+        broke = isinstance(call.exception, OSError)
+        if broke and call.method == "POST" and "thread_id" in call.url.query:
+            raise PostMayExist from None
+
+    trace = aiohttp.TraceConfig()
+    trace.on_request_end.append(answered)
+    trace.on_request_exception.append(failed)
+    return trace
+
+
+class Webhooks:
+    def __init__(self, client: discord.Client) -> None:
+        self._client = client
+        self._known: dict[int, dict[int, discord.Webhook]] = {}
+        self._refusals = RecentRefusals()
+        self._locks: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def for_channel(self, channel: int) -> discord.Webhook | None:
+        """Ours, made if need be; None if the channel allows us none."""
+        async with self._locks[channel]:
+            if not self._known.get(channel):
+                await self._load(channel, create=True)
+            # Replicas may each have made one; all come to prefer the oldest.
+            hooks = self._known.get(channel)
+            return hooks[min(hooks)] if hooks else None
+
+    async def find(self, channel: int, webhook: int) -> discord.Webhook | None:
+        async with self._locks[channel]:
+            if webhook not in self._known.get(channel, {}):
+                await self._load(channel, create=False)
+            return self._known.get(channel, {}).get(webhook)
+
+    def forget(self, channel: int, webhook: int) -> None:
+        self._known.get(channel, {}).pop(webhook, None)
+
+    async def _load(self, channel: int, *, create: bool) -> None:
+        if channel in self._refusals:
+            return
         try:
-            await handler()
-        except FAILURES as error:
-            log.warning("An event from Discord was lost: %s", describe(error))
-            self.sessions += 1  # As after any gap, the threads are read for what was missed.
-        except BcrewError as error:
-            log.warning("An event from Discord was lost: %s", error.code)
-        except Exception:
-            log.exception("An event from Discord was lost")
+            self._known[channel] = await self._fetch(channel, create=create)
+        except discord.HTTPException as error:
+            if error.code not in _REFUSALS:
+                raise
+            self._refusals.add(channel)
+
+    async def _fetch(self, channel: int, *, create: bool) -> dict[int, discord.Webhook]:
+        http, us = self._client.http, str(self._client.application_id)
+        ours = [h for h in await http.channel_webhooks(channel) if h.get("application_id") == us]
+        if create and not ours:
+            ours = [await http.create_webhook(channel, name=_NAME)]
+        # Without `client`, a webhook would ignore the client's rule that nothing pings.
+        hooks = [
+            discord.Webhook.partial(int(h["id"]), h["token"], client=self._client) for h in ours
+        ]
+        return {hook.id: hook for hook in hooks}

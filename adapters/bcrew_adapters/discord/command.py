@@ -1,39 +1,59 @@
 """`/brainstorm`: from the command to a thread with a debate in it, or to a private answer."""
 
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 
 import discord
+import tenacity
 from aiohttp import ClientError
 
-from bcrew_adapters.chat.surface import Desk, Place, Proposal, Summons
-from bcrew_adapters.discord import first_post, layout, markup, permissions
-from bcrew_adapters.discord.failures import FAILURES, Code, code_of, unavailable
-from bcrew_adapters.discord.inbound import PLATFORM, person_of, thread_of
+from bcrew_adapters.chat.platform import Handlers, PendingDebate, Place, SlashCommand
+from bcrew_adapters.chat.split import utf16_length
+from bcrew_adapters.discord import formatting
+from bcrew_adapters.discord.client import (
+    FAILURES,
+    PLATFORM,
+    REQUIRED_PERMISSIONS,
+    ErrorCode,
+    code_of,
+    missing_permissions,
+    person_of,
+    thread_of,
+    unavailable,
+)
 from bcrew_engine.errors import BadInput, BcrewError
+from bcrew_engine.types import Agent
 
 log = logging.getLogger(__name__)
 
 _THREAD_NAME_LIMIT = 100
-_ASKS_FOR_HELP = {"", "help"}
+
+_MOST_CHOICES = 25
+_CHOICE_LIMIT = 100
 
 
 async def brainstorm(
-    desk: Desk, interaction: discord.Interaction, topic: str, agents: str | None, turns: int | None
+    handlers: Handlers,
+    interaction: discord.Interaction,
+    topic: str,
+    agents: str | None,
+    turns: int | None,
 ) -> None:
     try:
         await interaction.response.defer(ephemeral=True)
     except discord.HTTPException as error:
         # Every replica gets the command; the one whose answer came first carries it out.
-        if code_of(error) == Code.ALREADY_ACKNOWLEDGED:
+        if code_of(error) == ErrorCode.ALREADY_ACKNOWLEDGED:
             return
         raise
-    summons = Summons(person_of(interaction.user), _place_of(interaction), topic, agents, turns)
-    with desk.in_language(topic):
-        answer = await _answer(desk, interaction, summons)
+    command = SlashCommand(
+        person_of(interaction.user), _place_of(interaction), topic, agents, turns
+    )
+    with handlers.in_language(topic):
+        answer = await _answer(handlers, interaction, command)
     if answer:
-        for piece in markup.pieces(markup.plain(answer)):
+        for piece in formatting.pieces(formatting.plain(answer)):
             await interaction.followup.send(piece, ephemeral=True, suppress_embeds=True)
     else:
         await interaction.delete_original_response()
@@ -45,23 +65,25 @@ def _place_of(interaction: discord.Interaction) -> Place:
     return Place(PLATFORM, str(interaction.guild_id or ""), str(channel))
 
 
-async def _answer(desk: Desk, interaction: discord.Interaction, summons: Summons) -> str | None:
+async def _answer(
+    handlers: Handlers, interaction: discord.Interaction, command: SlashCommand
+) -> str | None:
     """Open the debate, or return why not."""
     try:
-        proposal = desk.propose(summons)
-        channel = _fit_channel(desk, interaction)
-        proposal = await desk.admit(proposal)
-        await _open(desk, proposal, channel, interaction.user)
+        pending = handlers.parse_command(command)
+        channel = _checked_channel(handlers, interaction)
+        pending = await handlers.admit(pending)
+        await _open(handlers, pending, channel, interaction.user)
     except Exception as error:
-        problem = _as_ours(error)
-        sentence = desk.word(problem.code, **problem.facts)
-        if summons.text.strip().lower() in _ASKS_FOR_HELP:
+        problem = _to_bcrew_error(error)
+        sentence = handlers.tr(problem.code, **problem.facts)
+        if command.asks_for_help:
             return sentence
-        return desk.word("discord.topic_back", problem=sentence, topic=summons.text)
+        return handlers.tr("discord.topic_back", problem=sentence, topic=command.text)
     return None
 
 
-def _as_ours(error: Exception) -> BcrewError:
+def _to_bcrew_error(error: Exception) -> BcrewError:
     if isinstance(error, FAILURES):
         return unavailable(error)
     if isinstance(error, BcrewError):
@@ -71,54 +93,58 @@ def _as_ours(error: Exception) -> BcrewError:
 
 
 async def _open(
-    desk: Desk, proposal: Proposal, channel: discord.TextChannel, opener: discord.abc.User
+    handlers: Handlers,
+    pending: PendingDebate,
+    channel: discord.TextChannel,
+    opener: discord.abc.User,
 ) -> None:
-    fixed = first_post.fixed(proposal.opened)
-    changing = first_post.changing(desk, proposal.opened, proposal.welcome)
+    fixed = formatting.topic_messages(pending.opened)
+    editable = formatting.editable_messages(handlers, pending.opened, pending.welcome)
     thread = await channel.create_thread(
-        name=markup.clip(proposal.opened.topic, _THREAD_NAME_LIMIT),
+        name=formatting.clip(pending.opened.topic, _THREAD_NAME_LIMIT),
         type=discord.ChannelType.news_thread
         if channel.is_news()
         else discord.ChannelType.public_thread,
     )
     posted: list[discord.Message] = []
     try:
-        for n, content in enumerate(fixed + changing):
+        for n, content in enumerate(fixed + editable):
             posted.append(await _post(thread, f"first.{n}", content, opener))
         ids = ",".join(str(message.id) for message in posted[len(fixed) :])
-        await desk.open(proposal, thread_of(thread), ids)
+        await handlers.open_debate(pending, thread_of(thread), ids)
     except Exception:
         await _abandon(thread, posted)
         raise
 
 
-def _fit_channel(desk: Desk, interaction: discord.Interaction) -> discord.TextChannel:
+def _checked_channel(handlers: Handlers, interaction: discord.Interaction) -> discord.TextChannel:
     if interaction.guild_id is None:
         raise BadInput("discord.direct_message")
     if isinstance(interaction.channel, discord.Thread):
         raise BadInput("discord.inside_thread")
     if not isinstance(interaction.channel, discord.TextChannel):
         raise BadInput("discord.no_threads")
-    if missing := permissions.lacking(interaction.app_permissions, permissions.NEEDED):
-        names = ", ".join(desk.word(f"discord.{name}") for name in missing)
+    if missing := missing_permissions(interaction.app_permissions, REQUIRED_PERMISSIONS):
+        names = ", ".join(handlers.tr(f"discord.{name}") for name in missing)
         raise BadInput("discord.missing_permissions", names=names)
     return interaction.channel
 
 
+# The first attempt may have been posted. The nonce stops Discord from posting it twice.
+@tenacity.retry(
+    retry=tenacity.retry_if_exception_type(ClientError),
+    stop=tenacity.stop_after_attempt(2),
+    reraise=True,
+)
 async def _post(
     thread: discord.Thread, key: str, content: str, opener: discord.abc.User
 ) -> discord.Message:
-    send = partial(
-        thread.send,
+    return await thread.send(
         content,
-        nonce=layout.nonce(str(thread.id), key),
+        nonce=formatting.nonce(str(thread.id), key),
         allowed_mentions=discord.AllowedMentions(everyone=False, roles=False, users=[opener]),
         suppress_embeds=True,
     )
-    try:
-        return await send()
-    except ClientError:
-        return await send()  # Only the answer may have been lost, and the nonce covers that.
 
 
 async def _abandon(thread: discord.Thread, posted: list[discord.Message]) -> None:
@@ -127,3 +153,20 @@ async def _abandon(thread: discord.Thread, posted: list[discord.Message]) -> Non
         for message in posted:
             await message.delete()
         await thread.edit(archived=True)
+
+
+def complete(typed: str, agents: Sequence[Agent]) -> list[str]:
+    """Whole lists, since a choice replaces all that was typed. The facilitator is always there."""
+    *earlier, last = (name.strip() for name in typed.casefold().split(","))
+    chosen = [name for name in earlier if name]
+    lists = [
+        ", ".join([*chosen, agent.id])
+        for agent in sorted(agents, key=lambda agent: not agent.id.casefold().startswith(last))
+        if not agent.facilitates and _matches(agent, last, chosen)
+    ]
+    return [text for text in lists if utf16_length(text) <= _CHOICE_LIMIT][:_MOST_CHOICES]
+
+
+def _matches(agent: Agent, part: str, chosen: list[str]) -> bool:
+    names = {agent.id.casefold(), agent.name.casefold()}
+    return names.isdisjoint(chosen) and any(part in name for name in names)

@@ -4,7 +4,17 @@ from collections.abc import AsyncIterator
 
 import discord
 
-from bcrew_adapters.discord import login, permissions
+from bcrew_adapters.discord.client import (
+    OPTIONAL_PERMISSIONS,
+    REQUIRED_PERMISSIONS,
+    invite_link,
+    log_in,
+    missing_permissions,
+    portal_problems,
+    reach_gateway,
+    silence_debug_logs,
+    startup_request,
+)
 from bcrew_adapters.findings import Finding
 from bcrew_engine.errors import BcrewError
 from bcrew_engine.text import one_line
@@ -14,13 +24,13 @@ _SERVER_NAME_LIMIT = 100
 
 
 async def check(*, token: str, api_url: str | None, gateway_url: str | None) -> list[Finding]:
-    login.quieten_library()
+    silence_debug_logs()
     findings: list[Finding] = []
     async with discord.Client(intents=discord.Intents(guilds=True), max_messages=None) as client:
         try:
-            await login.log_in(client, token, api_url)
+            await log_in(client, token, api_url)
             findings.append(Finding("ok", "discord.token_ok", {"name": str(client.user)}))
-            faults = [_failure(fault) for fault in login.portal_faults(client)]
+            faults = [_failure(fault) for fault in portal_problems(client)]
             findings += faults or [Finding("ok", "discord.portal_ok")]
             findings.append(await _gateway(client, gateway_url))
             findings += await _servers(client)
@@ -35,15 +45,17 @@ def _failure(error: BcrewError) -> Finding:
 
 async def _gateway(client: discord.Client, url: str | None) -> Finding:
     try:
-        await login.reach_gateway(client, url)
+        await reach_gateway(client, url)
     except BcrewError as error:
         return _failure(error)
     return Finding("ok", "discord.gateway_ok")
 
 
 async def _servers(client: discord.Client) -> list[Finding]:
-    link = permissions.invite_link(client.application_id)
-    findings = [f async for name, granted in _grants(client) for f in _judge(name, granted, link)]
+    link = invite_link(client.application_id)
+    findings = [
+        f async for name, granted in _grants(client) for f in _check_server(name, granted, link)
+    ]
     return findings or [Finding("failure", "discord.no_server", {"link": link})]
 
 
@@ -51,7 +63,7 @@ async def _grants(client: discord.Client) -> AsyncIterator[tuple[str, discord.Pe
     """Each server's name and what the bot's roles allow there, which `fetch_guilds` leaves out."""
     after = None
     while True:
-        async with login.asking():
+        async with startup_request():
             page = await client.http.get_guilds(_PAGE, after=after, with_counts=False)
             grants = [(s["name"], discord.Permissions(int(s["permissions"]))) for s in page]
         for grant in grants:
@@ -61,12 +73,12 @@ async def _grants(client: discord.Client) -> AsyncIterator[tuple[str, discord.Pe
         after = page[-1]["id"]
 
 
-def _judge(server: str, granted: discord.Permissions, link: str) -> list[Finding]:
+def _check_server(server: str, granted: discord.Permissions, link: str) -> list[Finding]:
     facts = {"server": one_line(server, _SERVER_NAME_LIMIT), "link": link}
     lacks = [
         Finding(
-            "failure" if name in permissions.NEEDED else "warning", f"discord.lacks_{name}", facts
+            "failure" if name in REQUIRED_PERMISSIONS else "warning", f"discord.lacks_{name}", facts
         )
-        for name in permissions.lacking(granted, permissions.NEEDED + permissions.OPTIONAL)
+        for name in missing_permissions(granted, REQUIRED_PERMISSIONS + OPTIONAL_PERMISSIONS)
     ]
     return lacks or [Finding("ok", "discord.server_ok", facts)]

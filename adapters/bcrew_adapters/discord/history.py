@@ -8,38 +8,42 @@ from functools import partial
 
 import discord
 
-from bcrew_adapters.chat.surface import Attachment, Found, History, Post
-from bcrew_adapters.discord import layout
-from bcrew_adapters.discord.failures import translated
-from bcrew_adapters.discord.inbound import is_reply, message_of
+from bcrew_adapters.chat.platform import Attachment, FoundPost, Post, ThreadHistory
+from bcrew_adapters.discord import formatting
+from bcrew_adapters.discord.client import translate_errors
+from bcrew_adapters.discord.handlers import is_reply, message_of
 from bcrew_engine.errors import PostRejected, ThreadGone
 from bcrew_engine.types import Agent, Thread
 
 _MOST_MESSAGES = 5_000
 
 
-async def find(
+async def find_own_posts(
     client: discord.Client, thread: Thread, after: str, crew: Sequence[Agent]
-) -> list[Found]:
+) -> list[FoundPost]:
     start = discord.Object(int(after.partition(":")[0] or thread.id))
-    name_lines = tuple(map(layout.name_line, crew))
+    name_lines = tuple(map(formatting.name_line, crew))
     found = []
     for message in await _read(client, thread, start):
-        shows = partial(_shows, message)
+        matches = partial(_matches, message)
         if message.webhook_id and message.application_id == client.application_id:
-            found.append(Found(f"{message.id}:{message.webhook_id}", shows, is_speech=True))
+            found.append(FoundPost(f"{message.id}:{message.webhook_id}", matches, is_speech=True))
         elif message.author == client.user:
-            found.append(Found(str(message.id), shows, message.content.startswith(name_lines)))
+            found.append(
+                FoundPost(str(message.id), matches, message.content.startswith(name_lines))
+            )
     return found
 
 
-async def history(client: discord.Client, thread: Thread, heard: Container[str]) -> History:
+async def history(
+    client: discord.Client, thread: Thread, known_ids: Container[str]
+) -> ThreadHistory:
     messages = await _read(client, thread, None)
-    missed = (it for it in messages if str(it.id) not in heard and is_reply(it))
-    unheard = tuple(filter(None, (message_of(client, thread, message) for message in missed)))
+    missed = (it for it in messages if str(it.id) not in known_ids and is_reply(it))
+    replies = tuple(filter(None, (message_of(client, thread, message) for message in missed)))
     # Without Read Message History, Discord answers with an empty list.
     whole = 0 < len(messages) < _MOST_MESSAGES
-    return History(unheard, frozenset(str(it.id) for it in messages) if whole else None)
+    return ThreadHistory(replies, frozenset(str(it.id) for it in messages) if whole else None)
 
 
 async def _read(
@@ -48,15 +52,17 @@ async def _read(
     """Oldest first. None, if we may not read the thread."""
     place = client.get_partial_messageable(int(thread.id), guild_id=int(thread.workspace))
     try:
-        with translated():
+        with translate_errors():
             messages = [it async for it in place.history(limit=_MOST_MESSAGES, after=after)]
     except (ThreadGone, PostRejected):
         return []
     return sorted(messages, key=lambda message: message.id)
 
 
-def _shows(message: discord.Message, wanted: Post | Attachment) -> bool:
+def _matches(message: discord.Message, wanted: Post | Attachment) -> bool:
     if isinstance(wanted, Attachment):
         return any(file.filename == wanted.name for file in message.attachments)
-    content = layout.persona_content(wanted) if message.webhook_id else layout.bot_content(wanted)
+    content = (
+        formatting.persona_content(wanted) if message.webhook_id else formatting.bot_content(wanted)
+    )
     return message.content.strip() == content.strip()

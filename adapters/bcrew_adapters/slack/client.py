@@ -1,30 +1,178 @@
-"""The SDK's web client, paced and kept from logging or repeating what it should not."""
+"""The bot scopes that the app asks for, and what the lack of each means."""
 
+import asyncio
 import logging
 import re
-from collections.abc import AsyncIterator
+import time
+from collections.abc import AsyncIterator, Awaitable, Collection, Iterable
 from contextlib import asynccontextmanager
 from typing import Any
 
 from aiohttp import ClientError, ClientSession, ClientTimeout
+from aiolimiter import AsyncLimiter
 from slack_sdk.errors import SlackApiError
 from slack_sdk.http_retry.builtin_async_handlers import AsyncRateLimitErrorRetryHandler
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
-from bcrew_adapters.slack.failures import Refused
-from bcrew_adapters.slack.layout import Json
-from bcrew_adapters.slack.pace import POST, Pace
-from bcrew_engine.errors import Unavailable
+from bcrew_adapters.findings import Finding
+from bcrew_adapters.slack.formatting import NAME_LIMIT, Json
+from bcrew_engine.errors import BadInput, PostRejected, ThreadGone, Unavailable
+from bcrew_engine.text import one_line
+from bcrew_engine.types import Person
+
+PERSONA_SCOPE = "chat:write.customize"
+HISTORY_SCOPES = ("channels:history", "groups:history")
+REQUIRED_SCOPES = ("commands", "chat:write", "channels:history")
+OPTIONAL_SCOPES = (
+    "groups:history",
+    "channels:join",
+    PERSONA_SCOPE,
+    "files:read",
+    "files:write",
+    "reactions:write",
+    "users:read",
+)
+
+BAD_TOKEN = {
+    "account_inactive",
+    "invalid_auth",
+    "not_allowed_token_type",
+    "not_authed",
+    "token_expired",
+    "token_revoked",
+}
+_OUTAGE = {"fatal_error", "internal_error", "ratelimited", "request_timeout", "service_unavailable"}
+_GONE = {
+    "cannot_reply_to_message",
+    "channel_not_found",
+    "is_archived",
+    "is_inactive",
+    "not_in_channel",
+    "restricted_action",
+    "restricted_action_non_threadable_channel",
+    "restricted_action_read_only_channel",
+    "restricted_action_thread_locked",
+    "thread_not_found",
+}
+_REJECTED = {
+    "cant_update_message",
+    "edit_window_closed",
+    "invalid_blocks",
+    "invalid_blocks_format",
+    "msg_blocks_too_long",
+    "msg_too_long",
+    "no_text",
+}
+
+POST = "chat.postMessage"
+POST_INTERVAL_S = 1.0
+# Slack tolerates short bursts without saying how short. If this is too long, it answers 429.
+POST_BURST = 15
+# The least that Slack promises for any other method that we call.
+CALLS_A_MINUTE = 50
 
 _REQUEST_TIMEOUT_S = 30
 # A person's reply waits for these, and is better off without them than late.
-_NOW_OR_NEVER = {"reactions.add", "users.info"}
+_SKIPPED_WHEN_LIMITED = {"reactions.add", "users.info"}
 _SECRET = re.compile(r"(?<=ticket=)[\w-]+|\b(?:xox[a-z]|xapp)-[\w.-]+")
 
+ANSWER_TIMEOUT_S = 15.0
 
-class Client(AsyncWebClient):
+_BOT_TOKEN = re.compile(r"(xoxe\.)?xoxb-[!-~]+")
+_APP_TOKEN = re.compile(r"xapp-[!-~]+")
+
+_NAME_CACHE_S = 3600
+# A reply waits for its author's name, and has three seconds in all.
+LOOKUP_TIMEOUT_S = 1.0
+
+
+def missing_scope_code(scope: str) -> str:
+    """The code of the sentence that says what is lost without `scope`, and how to add it."""
+    return "slack.lacks_" + re.sub("[:.]", "_", scope)
+
+
+def missing_scopes(granted: Collection[str]) -> list[Finding]:
+    return [
+        Finding("failure" if scope in REQUIRED_SCOPES else "warning", missing_scope_code(scope))
+        for scope in (*REQUIRED_SCOPES, *OPTIONAL_SCOPES)
+        if scope not in granted
+    ]
+
+
+class SlackError(Unavailable):
+    """Slack answered, and said no."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__("slack.refused", reason=reason)
+        self.reason = reason
+
+    @property
+    def is_temporary(self) -> bool:
+        """Whether any request would have failed, so that this one is worth keeping for later."""
+        return self.reason in _OUTAGE | BAD_TOKEN
+
+
+async def call(request: Awaitable[AsyncSlackResponse]) -> AsyncSlackResponse:
+    """Raise `Unavailable`, never chained to the SDK's error, which holds the request's token."""
+    try:
+        return await request
+    except SlackApiError as error:
+        answer = getattr(error.response, "data", None)
+        if isinstance(answer, dict) and "error" in answer:
+            raise SlackError(str(answer["error"])) from None
+        raise Unavailable("slack.unreachable") from None
+    except (ClientError, TimeoutError):
+        raise Unavailable("slack.unreachable") from None
+
+
+async def call_in_thread(request: Awaitable[AsyncSlackResponse]) -> AsyncSlackResponse:
+    try:
+        return await call(request)
+    except SlackError as refusal:
+        if refusal.reason in _GONE:
+            raise ThreadGone(refusal.reason) from None
+        if refusal.reason in _REJECTED:
+            raise PostRejected("slack.refused", reason=refusal.reason) from None
+        raise
+
+
+class RateLimit:
+    def __init__(self, calls: int, period_s: float) -> None:
+        self._bucket = AsyncLimiter(calls, period_s)
+        self._held_until = 0.0
+
+    @property
+    def has_capacity(self) -> bool:
+        return self._held_until <= time.monotonic() and self._bucket.has_capacity()
+
+    async def wait(self, *, urgent: bool) -> None:
+        """An `urgent` call passes our own queue, but not a hold that Slack asked for."""
+        if self._bucket.has_capacity() or not urgent:
+            await self._bucket.acquire()
+        while (left_s := self._held_until - time.monotonic()) > 0:  # noqa: ASYNC110
+            await asyncio.sleep(left_s)
+
+    def hold(self, seconds: float) -> None:
+        self._held_until = max(self._held_until, time.monotonic() + seconds)
+
+
+class RateLimits:
+    def __init__(self) -> None:
+        self._limits: dict[str, RateLimit] = {}
+
+    def limit(self, method: str, channel: str = "") -> RateLimit:
+        if method == POST:
+            key, rate = channel, (POST_BURST, POST_BURST * POST_INTERVAL_S)
+        else:
+            key, rate = method, (CALLS_A_MINUTE, 60)
+        if key not in self._limits:
+            self._limits[key] = RateLimit(*rate)
+        return self._limits[key]
+
+
+class SlackClient(AsyncWebClient):
     session: ClientSession
 
     def __init__(self, token: str | None, api_url: str | None, session: ClientSession) -> None:
@@ -36,7 +184,7 @@ class Client(AsyncWebClient):
             # The default handler resends after a lost response, which would post twice.
             retry_handlers=[],
         )
-        self.pace = Pace()
+        self.rate_limits = RateLimits()
         self.scopes: set[str] | None = None
         """As of Slack's latest answer: reinstalling the app changes them, but not the token."""
 
@@ -46,8 +194,8 @@ class Client(AsyncWebClient):
     async def api_call(self, api_method: str, **request: Any) -> AsyncSlackResponse:
         """Every method of the SDK comes through here. A 429 holds up all who share its limit."""
         message = request.get("json") or {}
-        limit = self.pace.limit(api_method, message.get("channel", ""))
-        while limit.has_room or api_method not in _NOW_OR_NEVER:
+        limit = self.rate_limits.limit(api_method, message.get("channel", ""))
+        while limit.has_capacity or api_method not in _SKIPPED_WHEN_LIMITED:
             await limit.wait(urgent=api_method == POST and "thread_ts" not in message)
             try:
                 return self._note_scopes(await super().api_call(api_method, **request))
@@ -56,7 +204,7 @@ class Client(AsyncWebClient):
                     raise
                 wait_s = error.response.headers.get("Retry-After", "")
                 limit.hold(int(wait_s) if wait_s.isdecimal() else 1)
-        raise Refused("ratelimited")
+        raise SlackError("ratelimited")
 
     async def send_bytes(self, url: str, content: bytes) -> None:
         async with self.session.post(url, data=content, proxy=self.proxy) as response:
@@ -75,7 +223,7 @@ class Client(AsyncWebClient):
         except (ClientError, TimeoutError):
             raise Unavailable("slack.unreachable") from None
         if response.status_code != 200:
-            raise Refused(str(response.status_code))
+            raise SlackError(str(response.status_code))
 
     def _note_scopes(self, response: AsyncSlackResponse) -> AsyncSlackResponse:
         if (granted := response.headers.get("x-oauth-scopes")) is not None:
@@ -84,9 +232,9 @@ class Client(AsyncWebClient):
 
 
 @asynccontextmanager
-async def open_client(token: str, api_url: str | None) -> AsyncIterator[Client]:
+async def open_client(token: str, api_url: str | None) -> AsyncIterator[SlackClient]:
     async with ClientSession(timeout=ClientTimeout(total=_REQUEST_TIMEOUT_S)) as session:
-        yield Client(token, api_url, session)
+        yield SlackClient(token, api_url, session)
 
 
 def _sdk_logger() -> logging.Logger:
@@ -101,3 +249,67 @@ def _redact(record: logging.LogRecord) -> bool:
     record.msg, record.args = _SECRET.sub("…", record.getMessage()), None
     record.exc_info = None  # A traceback would repeat the unredacted message.
     return True
+
+
+def check_not_swapped(bot_token: str, app_token: str) -> None:
+    if _APP_TOKEN.fullmatch(bot_token) and _BOT_TOKEN.fullmatch(app_token):
+        raise BadInput("slack.swapped_tokens")
+
+
+async def identify(client: SlackClient) -> AsyncSlackResponse:
+    """Whose bot token the client has."""
+    if not _BOT_TOKEN.fullmatch(client.token or ""):
+        raise BadInput("slack.bad_bot_token")
+    return await _try(client.auth_test(), "slack.bad_bot_token")
+
+
+async def socket_address(client: SlackClient, app_token: str) -> str:
+    """Slack sends nothing there until someone connects."""
+    if not _APP_TOKEN.fullmatch(app_token):
+        raise BadInput("slack.bad_app_token")
+    answer = await _try(client.apps_connections_open(app_token=app_token), "slack.bad_app_token")
+    return str(answer["url"])
+
+
+async def _try(request: Awaitable[AsyncSlackResponse], if_bad: str) -> AsyncSlackResponse:
+    try:
+        async with asyncio.timeout(ANSWER_TIMEOUT_S):
+            return await call(request)
+    except TimeoutError:
+        raise Unavailable("slack.unreachable") from None
+    except SlackError as refusal:
+        if refusal.reason in {*BAD_TOKEN, "missing_scope"}:
+            raise BadInput(if_bad) from None
+        raise
+
+
+class UserNames:
+    def __init__(self, client: SlackClient) -> None:
+        self._client = client
+        self._names: dict[str, str] = {}
+        self._cached_until: dict[str, float] = {}
+
+    async def person(self, user: str, *, login: str) -> Person:
+        """`login` stands in until Slack tells the display name, for their replies too."""
+        self._names[user] = self._names.get(user) or one_line(login, NAME_LIMIT)
+        return Person(id=user, name=(await self.names([user])).get(user, user))
+
+    async def names(self, users: Iterable[str]) -> dict[str, str]:
+        """The display names by user id, leaving out those that Slack does not tell us in time."""
+        wanted = dict.fromkeys(users)  # In order, since the rate limit may leave out the last.
+        now = time.monotonic()
+        await asyncio.gather(*(self._ask(u) for u in wanted if self._cached_until.get(u, 0) <= now))
+        return {user: self._names[user] for user in wanted if self._names.get(user)}
+
+    async def _ask(self, user: str) -> None:
+        if self._client.lacks("users:read"):
+            return
+        try:
+            async with asyncio.timeout(LOOKUP_TIMEOUT_S):
+                account = (await call(self._client.users_info(user=user)))["user"]
+        except (Unavailable, TimeoutError):
+            return
+        profile = account.get("profile", {})
+        name = profile.get("display_name") or profile.get("real_name") or account.get("name", "")
+        self._names[user] = one_line(name, NAME_LIMIT)
+        self._cached_until[user] = time.monotonic() + _NAME_CACHE_S

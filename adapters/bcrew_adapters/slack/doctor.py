@@ -4,20 +4,24 @@ It opens no socket, since Slack would share a running bot's events with it.
 """
 
 from bcrew_adapters.findings import Finding
-from bcrew_adapters.slack.client import Client, open_client
-from bcrew_adapters.slack.scopes import shortfalls
-from bcrew_adapters.slack.tokens import check_order, identify, socket_address
+from bcrew_adapters.slack.client import (
+    SlackClient,
+    check_not_swapped,
+    identify,
+    missing_scopes,
+    open_client,
+    socket_address,
+)
+from bcrew_adapters.slack.formatting import NAME_LIMIT
 from bcrew_engine.errors import BadInput, BcrewError
 from bcrew_engine.text import one_line
-
-_NAME_LIMIT = 80
 
 
 async def check(*, bot_token: str, app_token: str, api_url: str | None) -> list[Finding]:
     bot_token, app_token = bot_token.strip(), app_token.strip()
     findings: list[Finding] = []
     try:
-        check_order(bot_token, app_token)
+        check_not_swapped(bot_token, app_token)
         async with open_client(bot_token, api_url) as client:
             findings += await _check_bot(client)
             await socket_address(client, app_token)
@@ -26,16 +30,16 @@ async def check(*, bot_token: str, app_token: str, api_url: str | None) -> list[
     return [*findings, Finding("ok", "slack.app_token_works")]
 
 
-async def _check_bot(client: Client) -> list[Finding]:
+async def _check_bot(client: SlackClient) -> list[Finding]:
     try:
         identity = await identify(client)
     except BadInput as error:
         return [_failure(error)]  # The other token can still be tried.
-    names = {key: one_line(identity.get(key, "?"), _NAME_LIMIT) for key in ("user", "team")}
+    names = {key: one_line(identity.get(key, "?"), NAME_LIMIT) for key in ("user", "team")}
     works = Finding("ok", "slack.bot_token_works", names)
     if client.scopes is None:
         return [works, Finding("warning", "slack.scopes_unknown")]
-    return [works, *(shortfalls(client.scopes) or [Finding("ok", "slack.scopes_granted")])]
+    return [works, *(missing_scopes(client.scopes) or [Finding("ok", "slack.scopes_granted")])]
 
 
 def _failure(error: BcrewError) -> Finding:

@@ -3,33 +3,36 @@
 from collections.abc import Container
 from functools import partial
 
-from bcrew_adapters.chat.surface import Attachment, Found, History, Post
-from bcrew_adapters.slack.client import Client
-from bcrew_adapters.slack.failures import Refused, call
-from bcrew_adapters.slack.inbound import Inbound
-from bcrew_adapters.slack.layout import Json, key_of
+from bcrew_adapters.chat.platform import Attachment, FoundPost, Post, ThreadHistory
+from bcrew_adapters.slack.client import SlackClient, SlackError, call
+from bcrew_adapters.slack.formatting import Json, key_of
+from bcrew_adapters.slack.handlers import SlackListeners
 from bcrew_engine.types import Thread
 
 _PAGE, _MOST_PAGES = 200, 25
 
 
-class Reader:
-    def __init__(self, client: Client, inbound: Inbound, bot_user: str, bot: str | None) -> None:
+class ThreadReader:
+    def __init__(
+        self, client: SlackClient, listeners: SlackListeners, bot_user: str, bot: str | None
+    ) -> None:
         self._client = client
-        self._inbound = inbound
+        self._listeners = listeners
         self._bot_user = bot_user
         self._bot = bot
 
-    async def find(self, thread: Thread, after: str) -> list[Found]:
+    async def find_own_posts(self, thread: Thread, after: str) -> list[FoundPost]:
         messages, _ = await self._replies(thread, after)
         return [_found(message) for message in messages if self._is_ours(message)]
 
-    async def history(self, thread: Thread, heard: Container[str]) -> History:
+    async def history(self, thread: Thread, known_ids: Container[str]) -> ThreadHistory:
         messages, whole = await self._replies(thread, "")
-        missed = (it for it in messages if it["ts"] not in heard and self._inbound.is_reply(it))
-        unheard = [await self._inbound.message_of(thread, message) for message in missed]
+        missed = (
+            it for it in messages if it["ts"] not in known_ids and self._listeners.is_reply(it)
+        )
+        replies = [await self._listeners.message_of(thread, message) for message in missed]
         ids = frozenset(message["ts"] for message in messages) if whole else None
-        return History(tuple(filter(None, unheard)), ids)
+        return ThreadHistory(tuple(filter(None, replies)), ids)
 
     def _is_ours(self, message: Json) -> bool:
         return message.get("user") == self._bot_user or message.get("bot_id", "") == self._bot
@@ -49,8 +52,8 @@ class Reader:
                         limit=_PAGE,
                     )
                 )
-            except Refused as refusal:
-                if refusal.may_pass:
+            except SlackError as refusal:
+                if refusal.is_temporary:
                     raise
                 return [], False
             # Every page repeats the first post.
@@ -61,13 +64,13 @@ class Reader:
         return [found[ts] for ts in sorted(found)], not cursor
 
 
-def _found(message: Json) -> Found:
+def _found(message: Json) -> FoundPost:
     """A file goes by its own id, which is all that its upload returns."""
     files = message.get("files") or [{}]
-    return Found(files[0].get("id", message["ts"]), partial(_shows, message, files[0]))
+    return FoundPost(files[0].get("id", message["ts"]), partial(_matches, message, files[0]))
 
 
-def _shows(message: Json, file: Json, wanted: Post | Attachment) -> bool:
+def _matches(message: Json, file: Json, wanted: Post | Attachment) -> bool:
     if isinstance(wanted, Attachment):
         return file.get("title") == wanted.name
     return key_of(message) == wanted.key

@@ -1,7 +1,7 @@
-"""The rota that replicas share. No other module knows Docket.
+"""The queue that replicas share, on Redis. This is the only module that uses Docket.
 
-A debate is one perpetual task under its own id, and each run of it is a shift. Docket may deliver
-a task twice; it is the store's epoch that leaves one driver.
+Each busy debate is one perpetual Docket task, whose key is the debate's id. Docket may deliver a
+task twice. That is safe, because the store accepts writes only from the latest claim.
 """
 
 import asyncio
@@ -16,10 +16,10 @@ from docket.dependencies import AdmissionBlocked
 from redis.asyncio import BlockingConnectionPool
 from redis.exceptions import RedisError
 
-from bcrew_adapters.chat.rota import Outcome, Rota, Shift, retry_s
+from bcrew_adapters.background import BackgroundTasks
+from bcrew_adapters.store.queue import DebateQueue, RunDebate, RunOutcome, backoff_s
 from bcrew_adapters.store.redis import public_address
 from bcrew_engine.errors import Unavailable
-from bcrew_engine.tasks import cancel
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ _SLOTS = 10_000
 _RECONNECT_S = 1
 # Not zero: a key's runs would be numbered from 1 again at once, so that the end of one run could
 # pass for the end of the next, and let a wake start a second driver.
-_KEPT = timedelta(minutes=1)
+_EXECUTION_TTL = timedelta(minutes=1)
 
 
 def patient_pool(url: str, **options: Any) -> BlockingConnectionPool:
@@ -40,22 +40,24 @@ def patient_pool(url: str, **options: Any) -> BlockingConnectionPool:
 
 
 @asynccontextmanager
-async def open_docket(url: str, platform: str, shift: Shift, lease_s: float) -> AsyncIterator[Rota]:
+async def open_docket(
+    url: str, platform: str, run_debate: RunDebate, lease_s: float
+) -> AsyncIterator[DebateQueue]:
     """Each platform has its own queue, so a replica is given no debate that it cannot post in."""
     for name in ("docket.worker", "docket.strikelist", "docket._redelivery"):
         logging.getLogger(name).addFilter(_is_not_an_outage)
     name = f"bcrew:docket:{platform}"
-    async with Docket(name, _SCHEME + url, execution_ttl=_KEPT) as docket:
-        yield _DocketRota(docket, shift, lease_s, public_address(url))
+    async with Docket(name, _SCHEME + url, execution_ttl=_EXECUTION_TTL) as docket:
+        yield _DocketQueue(docket, run_debate, lease_s, public_address(url))
 
 
-class _DocketRota:
-    def __init__(self, docket: Docket, shift: Shift, lease_s: float, address: str) -> None:
+class _DocketQueue:
+    def __init__(self, docket: Docket, run_debate: RunDebate, lease_s: float, address: str) -> None:
         self._docket = docket
-        self._shift = shift
+        self._run_debate = run_debate
         self._lease_s = lease_s
         self._address = address
-        self._tasks: list[asyncio.Task[None]] = []
+        self._tasks = BackgroundTasks()
         self._stopping = asyncio.Event()
         docket.register(self.drive)
 
@@ -67,13 +69,11 @@ class _DocketRota:
             raise Unavailable("store.redis_down", address=self._address) from error
 
     def start(self) -> None:
-        self._tasks.append(asyncio.create_task(self._keep_worker()))
+        self._tasks.run(self._keep_worker())
 
     async def stop(self, grace_s: float) -> None:
         self._stopping.set()
-        if self._tasks:
-            await asyncio.wait(self._tasks, timeout=grace_s)
-        await cancel(*self._tasks)  # Docket puts what is still running back in the queue.
+        await self._tasks.aclose(grace_s)  # Docket queues the cancelled runs again.
 
     async def drive(
         self,
@@ -83,16 +83,16 @@ class _DocketRota:
         execution: Execution = CurrentExecution(),  # noqa: B008
     ) -> None:
         """Queued tasks hold this name, so it must not change."""
-        match outcome := await self._shift(debate_id):
-            case Outcome.RESTED:
+        match outcome := await self._run_debate(debate_id):
+            case RunOutcome.IDLE:
                 perpetual.cancel()
-            case Outcome.HANDED_OVER:
+            case RunOutcome.HANDED_OVER:
                 perpetual.perpetuate(debate_id)
-            case Outcome.FAILED | Outcome.FAILED_ANEW:
-                failures = failures if outcome is Outcome.FAILED else 0
+            case RunOutcome.FAILED | RunOutcome.FAILED_AFTER_PROGRESS:
+                failures = failures if outcome is RunOutcome.FAILED else 0
                 perpetual.perpetuate(debate_id, failures + 1)
-                perpetual.after(timedelta(seconds=retry_s(failures)))
-            case Outcome.FENCED | Outcome.CUT_OFF:
+                perpetual.after(timedelta(seconds=backoff_s(failures)))
+            case RunOutcome.FENCED | RunOutcome.STORE_LOST:
                 # A successor holds this very message. Acknowledging it would strand the debate if
                 # the successor died, and a fresh run would fence it in mid-speech. This lets go
                 # of the message untouched: if nobody holds it, its lease runs out.
@@ -108,7 +108,7 @@ class _DocketRota:
             reconnection_delay=timedelta(seconds=_RECONNECT_S),
             schedule_automatic_tasks=False,
         ) as worker:
-            self._tasks.append(asyncio.create_task(self._work(worker)))
+            self._tasks.run(self._work(worker))
             await self._stopping.wait()
 
     async def _work(self, worker: Worker) -> None:

@@ -3,7 +3,7 @@
 bcrew:log:ID     list of a debate's events
 bcrew:keys:ID    set of the keys under which humans' events were added
 bcrew:epochs     hash: id to its driver's epoch
-bcrew:cards      hash: id to its card
+bcrew:cards      hash: id to its info
 bcrew:busy       set of the ids that need a driver
 bcrew:threads    hash: thread to id
 bcrew:serials    hash: day to the last serial number given
@@ -24,12 +24,12 @@ from redis.asyncio.retry import Retry
 from redis.backoff import ConstantBackoff
 
 from bcrew_adapters.store import scripts
-from bcrew_adapters.store.bells import Bells
-from bcrew_adapters.store.records import (
-    TALLY_LIFE_S,
+from bcrew_adapters.store.notifications import Notifications
+from bcrew_adapters.store.serialization import (
+    COUNTER_TTL_S,
     day_of,
-    decode_cards,
     decode_events,
+    decode_infos,
     encode,
     erased,
     serial_id,
@@ -42,8 +42,8 @@ from bcrew_engine.ports import SessionInfo
 from bcrew_engine.tasks import cancel
 from bcrew_engine.types import Thread
 
-_EPOCHS, _CARDS, _BUSY = "bcrew:epochs", "bcrew:cards", "bcrew:busy"
-_THREADS, _SERIALS, _BELL = "bcrew:threads", "bcrew:serials", "bcrew:bell"
+_EPOCHS, _INFOS, _BUSY = "bcrew:epochs", "bcrew:cards", "bcrew:busy"
+_THREADS, _SERIALS, _NEWS_CHANNEL = "bcrew:threads", "bcrew:serials", "bcrew:bell"
 _TIMEOUT_S = 5
 
 
@@ -80,7 +80,7 @@ class RedisStore:
     def __init__(self, client: Redis, address: str) -> None:
         self._client = client
         self._address = address
-        self._bells = Bells()
+        self._notifications = Notifications()
         self._create = client.register_script(scripts.CREATE)
         self._append = client.register_script(scripts.APPEND)
         self._add = client.register_script(scripts.ADD)
@@ -102,11 +102,11 @@ class RedisStore:
 
     async def create(self, log: Sequence[Event], wanted_id: str = "") -> str:
         debate = replay("", log)
-        card, thread = SessionInfo.of(debate), debate.opened.thread
-        rest = [encode(card), f"{card.busy:d}", thread.key if thread else "", uuid4().hex]
+        info, thread = SessionInfo.of(debate), debate.opened.thread
+        rest = [encode(info), f"{info.busy:d}", thread.key if thread else "", uuid4().hex]
         while True:
-            debate_id, wanted_id = wanted_id or await self._next_id(card), ""
-            keys = [_log(debate_id), _CARDS, _BUSY, _THREADS, _new(debate_id)]
+            debate_id, wanted_id = wanted_id or await self._next_id(info), ""
+            keys = [_log(debate_id), _INFOS, _BUSY, _THREADS, _new(debate_id)]
             if await self._call(self._create(keys, [debate_id, *rest, *map(encode, log)])) == "ok":
                 return debate_id
 
@@ -116,8 +116,8 @@ class RedisStore:
 
     async def add(self, debate_id: str, event: HumanEvent, *, key: str) -> bool:
         keys = [_log(debate_id), _keys(debate_id), _BUSY]
-        added = await self._call(self._add(keys, [debate_id, key, encode(event), _BELL]))
-        self._bells.ring(debate_id)
+        added = await self._call(self._add(keys, [debate_id, key, encode(event), _NEWS_CHANNEL]))
+        self._notifications.notify(debate_id)
         return bool(added)
 
     async def keys(self, debate_id: str) -> set[str]:
@@ -130,23 +130,28 @@ class RedisStore:
         records = await self._call(self._client.lrange(_log(debate_id), 0, -1))
         for index, record in enumerate(records):
             if blank := erased(debate_id, record, key):
-                news = [debate_id, f"erased:{key}", encode(ReplyErased(message_id=key)), _BELL]
+                news = [
+                    debate_id,
+                    f"erased:{key}",
+                    encode(ReplyErased(message_id=key)),
+                    _NEWS_CHANNEL,
+                ]
                 keys = [_log(debate_id), _keys(debate_id), _BUSY]
                 await self._call(self._erase(keys, [*news, index, record, blank]))
-                self._bells.ring(debate_id)
+                self._notifications.notify(debate_id)
 
     async def delete(self, debate_id: str) -> None:
         thread = thread_in(await self._call(self._client.lindex(_log(debate_id), 0)))
         own = [_log(debate_id), _keys(debate_id), _new(debate_id)]
         await self._call(
-            self._delete([*own, _EPOCHS, _CARDS, _BUSY, _THREADS], [debate_id, thread])
+            self._delete([*own, _EPOCHS, _INFOS, _BUSY, _THREADS], [debate_id, thread])
         )
 
     async def tally(
         self, changes: Mapping[str, int], limits: Mapping[str, int], amount: int
     ) -> str:
         keys = [f"bcrew:tally:{key}" for key in (*changes, *limits)]
-        numbers = [len(changes), amount, TALLY_LIFE_S, *changes.values(), *limits.values()]
+        numbers = [len(changes), amount, COUNTER_TTL_S, *changes.values(), *limits.values()]
         return ["", *limits][int(await self._call(self._tally(keys, numbers)))]
 
     async def claim(self, debate_id: str) -> int:
@@ -156,25 +161,25 @@ class RedisStore:
         return int(await self._call(self._client.hget(_EPOCHS, debate_id)) or 0)
 
     async def raise_to(self, key: str, value: int) -> int:
-        return int(await self._call(self._raise([f"bcrew:tally:{key}"], [value, TALLY_LIFE_S])))
+        return int(await self._call(self._raise([f"bcrew:tally:{key}"], [value, COUNTER_TTL_S])))
 
     async def append(
         self,
         debate_id: str,
         events: Sequence[RunnerEvent],
-        card: SessionInfo,
+        info: SessionInfo,
         *,
         epoch: int,
         after: int,
     ) -> None:
-        keys = [_log(debate_id), _CARDS, _BUSY, _EPOCHS]
-        head = [debate_id, encode(card), f"{card.busy:d}", str(epoch), str(after)]
+        keys = [_log(debate_id), _INFOS, _BUSY, _EPOCHS]
+        head = [debate_id, encode(info), f"{info.busy:d}", str(epoch), str(after)]
         outcome = await self._call(self._append(keys, [*head, *map(encode, events)]))
         if outcome != "ok":
             raise Fenced if outcome == "fenced" else StaleLog
 
     def subscribe(self, debate_id: str) -> AbstractContextManager[asyncio.Event]:
-        return self._bells.hang(debate_id)
+        return self._notifications.subscribe(debate_id)
 
     async def find(self, thread: Thread) -> str | None:
         debate_id: str | None = await self._call(self._client.hget(_THREADS, thread.key))
@@ -182,29 +187,29 @@ class RedisStore:
 
     async def cards(self, *, busy: bool = False) -> dict[str, SessionInfo]:
         if not busy:
-            return decode_cards((await self._call(self._client.hgetall(_CARDS))).items())
+            return decode_infos((await self._call(self._client.hgetall(_INFOS))).items())
         ids = list(await self._call(self._client.smembers(_BUSY)))
-        records = await self._call(self._client.hmget(_CARDS, ids)) if ids else []
+        records = await self._call(self._client.hmget(_INFOS, ids)) if ids else []
         # One may have been deleted between the two commands.
-        return decode_cards(pair for pair in zip(ids, records, strict=True) if pair[1])
+        return decode_infos(pair for pair in zip(ids, records, strict=True) if pair[1])
 
-    async def _next_id(self, card: SessionInfo) -> str:
-        return serial_id(card, await self._call(self._client.hincrby(_SERIALS, day_of(card))))
+    async def _next_id(self, info: SessionInfo) -> str:
+        return serial_id(info, await self._call(self._client.hincrby(_SERIALS, day_of(info))))
 
     async def _listen(self) -> None:
         while True:
             with suppress(exceptions.RedisError, OSError):
                 async with self._client.pubsub() as channel:
-                    await channel.subscribe(_BELL)
+                    await channel.subscribe(_NEWS_CHANNEL)
                     while True:
                         self._hear(await channel.get_message(timeout=_TIMEOUT_S))
             await asyncio.sleep(1)
 
     def _hear(self, message: dict[str, Any] | None) -> None:
         if message and message["type"] == "subscribe":
-            self._bells.ring_all()  # Any ring may have been missed while we were not listening.
+            self._notifications.notify_all()  # We may have missed notifications while disconnected.
         elif message:
-            self._bells.ring(message["data"])
+            self._notifications.notify(message["data"])
 
     async def _call(self, command: Awaitable[Any]) -> Any:
         try:

@@ -14,12 +14,12 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import TypeVar
 
-from bcrew_adapters.store.bells import Bells
-from bcrew_adapters.store.records import (
-    TALLY_LIFE_S,
+from bcrew_adapters.store.notifications import Notifications
+from bcrew_adapters.store.serialization import (
+    COUNTER_TTL_S,
     day_of,
-    decode_cards,
     decode_events,
+    decode_infos,
     encode,
     erased,
     serial_id,
@@ -67,7 +67,7 @@ class SqliteStore:
         self._path = path
         self._db: Connection | None = None
         self._thread = ThreadPoolExecutor(1, "sqlite")
-        self._bells = Bells()
+        self._notifications = Notifications()
 
     async def migrate(self) -> None:
         def version(db: Connection) -> int:
@@ -87,15 +87,15 @@ class SqliteStore:
 
     async def create(self, log: Sequence[Event], wanted_id: str = "") -> str:
         debate = replay("", log)
-        card, thread = SessionInfo.of(debate), debate.opened.thread
+        info, thread = SessionInfo.of(debate), debate.opened.thread
 
         def create(db: Connection) -> str:
             debate_id = wanted_id
             while not debate_id or _length(db, debate_id):
-                debate_id = serial_id(card, _next_serial(db, day_of(card)))
+                debate_id = serial_id(info, _next_serial(db, day_of(info)))
             db.execute(
                 "INSERT INTO debates (id, thread, card, busy) VALUES (?, ?, ?, ?)",
-                (debate_id, thread and thread.key, encode(card), card.busy),
+                (debate_id, thread and thread.key, encode(info), info.busy),
             )
             _insert(db, debate_id, log)
             return debate_id
@@ -109,7 +109,7 @@ class SqliteStore:
 
     async def add(self, debate_id: str, event: HumanEvent, *, key: str) -> bool:
         added = await self._run(lambda db: _add(db, debate_id, event, key), write=True)
-        self._bells.ring(debate_id)
+        self._notifications.notify(debate_id)
         return added
 
     async def keys(self, debate_id: str) -> set[str]:
@@ -125,7 +125,7 @@ class SqliteStore:
                 _add(db, debate_id, ReplyErased(message_id=key), f"erased:{key}")
 
         await self._run(erase, write=True)
-        self._bells.ring(debate_id)
+        self._notifications.notify(debate_id)
 
     async def delete(self, debate_id: str) -> None:
         def delete(db: Connection) -> None:
@@ -168,7 +168,7 @@ class SqliteStore:
         self,
         debate_id: str,
         events: Sequence[RunnerEvent],
-        card: SessionInfo,
+        info: SessionInfo,
         *,
         epoch: int,
         after: int,
@@ -180,12 +180,12 @@ class SqliteStore:
                 raise StaleLog
             _insert(db, debate_id, events)
             update = "UPDATE debates SET card = ?, busy = ? WHERE id = ?"
-            db.execute(update, (encode(card), card.busy, debate_id))
+            db.execute(update, (encode(info), info.busy, debate_id))
 
         await self._run(append, write=True)
 
     def subscribe(self, debate_id: str) -> AbstractContextManager[asyncio.Event]:
-        return self._bells.hang(debate_id)
+        return self._notifications.subscribe(debate_id)
 
     async def find(self, thread: Thread) -> str | None:
         query = "SELECT id FROM debates WHERE thread = ? ORDER BY rowid DESC"
@@ -194,7 +194,7 @@ class SqliteStore:
 
     async def cards(self, *, busy: bool = False) -> dict[str, SessionInfo]:
         query = "SELECT id, card FROM debates WHERE busy >= ?"
-        return decode_cards(await self._run(lambda db: db.execute(query, (busy,)).fetchall()))
+        return decode_infos(await self._run(lambda db: db.execute(query, (busy,)).fetchall()))
 
     async def aclose(self) -> None:
         if self._db:
@@ -234,7 +234,7 @@ def _count(db: Connection, key: str, change: int) -> int:
     count = (
         "INSERT INTO tallies VALUES (?, ?, ?) ON CONFLICT (key) DO UPDATE SET amount = amount + ?"
     )
-    db.execute(count, (key, change, time.time() + TALLY_LIFE_S, change))
+    db.execute(count, (key, change, time.time() + COUNTER_TTL_S, change))
     return int(db.execute("SELECT amount FROM tallies WHERE key = ?", (key,)).fetchone()[0])
 
 

@@ -15,7 +15,7 @@ from bcrew.repl.sink import TerminalSink
 from bcrew.router import Answer, Router, Said
 from bcrew.signals import on_stop_signals
 from bcrew.wiring import Services
-from bcrew_adapters.chat.surface import Attachment
+from bcrew_adapters.chat.platform import Attachment
 from bcrew_adapters.terminal.json_screen import JsonScreen
 from bcrew_adapters.terminal.keyboard import Keyboard, read_standard_input
 from bcrew_adapters.terminal.screen import Screen

@@ -1,1 +1,4 @@
-"""`bcrew serve`: debates in the threads of any chat platform."""
+"""`bcrew serve`: debates in the threads of any chat platform.
+
+A message goes one way: platform -> handlers -> Store.add -> worker -> runner -> publisher.
+"""

@@ -1,31 +1,31 @@
-"""The bot's life: connect, take up unfinished debates, and hand over when told to stop."""
+"""Starts and stops the bot: its platform connections, its worker and its health port."""
 
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from bcrew.server.desk import ChatDesk
-from bcrew.server.retention import keep_erasing
-from bcrew.server.workers import HAND_OVER_S, Workers
+from bcrew.server.handlers import ChatHandlers
+from bcrew.server.limits import enforce_retention
+from bcrew.server.worker import HAND_OVER_S, Worker
 from bcrew.signals import on_stop_signals
 from bcrew.wiring import Services
-from bcrew_adapters.chat.surface import Platform, Surface
+from bcrew_adapters.chat.platform import Connector, Platform
 from bcrew_engine.errors import BcrewError
 from bcrew_engine.tasks import cancel, together
 
 log = logging.getLogger(__name__)
 
-Surfaces = Mapping[str, asyncio.Future[Surface]]
-"""Futures, as a platform may deliver a message before it has finished connecting."""
+Platforms = Mapping[str, asyncio.Future[Platform]]
+"""By name. They are futures because a platform may deliver a message before it has connected."""
 
 
-async def serve(services: Services, platforms: Mapping[str, Platform]) -> None:
-    surfaces: Surfaces = {name: asyncio.Future() for name in platforms}
+async def serve(services: Services, connectors: Mapping[str, Connector]) -> None:
+    platforms: Platforms = {name: asyncio.Future() for name in connectors}
     stop = asyncio.Event()
     try:
-        async with _watched(services, surfaces, stop) as watched:
-            await _run(watched, platforms, surfaces, stop)
+        async with _with_health_port(services, platforms, stop) as counted:
+            await _run(counted, connectors, platforms, stop)
     except BcrewError:
         raise
     except Exception:
@@ -35,10 +35,10 @@ async def serve(services: Services, platforms: Mapping[str, Platform]) -> None:
 
 
 @asynccontextmanager
-async def _watched(
-    services: Services, surfaces: Surfaces, stop: asyncio.Event
+async def _with_health_port(
+    services: Services, platforms: Platforms, stop: asyncio.Event
 ) -> AsyncIterator[Services]:
-    """The health port opens before the platforms connect, and closes after the hand-over."""
+    """Serve the health port, if one is set, and yield services that update the metrics."""
     host, port = services.settings.health_host, services.settings.health_port
     if not port:
         yield services
@@ -47,35 +47,38 @@ async def _watched(
     from bcrew.server.metrics import Metrics
 
     metrics = Metrics()
-    async with listening(host, port, Readiness(services.store, surfaces, stop), metrics.registry):
+    async with listening(host, port, Readiness(services.store, platforms, stop), metrics.registry):
         log.info("Health checks and metrics are on port %d of %s.", port, host)
         yield metrics.counting(services)
 
 
 async def _run(
-    services: Services, platforms: Mapping[str, Platform], surfaces: Surfaces, stop: asyncio.Event
+    services: Services,
+    connectors: Mapping[str, Connector],
+    platforms: Platforms,
+    stop: asyncio.Event,
 ) -> None:
-    async def surface(platform: str) -> Surface:
-        return await asyncio.shield(surfaces[platform])
+    async def get_platform(name: str) -> Platform:
+        return await asyncio.shield(platforms[name])
 
-    workers = Workers(services, surface)
-    desk = ChatDesk(services, surface, workers.wake)
-    async with workers.serving(platforms), AsyncExitStack() as connections:
+    worker = Worker(services, get_platform)
+    handlers = ChatHandlers(services, get_platform, worker.wake)
+    async with worker.open_queues(connectors), AsyncExitStack() as connections:
         try:
-            for name, connect in platforms.items():
-                surfaces[name].set_result(await connections.enter_async_context(connect(desk)))
+            for name, connect in connectors.items():
+                platforms[name].set_result(await connections.enter_async_context(connect(handlers)))
             connections.enter_context(on_stop_signals(stop.set))
-            workers.start()
-            following = [asyncio.create_task(desk.catch_up.follow(name)) for name in platforms]
-            connections.push_async_callback(desk.catch_up.aclose)
-            connections.push_async_callback(cancel, *following)
+            worker.start()
+            backfills = [asyncio.create_task(handlers.backfill.run(name)) for name in connectors]
+            connections.push_async_callback(handlers.backfill.aclose)
+            connections.push_async_callback(cancel, *backfills)
             if days := services.settings.retention_days:
-                erasing = asyncio.create_task(keep_erasing(services.store, days))
+                erasing = asyncio.create_task(enforce_retention(services.store, days))
                 connections.push_async_callback(cancel, erasing)
-            log.info("Ready on %s.", " and ".join(platforms))
+            log.info("Ready on %s.", " and ".join(connectors))
             await stop.wait()
             log.info("Stopping. Open debates go on elsewhere, or at the next start.")
         finally:
             stop.set()
-            await together((workers.stop(), desk.answers.aclose(HAND_OVER_S)))
-            await desk.answers.aclose(1)  # For what came in meanwhile.
+            await together((worker.stop(), handlers.responder.aclose(HAND_OVER_S)))
+            await handlers.responder.aclose(1)  # For messages that arrived during the hand-over.

@@ -1,4 +1,4 @@
-"""`/healthz`, `/readyz` and `/metrics`. They ask for no login, so they tell nothing private."""
+"""Serves `/healthz`, `/readyz` and `/metrics`. They need no login, so they show nothing private."""
 
 import asyncio
 import errno
@@ -11,7 +11,7 @@ from aiohttp import web
 from prometheus_client import CollectorRegistry
 from prometheus_client.aiohttp import make_aiohttp_handler
 
-from bcrew_adapters.chat.surface import Surface
+from bcrew_adapters.chat.platform import Platform
 from bcrew_engine.errors import BcrewError, Unavailable
 from bcrew_engine.ports import Store
 from bcrew_engine.types import Thread
@@ -23,14 +23,14 @@ _NO_THREAD = Thread(platform="", workspace="", channel="", id="")
 @dataclass(frozen=True)
 class Readiness:
     store: Store
-    surfaces: Mapping[str, asyncio.Future[Surface]]
+    platforms: Mapping[str, asyncio.Future[Platform]]
     stopping: asyncio.Event
 
     async def problems(self) -> dict[str, str]:
-        """By the part that is not ready."""
+        """Return what is wrong, by the name of each part that is not ready."""
         found = {} if await self._store_answers() else {"store": "not answering"}
-        for name, surface in self.surfaces.items():
-            if not (surface.done() and surface.result().connected):
+        for name, platform in self.platforms.items():
+            if not (platform.done() and platform.result().connected):
                 found[name] = "not connected"
         return found | ({"bot": "stopping"} if self.stopping.is_set() else {})
 

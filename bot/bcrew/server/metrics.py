@@ -1,6 +1,7 @@
-"""This process's Prometheus metrics, counted on the way to the store and to the models.
+"""This process's Prometheus metrics, counted by wrappers around the store and the models.
 
-Labels come from fixed sets and from the settings: never an id, or anything that people wrote.
+Labels come only from fixed sets and from the settings. They never hold an id or anything that
+people wrote.
 """
 
 from collections.abc import AsyncGenerator, Iterable, Iterator, Sequence
@@ -87,7 +88,7 @@ class Metrics:
 
 
 class _Counted:
-    """Whatever a subclass does not count goes straight through."""
+    """A wrapper that passes on every attribute that its subclass does not define."""
 
     def __init__(self, inner: Any, metrics: Metrics) -> None:
         self._inner = inner
@@ -117,9 +118,12 @@ class _CountedStore(_Counted):
 
     @contextmanager
     def subscribe(self, debate_id: str) -> Iterator[Any]:
-        # A debate's bell hangs for just as long as its driver runs.
-        with self._inner.subscribe(debate_id) as bell, self._metrics.running.track_inprogress():
-            yield bell
+        # A runner is subscribed for exactly as long as it runs.
+        with (
+            self._inner.subscribe(debate_id) as notification,
+            self._metrics.running.track_inprogress(),
+        ):
+            yield notification
 
 
 class _CountedMeter(_Counted):

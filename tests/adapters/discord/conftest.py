@@ -1,4 +1,4 @@
-"""The real discord.py against the stand-in, with a desk that only takes notes."""
+"""The real discord.py against the stand-in server, with handlers that only record their calls."""
 
 import socket
 from functools import partial
@@ -6,46 +6,49 @@ from functools import partial
 import pytest
 
 from bcrew.i18n import in_language, tr
-from bcrew_adapters.chat.surface import Proposal
-from bcrew_adapters.discord.connection import connect
+from bcrew_adapters.chat.platform import PendingDebate
+from bcrew_adapters.discord.app import connect
 from bcrew_engine.debate.events import DebateOpened, Rules
 from bcrew_engine.errors import BadInput
 from bcrew_engine.types import Agent
 from standins.discord import DiscordServer
 
 
-class FakeDesk:
+class FakeHandlers:
     def __init__(self):
-        self.summonses, self.threads, self.asked, self.heard = [], [], [], []
-        self.opened, self.unsaid, self.lost, self.roster = [], [], [], []
+        self.slash_commands, self.threads, self.asked, self.heard = [], [], [], []
+        self.opened, self.deleted, self.lost, self.roster = [], [], [], []
         self.welcome = "**Reply** to join in."
 
-    def propose(self, summons):
-        self.summonses.append(summons)
-        if summons.text in {"", "help"}:
-            raise BadInput("desk.help", example="*bikes*")
-        opened = DebateOpened(topic=summons.text, crew=(), rules=Rules(), opener=summons.opener)
-        return Proposal(opened, self.welcome, summons.place)
+    def parse_command(self, slash_command):
+        self.slash_commands.append(slash_command)
+        if slash_command.text in {"", "help"}:
+            raise BadInput("handlers.help", example="*bikes*")
+        opened = DebateOpened(
+            topic=slash_command.text, crew=(), rules=Rules(), opener=slash_command.opener
+        )
+        return PendingDebate(opened, self.welcome, slash_command.place)
 
-    async def admit(self, proposal):
-        return proposal
+    async def admit(self, pending):
+        return pending
 
-    async def open(self, proposal, thread, first_post_id=""):
+    async def open_debate(self, pending, thread, first_post_id=""):
         placed = {"thread": thread, "first_post_id": first_post_id}
-        self.opened.append(proposal.opened.model_copy(update=placed))
+        self.opened.append(pending.opened.model_copy(update=placed))
         self.threads.append(thread)
 
-    async def hosts(self, thread):
+    async def find_debate(self, thread):
         self.asked.append(thread.id)
-        return thread in self.threads
+        return thread.id if thread in self.threads else None
 
-    async def hear(self, message):
+    async def on_message(self, debate_id, message):
+        assert debate_id == message.thread.id
         self.heard.append(message)
 
-    async def unsay(self, thread, message_id):
-        self.unsaid.append((thread, message_id))
+    async def on_message_deleted(self, debate_id, thread, message_id):
+        self.deleted.append((thread, message_id))
 
-    async def lose(self, thread):
+    async def on_thread_closed(self, thread):
         self.lost.append(thread)
 
     def agents(self):
@@ -54,13 +57,13 @@ class FakeDesk:
     def in_language(self, topic):
         return in_language(topic, None)
 
-    def word(self, code, /, **facts):
+    def tr(self, code, /, **facts):
         return tr(code, **facts) if code.startswith("discord.") else f"{code} {facts}"
 
 
 @pytest.fixture
-def desk():
-    return FakeDesk()
+def handlers():
+    return FakeHandlers()
 
 
 @pytest.fixture
@@ -70,7 +73,7 @@ async def chat(request, caplog):
     assert server.violations == []
     # The adapter survives a bug in a handler by logging it, which would hide the bug here.
     records = caplog.get_records("setup") + caplog.get_records("call")
-    assert not [r for r in records if r.exc_info and r.name.endswith("discord.client")]
+    assert not [r for r in records if r.exc_info and r.name.endswith("discord.handlers")]
 
 
 @pytest.fixture
@@ -83,9 +86,9 @@ def settings(chat):
 
 
 @pytest.fixture
-def bot(settings, desk):
+def bot(settings, handlers):
     """Each call is one run of the bot."""
-    return partial(connect, desk, **settings)
+    return partial(connect, handlers, **settings)
 
 
 @pytest.fixture
@@ -96,16 +99,16 @@ def closed_port():
 
 
 @pytest.fixture
-async def surface(bot, chat):
-    async with bot() as surface:
+async def platform(bot, chat):
+    async with bot() as platform:
         await chat.connected()
-        yield surface
+        yield platform
 
 
 @pytest.fixture
-async def thread(surface, chat, desk):
+async def thread(platform, chat, handlers):
     await chat.brainstorm("Deliver by bicycle?")
-    return desk.threads[0]
+    return handlers.threads[0]
 
 
 @pytest.fixture

@@ -2,21 +2,27 @@ import asyncio
 
 import pytest
 
-from bcrew_adapters.chat.surface import Place
+from bcrew_adapters.chat.platform import Place
 from bcrew_engine.errors import BadInput, Unavailable
 from bcrew_engine.types import Thread
 from standins.discord import until
 from standins.discord_world import DM, FORUM, GENERAL, GUILD, Channel, Refusal
 
-pytestmark = pytest.mark.usefixtures("surface")
+pytestmark = pytest.mark.usefixtures("platform")
 
 
-async def test_the_command_opens_a_public_thread_that_the_opener_follows(chat, desk):
+async def test_the_command_opens_a_public_thread_that_the_opener_follows(chat, handlers):
     command = await chat.brainstorm("Deliver by bicycle?", agents="devil, tech", turns=4)
     thread = await command.thread()
-    (summons,) = desk.summonses
-    assert (summons.opener.name, summons.agents, summons.turns) == ("Mina", "devil, tech", 4)
-    assert desk.threads == [Thread(platform="discord", workspace=GUILD, channel=GENERAL, id=thread)]
+    (slash_command,) = handlers.slash_commands
+    assert (slash_command.opener.name, slash_command.agents, slash_command.turns) == (
+        "Mina",
+        "devil, tech",
+        4,
+    )
+    assert handlers.threads == [
+        Thread(platform="discord", workspace=GUILD, channel=GENERAL, id=thread)
+    ]
     assert chat.first_post(thread).text == "Deliver by bicycle?\n\n**Reply** to join in."
     assert chat.world.channels[thread].members == {"Mina"}
     assert (chat.pings, command.private, chat.posts(thread)) == (["Mina"], [], [])
@@ -45,7 +51,7 @@ async def test_an_announcement_channel_gets_its_own_kind_of_thread(chat):
 @pytest.mark.parametrize("topic", ["", "help"])
 async def test_a_refused_summons_is_answered_privately(chat, topic):
     command = await chat.brainstorm(topic)
-    assert command.private == ["desk.help {'example': '*bikes*'}"]
+    assert command.private == ["handlers.help {'example': '*bikes*'}"]
     assert "create_thread" not in chat.front.calls
 
 
@@ -56,7 +62,7 @@ async def test_missing_permissions_are_named(chat):
     assert answer.endswith("\nMy *topic*")
 
 
-async def test_a_place_without_threads_says_where_to_go(chat, desk):
+async def test_a_place_without_threads_says_where_to_go(chat, handlers):
     voice = Channel("voice", 2)
     voice.payload = lambda: Channel.payload(voice) | {"bitrate": 64000, "user_limit": 0}
     chat.world.channels[voice.id] = voice
@@ -64,20 +70,20 @@ async def test_a_place_without_threads_says_where_to_go(chat, desk):
         (answer,) = (await chat.brainstorm("My topic", channel=place)).private
         assert "text channel" in answer
         assert answer.endswith("\nMy topic")
-    assert desk.threads == []
+    assert handlers.threads == []
 
 
 @pytest.mark.parametrize(
     ("error", "told"), [(Unavailable("store.down"), "store.down"), (KeyError(), "fault in the bot")]
 )
-async def test_a_debate_that_cannot_be_stored_leaves_no_invitation(chat, desk, error, told):
+async def test_a_debate_that_cannot_be_stored_leaves_no_invitation(chat, handlers, error, told):
     async def fail(_, thread, first_post_id):
-        desk.threads.append(thread)
+        handlers.threads.append(thread)
         raise error
 
-    desk.open = fail
+    handlers.open_debate = fail
     (answer,) = (await chat.brainstorm("My topic")).private
-    left = chat.world.channels[desk.threads[0].id]
+    left = chat.world.channels[handlers.threads[0].id]
     assert told in answer
     assert answer.endswith("\nMy topic")
     assert (left.messages, left.archived) == ({}, True)
@@ -91,11 +97,11 @@ async def test_a_long_topic_comes_back_whole_when_discord_refuses(chat):
     assert "".join(command.private).count("word") == 799
 
 
-async def test_only_the_replica_that_wins_the_acknowledgement_acts(bot, chat, desk, caplog):
+async def test_only_the_replica_that_wins_the_acknowledgement_acts(bot, chat, handlers, caplog):
     async with bot():
         await chat.brainstorm("Bikes?")
         await until(lambda: chat.front.calls.count("acknowledge") == 2)
-    assert (len(desk.summonses), len(desk.threads), chat.pings) == (1, 1, ["Mina"])
+    assert (len(handlers.slash_commands), len(handlers.threads), chat.pings) == (1, 1, ["Mina"])
     assert caplog.text == ""
 
 
@@ -105,7 +111,7 @@ async def test_commands_at_the_same_time_each_get_a_thread(chat):
     assert [chat.world.channels[await c.thread()].name for c in commands] == topics
 
 
-async def test_the_thread_opens_in_three_requests_and_the_desk_knows_the_place(chat, desk):
+async def test_the_thread_opens_in_three_requests_and_the_desk_knows_the_place(chat, handlers):
     chat.front.calls.clear()
     await chat.brainstorm("Bikes?")
     assert chat.front.calls == [
@@ -114,36 +120,36 @@ async def test_the_thread_opens_in_three_requests_and_the_desk_knows_the_place(c
         "create_message",
         "delete_placeholder",
     ]
-    assert desk.summonses[0].place == Place("discord", GUILD, chat.channel_id)
+    assert handlers.slash_commands[0].place == Place("discord", GUILD, chat.channel_id)
 
 
-async def test_an_opener_over_the_allowance_gets_the_topic_back_and_no_thread(chat, desk):
+async def test_an_opener_over_the_allowance_gets_the_topic_back_and_no_thread(chat, handlers):
     async def refuse(_):
-        raise BadInput("desk.too_many")
+        raise BadInput("handlers.too_many")
 
-    desk.admit = refuse
+    handlers.admit = refuse
     chat.front.calls.clear()
     (answer,) = (await chat.brainstorm("My topic")).private
-    assert (answer.startswith("desk.too_many"), answer.endswith("\nMy topic")) == (True, True)
+    assert (answer.startswith("handlers.too_many"), answer.endswith("\nMy topic")) == (True, True)
     assert chat.front.calls == ["acknowledge", "follow_up"]
 
 
-async def test_a_mistyped_option_does_not_cost_the_topic(chat, desk):
+async def test_a_mistyped_option_does_not_cost_the_topic(chat, handlers):
     def refuse(_):
-        raise BadInput("desk.unknown_agent")
+        raise BadInput("handlers.unknown_agent")
 
-    desk.propose = refuse
+    handlers.parse_command = refuse
     assert (await chat.brainstorm("My topic", agents="devl")).private[0].endswith("\nMy topic")
 
 
-async def test_a_private_channel_works_once_the_bot_is_let_in(chat, desk):
+async def test_a_private_channel_works_once_the_bot_is_let_in(chat, handlers):
     admitted = []
 
-    async def admit(proposal):
-        admitted.append(proposal)
-        return proposal
+    async def admit(pending):
+        admitted.append(pending)
+        return pending
 
-    desk.admit = admit
+    handlers.admit = admit
     private = await chat.add_channel(denied={"view_channel"})
     (answer,) = (await chat.brainstorm("Bikes?", channel=private)).private
     assert ("View Channel" in answer, "private channel" in answer, admitted) == (True, True, [])

@@ -8,35 +8,39 @@ from standins.discord_world import GENERAL, GUILD
 
 @pytest.mark.parametrize("texts", [["One"], ["One", "Two"]])
 @pytest.mark.parametrize("archived", [False, True])
-async def test_deleted_replies_are_unsaid(chat, desk, thread, texts, archived):
+async def test_deleted_replies_are_unsaid(chat, handlers, thread, texts, archived):
     ids = [await chat.reply(thread.id, text) for text in texts]
     if archived:
         await chat.archive(thread.id)
     await chat.delete_reply(thread.id, *texts)
-    await until(lambda: len(desk.unsaid) == len(texts))
-    assert desk.unsaid == [(thread, id) for id in ids] == [(thread, m.id) for m in desk.heard]
+    await until(lambda: len(handlers.deleted) == len(texts))
+    assert (
+        handlers.deleted == [(thread, id) for id in ids] == [(thread, m.id) for m in handlers.heard]
+    )
 
 
-async def test_a_deletion_waits_for_its_reply_and_those_elsewhere_are_ignored(chat, desk, thread):
+async def test_a_deletion_waits_for_its_reply_and_those_elsewhere_are_ignored(
+    chat, handlers, thread
+):
     stored, release = [], asyncio.Event()
 
-    async def hear(_):
+    async def on_message(debate_id, message):
         await release.wait()
-        stored.append(list(desk.unsaid))
+        stored.append(list(handlers.deleted))
 
-    desk.hear = hear
+    handlers.on_message = on_message
     other = await chat.start_thread()
     for place in (thread.id, GENERAL, other):
         await chat.reply(place, "Oops")
         await chat.delete_reply(place, "Oops")
-    await until(lambda: desk.asked.count(other) == 2)
+    await until(lambda: handlers.asked.count(other) == 2)
     release.set()
-    await until(lambda: desk.unsaid)
-    assert (stored, [place for place, _ in desk.unsaid]) == ([[]], [thread])
+    await until(lambda: handlers.deleted)
+    assert (stored, [place for place, _ in handlers.deleted]) == ([[]], [thread])
 
 
 @pytest.mark.parametrize("fate", ["deleted", "locked", "channel deleted", "bot removed"])
-async def test_a_thread_that_is_closed_to_us_is_lost(chat, desk, thread, fate):
+async def test_a_thread_that_is_closed_to_us_is_lost(chat, handlers, thread, fate):
     match fate:
         case "deleted":
             await chat.delete_thread(thread.id)
@@ -46,14 +50,16 @@ async def test_a_thread_that_is_closed_to_us_is_lost(chat, desk, thread, fate):
             await chat.delete_channel(GENERAL)
         case "bot removed":
             await chat.gateway.dispatch("GUILD_DELETE", {"id": GUILD})
-    assert await until(lambda: desk.lost) == [thread]
+    assert await until(lambda: handlers.lost) == [thread]
 
 
-async def test_archiving_or_an_outage_loses_nothing_and_a_later_deletion_does(chat, desk, thread):
+async def test_archiving_or_an_outage_loses_nothing_and_a_later_deletion_does(
+    chat, handlers, thread
+):
     await chat.gateway.dispatch("GUILD_DELETE", {"id": GUILD, "unavailable": True})
     await chat.archive(thread.id)
     await chat.reply(thread.id, "Still here")
-    await until(lambda: desk.heard)
-    assert desk.lost == []
+    await until(lambda: handlers.heard)
+    assert handlers.lost == []
     await chat.delete_thread(thread.id)
-    assert await until(lambda: desk.lost) == [thread]
+    assert await until(lambda: handlers.lost) == [thread]

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from bcrew.i18n import in_language, tr
+from bcrew_adapters.discord.client import REQUIRED_PERMISSIONS, invite_link
 from bcrew_adapters.discord.doctor import check
-from bcrew_adapters.discord.permissions import NEEDED, invite_link
 from standins.discord_world import BOT, PERMISSIONS, Refusal, bits, snowflake
 
 PAGE = Path(__file__).parents[3] / "docs/discord.md"
@@ -58,7 +58,7 @@ async def test_every_fault_is_found_in_one_run(chat, examine, closed_port):
 async def test_a_missing_permission_is_named_with_its_server(chat, examine, name):
     chat.world.permissions.remove(name)
     ((verdict, sentence),) = await examine()
-    assert verdict == ("failure" if name in NEEDED else "warning")
+    assert verdict == ("failure" if name in REQUIRED_PERMISSIONS else "warning")
     assert f"in bakery the bot lacks {name.replace('_', ' ')}," in sentence.lower()
     assert sentence.endswith(invite_link(BOT))
 

@@ -5,34 +5,38 @@ from standins.discord_world import Refusal
 
 @pytest.mark.parametrize("topic", ["Bikes?", "*" * 250, "b" * 500, "b" * 501, "*🚲" * 2000])
 @pytest.mark.parametrize("welcome", ["Reply to join in.", "A large crew. " * 300])
-async def test_the_outcome_takes_the_welcomes_place(surface, chat, desk, topic, welcome):
-    desk.welcome = welcome
+async def test_the_outcome_takes_the_welcomes_place(platform, chat, handlers, topic, welcome):
+    handlers.welcome = welcome
     thread = await (await chat.brainstorm(topic)).thread()
     for outcome in ("**Vans** win.", "🥇" * 600):
-        await surface.headline(desk.opened[0], outcome)
+        await platform.update_first_post(handlers.opened[0], outcome)
         first = chat.first_post(thread)
         assert "".join(first.text.split()) == "".join((topic + outcome).split())
         assert first.footnote == f"Opened by {chat.mention('Mina')}"
     assert (chat.pings, chat.posts(thread)) == (["Mina"], [])
 
 
-async def test_after_a_restart_the_outcome_keeps_the_language_and_pings_nobody(bot, chat, desk):
+async def test_after_a_restart_the_outcome_keeps_the_language_and_pings_nobody(bot, chat, handlers):
     async with bot():
         thread = await (await chat.brainstorm("자전거로 배달할까요?")).thread()
     byline = chat.first_post(thread).footnote
     await chat.archive(thread)
-    async with bot() as surface:
-        await surface.headline(desk.opened[0], f"@everyone {chat.mention('Jo')} https://a.example")
+    async with bot() as platform:
+        await platform.update_first_post(
+            handlers.opened[0], f"@everyone {chat.mention('Jo')} https://a.example"
+        )
     assert chat.first_post(thread).text.endswith("https://a.example")
     assert chat.first_post(thread).footnote == byline == f"{chat.mention('Mina')} 님이 시작했습니다"
     assert chat.pings == ["Mina"]
 
 
-async def test_a_first_post_that_cannot_be_changed_is_left(surface, chat, desk, thread):
-    (opened,) = desk.opened
-    await surface.headline(opened.model_copy(update={"first_post_id": ""}), "Stored earlier")
+async def test_a_first_post_that_cannot_be_changed_is_left(platform, chat, handlers, thread):
+    (opened,) = handlers.opened
+    await platform.update_first_post(
+        opened.model_copy(update={"first_post_id": ""}), "Stored earlier"
+    )
     chat.front.faults["edit_message"] = [Refusal(400, 30046, "Too many edits of old messages")]
-    await surface.headline(opened, "Over the quota")
+    await platform.update_first_post(opened, "Over the quota")
     await chat.archive(thread.id, lock=True)
-    await surface.headline(opened, "Locked")
+    await platform.update_first_post(opened, "Locked")
     assert chat.first_post(thread.id).text.endswith("to join in.")

@@ -2,9 +2,9 @@ from functools import partial
 
 import pytest
 
-from bcrew_adapters.slack.connection import connect
+from bcrew_adapters.slack.app import connect
 from standins.slack import APP_TOKEN, BOT_TOKEN, SlackServer, until
-from standins.slack_desk import FakeDesk
+from standins.slack_handlers import FakeHandlers
 
 
 @pytest.fixture(autouse=True)
@@ -22,25 +22,25 @@ async def chat():
 
 
 @pytest.fixture
-def desk():
-    return FakeDesk()
+def handlers():
+    return FakeHandlers()
 
 
 @pytest.fixture
-def bot(chat, desk):
+def bot(chat, handlers):
     url = chat.env["SLACK_API_URL"]
-    return partial(connect, desk, bot_token=BOT_TOKEN, app_token=APP_TOKEN, api_url=url)
+    return partial(connect, handlers, bot_token=BOT_TOKEN, app_token=APP_TOKEN, api_url=url)
 
 
 @pytest.fixture
-async def surface(bot):
-    async with bot() as surface:
-        yield surface
+async def platform(bot):
+    async with bot() as platform:
+        yield platform
 
 
 @pytest.fixture
-async def thread(chat, desk, surface):
+async def thread(chat, handlers, platform):
     await chat.brainstorm("Bicycles?")
-    [thread] = await until(lambda: desk.debates)
+    [thread] = await until(lambda: handlers.debates)
     chat.pings.clear()
     return thread

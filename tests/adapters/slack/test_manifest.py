@@ -6,7 +6,7 @@ from pathlib import Path
 from slack_sdk.web.async_client import AsyncWebClient
 
 from bcrew_adapters import slack
-from bcrew_adapters.slack import scopes
+from bcrew_adapters.slack import client
 from standins.slack_workspace import EVENT_SCOPES, EVENTS, MANIFEST, METHOD_SCOPES, SCOPES
 
 
@@ -24,7 +24,7 @@ def test_every_scope_is_used_by_a_call_an_event_the_command_the_personas_or_a_do
 
 def test_the_doctor_and_the_manual_know_the_same_scopes():
     manual = (Path(__file__).parents[3] / "docs" / "slack.md").read_text("utf-8")
-    assert {*scopes.NEEDED, *scopes.OPTIONAL} == SCOPES
+    assert {*client.REQUIRED_SCOPES, *client.OPTIONAL_SCOPES} == SCOPES
     assert all(f"| `{scope}` |" in manual for scope in SCOPES)
 
 

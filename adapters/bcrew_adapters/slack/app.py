@@ -1,0 +1,111 @@
+"""Connecting to Slack over Socket Mode, and leaving again."""
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+
+from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
+from slack_bolt.async_app import AsyncApp
+from slack_bolt.authorization import AuthorizeResult
+from slack_sdk.socket_mode.aiohttp import SocketModeClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from bcrew_adapters.chat.platform import Handlers, Platform
+from bcrew_adapters.slack.client import (
+    SlackClient,
+    check_not_swapped,
+    identify,
+    missing_scopes,
+    open_client,
+    socket_address,
+)
+from bcrew_adapters.slack.handlers import OrderedTasks, SlackListeners
+from bcrew_adapters.slack.history import ThreadReader
+from bcrew_adapters.slack.platform import SlackPlatform
+from bcrew_engine.errors import Unavailable
+
+logger = logging.getLogger(__name__)
+
+CONNECT_TIMEOUT_S = 15.0
+CLOSING_GRACE_S = 3.0
+
+
+@asynccontextmanager
+async def connect(
+    handlers: Handlers, *, bot_token: str, app_token: str, api_url: str | None
+) -> AsyncIterator[Platform]:
+    bot_token, app_token = bot_token.strip(), app_token.strip()
+    check_not_swapped(bot_token, app_token)
+    async with open_client(bot_token, api_url) as client:
+        identity = await identify(client)
+        for finding in missing_scopes(client.scopes) if client.scopes else ():
+            logger.warning("%s", handlers.tr(finding.code))
+        # Bolt's own client only opens sockets, so it needs no bot token. It would try a bad
+        # app token for ever, so the first address is fetched here.
+        opener = SlackClient(None, api_url, client.session)
+        address = await socket_address(opener, app_token)
+        app = _bolt_app(opener, identity)
+        tasks = OrderedTasks()
+        listeners = SlackListeners(handlers, client, tasks, identity["user_id"])
+        listeners.listen(app)
+        reader = ThreadReader(client, listeners, identity["user_id"], identity.get("bot_id"))
+        handler = AsyncSocketModeHandler(app, app_token)
+        try:
+            await _open_socket(handler.client, address)
+            yield SlackPlatform(handlers, client, reader, handler.client)
+        finally:
+            await _close(handler, tasks)
+
+
+def _bolt_app(client: SlackClient, identity: AsyncSlackResponse) -> AsyncApp:
+    # Left to itself, Bolt asks Slack who we are during the first envelope's three seconds.
+    async def authorize() -> AuthorizeResult:
+        return AuthorizeResult(
+            enterprise_id=identity.get("enterprise_id"),
+            team_id=identity["team_id"],
+            bot_user_id=identity["user_id"],
+            bot_id=identity.get("bot_id"),
+        )
+
+    with _without_slack_variables():
+        return AsyncApp(
+            name=__name__,
+            client=client,
+            authorize=authorize,
+            logger=client.logger,
+            process_before_response=True,
+            # Bolt would take the deletion of our first post for an echo of our own.
+            ignoring_self_events_enabled=False,
+            request_verification_enabled=False,
+            attaching_conversation_kwargs_enabled=False,
+        )
+
+
+@contextmanager
+def _without_slack_variables() -> Iterator[None]:
+    """Bolt turns to OAuth if it finds SLACK_CLIENT_ID and its secret, and no option stops it."""
+    hidden = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("SLACK_")}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
+
+
+async def _open_socket(socket: SocketModeClient, address: str) -> None:
+    # The SDK would try a blocked socket for ever.
+    socket.wss_uri = address
+    try:
+        await asyncio.wait_for(socket.connect(), CONNECT_TIMEOUT_S)  # type: ignore[no-untyped-call]
+    except TimeoutError:
+        raise Unavailable("slack.no_socket") from None
+
+
+async def _close(handler: AsyncSocketModeHandler, tasks: OrderedTasks) -> None:
+    # What arrives from now on goes unacknowledged, so Slack offers it to another connection.
+    handler.client.socket_mode_request_listeners.clear()
+    try:
+        await tasks.close(CLOSING_GRACE_S)
+    finally:
+        await handler.client.close()  # type: ignore[no-untyped-call]

@@ -1,0 +1,158 @@
+"""From an acknowledged `/brainstorm` to a debate in a thread, or to a private explanation."""
+
+from contextlib import suppress
+from dataclasses import replace
+from uuid import uuid4
+
+from bcrew_adapters.chat.platform import Handlers, PendingDebate, Place, SlashCommand
+from bcrew_adapters.slack.client import (
+    HISTORY_SCOPES,
+    SlackClient,
+    SlackError,
+    UserNames,
+    call,
+    missing_scope_code,
+)
+from bcrew_adapters.slack.formatting import (
+    Json,
+    escape,
+    first_post,
+    key_of,
+    private_answer,
+    sections,
+    to_mrkdwn,
+    to_plain_text,
+    with_key,
+)
+from bcrew_engine.errors import BadInput, BcrewError, Unavailable
+from bcrew_engine.types import Person, Thread
+
+PLATFORM = "slack"
+
+
+def slash_command_of(command: Json) -> SlashCommand:
+    opener = Person(id=command["user_id"], name=command["user_name"])
+    place = Place(PLATFORM, command["team_id"], command["channel_id"])
+    return SlashCommand(opener, place, to_plain_text(command["text"], {}))
+
+
+def refusal(handlers: Handlers, command: Json, error: BcrewError) -> Json:
+    """The private answer to a command that opens no debate."""
+    text = to_plain_text(command["text"], {}).strip()
+    typed = "" if text.casefold() in {"", "help"} else f"{command['command']} {text}"
+    return private_answer(handlers.tr(error.code, **error.facts), typed)
+
+
+class CommandHandler:
+    def __init__(
+        self, handlers: Handlers, client: SlackClient, users: UserNames, bot_user: str
+    ) -> None:
+        self._handlers = handlers
+        self._client = client
+        self._users = users
+        self._bot_user = bot_user
+
+    async def open(self, command: Json, pending: PendingDebate) -> None:
+        with self._handlers.in_language(pending.opened.topic):
+            try:
+                await self._open(command, pending)
+            except BcrewError as error:
+                await self._explain(command, error)
+            except Exception:
+                await self._explain(command, Unavailable("slack.not_opened"))
+                raise
+            else:
+                await self._warn_of_missing_scopes(command)
+
+    async def _explain(self, command: Json, error: BcrewError) -> None:
+        await self._client.respond(command["response_url"], refusal(self._handlers, command, error))
+
+    async def _warn_of_missing_scopes(self, command: Json) -> None:
+        """A command does not tell whether its channel is private, so either lack may matter."""
+        lacks = [
+            self._handlers.tr(missing_scope_code(scope))
+            for scope in HISTORY_SCOPES
+            if self._client.lacks(scope)
+        ]
+        if lacks:
+            await self._client.respond(
+                command["response_url"], private_answer("\n".join(lacks), "")
+            )
+
+    async def _open(self, command: Json, pending: PendingDebate) -> None:
+        channel = command["channel_id"]
+        # We may be able to post in one, but its replies would never reach us.
+        if channel.startswith("D") or command["channel_name"].startswith("mpdm-"):
+            raise BadInput("slack.direct_message")
+        pending = await self._handlers.admit(pending)
+        try:
+            root = await self._post(channel, self._first_post(pending))
+        except SlackError as refused:
+            raise await self._advice(refused) from None
+        thread = Thread(platform=PLATFORM, workspace=command["team_id"], channel=channel, id=root)
+        try:
+            await self._handlers.open_debate(await self._with_display_name(pending), thread)
+        except Exception:
+            # Left standing, it would invite replies that nobody hears.
+            with suppress(Unavailable):
+                await call(self._client.chat_delete(channel=channel, ts=root))
+            raise
+
+    def _first_post(self, pending: PendingDebate) -> Json:
+        opened = pending.opened
+        heading = self._handlers.tr("slack.heading", opener=f"<@{escape(opened.opener.id)}>")
+        return first_post(heading, opened.topic, sections(pending.welcome, to_mrkdwn))
+
+    async def _post(self, channel: str, message: Json) -> str:
+        try:
+            return await self._send(channel, message)
+        except SlackError as refused:
+            if refused.reason != "not_in_channel":
+                raise
+            await self._join(channel)
+            return await self._send(channel, message)
+
+    async def _send(self, channel: str, message: Json) -> str:
+        key = uuid4().hex
+        try:
+            posted = await call(
+                self._client.chat_postMessage(channel=channel, **with_key(message, key))
+            )
+        except Unavailable as error:
+            unclear = not isinstance(error, SlackError) or error.is_temporary
+            if unclear and (root := await self._find(channel, key)):
+                return root
+            raise
+        return str(posted["ts"])
+
+    async def _find(self, channel: str, key: str) -> str | None:
+        with suppress(Unavailable):
+            newest = await call(self._client.conversations_history(channel=channel, limit=50))
+            return next((it["ts"] for it in newest["messages"] if key_of(it) == key), None)
+        return None
+
+    async def _join(self, channel: str) -> None:
+        try:
+            await call(self._client.conversations_join(channel=channel))
+        except SlackError as refused:
+            # Without the scope an invitation still works, and needs no admin.
+            if refused.reason == "missing_scope":
+                raise SlackError("not_in_channel") from None
+            raise
+
+    async def _advice(self, refused: SlackError) -> BcrewError:
+        match refused.reason:
+            case "channel_not_found" | "not_in_channel" | "method_not_supported_for_channel_type":
+                names = await self._users.names([self._bot_user])
+                return BadInput("slack.not_invited", bot=names.get(self._bot_user, "bcrew"))
+            case "missing_scope":
+                return Unavailable("slack.missing_scope")
+            case reason if reason == "is_archived" or reason.startswith("restricted_action"):
+                return BadInput("slack.closed_channel")
+        return refused
+
+    async def _with_display_name(self, pending: PendingDebate) -> PendingDebate:
+        """A command carries only a login name, and replies will come under the display name."""
+        opener = pending.opened.opener
+        named = await self._users.person(opener.id, login=opener.name)
+        return replace(pending, opened=pending.opened.model_copy(update={"opener": named}))

@@ -1,0 +1,202 @@
+"""The way out to a Slack thread."""
+
+import asyncio
+from collections.abc import Awaitable, Container, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from aiohttp import ClientError
+from slack_sdk.socket_mode.aiohttp import SocketModeClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from bcrew_adapters.chat.platform import (
+    Attachment,
+    FoundPost,
+    Handlers,
+    IncomingMessage,
+    Post,
+    ThreadHistory,
+)
+from bcrew_adapters.slack.client import (
+    PERSONA_SCOPE,
+    POST,
+    SlackClient,
+    SlackError,
+    call,
+    call_in_thread,
+    missing_scope_code,
+)
+from bcrew_adapters.slack.formatting import (
+    Json,
+    escape,
+    first_post,
+    name_of,
+    sections,
+    shortcode,
+    thread_post,
+    to_mrkdwn,
+    without_links,
+)
+from bcrew_adapters.slack.history import ThreadReader
+from bcrew_engine.debate.events import DebateOpened
+from bcrew_engine.errors import PostRejected, ThreadGone, Unavailable
+from bcrew_engine.types import Agent, Thread
+
+# The thread's next reply waits behind a reaction.
+REACTION_TIMEOUT_S = 2.0
+
+
+class SlackPlatform:
+    # Half of Slack's 50: a debate that must find a lost post stands still until it can.
+    history_reads_per_minute = 25
+
+    def __init__(
+        self,
+        handlers: Handlers,
+        client: SlackClient,
+        reader: ThreadReader,
+        socket: SocketModeClient,
+    ) -> None:
+        self._handlers = handlers
+        self._client = client
+        self._reader = reader
+        self._socket = socket
+        self._personas_ignored = client.lacks(PERSONA_SCOPE)
+
+    @property
+    def streams(self) -> bool:
+        # An edit takes no name or icon, and may put the app's own back.
+        return False
+
+    @property
+    def connected(self) -> bool:
+        socket, session = self._socket, self._socket.current_session
+        return session is not None and not (session.closed or socket.closed or socket.stale)
+
+    @property
+    def connection_id(self) -> object:
+        return self._socket.current_session
+
+    def fit(self, post: Post) -> list[Post]:
+        return post.in_parts(sections(post.text, to_mrkdwn))
+
+    def has_capacity(self, thread: Thread) -> bool:
+        limits = self._client.rate_limits
+        return (
+            limits.limit(POST, thread.channel).has_capacity
+            and limits.limit("chat.update").has_capacity
+        )
+
+    async def send(self, thread: Thread, post: Post) -> str:
+        signed = self._personas_ignored
+        message = thread_post(post, signed=signed) | _persona(post)
+        response = await call_in_thread(
+            self._client.chat_postMessage(channel=thread.channel, thread_ts=thread.id, **message)
+        )
+        post_id: str = response["ts"]
+        if "thread_ts" not in response["message"]:
+            # The first post was deleted. Slack does not refuse then: it posts in the channel.
+            with suppress(Unavailable):
+                await self.delete(thread, post_id)
+            raise ThreadGone
+        if post.agent:
+            # Without the scope for it, Slack drops the name and reports no error.
+            self._personas_ignored = "username" not in response["message"]
+            if self._personas_ignored and not signed:
+                with suppress(Unavailable):  # It is posted, and raising would have it sent again.
+                    await self.edit(thread, post_id, post)
+        return post_id
+
+    async def edit(self, thread: Thread, post_id: str, post: Post) -> str:
+        message = thread_post(replace(post, text=without_links(post.text)), signed=True)
+        await _if_still_there(self._update(thread, post_id, message))
+        return post_id
+
+    async def delete(self, thread: Thread, post_id: str) -> None:
+        if post_id.startswith("F"):
+            await _if_still_there(self._client.files_delete(file=post_id))
+        else:
+            await _if_still_there(self._client.chat_delete(channel=thread.channel, ts=post_id))
+
+    async def attach(self, thread: Thread, key: str, file: Attachment) -> str:
+        return await _upload_file(self._client, thread, file)
+
+    async def find_own_posts(
+        self, thread: Thread, after: str, crew: Sequence[Agent]
+    ) -> list[FoundPost]:
+        return await self._reader.find_own_posts(thread, after)
+
+    async def history(self, thread: Thread, known_ids: Container[str]) -> ThreadHistory:
+        return await self._reader.history(thread, known_ids)
+
+    async def update_first_post(self, opened: DebateOpened, outcome: str) -> None:
+        if not opened.thread:
+            return
+        with self._handlers.in_language(opened.topic):
+            # By name this time: the opener has had their one mention.
+            heading = self._handlers.tr("slack.heading", opener=escape(opened.opener.name))
+        body = [without_links(section) for section in sections(outcome, to_mrkdwn)]
+        message = first_post(heading, opened.topic, body)
+        try:
+            await call(self._update(opened.thread, opened.thread.id, message))
+        except SlackError as refusal:
+            if refusal.is_temporary:
+                raise
+
+    async def acknowledge(self, message: IncomingMessage) -> None:
+        if message.clicked or self._client.lacks("reactions:write"):
+            return
+        with suppress(Unavailable, TimeoutError):
+            async with asyncio.timeout(REACTION_TIMEOUT_S):
+                await call(
+                    self._client.reactions_add(
+                        channel=message.thread.channel, timestamp=message.id, name="eyes"
+                    )
+                )
+
+    def _update(self, thread: Thread, post_id: str, message: Json) -> Awaitable[AsyncSlackResponse]:
+        # Unlike a new post, an edit has its text parsed unless it says otherwise.
+        return self._client.chat_update(channel=thread.channel, ts=post_id, parse="none", **message)
+
+
+def _persona(post: Post) -> Json:
+    if not post.agent:
+        return {}
+    return {"username": name_of(post.agent), "icon_emoji": shortcode(post.agent.emoji)}
+
+
+async def _if_still_there(request: Awaitable[AsyncSlackResponse]) -> None:
+    try:
+        await call_in_thread(request)
+    except SlackError as refusal:
+        if refusal.reason not in {"message_not_found", "file_not_found", "file_deleted"}:
+            raise
+
+
+async def _upload_file(client: SlackClient, thread: Thread, file: Attachment) -> str:
+    try:
+        return await _upload_in_steps(
+            client, thread, escape(file.name), file.text.encode(errors="replace")
+        )
+    except SlackError as refusal:
+        if refusal.is_temporary:
+            raise
+        if refusal.reason == "missing_scope":
+            raise PostRejected(missing_scope_code("files:write")) from None
+        raise PostRejected("slack.file_refused", reason=refusal.reason) from None
+
+
+async def _upload_in_steps(client: SlackClient, thread: Thread, name: str, content: bytes) -> str:
+    slot = await call(client.files_getUploadURLExternal(filename=name, length=len(content)))
+    try:
+        await client.send_bytes(slot["upload_url"], content)
+    except (ClientError, TimeoutError):
+        raise PostRejected("slack.upload_failed") from None
+    await call_in_thread(
+        client.files_completeUploadExternal(
+            files=[{"id": slot["file_id"], "title": name}],
+            channel_id=thread.channel,
+            thread_ts=thread.id,
+        )
+    )
+    return str(slot["file_id"])

@@ -1,0 +1,67 @@
+"""Events and cards as stored: one JSON object each, with the version of its format in `v`."""
+
+import json
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+
+from bcrew_engine.debate.events import FORMAT_VERSION, Event, HumanReplied
+from bcrew_engine.errors import Unavailable
+from bcrew_engine.ports import SessionInfo
+from bcrew_engine.types import Thread
+
+T = TypeVar("T")
+
+COUNTER_TTL_S = 2 * 86_400
+_CURRENT = f'{{"v":{FORMAT_VERSION},'
+_EVENT: TypeAdapter[Event] = TypeAdapter(Event)
+_INFO = TypeAdapter(SessionInfo)
+
+
+def encode(record: Event | SessionInfo) -> str:
+    return _CURRENT + record.model_dump_json()[1:]
+
+
+def decode_events(debate_id: str, records: Iterable[str]) -> list[Event]:
+    return [_decode(debate_id, record, _EVENT) for record in records]
+
+
+def decode_infos(records: Iterable[tuple[str, str]]) -> dict[str, SessionInfo]:
+    return {debate_id: _decode(debate_id, record, _INFO) for debate_id, record in records}
+
+
+def erased(debate_id: str, record: str, key: str) -> str | None:
+    """What takes the place of `record`, if it is the reply that was added under `key`."""
+    event = _decode(debate_id, record, _EVENT)
+    if isinstance(event, HumanReplied) and event.message_id == key:
+        return encode(event.erased())
+    return None
+
+
+def thread_in(first_record: str | None) -> str:
+    """The key of the debate's thread, if any. A damaged debate must still be deletable."""
+    try:
+        return Thread.model_validate(json.loads(first_record or "")["thread"]).key
+    except (ValueError, KeyError, TypeError):
+        return ""
+
+
+def serial_id(info: SessionInfo, serial: int) -> str:
+    return f"{day_of(info)}-{serial:03}"
+
+
+def day_of(info: SessionInfo) -> str:
+    return info.created_at.date().isoformat()
+
+
+def _decode(debate_id: str, record: str, kind: TypeAdapter[T]) -> T:
+    try:
+        if record.startswith(_CURRENT):  # Twice as fast, which a list of all sessions shows.
+            return kind.validate_json(record)
+        fields: Any = json.loads(record)
+        if fields["v"] > FORMAT_VERSION:
+            raise Unavailable("store.newer")
+        return kind.validate_python(fields)
+    except (ValueError, KeyError, TypeError) as error:
+        raise Unavailable("store.damaged", id=debate_id) from error

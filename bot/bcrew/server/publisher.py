@@ -1,0 +1,244 @@
+"""Posts a debate's speeches, notices and decision in its thread, each exactly once."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import assert_never
+
+from bcrew.export.digest import digest, headline
+from bcrew.export.markdown import as_markdown, file_name
+from bcrew.i18n import tr
+from bcrew.presenter import Presenter, footnote, speech_text
+from bcrew.server.reconcile import Reconciler, SentPosts, next_to_show
+from bcrew_adapters.chat.platform import Attachment, Button, FoundPost, Platform, Post
+from bcrew_adapters.chat.streaming import StreamingPost
+from bcrew_engine.debate import events as e
+from bcrew_engine.debate.event_log import EventLog
+from bcrew_engine.debate.state import Debate, Failure, Outgoing, Retraction, Speech, Verdict
+from bcrew_engine.errors import PostRejected, ThreadGone, Unavailable
+from bcrew_engine.text import one_line
+from bcrew_engine.types import Thread
+
+_STILL_WRITING = " …"
+
+
+class ThreadPublisher:
+    """Implements the engine's `Publisher` for one run of a debate.
+
+    On a platform that streams, a speech starts as a preview: one post that is edited as the text
+    grows.
+    """
+
+    def __init__(
+        self,
+        platform: Platform,
+        reconciler: Reconciler,
+        event_log: EventLog,
+        on_thread_gone: Callable[[], Awaitable[object]],
+    ) -> None:
+        self.streams = platform.streams
+        self._platform = platform
+        self._reconciler = reconciler
+        self._thread = reconciler.thread
+        self._event_log = event_log
+        self._on_thread_gone = on_thread_gone
+        self._thread_gone = False
+        self._presenter = Presenter("chat")
+        self._streaming: StreamingPost | None = None
+        self._sent = SentPosts()
+        # A runner that stops normally leaves nothing to post. If something is left, the last runner
+        # may have posted part of it.
+        self._in_doubt = next_to_show(event_log.debate)
+
+    async def wait(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+
+    async def begin(self, debate: Debate, speech: Speech) -> tuple[str, ...]:
+        post = _speech_post(debate, speech)
+        preview = self._preview(post, speech.text)
+        self._sent = SentPosts(speech.position, unconfirmed=preview)
+        try:
+            post_id = await self._platform.send(self._thread, preview)
+        except (ThreadGone, Unavailable):
+            # Let the speech finish without a preview; `show` will post it or raise. If we raised
+            # here, every retry would pay for the same speech again.
+            self._in_doubt = speech.position
+            return ()
+        self._sent = SentPosts(speech.position, [post_id])
+        self._streaming = StreamingPost(
+            partial(self._edit_preview, post_id, post),
+            has_capacity=partial(self._platform.has_capacity, self._thread),
+        )
+        return (post_id,)
+
+    def extend(self, text: str) -> None:
+        if self._streaming:
+            self._streaming.update(text)
+
+    async def show(self, debate: Debate, outgoing: Outgoing) -> tuple[str, ...]:
+        await self.aclose()
+        if self._thread_gone or isinstance(outgoing.news, e.HumanReplied | e.TalkRanOut):
+            return ()
+        try:
+            await self._show(debate, outgoing)
+        except ThreadGone:
+            await self._on_thread_gone()
+            self._thread_gone = True
+        return tuple(self._sent.ids) if self._sent.position == outgoing.position else ()
+
+    def unrecorded(self, debate: Debate) -> SentPosts | None:
+        """Return the posts that we sent last, unless `debate` has recorded them as shown."""
+        return self._sent if 0 < self._sent.position == next_to_show(debate) else None
+
+    async def aclose(self) -> None:
+        streaming, self._streaming = self._streaming, None
+        if streaming:
+            await streaming.close()
+
+    async def _show(self, debate: Debate, outgoing: Outgoing) -> None:
+        position, news = outgoing.position, outgoing.news
+        speech = news.speech if isinstance(news, Retraction) else news
+        previews = speech.post_ids if isinstance(speech, Speech) else ()
+        # Never edit another runner's preview. If that runner is only frozen, a late edit of its own
+        # could overwrite ours.
+        to_edit = previews if self._sent.position == position else ()
+        found: list[FoundPost] = []
+        if position == self._in_doubt or previews != to_edit:
+            found = await self._reconciler.unrecorded_posts()
+            # Raises `Fenced` if these posts may be a newer runner's.
+            await self._event_log.record()
+        self._sent = sent = SentPosts(position, item_type=type(speech))
+        writer = PostWriter(self._platform, self._thread, self._presenter, sent, found)
+        if isinstance(news, Verdict):
+            await self._post_decision(debate, news, str(position), writer)
+        elif post := self._post_for(debate, outgoing):
+            await writer.post(post, to_edit)
+        stale = previews if isinstance(news, Retraction) or not to_edit else ()
+        await writer.delete({*stale, *writer.leftovers()}.difference(sent.ids))
+
+    def _post_for(self, debate: Debate, outgoing: Outgoing) -> Post | None:
+        key, news = str(outgoing.position), outgoing.news
+        match news:
+            case Speech():
+                return _speech_post(debate, news)
+            case Failure() | e.AgentJoined() | e.AgentLeft() | e.FileTrimmed():
+                return Post(key, self._presenter.notice(news))
+            case e.DebatePaused():
+                buttons = (
+                    Button(tr("chat.continue"), "!bcrew continue"),
+                    Button(tr("chat.sum_up"), "!bcrew end"),
+                )
+                return Post(key, self._presenter.paused(news), buttons=buttons)
+            case e.DebateEnded():
+                return Post(key, self._presenter.ended(debate, news))
+            case Retraction() | Verdict() | e.HumanReplied() | e.TalkRanOut():
+                return None
+            case _:
+                assert_never(news)
+
+    async def _post_decision(
+        self, debate: Debate, verdict: Verdict, key: str, writer: "PostWriter"
+    ) -> None:
+        await writer.post(Post(key, digest(verdict)))
+        if not verdict.weighed and (debate.turns_taken or debate.decision):
+            await self._event_log.record()  # Raises `Fenced` if we lost the claim while posting.
+            file = Attachment(file_name(debate), as_markdown(debate) + "\n")
+            await writer.attach(f"{key}f", file)
+        await self._event_log.record()  # A fenced runner must not overwrite a newer outcome.
+        with suppress(Unavailable):  # The decision is posted already, so this may fail.
+            await self._platform.update_first_post(debate.opened, headline(verdict))
+
+    def _preview(self, post: Post, text: str) -> Post:
+        """Return as much of an unfinished speech as fits in one post.
+
+        It has a key of its own. Otherwise Discord would drop the finished speech as a duplicate.
+        """
+        preview = replace(post, key=f"{post.key}~", text=text + _STILL_WRITING, footnote="")
+        return self._platform.fit(preview)[0]
+
+    async def _edit_preview(self, post_id: str, post: Post, text: str) -> None:
+        await self._platform.edit(self._thread, post_id, self._preview(post, text))
+
+
+def _speech_post(debate: Debate, speech: Speech) -> Post:
+    small_print = one_line(footnote(debate, speech), 300)
+    return Post(str(speech.position), speech_text(speech), speech.agent, small_print)
+
+
+class PostWriter:
+    """Writes one post or file to a thread, or a notice that says why it was rejected."""
+
+    def __init__(
+        self,
+        platform: Platform,
+        thread: Thread,
+        presenter: Presenter,
+        sent: SentPosts,
+        found: Sequence[FoundPost] = (),
+    ) -> None:
+        """`found` are posts from earlier attempts. One that matches is adopted, not sent again."""
+        self._platform = platform
+        self._thread = thread
+        self._presenter = presenter
+        self._sent = sent
+        self._found = found
+        self._adoptable = list(found)
+        self._parts: list[Post | Attachment] = []
+
+    async def post(self, post: Post, to_edit: tuple[str, ...] = ()) -> None:
+        """`to_edit` are the ids of the post's previews, which are edited into its final text."""
+        try:
+            await self._write(post, to_edit)
+        except PostRejected as error:
+            # A retry would be rejected too, and would block the debate for ever.
+            await self.delete(to_edit)
+            text = tr("chat.rejected", problem=self._presenter.error(error))
+            await self._write(Post(f"{post.key}x", text, buttons=post.buttons))
+
+    async def attach(self, key: str, file: Attachment) -> None:
+        try:
+            if self._adopt(file):
+                self._parts.append(file)
+            else:
+                await self._send(file, self._platform.attach(self._thread, key, file))
+        except PostRejected as error:
+            text = tr("chat.not_attached", problem=self._presenter.error(error))
+            await self.post(Post(f"{key}x", text))
+
+    async def delete(self, post_ids: Iterable[str]) -> None:
+        for post_id in post_ids:
+            await self._platform.delete(self._thread, post_id)
+
+    def leftovers(self) -> list[str]:
+        """Return the ids of the found posts that are unfinished speeches or duplicates."""
+        return [
+            post.id
+            for post in self._found
+            if post.id not in self._sent.ids
+            and (post.is_speech or any(map(post.matches, self._parts)))
+        ]
+
+    async def _write(self, post: Post, to_edit: tuple[str, ...] = ()) -> None:
+        parts = self._platform.fit(post)
+        self._parts += parts
+        for post_id, part in zip(to_edit, parts, strict=False):
+            self._sent.ids.append(await self._platform.edit(self._thread, post_id, part))
+        for part in parts[len(to_edit) :]:
+            if not self._adopt(part):
+                await self._send(part, self._platform.send(self._thread, part))
+
+    async def _send(self, item: Post | Attachment, sending: Awaitable[str]) -> None:
+        self._sent.unconfirmed = item
+        self._sent.ids.append(await sending)
+        self._sent.unconfirmed = None
+        self._adoptable = []  # To adopt an older post now would break the order.
+
+    def _adopt(self, wanted: Post | Attachment) -> bool:
+        for index, post in enumerate(self._adoptable):
+            if post.matches(wanted):
+                self._sent.ids.append(post.id)
+                del self._adoptable[: index + 1]
+                return True
+        return False

@@ -1,0 +1,60 @@
+import asyncio
+from contextlib import asynccontextmanager
+
+import pytest
+
+from bcrew_adapters.store.docket import open_docket
+from bcrew_adapters.store.queue import LocalQueue, RunOutcome
+from standins.debates import until
+from standins.stores import redis_server
+
+
+class Runs:
+    """Each waits to be told how it ends."""
+
+    def __init__(self):
+        self.begun = []
+
+    async def __call__(self, debate_id):
+        self.begun.append(ending := asyncio.Future())
+        return await ending
+
+    async def end(self, number, outcome):
+        await until(lambda: len(self.begun) > number)
+        self.begun[number].set_result(outcome)
+
+
+@asynccontextmanager
+async def queue_of(kind, runs, folder):
+    with redis_server(folder) as port:
+        async with open_docket(f"redis://127.0.0.1:{port}", "slack", runs, 2) as docket:
+            queue = docket if kind == "docket" else LocalQueue(runs)
+            queue.start()
+            try:
+                yield queue
+            finally:
+                await queue.stop(0.01)
+
+
+@pytest.mark.real_redis
+@pytest.mark.parametrize("kind", ["docket", "local"])
+async def test_a_debate_has_one_shift_at_a_time_until_it_rests(kind, tmp_path):
+    async with queue_of(kind, runs := Runs(), tmp_path) as queue:
+        await queue.add("a")
+        for number, outcome in enumerate(
+            [RunOutcome.FAILED, RunOutcome.STORE_LOST, RunOutcome.IDLE]
+        ):
+            await until(lambda: len(runs.begun) > number)  # noqa: B023
+            await asyncio.gather(*(queue.add("a") for _ in range(5)))
+            await asyncio.sleep(0.1)
+            assert len(runs.begun) == number + 1
+            await runs.end(number, outcome)
+        await asyncio.sleep(0.3)
+        assert len(runs.begun) == 3
+
+
+@pytest.mark.real_redis
+async def test_a_burst_beyond_the_pool_all_starts(tmp_path):
+    async with queue_of("docket", runs := Runs(), tmp_path) as queue:
+        await asyncio.gather(*(queue.add(str(number)) for number in range(300)))
+        await until(lambda: len(runs.begun) >= 300)

@@ -1,0 +1,73 @@
+"""Handlers that only record their calls, to test the Slack adapter without the engine."""
+
+import asyncio
+
+from bcrew.i18n import in_language, tr
+from bcrew_adapters.chat.platform import PendingDebate
+from bcrew_engine.debate.events import DebateOpened, Rules
+from bcrew_engine.errors import BadInput
+from bcrew_engine.types import Agent
+
+DEVIL = Agent(
+    id="devil", name="Devil's Advocate", emoji="😈", color="#FF5733", text="", role="", interests=""
+)
+
+
+class FakeHandlers:
+    def __init__(self):
+        self.debates = {}
+        self.heard = []
+        self.asked = []
+        self.deleted = []
+        self.lost = []
+        self.admitted = []
+        self.turn_away = None
+        self.failure = None
+        self.store_is_up = asyncio.Event()
+        self.store_is_up.set()
+
+    def parse_command(self, slash_command):
+        if slash_command.text in {"", "help"} or "--agents" in slash_command.text:
+            raise BadInput("handlers.refused", text=slash_command.text[:100])
+        opened = DebateOpened(
+            topic=slash_command.text, crew=(DEVIL,), rules=Rules(), opener=slash_command.opener
+        )
+        return PendingDebate(opened, "**Reply** to join in.", slash_command.place)
+
+    async def admit(self, pending):
+        self.admitted.append(pending)
+        if self.turn_away:
+            raise self.turn_away
+        return pending
+
+    async def open_debate(self, pending, thread, first_post_id=""):
+        await self._reach_store()
+        self.debates[thread] = pending.opened.model_copy(update={"thread": thread})
+
+    async def find_debate(self, thread):
+        self.asked.append(thread)
+        if self.failure:
+            raise self.failure
+        return thread.id if thread in self.debates else None
+
+    async def on_message(self, debate_id, message):
+        assert debate_id == message.thread.id
+        await self._reach_store()
+        self.heard.append(message)
+
+    async def on_message_deleted(self, debate_id, thread, message_id):
+        self.deleted.append((thread, message_id))
+
+    async def on_thread_closed(self, thread):
+        self.lost.append(thread)
+
+    def in_language(self, topic):
+        return in_language(topic, None)
+
+    def tr(self, code, /, **facts):
+        return tr(code, **facts) if code.startswith("slack.") else f"{code} {facts}"
+
+    async def _reach_store(self):
+        await self.store_is_up.wait()
+        if self.failure:
+            raise self.failure
