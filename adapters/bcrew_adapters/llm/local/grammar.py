@@ -5,6 +5,7 @@ import re
 from bcrew_adapters.llm.local.call import Call
 from bcrew_adapters.llm.local.prompts import Prompt
 from bcrew_adapters.llm.local.sentences import INVENTIVE
+from bcrew_engine import prompt as hosted
 from bcrew_engine.forms import Fields, Schema, fields_of, json_fields
 from bcrew_engine.text import paragraphs
 
