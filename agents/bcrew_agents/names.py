@@ -11,8 +11,8 @@ from bcrew_engine.types import Agent
 AUTO = "auto"
 """In place of a crew, it has the facilitator pick one."""
 RESERVED_IDS = frozenset({"user", AUTO})
-LONGEST_NAME = 60
-_LONGEST_ID = 48
+MAX_NAME_CHARS = 60
+_MAX_ID_CHARS = 48
 _HUMANS = frozenset(label.lower() for label in HUMAN_LABELS)
 
 
@@ -22,7 +22,7 @@ def slug(text: str) -> str:
     # Thai and Devanagari write their vowels as marks, which `\w` leaves out.
     kept = "".join(it if unicodedata.category(it)[0] in "LMN" else " " for it in text)
     words = (word for word in kept.split() if any(map(str.isalnum, word)))
-    return "-".join(words)[:_LONGEST_ID].rstrip("-")
+    return "-".join(words)[:_MAX_ID_CHARS].rstrip("-")
 
 
 def numbered_ids(agent_id: str) -> Iterator[str]:
@@ -54,6 +54,6 @@ def _key(name: str) -> str:
 def _numbered(agent: Agent, number: int) -> Agent:
     if number == 1:
         return agent
-    name = f"{agent.name[: LONGEST_NAME - 4]} {number}"
+    name = f"{agent.name[: MAX_NAME_CHARS - 4]} {number}"
     text = agent.text.replace(f"# {agent.name}\n", f"# {name}\n", 1)
     return agent.model_copy(update={"id": f"{agent.id}-{number}", "name": name, "text": text})

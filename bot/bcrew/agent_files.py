@@ -7,10 +7,10 @@ from itertools import count
 from pathlib import Path
 
 from bcrew_adapters.files import write_atomically, write_new
-from bcrew_agents.files import agent_in, read_bytes
-from bcrew_agents.importing import id_for
+from bcrew_agents.importers import id_for
 from bcrew_agents.names import numbered_ids
-from bcrew_agents.roster import Roster, read_agent
+from bcrew_agents.parser import agent_from_bytes, read_bytes
+from bcrew_agents.registry import AgentRegistry, read_agent
 from bcrew_engine.errors import BadInput, Unavailable
 from bcrew_engine.text import one_line
 from bcrew_engine.types import Agent
@@ -31,20 +31,20 @@ class Undone:
 
 class Importer:
     def __init__(self, folder: Path) -> None:
-        roster = Roster.load(folder)
+        registry = AgentRegistry.load(folder)
         self._folder = folder
-        self._ids = set(roster.files)
-        self._by_text = {agent.text: agent for agent in roster.agents.values()}
+        self._ids = set(registry.files)
+        self._by_text = {agent.text: agent for agent in registry.agents.values()}
 
     def add(self, source: Path) -> tuple[Agent, bool]:
         """The agent, and whether it is new. The file is copied byte for byte."""
         file = one_line(str(source), 500)
         data = read_bytes(source, file)
-        agent = agent_in(data, "", file)
+        agent = agent_from_bytes(data, "", file)
         if known := self._by_text.get(agent.text):
             return known, False
         path = save(self._folder, id_for(source, agent), data, taken=self._ids)
-        self._by_text[agent.text] = added = agent_in(data, path.stem, file)
+        self._by_text[agent.text] = added = agent_from_bytes(data, path.stem, file)
         return added, True
 
 
@@ -56,16 +56,16 @@ def save(folder: Path, agent_id: str, data: bytes, *, taken: Collection[str]) ->
 
 def edit(folder: Path, name: str, change: Callable[[Path], None]) -> Saved | Undone:
     """Have `change` work on the user's own file, which is first copied if the agent is built in."""
-    roster = Roster.load(folder)
-    agent_id = roster.id_of(name)
-    path = roster.files[agent_id]
-    if error := roster.broken.get(agent_id):
+    registry = AgentRegistry.load(folder)
+    agent_id = registry.id_of(name)
+    path = registry.files[agent_id]
+    if error := registry.broken.get(agent_id):
         if not path.is_file():
             raise error
         change(path)
         return Saved(read_agent(agent_id, path), path, changed=True)
     before = path.read_bytes()
-    if agent_id in roster.own:
+    if agent_id in registry.own:
         change(path)
     else:
         path = _write_new(folder, [path.name], before)

@@ -8,7 +8,7 @@ from bcrew.presenter import fault_text
 from bcrew.wiring import Services
 from bcrew_agents.generator import generate_agent
 from bcrew_agents.names import distinct
-from bcrew_agents.roster import check_size
+from bcrew_agents.registry import check_size
 from bcrew_engine.debate.calls import Caller
 from bcrew_engine.debate.events import AgentJoined, HumanInquired
 from bcrew_engine.debate.loading import load

@@ -11,7 +11,7 @@ from bcrew_adapters.chat.platform import Place
 from bcrew_adapters.search import search
 from bcrew_agents.crew_selection import pick_crew
 from bcrew_agents.names import AUTO
-from bcrew_agents.roster import Roster
+from bcrew_agents.registry import AgentRegistry
 from bcrew_engine.debate.events import DebateOpened, Rules, TokensSpent
 from bcrew_engine.errors import BadInput, Unavailable
 from bcrew_engine.text import one_line, printable
@@ -52,7 +52,7 @@ class Request:
             raise BadInput("input.bad_turns", value=one_line(turns, 20), limit=MAX_TURNS)
         return cls(_OPTION.sub("", text), options.get("agents"), int(turns) if turns else None)
 
-    def open(self, opener: Person, roster: Roster, settings: Settings) -> DebateOpened:
+    def open(self, opener: Person, roster: AgentRegistry, settings: Settings) -> DebateOpened:
         topic = printable(self.topic).strip()
         if not any(character.isprintable() and character != " " for character in topic):
             raise BadInput("input.no_topic")
@@ -87,7 +87,7 @@ def rules_of(settings: Settings) -> Rules:
 
 
 async def first_events(
-    opened: DebateOpened, roster: Roster, services: Services, place: Place | None = None
+    opened: DebateOpened, roster: AgentRegistry, services: Services, place: Place | None = None
 ) -> tuple[DebateOpened, tuple[TokensSpent, ...]]:
     """A facilitator that is alone, after `--agents auto`, first picks the others."""
     if len(opened.crew) > 1:

@@ -15,7 +15,7 @@ from bcrew.presenter import Presenter
 from bcrew.wiring import Services, load_roster
 from bcrew_adapters.chat.platform import Attachment
 from bcrew_agents.names import told_apart
-from bcrew_agents.roster import check_size, named
+from bcrew_agents.registry import check_size, named
 from bcrew_engine.answer.weighing import read_weights
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.addressing import addressee

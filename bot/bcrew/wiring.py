@@ -9,7 +9,7 @@ from bcrew.settings import Settings, Sources, read_platform
 from bcrew_adapters.chat.platform import Connector, Place
 from bcrew_adapters.llm.pool import ModelPool
 from bcrew_adapters.search import search
-from bcrew_agents.roster import Roster
+from bcrew_agents.registry import AgentRegistry
 from bcrew_engine.budget import Allowance, Budget, OverBudget, Share
 from bcrew_engine.debate.calls import Caller
 from bcrew_engine.debate.runner import RunOptions
@@ -84,8 +84,8 @@ def model_pool(settings: Settings) -> ModelPool:
     )
 
 
-def load_roster(settings: Settings) -> Roster:
-    return Roster.load(settings.home / "agents")
+def load_roster(settings: Settings) -> AgentRegistry:
+    return AgentRegistry.load(settings.home / "agents")
 
 
 def open_store(settings: Settings) -> AbstractAsyncContextManager[Store]:

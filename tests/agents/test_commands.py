@@ -13,7 +13,7 @@ import pytest
 
 from bcrew.agent_files import save
 from bcrew.cli import main
-from bcrew_agents.roster import Roster
+from bcrew_agents.registry import AgentRegistry
 from standins.bcrew import KEY, model_env
 from standins.models import ModelServer, Refusal
 
@@ -94,7 +94,7 @@ def test_a_name_is_never_a_path(bcrew, home, command, name):
 def test_an_import_gets_a_safe_id_that_is_free(bcrew, folder, source, text, agent_id):
     code, out, _ = bcrew("import", write(source, text))
     assert (code, f" as {agent_id}: " in out, names_in(folder)) == (0, True, [f"{agent_id}.md"])
-    assert Roster.load(folder).get(agent_id).text == text.strip()
+    assert AgentRegistry.load(folder).get(agent_id).text == text.strip()
 
 
 def test_an_import_overwrites_nothing_and_is_done_once(bcrew, folder):
@@ -145,8 +145,8 @@ def test_saves_at_the_same_time_each_get_a_file(folder, monkeypatch, hard_links)
 def test_editing_a_built_in_agent_changes_a_copy(bcrew, folder, tmp_path):
     visual = editor("file.write_bytes(file.read_bytes() + sys.argv[1].encode())")
     code, _, _ = bcrew("edit", "Tech Lead", VISUAL=f"{visual} $HOME;", EDITOR="no-such-editor")
-    original = Roster.load(tmp_path / "none").get("tech").text
-    assert (code, Roster.load(folder).get("tech").text) == (0, f"{original}\n$HOME;")
+    original = AgentRegistry.load(tmp_path / "none").get("tech").text
+    assert (code, AgentRegistry.load(folder).get("tech").text) == (0, f"{original}\n$HOME;")
 
 
 def test_an_edit_that_breaks_a_file_is_undone_and_kept(bcrew, folder):
@@ -165,7 +165,7 @@ def test_a_broken_file_can_be_mended(bcrew, folder):
     write(folder / "pilot.md", "")
     assert bcrew("edit", "pilot", EDITOR=editor("pass"))[0] == 2
     assert bcrew("edit", "pilot", EDITOR=editor("file.write_text('Steer.')"))[0] == 0
-    assert Roster.load(folder).get("pilot").role == "Steer."
+    assert AgentRegistry.load(folder).get("pilot").role == "Steer."
 
 
 @pytest.mark.parametrize("command", ["", "no-such-editor --wait", "nano 'unclosed", "''"])
@@ -188,7 +188,7 @@ async def test_create_saves_each_draft_under_a_new_id(bcrew, folder):
             assert code == 0
     assert "a miser" in server.requests[0].text
     assert names_in(folder) == ["finance-2.md", "stingy-cfo-2.md", "stingy-cfo.md"]
-    agent = Roster.load(folder).get("stingy-cfo")
+    agent = AgentRegistry.load(folder).get("stingy-cfo")
     assert (agent.label, agent.role, agent.model) == ("🧾 Stingy CFO", "Guards the cash.", None)
 
 

@@ -8,8 +8,8 @@ from bcrew_adapters.search import search
 from bcrew_agents.crew_selection import pick_crew
 from bcrew_agents.generator import AgentReply, agent_from, generate_agent
 from bcrew_agents.names import distinct, slug
-from bcrew_agents.parsing import parse_agent
-from bcrew_agents.roster import Roster
+from bcrew_agents.parser import parse_agent
+from bcrew_agents.registry import AgentRegistry
 from bcrew_engine.errors import BadInput, InvalidReply
 from bcrew_engine.llm import Profile
 from bcrew_engine.structured import json_schema, parse_reply
@@ -47,8 +47,8 @@ def generated(description, reply):
 
 
 @pytest.fixture
-def roster(tmp_path):
-    return Roster.load(tmp_path)
+def registry(tmp_path):
+    return AgentRegistry.load(tmp_path)
 
 
 def test_a_draft_becomes_a_file_that_reads_back_as_the_same_agent():
@@ -85,12 +85,12 @@ def test_code_names_the_agent(name, expected):
 
 
 @pytest.mark.parametrize("name", ["Tech Lead", "Devil", "User", "Human", "Auto", "Facilitator"])
-def test_a_draft_is_numbered_if_it_could_be_taken_for_someone_else(roster, name):
+def test_a_draft_is_numbered_if_it_could_be_taken_for_someone_else(registry, name):
     draft = generated("a twin", DRAFT | {"name": name})
-    second = distinct(draft, roster.crew())
+    second = distinct(draft, registry.crew())
     assert (second.id, second.name) == (f"{slug(name)}-2", f"{name} 2")
     assert parse_agent(second.id, second.text) == second
-    assert distinct(draft, [*roster.crew(), second]).name == f"{name} 3"
+    assert distinct(draft, [*registry.crew(), second]).name == f"{name} 3"
 
 
 async def test_generating_an_agent_needs_a_description_and_a_role():
@@ -122,8 +122,8 @@ async def test_the_generator_prompt_fits_and_names_the_language(description, set
         ({"agents": ["facilitator", "Tech Lead", "ghost", "PM"]}, ("tech", "pm")),
     ],
 )
-async def test_a_picked_crew_has_at_least_two_agents_and_no_facilitator(roster, answer, crew):
-    assert await pick_crew(FakeCaller(answer), None, "Bikes?", roster.crew(), search) == crew
+async def test_a_picked_crew_has_at_least_two_agents_and_no_facilitator(registry, answer, crew):
+    assert await pick_crew(FakeCaller(answer), None, "Bikes?", registry.crew(), search) == crew
 
 
 async def test_a_picked_crew_has_at_most_four_agents_and_must_name_one():
@@ -135,10 +135,10 @@ async def test_a_picked_crew_has_at_most_four_agents_and_must_name_one():
 
 
 @pytest.mark.parametrize("tokens", [400, 1_200, 8_000])
-async def test_of_300_agents_the_first_and_the_best_matches_are_offered(roster, tokens):
+async def test_of_300_agents_the_first_and_the_best_matches_are_offered(registry, tokens):
     about = "Knows what we should put on the agenda. " * 50
     crowd = [parse_agent(f"specialist-{n}", about) for n in range(300)]
-    agents = [*roster.crew(), *crowd, parse_agent("keeper", "Keeps a beehive.")]
+    agents = [*registry.crew(), *crowd, parse_agent("keeper", "Keeps a beehive.")]
     caller = FakeCaller({"first": "keeper"}, tokens)
     await pick_crew(caller, None, "Should we put beehives on the roof? " * 100, agents, search)
     offered = caller.schema["properties"]["first"]["enum"]
@@ -151,12 +151,12 @@ async def test_of_300_agents_the_first_and_the_best_matches_are_offered(roster, 
 @pytest.mark.parametrize(
     "text", ["a stingy CFO", "stingy CFO", "a project manager", "깐깐한 재무 이사", "ケチな経理"]
 )
-def test_a_phrase_describes_a_new_agent(roster, text):
-    assert roster.is_description(text)
+def test_a_phrase_describes_a_new_agent(registry, text):
+    assert registry.is_description(text)
 
 
 @pytest.mark.parametrize(
     "text", ["", "devl", "Tech  Lead", "Tech Leed", "the tech lead", "devil, tech", "@PM", "nobody"]
 )
-def test_a_name_or_a_slip_of_one_describes_nobody(roster, text):
-    assert not roster.is_description(text)
+def test_a_name_or_a_slip_of_one_describes_nobody(registry, text):
+    assert not registry.is_description(text)

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bcrew_agents.fields import TooTangled
-from bcrew_agents.parsing import parse_agent
+from bcrew_agents.markdown import YamlTooComplex
+from bcrew_agents.parser import parse_agent
 from bcrew_engine.text import printable
 
 CLAUDE = """\
@@ -187,7 +187,7 @@ def test_an_emoji_is_found_in_the_title_or_suits_the_trade(text, emoji):
     ids=["bomb", "after-a-slip", "brackets", "dashes", "indents", "fenced"],
 )
 def test_a_bomb_or_absurd_nesting_is_refused(text):
-    with pytest.raises(TooTangled):
+    with pytest.raises(YamlTooComplex):
         parse_agent("x", text)
 
 

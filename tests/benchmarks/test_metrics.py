@@ -7,7 +7,7 @@ from benchmarks.quality.report import Row, table
 from benchmarks.quality.stability import probe
 from benchmarks.quality.topics import TOPICS
 
-from bcrew_agents.roster import Roster
+from bcrew_agents.registry import AgentRegistry
 from bcrew_engine.debate.addressing import addressee
 
 
@@ -94,4 +94,4 @@ def test_each_of_a_dozen_topics_plants_a_new_figure_and_addresses_an_agent(home)
     for topic in TOPICS:
         assert metrics.has_figure(topic.constraint, topic.figure)
         assert not metrics.has_figure(topic.question, topic.figure)
-        assert addressee(topic.asked, Roster.load(home).crew())
+        assert addressee(topic.asked, AgentRegistry.load(home).crew())

@@ -5,7 +5,7 @@ import pytest
 from bcrew.doctor import check_models, run_check
 from bcrew.i18n import tr
 from bcrew.settings import Sources, read_settings
-from bcrew_agents.parsing import parse_agent
+from bcrew_agents.parser import parse_agent
 from standins.bcrew import KEY, lively, model_env
 from standins.models import ModelServer, Raw, Refusal, Reply
 

@@ -10,6 +10,7 @@ from collections import defaultdict
 import psutil
 import yaml
 
+from bcrew_engine.builder import assignments
 from builder.child import Child
 
 REQUEST = "Add sub and shout"
@@ -62,6 +63,11 @@ def plan(*titles, paths=PATHS):
         for title in titles
     ]
     return {"title": "Two helpers", "assumptions": ["Integers do"], "tasks": tasks, "paths": paths}
+
+
+def read_plan(reply, first_task=1):
+    assignment = assignments.plan({}, first_task)
+    return assignment.read(assignment.schema.model_validate(reply))
 
 
 def design(*files, **invariants):
@@ -164,7 +170,7 @@ class Rig:
         return yaml.safe_load((self.folder / "contracts" / f"{name}.yaml").read_text())
 
     def setbacks(self, place="R1/T1/T1-S1"):
-        return [setback["why"] for setback in self.contract(f"{place}/setbacks")["setbacks"]]
+        return [attempt["why"] for attempt in self.contract(f"{place}/setbacks")["setbacks"]]
 
     def subjects(self):
         return git(self.repo, "log", "--format=%s", f"main..{self.state['branch']}").splitlines()

@@ -3,10 +3,21 @@
 import pytest
 
 from bcrew_adapters.workspace.repository import Repository
-from bcrew_engine.builder.plan import read_plan
-from bcrew_engine.builder.state import TRAILER, Build, Terms
+from bcrew_engine.builder.state import TRAILER, Build, BuildOptions
 from bcrew_engine.errors import BadInput
-from builder.rig import SUB, TEST_CALC, TEST_SUB, commit, design, git, part, plan, qa, writes
+from builder.rig import (
+    SUB,
+    TEST_CALC,
+    TEST_SUB,
+    commit,
+    design,
+    git,
+    part,
+    plan,
+    qa,
+    read_plan,
+    writes,
+)
 
 
 async def test_a_new_plan_drops_neither_agreed_work_nor_an_invariant_unnoticed(rig):
@@ -53,8 +64,8 @@ async def test_a_baseline_in_which_nothing_loads_stops_the_build(rig):
 
 def test_a_branch_may_be_behind_or_ahead_of_the_state_but_not_rewritten(repo, home):
     repository = Repository.around(repo, home)
-    base, both = repository.head(), read_plan(plan("a", "b"), in_repository=True)
-    terms = Terms(test_command="true")
+    base, both = repository.head(), read_plan(plan("a", "b"))
+    terms = BuildOptions(test_command="true")
     fresh = Build(
         id="R1", request="x", branch="bcrew/r1", base=base, head=base, terms=terms, plan=both
     )

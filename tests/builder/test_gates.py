@@ -3,26 +3,30 @@
 import pytest
 
 from bcrew_engine.builder import gates
-from bcrew_engine.builder.contracts import Promise, QaContract
-from bcrew_engine.builder.edits import Edit, edit_of
-from bcrew_engine.builder.ports import Change, Run
-from bcrew_engine.builder.state import Standard
+from bcrew_engine.builder.contracts import NewTest, QaContract
+from bcrew_engine.builder.edits import EditedTests, edit_of
+from bcrew_engine.builder.ports import CommandResult, FileChange
+from bcrew_engine.builder.state import AcceptedRun
 
 FILE = "test_x.py"
 OLD, NEW = f"{FILE}::test_old", f"{FILE}::test_new"
-CONTRACT = QaContract(tests=(Promise(test="it", checks=""),), tree="ab")
-BOTH = Edit(FILE, added=[NEW], changed=[OLD])
-AMENDED = Edit(FILE, changed=[OLD])
+CONTRACT = QaContract(tests=(NewTest(test="it", checks=""),), tree="ab")
+BOTH = EditedTests(FILE, added=[NEW], changed=[OLD])
+AMENDED = EditedTests(FILE, changed=[OLD])
 PASSED = {OLD: "passed"}
 
 
 def red(edit, outcomes, known=PASSED, earlier=()):
-    standard = Standard(clean=False, outcomes=known)
-    return gates.seen_failing(CONTRACT, earlier, [edit], Run(1, outcomes=outcomes), standard)
+    standard = AcceptedRun(clean=False, outcomes=known)
+    return gates.check_new_tests_fail(
+        CONTRACT, earlier, [edit], CommandResult(1, outcomes=outcomes), standard
+    )
 
 
 def green(contract, outcomes, known=PASSED):
-    gates.green(contract, Run(1, outcomes=outcomes), Standard(clean=False, outcomes=known))
+    gates.check_tests_pass(
+        contract, CommandResult(1, outcomes=outcomes), AcceptedRun(clean=False, outcomes=known)
+    )
 
 
 def old_cases(**outcomes):
@@ -34,7 +38,7 @@ def test_an_adapted_test_need_only_pass_afterwards():
     assert (contract.seen_failing, contract.adapted) == ((NEW,), (OLD,))
     green(contract, {OLD: "passed", NEW: "passed"})
     for outcome in ("failed", "skipped"):
-        with pytest.raises(gates.Breach, match="still_failing"):
+        with pytest.raises(gates.GateFailed, match="still_failing"):
             green(contract, {OLD: outcome, NEW: "passed"})
 
 
@@ -49,7 +53,7 @@ def test_an_adapted_test_need_only_pass_afterwards():
     ],
 )
 def test_adapting_excuses_nothing_else(edit, outcomes, earlier, code):
-    with pytest.raises(gates.Breach) as refused:
+    with pytest.raises(gates.GateFailed) as refused:
         red(edit, outcomes, earlier=earlier)
     assert refused.value.code == f"build.{code}"
 
@@ -58,12 +62,12 @@ def test_a_case_that_was_skipped_may_stay_so_but_no_other():
     known = old_cases(a="passed", b="skipped")
     contract = red(AMENDED, known | old_cases(c="failed"), known)
     green(contract, known | old_cases(c="passed"), known)
-    with pytest.raises(gates.Breach, match="still_failing"):
+    with pytest.raises(gates.GateFailed, match="still_failing"):
         green(contract, known | old_cases(c="skipped"), known)
-    with pytest.raises(gates.Breach, match="tests_skipped"):
+    with pytest.raises(gates.GateFailed, match="tests_skipped"):
         red(AMENDED, old_cases(a="skipped", b="skipped", c="failed"), known)
     unskipped = red(AMENDED, old_cases(a="passed", b="failed"), known)
-    with pytest.raises(gates.Breach, match="still_failing"):
+    with pytest.raises(gates.GateFailed, match="still_failing"):
         green(unskipped, known, known)
 
 
@@ -75,14 +79,14 @@ def test_cases_whose_ids_vary_are_counted():
         old_cases(c="passed", d="passed", e="failed"),
         old_cases(a="skipped", b="passed", c="passed"),
     ):
-        with pytest.raises(gates.Breach, match="regressed"):
+        with pytest.raises(gates.GateFailed, match="regressed"):
             green(CONTRACT, outcomes, known)
 
 
 def unloaded(more):
     before = "import calc\ndef test_old(): assert calc.add(1)\n"
     after = "import pytest\nfrom calc import sub\n" + before.replace("(1)", "(1, 2)") + more
-    return red(edit_of(Change(FILE, before, after)), {FILE: "unloaded"})
+    return red(edit_of(FileChange(FILE, before, after)), {FILE: "unloaded"})
 
 
 @pytest.mark.parametrize(
@@ -100,5 +104,5 @@ def test_a_failed_import_counts_for_the_tests_that_use_it(more):
 
 
 def test_a_failed_import_does_not_count_for_a_test_of_old_behaviour():
-    with pytest.raises(gates.Breach, match="tests_bystanding"):
+    with pytest.raises(gates.GateFailed, match="tests_bystanding"):
         unloaded("def test_new(): assert calc.add(0, 0) == pytest.approx(0)")

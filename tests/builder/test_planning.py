@@ -9,14 +9,13 @@ import pytest
 from bcrew.builder.planning import plan_checklist
 from bcrew_adapters.store.sqlite import open_sqlite
 from bcrew_engine.answer.record import Criterion, Decision, Option, Outlook, Sheet
-from bcrew_engine.builder import assignments
 from bcrew_engine.builder.assignments import is_only_tests
-from bcrew_engine.builder.plan import left_out, revised
+from bcrew_engine.builder.contracts import left_out, revised
 from bcrew_engine.builder.planning import request_from
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.calls import Caller
 from bcrew_engine.errors import BadInput, InvalidReply, Unavailable
-from builder.rig import PYTEST, part, plan
+from builder.rig import PYTEST, part, plan, read_plan
 from standins.debates import debate_of, opened, reply, speech
 from standins.models import Refusal
 from standins.models_stage import stage
@@ -33,11 +32,6 @@ TALK = [
     *speech("facilitator", "Keep it small.", kind="summary"),
     e.DecisionRecorded(decision=DECISION),
 ]
-
-
-def read_plan(reply, first_task=1):
-    assignment = assignments.plan({}, first_task)
-    return assignment.read(assignment.schema.model_validate(reply))
 
 
 async def checklist_by(answers, debate=None):

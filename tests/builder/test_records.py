@@ -11,12 +11,11 @@ from typing import get_args
 
 import pytest
 
-from bcrew.builder.board import board
+from bcrew.builder.console import board
 from bcrew.builder.knowledge import for_debate
-from bcrew_adapters.workspace.documents import Damaged, Documents
 from bcrew_adapters.workspace.layout import Layout
-from bcrew_adapters.workspace.lock import Claim, holder_of
-from bcrew_adapters.workspace.records import Session, reading, writing
+from bcrew_adapters.workspace.records import SessionFile, reading, writing
+from bcrew_adapters.workspace.storage import DamagedFile, LockFile, Storage, lock_holder
 from bcrew_engine.builder import contracts as c
 from bcrew_engine.builder.state import Build, Phase, Status
 from bcrew_engine.errors import BadInput, Unavailable
@@ -26,7 +25,7 @@ ROOT = Path(__file__).parents[2]
 SAMPLE = ROOT / "tests/samples/build-v1"
 KINDS = {
     kind.kind: kind
-    for kind in (Build, Session, Claim, *vars(c).values())
+    for kind in (Build, SessionFile, LockFile, *vars(c).values())
     if isinstance(kind, type) and hasattr(kind, "kind")
 }
 
@@ -46,7 +45,7 @@ def test_there_is_a_sample_of_every_kind_of_file_and_each_opens(layout):
     found = set()
     for file in filter(Path.is_file, layout.folder.rglob("*")):
         name = "state" if file.parent.name == "snapshots" else file.stem.lstrip(".")
-        assert Documents(layout).load(file, KINDS[name])
+        assert Storage(layout).load(file, KINDS[name])
         found.add(name)
     assert found == set(KINDS)
 
@@ -60,7 +59,7 @@ def test_an_older_file_is_migrated_by_a_writer_only_and_the_old_copy_is_kept(lay
     )
     assert files_in(layout.folder) == before
     with writing(layout, "test", print) as records:
-        records.documents.load(layout.knowledge, c.Knowledge)
+        records.storage.load(layout.knowledge, c.Knowledge)
     assert layout.knowledge.read_text().startswith("_schema: bcrew-knowledge\n_version: 1\n")
     assert (layout.folder / "knowledge.yaml.v0.bak").read_text() == old
     assert "in cents" in for_debate(layout.checkout)
@@ -103,7 +102,7 @@ def test_a_damaged_state_gives_way_to_the_newest_sound_snapshot(layout, damage):
 def test_with_no_sound_snapshot_it_says_so(layout):
     for file in (layout.state, *layout.snapshots()):
         file.write_text("")
-    with pytest.raises(Damaged, match="all_damaged"):
+    with pytest.raises(DamagedFile, match="all_damaged"):
         reading(layout, print).load()
 
 
@@ -121,17 +120,17 @@ def test_a_write_that_fails_leaves_the_old_file(layout, monkeypatch):
 
 def test_neither_links_nor_aliases_are_followed(layout, tmp_path):
     layout.knowledge.write_text("a: &a [x]\ndecisions: *a")
-    with pytest.raises(Damaged):
+    with pytest.raises(DamagedFile):
         for_debate(tmp_path)
     layout.contracts.rename(tmp_path / "elsewhere")
     layout.contracts.symlink_to(tmp_path / "elsewhere")
     with pytest.raises(BadInput, match="linked"), writing(layout, "test", print) as records:
-        records.write(("R1",), c.Explored(summary="x"))
+        records.write(("R1",), c.Exploration(summary="x"))
 
 
 def test_the_lock_keeps_out_a_second_writer_until_it_is_stale(layout):
     with writing(layout, "first", print) as first:
-        claim = holder_of(layout)
+        claim = lock_holder(layout)
         assert claim.expires - datetime.now(UTC) <= timedelta(seconds=5)
         with pytest.raises(Unavailable, match="first"), writing(layout, "second", print):
             pass
@@ -156,7 +155,7 @@ def test_a_tall_board_keeps_the_current_task_and_models_text_stays_text(layout):
 
 
 def test_every_code_of_a_build_has_a_sentence_and_every_sentence_is_used():
-    folders = ("engine/bcrew_engine/work", "adapters/bcrew_adapters/workspace", "bot/bcrew")
+    folders = ("engine/bcrew_engine/builder", "adapters/bcrew_adapters/workspace", "bot/bcrew")
     source = "".join(it.read_text() for folder in folders for it in (ROOT / folder).rglob("*.py"))
     used = set(re.findall(r"""["']build\.(\w+)["']""", source))
     used |= {*get_args(Status), *(f"phase_{it}" for it in get_args(Phase))}

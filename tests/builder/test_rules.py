@@ -8,13 +8,13 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 from bcrew_adapters.workspace.detection import detect
-from bcrew_adapters.workspace.reports import read_report
+from bcrew_adapters.workspace.output import read_report
 from bcrew_agents.roles import load_role
-from bcrew_engine.builder import assignments, gates, scope
-from bcrew_engine.builder.contracts import Invariant, Promise, QaContract
+from bcrew_engine.builder import assignments, gates, paths
+from bcrew_engine.builder.contracts import Invariant, NewTest, QaContract
 from bcrew_engine.builder.edits import edit_of
-from bcrew_engine.builder.ports import Change, Run
-from bcrew_engine.builder.state import Standard
+from bcrew_engine.builder.ports import CommandResult, FileChange
+from bcrew_engine.builder.state import AcceptedRun
 from bcrew_engine.builder.tool_loop import role_request
 from bcrew_engine.errors import InvalidReply
 from bcrew_engine.language import write_in
@@ -28,14 +28,14 @@ def test_a(): assert add(1, 2) == LIMIT
 class TestB:
     def test_b(self): assert helper()
 """
-CONTRACT = QaContract(tests=(Promise(test="it", checks=""),), tree="ab")
+CONTRACT = QaContract(tests=(NewTest(test="it", checks=""),), tree="ab")
 
 
 def test_a_scope_is_files_folders_and_patterns():
     agreed = ["src/app", "README.md", "docs/**/*.md"]
     inside = ["src/app/a/b.py", "README.md", "docs/a.md", "docs/a/b.md"]
     others = ["src/apple.py", "src/README.md", "docs/a.py", "readme.md"]
-    assert scope.outside(agreed, inside + others) == others
+    assert paths.outside(agreed, inside + others) == others
 
 
 @pytest.mark.parametrize(
@@ -49,8 +49,10 @@ def test_a_scope_is_files_folders_and_patterns():
     ],
 )
 def test_the_implementer_may_not_write(path):
-    with pytest.raises(gates.Breach):
-        gates.hands_off([Change(path, None, "")], "A=1 sh ci/check.sh && ./run -c my.ini lib.py")
+    with pytest.raises(gates.GateFailed):
+        gates.check_tests_untouched(
+            [FileChange(path, None, "")], "A=1 sh ci/check.sh && ./run -c my.ini lib.py"
+        )
 
 
 @pytest.mark.parametrize(
@@ -61,7 +63,7 @@ def test_the_implementer_may_not_write(path):
     ],
 )
 def test_the_implementer_may_write(path):
-    gates.hands_off([Change(path, None, "")], "pytest --doctest-modules lib.py")
+    gates.check_tests_untouched([FileChange(path, None, "")], "pytest --doctest-modules lib.py")
 
 
 @pytest.mark.parametrize(
@@ -75,8 +77,8 @@ def test_the_implementer_may_write(path):
     ],
 )
 def test_adding_tests_needs_no_reason(after):
-    edit = edit_of(Change("tests/test_x.py", OLD, after))
-    gates.tests_kept([edit], [])
+    edit = edit_of(FileChange("tests/test_x.py", OLD, after))
+    gates.check_old_tests_kept([edit], [])
     assert [name.split("::")[-1] for name in edit.added] == ["test_c"]
 
 
@@ -98,74 +100,76 @@ def test_adding_tests_needs_no_reason(after):
     ],
 )
 def test_anything_that_reaches_an_old_test_needs_a_reason(after):
-    edits = [edit_of(Change("tests/test_x.py", OLD, after))]
-    with pytest.raises(gates.Breach, match="no_reason"):
-        gates.tests_kept(edits, ["test_other"])
-    gates.tests_kept(edits, ["tests/test_x.py"])
+    edits = [edit_of(FileChange("tests/test_x.py", OLD, after))]
+    with pytest.raises(gates.GateFailed, match="no_reason"):
+        gates.check_old_tests_kept(edits, ["test_other"])
+    gates.check_old_tests_kept(edits, ["tests/test_x.py"])
 
 
 def test_in_another_language_only_appended_lines_are_free():
-    assert not edit_of(Change("a.test.js", "a\nb", "a\nb\nc\n")).disturbed
-    assert edit_of(Change("a.test.js", "a\nb\n", "a\nreturn\nb\n")).disturbed
-    assert edit_of(Change("a.test.js", "a\nb\n", "a\nB\n")).disturbed
-    assert edit_of(Change("a.test.js", "", None)).removed
+    assert not edit_of(FileChange("a.test.js", "a\nb", "a\nb\nc\n")).affects_old_tests
+    assert edit_of(FileChange("a.test.js", "a\nb\n", "a\nreturn\nb\n")).affects_old_tests
+    assert edit_of(FileChange("a.test.js", "a\nb\n", "a\nB\n")).affects_old_tests
+    assert edit_of(FileChange("a.test.js", "", None)).removed
 
 
 def test_a_helper_may_be_added_but_one_that_is_there_changes_only_with_a_reason():
     old = "def check(a, b):\n    assert a == b\n"
 
     def edit(after, before=old):
-        return edit_of(Change("tests/helpers.py", before, after))
+        return edit_of(FileChange("tests/helpers.py", before, after))
 
     more_helpers = edit("import os\n" + old + "def test_data(): ...")
-    assert (more_helpers.added, more_helpers.disturbed) == ([], False)
-    assert edit(old.replace(":\n", ":\n    return\n")).disturbed
+    assert (more_helpers.added, more_helpers.affects_old_tests) == ([], False)
+    assert edit(old.replace(":\n", ":\n    return\n")).affects_old_tests
     for more in ("def check(a, b): ...", "    a.clear()", "def len(a): ...", "calc.add = max"):
-        assert edit(old + more).disturbed
-    assert edit("calc.add = max", before="").disturbed
+        assert edit(old + more).affects_old_tests
+    assert edit("calc.add = max", before="").affects_old_tests
     assert edit(None).removed
 
 
 def test_cases_count_as_their_test_even_from_a_folder_below_the_root():
-    edit = edit_of(Change("app/test_x.py", None, "def test_a(n): assert n"))
+    edit = edit_of(FileChange("app/test_x.py", None, "def test_a(n): assert n"))
     old = {"test_old.py::test_b": "failed"}
-    before = Standard(clean=False, outcomes=old)
-    red = Run(
+    before = AcceptedRun(clean=False, outcomes=old)
+    red = CommandResult(
         1, outcomes=old | {"test_x.py::test_a[0]": "failed", "test_x.py::test_a[1]": "passed"}
     )
-    new = gates.seen_failing(CONTRACT, (), [edit], red, before)
+    new = gates.check_new_tests_fail(CONTRACT, (), [edit], red, before)
     assert new.seen_failing == ("app/test_x.py::test_a",)
-    with pytest.raises(gates.Breach, match="still_failing"):
-        gates.green(new, red, before)
-    gates.green(new, Run(1, outcomes=dict.fromkeys(red.outcomes, "passed") | old), before)
+    with pytest.raises(gates.GateFailed, match="still_failing"):
+        gates.check_tests_pass(new, red, before)
+    gates.check_tests_pass(
+        new, CommandResult(1, outcomes=dict.fromkeys(red.outcomes, "passed") | old), before
+    )
 
 
 @pytest.mark.parametrize(
     ("run", "code"),
     [
-        (Run(None), "timed_out"),
-        (Run(0, outcomes={"old": "passed"}), "still_failing"),
-        (Run(0, outcomes={"new": "passed"}), "regressed"),
-        (Run(1, outcomes={"new": "passed", "old": "passed"}), "command_failed"),
+        (CommandResult(None), "timed_out"),
+        (CommandResult(0, outcomes={"old": "passed"}), "still_failing"),
+        (CommandResult(0, outcomes={"new": "passed"}), "regressed"),
+        (CommandResult(1, outcomes={"new": "passed", "old": "passed"}), "command_failed"),
     ],
 )
 def test_a_run_is_not_green_if(run, code):
-    with pytest.raises(gates.Breach, match=code):
-        gates.green(
+    with pytest.raises(gates.GateFailed, match=code):
+        gates.check_tests_pass(
             CONTRACT.model_copy(update={"seen_failing": ("new",)}),
             run,
-            Standard(clean=True, outcomes={"old": "passed"}),
+            AcceptedRun(clean=True, outcomes={"old": "passed"}),
         )
 
 
 def test_a_script_that_could_not_be_loaded_stands_for_the_tests_in_it():
-    before, old = Standard(clean=True, outcomes={"adds": "passed"}), {"adds": "passed"}
-    red = Run(1, outcomes=old | {"test/sub.js": "unloaded"})
-    new = gates.seen_failing(CONTRACT, (), [], red, before)
-    gates.green(new, Run(0, outcomes=old | {"subs": "passed"}), before)
+    before, old = AcceptedRun(clean=True, outcomes={"adds": "passed"}), {"adds": "passed"}
+    red = CommandResult(1, outcomes=old | {"test/sub.js": "unloaded"})
+    new = gates.check_new_tests_fail(CONTRACT, (), [], red, before)
+    gates.check_tests_pass(new, CommandResult(0, outcomes=old | {"subs": "passed"}), before)
     for outcomes in (old, old | {"subs": "passed", "more": "skipped"}):
-        with pytest.raises(gates.Breach, match="still_failing"):
-            gates.green(new, Run(0, outcomes=outcomes), before)
+        with pytest.raises(gates.GateFailed, match="still_failing"):
+            gates.check_tests_pass(new, CommandResult(0, outcomes=outcomes), before)
 
 
 def test_a_design_needs_a_file_that_the_implementer_may_write():

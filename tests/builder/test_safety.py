@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from bcrew_adapters.workspace.commands import Commands
+from bcrew_adapters.workspace.commands import ShellRunner
 from bcrew_adapters.workspace.repository import Repository
 from bcrew_adapters.workspace.sandbox import Sandbox
-from bcrew_adapters.workspace.tools import Tools
-from bcrew_engine.builder.ports import Refused
-from bcrew_engine.builder.state import Build, Terms
+from bcrew_adapters.workspace.tools import WorktreeTools
+from bcrew_engine.builder.ports import ToolRefused
+from bcrew_engine.builder.state import Build, BuildOptions
 from builder.rig import (
     PYTEST,
     SUB,
@@ -35,7 +35,7 @@ PYTHON = shlex.quote(sys.executable)
 
 def opened(repo, home):
     repository = Repository.around(repo, home)
-    head, terms = repository.head(), Terms(test_command="true")
+    head, terms = repository.head(), BuildOptions(test_command="true")
     build = Build(id="R1", request="x", branch="bcrew/r1", base=head, head=head, terms=terms)
     worktree = repository.open_worktree(build)
     worktree.restore(head, head)
@@ -44,8 +44,8 @@ def opened(repo, home):
 
 def runner(repo, home, *, sandboxed=False, **terms):
     worktree = opened(repo, home)
-    sandbox = Sandbox(worktree.site, repo, repo / ".git", [home]) if sandboxed else None
-    return Commands(worktree, repo, Terms(test_command="true", **terms), sandbox, [KEY])
+    sandbox = Sandbox(worktree.work, repo, repo / ".git", [home]) if sandboxed else None
+    return ShellRunner(worktree, repo, BuildOptions(test_command="true", **terms), sandbox, [KEY])
 
 
 def test_no_tool_leaves_the_worktree_or_shows_what_is_private(repo, home, tmp_path):
@@ -62,7 +62,7 @@ def test_no_tool_leaves_the_worktree_or_shows_what_is_private(repo, home, tmp_pa
     git(repo, "commit", "-qm", "Add a submodule")
     worktree = opened(repo, home)
     (worktree.root / "made.log").write_text("hush")
-    tools, before = Tools(worktree), files_in(tmp_path)
+    tools, before = WorktreeTools(worktree), files_in(tmp_path)
 
     escapes = (
         "../x",
@@ -78,10 +78,10 @@ def test_no_tool_leaves_the_worktree_or_shows_what_is_private(repo, home, tmp_pa
     gits = (".git", ".git/hooks/pre-commit", ".GIT/config", "a/.git./x", ".g\u200cit/x", "module/x")
     for path in (*escapes, *links, *gits, *private, "made.log", "calc.py/x", "tests"):
         for use in (tools.read, tools.delete, lambda path: tools.write(path, "x")):
-            with pytest.raises(Refused):
+            with pytest.raises(ToolRefused):
                 use(path)
     for path in (".gitignore", "tests/.gitattributes"):
-        with pytest.raises(Refused):
+        with pytest.raises(ToolRefused):
             tools.write(path, "")
 
     assert files_in(tmp_path) == before
@@ -93,7 +93,7 @@ def test_a_write_keeps_the_mode_and_goes_through_no_hard_link(repo, home):
     worktree = opened(repo, home)
     (worktree.root / "run").hardlink_to(repo / "calc.py")
     (worktree.root / "run").chmod(0o755)
-    Tools(worktree).write("run", "new")
+    WorktreeTools(worktree).write("run", "new")
     assert "def add" in (repo / "calc.py").read_text()
     assert os.access(worktree.root / "run", os.X_OK)
 
@@ -206,7 +206,7 @@ def test_logins_are_hidden_though_the_set_up_keeps_those_of_indexes(repo, home, 
     for login in logins:
         Path(login).touch()
     sandbox = runner(repo, home, sandboxed=True).sandbox
-    sandbox.site.blank.parent.mkdir(parents=True, exist_ok=True)
+    sandbox.work.blank.parent.mkdir(parents=True, exist_ok=True)
     for setting_up, shown in ((False, []), (True, [".npmrc"])):
         mounts = sandbox.around("true", {}, [], setting_up=setting_up, network=False)
         assert [Path(it).name for it in logins - set(mounts)] == shown

@@ -7,7 +7,7 @@ from pathlib import Path
 from random import Random
 
 from bcrew_adapters.search import search
-from bcrew_agents.roster import Roster
+from bcrew_agents.registry import AgentRegistry
 from bcrew_engine.budget import Allowance
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.event_log import EventLog
@@ -18,7 +18,7 @@ from bcrew_engine.errors import InvalidReply, ModelError
 from bcrew_engine.types import Bid, Fault, Person, Usage
 from standins.forms import answer
 
-CREW = Roster.load(Path("no-agents-of-our-own")).crew()
+CREW = AgentRegistry.load(Path("no-agents-of-our-own")).crew()
 AGENTS = {agent.id: agent for agent in CREW}
 MINA = Person(id="U1", name="Mina")
 _serial = count()

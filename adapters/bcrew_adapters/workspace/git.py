@@ -1,11 +1,17 @@
-"""Git, run so that nothing in a worktree can make it run a program or act on another repository."""
+"""Runs git, and manages the build's own worktree and branch.
+
+Git is run so that nothing in a worktree can make it start a program or act on another repository.
+"""
 
 import os
+import re
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from bcrew_adapters.workspace.layout import WorkFolder
+from bcrew_engine.builder.ports import FileChange
 from bcrew_engine.errors import BadInput, Unavailable
 from bcrew_engine.text import one_line
 
@@ -22,7 +28,22 @@ _SETTINGS = (
     "gc.auto=0",
 )
 # Set when bcrew is itself run from a hook or an alias, and they would outrank our options.
-_ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+_REPOSITORY_VARIABLES = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_PREFIX",
+)
+
+CACHES = ("__pycache__", ".pytest_cache", ".hypothesis", ".mypy_cache", ".ruff_cache")
+"""Never a change, and never kept from one run to the next."""
+_DEFAULT_AUTHOR = {
+    f"GIT_{who}_{part}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for part, value in (("NAME", "Brainstorm Crew"), ("EMAIL", "bcrew@localhost"))
+}
+_PLAIN_DIFF = ("--no-ext-diff", "--no-textconv", "--no-renames", "--ignore-submodules")
 
 
 @dataclass(frozen=True)
@@ -51,7 +72,9 @@ class Git:
         self, *arguments: str, stdin: str = "", env: Mapping[str, str] = {}
     ) -> subprocess.CompletedProcess[bytes]:
         settings = (part for setting in _SETTINGS for part in ("-c", setting))
-        ours = {name: value for name, value in os.environ.items() if name not in _ELSEWHERE}
+        ours = {
+            name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES
+        }
         try:
             return subprocess.run(
                 ["git", "--no-optional-locks", *settings, *self.options, *arguments],
@@ -70,3 +93,83 @@ class Git:
             if error.filename != "git":
                 raise
             raise BadInput("build.no_git") from None
+
+
+def kept_refs(work: WorkFolder) -> str:
+    """Trees that are not committed yet have refs here, or git would collect them in time."""
+    return f"refs/bcrew/{work.folder.name}/"
+
+
+class Worktree:
+    def __init__(self, work: WorkFolder, git_folder: Path, branch: str) -> None:
+        self.work = work
+        self.root = work.worktree
+        self._git_folder = git_folder
+        self._branch = f"refs/heads/{branch}"
+        self._pinned = (f"--git-dir={git_folder}", f"--work-tree={self.root}")
+        self._excluded: list[str] = []
+        self.git = Git(self.root, (*self._pinned, "-c", f"core.excludesFile={work.excludes}"))
+        self.tree = ""
+        """The one that was last restored."""
+
+    def open(self) -> None:
+        # Only the holder of our lock works here, so these are a killed process's.
+        for lock in self._git_folder.glob("*.lock"):
+            lock.unlink()
+        self.exclude(())
+
+    def exclude(self, paths: Iterable[str]) -> None:
+        """Have git neither see nor clean these, which belong to the environment."""
+        self._excluded = ["/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path) for path in paths]
+        lines = [self._users_excludes(), *CACHES, ".coverage", ".coverage.*", *self._excluded]
+        self.work.excludes.write_bytes(os.fsencode("\n".join(lines) + "\n"))
+
+    def restore(self, head: str, tree: str) -> None:
+        self.git("update-ref", self._branch, head)
+        self.git("symbolic-ref", "HEAD", self._branch)
+        self.git("read-tree", "--reset", "-u", tree)
+        self.tree = tree
+        self.clean()
+
+    def clean(self) -> None:
+        self.git("clean", "-qffdx", *(f"--exclude={pattern}" for pattern in self._excluded))
+
+    def snapshot(self) -> str:
+        self.git("add", "--all")
+        tree = self.git("write-tree")
+        self.git("update-ref", kept_refs(self.work) + tree, tree)
+        return tree
+
+    def changes(self, before: str, after: str) -> list[FileChange]:
+        paths = self.git.names("diff", "--name-only", *_PLAIN_DIFF, before, after)
+        return [
+            FileChange(path, self._blob(before, path), self._blob(after, path)) for path in paths
+        ]
+
+    def diff(self, before: str, after: str) -> str:
+        return self.git.text("diff", *_PLAIN_DIFF, before, after) or ""
+
+    def commit(self, tree: str, parent: str, message: str) -> str:
+        known = all(self.git.works("var", f"GIT_{who}_IDENT") for who in ("AUTHOR", "COMMITTER"))
+        arguments = ("commit-tree", "--no-gpg-sign", tree, "-p", parent)
+        return self.git(
+            *arguments,
+            stdin=self.git("stripspace", stdin=message) + "\n",
+            env={} if known else _DEFAULT_AUTHOR,
+        )
+
+    def modified(self) -> list[str]:
+        """The files of the restored tree that are no longer as they were."""
+        return self.git.names("diff", "--name-only", *_PLAIN_DIFF, self.tree)
+
+    def untracked(self, *options: str) -> list[str]:
+        return self.git.names("ls-files", "--others", *options)
+
+    def _blob(self, tree: str, path: str) -> str | None:
+        return self.git.text("cat-file", "blob", f"{tree}:{path}")
+
+    def _users_excludes(self) -> str:
+        named = Git(self.root, self._pinned).text("config", "--path", "core.excludesFile")
+        config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+        file = self.root / named.strip() if named else config / "git" / "ignore"
+        return os.fsdecode(file.read_bytes()) if file.is_file() else ""

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:  # Every `bcrew start` imports this module.
-    from bcrew_engine.builder.state import Place
+    from bcrew_engine.builder.state import IdPath
 
 
 @dataclass(frozen=True)
@@ -53,11 +53,11 @@ class Layout:
     def contracts(self) -> Path:
         return self.folder / "contracts"
 
-    def contract(self, place: "Place", kind: str) -> Path:
-        return self.contracts.joinpath(*place, f"{kind}.yaml")
+    def contract(self, id_path: "IdPath", kind: str) -> Path:
+        return self.contracts.joinpath(*id_path, f"{kind}.yaml")
 
-    def contracts_of(self, kind: str, place: "Place" = ()) -> list[Path]:
-        return sorted(self.contracts.joinpath(*place).rglob(f"{kind}.yaml"))
+    def contracts_of(self, kind: str, id_path: "IdPath" = ()) -> list[Path]:
+        return sorted(self.contracts.joinpath(*id_path).rglob(f"{kind}.yaml"))
 
     def snapshot(self, number: int) -> Path:
         return self.folder / "snapshots" / f"{number:08}.json"
@@ -66,17 +66,17 @@ class Layout:
         """The oldest first."""
         return sorted(self.snapshot(0).parent.glob(f"{'[0-9]' * 8}.json"))
 
-    def set_aside(self, file: Path, why: str) -> Path:
+    def backup(self, file: Path, why: str) -> Path:
         return file.with_name(f"{file.name}.{why}.bak")
 
-    def site(self, home: Path) -> "Site":
+    def work(self, home: Path) -> "WorkFolder":
         # Not in the checkout, where runners that look upwards would find the user's files.
         digest = sha256(bytes(self.checkout)).hexdigest()[:10]
-        return Site(home.resolve() / "worktrees" / digest, self.checkout.name or "root")
+        return WorkFolder(home.resolve() / "worktrees" / digest, self.checkout.name or "root")
 
 
 @dataclass(frozen=True)
-class Site:
+class WorkFolder:
     """Where a checkout's build is worked on, in the home folder."""
 
     folder: Path

@@ -13,7 +13,7 @@ from importlib import import_module
 from pathlib import Path
 
 
-def _is_users(name: str, checkout: Path, worktree: Path) -> bool:
+def _is_in_checkout(name: str, checkout: Path, worktree: Path) -> bool:
     path = Path(name).resolve()
     folders = (path, *path.parents)
     ours = {worktree, Path(sys.prefix).resolve(), Path(sys.base_prefix).resolve()} - {checkout}
@@ -23,7 +23,7 @@ def _is_users(name: str, checkout: Path, worktree: Path) -> bool:
 
 
 def _redirect(checkout: Path, worktree: Path) -> None:
-    moved = [entry for entry in sys.path if entry and _is_users(entry, checkout, worktree)]
+    moved = [entry for entry in sys.path if entry and _is_in_checkout(entry, checkout, worktree)]
     roots = [worktree / Path(entry).resolve().relative_to(checkout) for entry in moved]
     roots += [worktree] if (worktree / "src/__init__.py").exists() else [worktree / "src", worktree]
     rest = [entry for entry in sys.path if entry not in moved]
@@ -36,7 +36,7 @@ def _report(checkout: Path, worktree: Path, report: Path) -> None:
     modules = (it for it in list(sys.modules.values()) if type(it) is type(sys))
     files = (str(vars(module).get("__file__")) for module in modules)
     near = (file for file in files if file.startswith("/") and checkout.name in file)
-    strays = [file for file in near if _is_users(file, checkout, worktree)]
+    strays = [file for file in near if _is_in_checkout(file, checkout, worktree)]
     with suppress(OSError), report.open("a") as stream:
         stream.writelines(f"{file}\n" for file in strays)
 
@@ -53,7 +53,7 @@ def _run_every_test() -> None:
         arguments.insert(end, "--maxfail=0")
 
 
-def _run_the_one_that_this_hides() -> None:
+def _run_shadowed_sitecustomize() -> None:
     sys.path[:] = [entry for entry in sys.path if Path(entry) != Path(__file__).parent]
     this = sys.modules.pop(__name__)
     try:
@@ -63,7 +63,7 @@ def _run_the_one_that_this_hides() -> None:
 
 
 if __name__ == "sitecustomize":
-    _run_the_one_that_this_hides()
+    _run_shadowed_sitecustomize()
     _places = [Path(os.environ[f"BCREW_{name}"]) for name in ("CHECKOUT", "WORKTREE", "STRAYS")]
     _redirect(*_places[:2])
     _run_every_test()

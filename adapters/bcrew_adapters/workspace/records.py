@@ -1,19 +1,27 @@
-"""A build's state, its snapshots and its contracts, in `.bcrew/`."""
+"""Saves, loads and searches a build's state, snapshots and contracts in `.bcrew/`."""
 
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 
-from bcrew_adapters.workspace.documents import Damaged, Documents
+from bcrew_adapters.search import search
 from bcrew_adapters.workspace.layout import Layout
-from bcrew_adapters.workspace.lock import Lock
-from bcrew_adapters.workspace.search import search
-from bcrew_engine.builder.contracts import Document
+from bcrew_adapters.workspace.storage import DamagedFile, Lock, Storage
+from bcrew_engine.builder.contracts import (
+    DesignBrief,
+    FailedAttempts,
+    Knowledge,
+    RunResult,
+    StoredFile,
+)
 from bcrew_engine.builder.ports import D
-from bcrew_engine.builder.state import Build, Place, Status
+from bcrew_engine.builder.state import Build, IdPath, Status
+from bcrew_engine.documents import Passage
 from bcrew_engine.errors import BcrewError
+from bcrew_engine.text import one_line
 
 KEPT_SNAPSHOTS = 10
 _GITIGNORE = b"""\
@@ -27,8 +35,14 @@ _GITIGNORE = b"""\
 
 Warn = Callable[[BcrewError], None]
 
+_SEARCHED: tuple[type[StoredFile], ...] = (DesignBrief, FailedAttempts, RunResult)
+_NEWEST = 200
+"""Of each kind of contract."""
+_OUTPUT_CHARS = 300
+_MAX_RECALLED = 6
 
-class Session(Document):
+
+class SessionFile(StoredFile):
     """Which request is in hand, for whoever wants no more. It is derived from the state."""
 
     kind = "session"
@@ -41,12 +55,12 @@ class Session(Document):
 
 @dataclass(frozen=True)
 class Records:
-    documents: Documents
+    storage: Storage
     warn: Warn
 
     @property
     def layout(self) -> Layout:
-        return self.documents.layout
+        return self.storage.layout
 
     def load(self) -> Build | None:
         """A state that is damaged or gone is replaced by the newest snapshot that is sound."""
@@ -54,45 +68,45 @@ class Records:
         self._session()
         for file in (layout.state, *reversed(layout.snapshots())):
             try:
-                build = self.documents.load(file, Build)
-            except Damaged as error:
+                build = self.storage.load(file, Build)
+            except DamagedFile as error:
                 damage = damage or error
                 continue
             if build and file != layout.state:
                 self.warn(BcrewError("build.from_snapshot", file=layout.state, snapshot=file.name))
-                self._mend(build)
+                self._restore_state(build)
             if build:
                 return build
         if damage:
-            raise Damaged("build.all_damaged", **damage.facts)
+            raise DamagedFile("build.all_damaged", **damage.facts)
         return None
 
     def save(self, build: Build) -> None:
         layout, snapshots = self.layout, self.layout.snapshots()
-        self.documents.save(layout.state, build)
-        self.documents.save(layout.snapshot(int(snapshots[-1].stem) + 1 if snapshots else 1), build)
+        self.storage.save(layout.state, build)
+        self.storage.save(layout.snapshot(int(snapshots[-1].stem) + 1 if snapshots else 1), build)
         for old in snapshots[: 1 - KEPT_SNAPSHOTS]:
             old.unlink()
         now, before = datetime.now(UTC), self._session()
-        session = Session(
+        session = SessionFile(
             request=build.id,
             status=build.status,
             branch=build.branch,
             started=before.started if before and before.request == build.id else now,
             updated=now,
         )
-        self.documents.save(layout.session, session)
+        self.storage.save(layout.session, session)
 
     def asked_to_stop(self) -> bool:
         """Raises if the lock has been lost, which is a reason to stop too."""
-        assert self.documents.may_write
-        self.documents.may_write()
+        assert self.storage.may_write
+        self.storage.may_write()
         return self.layout.stop_request.exists()
 
     def forget(self) -> None:
         """The knowledge and the contracts stay."""
         for file in (*self.layout.snapshots(), self.layout.session, self.layout.state):
-            self.documents.unlinked(file).unlink(missing_ok=True)
+            self.storage.without_links(file).unlink(missing_ok=True)
 
     def next_id(self, last: Build | None) -> str:
         names = [folder.name for folder in self.layout.contracts.glob("R*")]
@@ -100,39 +114,76 @@ class Records:
         numbers = (int(name[1:]) for name in names if re.fullmatch(r"R[0-9]{1,9}", name))
         return f"R{max(numbers, default=0) + 1}"
 
-    def write(self, place: Place, contract: Document) -> None:
-        self.documents.save(self.layout.contract(place, contract.kind), contract)
+    def write(self, id_path: IdPath, contract: StoredFile) -> None:
+        self.storage.save(self.layout.contract(id_path, contract.kind), contract)
 
-    def read(self, place: Place, kind: type[D]) -> D | None:
-        with suppress(Damaged):
-            return self.documents.load(self.layout.contract(place, kind.kind), kind)
+    def read(self, id_path: IdPath, kind: type[D]) -> D | None:
+        with suppress(DamagedFile):
+            return self.storage.load(self.layout.contract(id_path, kind.kind), kind)
         return None
 
-    def recall(self, query: str, but_not: Place) -> tuple[list[str], list[BcrewError]]:
-        return search(self.documents, query, but_not)
+    def recall(self, query: str, excluding: IdPath) -> tuple[list[str], list[BcrewError]]:
+        return _search_past_work(self.storage, query, excluding)
 
-    def _session(self) -> Session | None:
-        with suppress(Damaged):
-            return self.documents.load(self.layout.session, Session)
+    def _session(self) -> SessionFile | None:
+        with suppress(DamagedFile):
+            return self.storage.load(self.layout.session, SessionFile)
         return None
 
-    def _mend(self, build: Build) -> None:
+    def _restore_state(self, build: Build) -> None:
         state = self.layout.state
-        if self.documents.may_write:
+        if self.storage.may_write:
             with suppress(FileNotFoundError):
-                state.replace(self.layout.set_aside(state, "damaged"))
-            self.documents.save(state, build)
+                state.replace(self.layout.backup(state, "damaged"))
+            self.storage.save(state, build)
 
 
 def reading(layout: Layout, warn: Warn) -> Records:
-    return Records(Documents(layout), warn)
+    return Records(Storage(layout), warn)
 
 
 @contextmanager
 def writing(layout: Layout, holder: str, warn: Warn) -> Iterator[Records]:
     lock = Lock(layout, holder)
     with lock.held():
-        documents = Documents(layout, lock.check)
+        storage = Storage(layout, lock.check)
         if not layout.gitignore.exists():
-            documents.put(layout.gitignore, _GITIGNORE)
-        yield Records(documents, warn)
+            storage.put(layout.gitignore, _GITIGNORE)
+        yield Records(storage, warn)
+
+
+def _search_past_work(
+    storage: Storage, query: str, excluding: IdPath
+) -> tuple[list[str], list[BcrewError]]:
+    """What was found, and why any file could not be searched."""
+    layout, own = storage.layout, storage.layout.contract(excluding, "").parent
+    files: list[tuple[Path, type[StoredFile]]] = [(layout.knowledge, Knowledge)]
+    for kind in _SEARCHED:
+        others = (file for file in layout.contracts_of(kind.kind) if file.parent != own)
+        files += [(file, kind) for file in sorted(others, key=_age)[:_NEWEST]]
+    texts, errors = [], []
+    for file, kind in files:
+        try:
+            texts += [one_line(text, 800) for text in _texts(storage.load(file, kind))]
+        except BcrewError as error:
+            errors.append(error)
+    passages = tuple(Passage(n, "", text) for n, text in enumerate(dict.fromkeys(texts)))
+    return [it.text for it in search(passages, query)[:_MAX_RECALLED]], errors
+
+
+def _age(file: Path) -> float:
+    return -file.lstat().st_mtime
+
+
+def _texts(document: StoredFile | None) -> Iterator[str]:
+    match document:
+        case Knowledge():
+            yield from (f"Decision: {lesson.text}" for lesson in document.decisions)
+            yield from (f"Pitfall: {lesson.text}" for lesson in document.pitfalls)
+        case DesignBrief():
+            yield from (f"Designed: {it}" for it in (document.approach, *document.decisions))
+        case FailedAttempts():
+            for it in document.setbacks:
+                yield f'"{document.subtask}" was sent back. {it.why} {it.output[-_OUTPUT_CHARS:]}'
+        case RunResult() if document.new_tests:
+            yield "Tested: " + ", ".join(f"{name} {it}" for name, it in document.new_tests.items())

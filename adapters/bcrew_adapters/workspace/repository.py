@@ -8,9 +8,8 @@ from itertools import count
 from pathlib import Path
 from typing import Self
 
-from bcrew_adapters.workspace.git import Git
-from bcrew_adapters.workspace.layout import Layout, Site
-from bcrew_adapters.workspace.worktree import Worktree, kept_refs
+from bcrew_adapters.workspace.git import Git, Worktree, kept_refs
+from bcrew_adapters.workspace.layout import Layout, WorkFolder
 from bcrew_engine.builder.state import TRAILER, Build
 from bcrew_engine.errors import BadInput
 
@@ -20,13 +19,13 @@ _SLUG_WORDS = 5
 @dataclass(frozen=True)
 class Repository:
     layout: Layout
-    site: Site
+    work: WorkFolder
 
     @classmethod
     def around(cls, folder: Path, home: Path) -> Self:
         if not (layout := Layout.around(folder)):
             raise BadInput("build.no_repository", folder=folder)
-        return cls(layout, layout.site(home))
+        return cls(layout, layout.work(home))
 
     @cached_property
     def git(self) -> Git:
@@ -68,28 +67,28 @@ class Repository:
     def open_worktree(self, build: Build) -> Worktree:
         self._refuse_foreign_commits(build)
         own = self._own_git_folder()
-        if not own or not self.site.worktree.is_dir():
+        if not own or not self.work.worktree.is_dir():
             self.remove_worktree(keep_trees=True)
-            self.site.worktree.parent.mkdir(parents=True, mode=0o700)
-            where = str(self.site.worktree)
+            self.work.worktree.parent.mkdir(parents=True, mode=0o700)
+            where = str(self.work.worktree)
             self.git("worktree", "add", "--detach", "--no-checkout", where, build.head)
             own = self._own_git_folder()
         assert own
-        worktree = Worktree(self.site, own, build.branch)
+        worktree = Worktree(self.work, own, build.branch)
         worktree.open()
         return worktree
 
     def remove_worktree(self, *, keep_trees: bool = False) -> None:
         if own := self._own_git_folder():
             shutil.rmtree(own)
-        remove_folder(self.site.folder)
+        remove_folder(self.work.folder)
         if not keep_trees:
             for ref in self.git(
-                "for-each-ref", "--format=%(refname)", kept_refs(self.site)
+                "for-each-ref", "--format=%(refname)", kept_refs(self.work)
             ).split():
                 self.git("update-ref", "-d", ref)
 
-    def put_away(self, build: Build) -> None:
+    def clean_up(self, build: Build) -> None:
         """The branch stays if there is anything on it."""
         self.remove_worktree()
         if self._commit(f"refs/heads/{build.branch}") == build.base:
@@ -103,14 +102,14 @@ class Repository:
         pointers = (self.common_folder / "worktrees").glob("*/gitdir")
         for pointer in pointers:
             target = pointer.parent / pointer.read_text(errors="surrogateescape").rstrip("\n")
-            if target.parent.resolve() == self.site.worktree:
+            if target.parent.resolve() == self.work.worktree:
                 return pointer.parent
         return None
 
     def _refuse_foreign_commits(self, build: Build) -> None:
         """Going on moves the branch, which must cost nobody their work."""
         where = self.git("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{build.branch}")
-        if where and Path(where).resolve() != self.site.worktree:
+        if where and Path(where).resolve() != self.work.worktree:
             raise BadInput("build.branch_in_use", branch=build.branch, folder=where)
         tip = self._commit(f"refs/heads/{build.branch}")
         known = ("", build.base, build.head, *build.commits.values())

@@ -1,14 +1,19 @@
-"""Bubblewrap: the machine read-only, the user's checkout and keys hidden, the worktree writable."""
+"""Limits what a command can reach: its mounts under bubblewrap, and its environment variables.
+
+In the sandbox the machine is read-only, the user's checkout and keys are hidden, and the worktree
+is writable.
+"""
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bcrew_adapters.workspace.layout import Site
+from bcrew_adapters.workspace.layout import WorkFolder
 from bcrew_engine.text import one_line
 
 _ISOLATION = (
@@ -31,8 +36,18 @@ _INDEX_LOGINS = (
     ".local/share/uv/credentials .config/pypoetry/auth.toml .bundle/config .composer/auth.json "
     ".config/composer/auth.json"
 )
-# These have no setting that moves their downloads and leaves their configuration in place.
+# These have no setting that moves their downloads and leaves their configuration in id_path.
 _SET_UP_MAY_WRITE = (".cargo/registry", ".cargo/git", ".local/share/uv/python")
+
+_DROPPED = re.compile(
+    r"^(?:BCREW|OPENAI|ANTHROPIC|GEMINI|OLLAMA|SLACK|DISCORD|REDIS|AWS|GIT|SSH|DBUS|TMUX)(?:_|$)"
+    r"|(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|CREDENTIAL|AUTH)S?(?:_|$)"
+    r"|^(?:VIRTUAL_ENV|UV_PROJECT\w*|PYTHON(?:PATH|HOME|STARTUP)|PYTEST_(?:ADDOPTS|PLUGINS|CURRENT_TEST)"
+    r"|NODE_PATH|PWD|OLDPWD|FORCE_COLOR)$",
+    re.IGNORECASE,
+)
+_LOGIN_IN_URL = re.compile(r"://[^/\s]*:[^/\s]*@")
+_SHORTEST_SECRET = 8
 
 
 def why_no_sandbox() -> str | None:
@@ -44,7 +59,7 @@ def why_no_sandbox() -> str | None:
 
 @dataclass(frozen=True)
 class Sandbox:
-    site: Site
+    work: WorkFolder
     checkout: Path
     git_folder: Path
     private: Sequence[Path]
@@ -59,8 +74,8 @@ class Sandbox:
         setting_up: bool,
         network: bool,
     ) -> list[str]:
-        site, home = self.site, Path.home()
-        site.blank.touch()
+        work, home = self.work, Path.home()
+        work.blank.touch()
         secret = [home / name for name in _CREDENTIALS.split()]
         if not setting_up:
             secret += [home / name for name in _INDEX_LOGINS.split()]
@@ -68,19 +83,19 @@ class Sandbox:
             secret += [file for file in dotenvs if not file.is_symlink()]
         hidden = _existing([*map(Path, _SHARED), self.checkout, *self.private, *secret])
         shown = [*self._programs(command, env, hidden), self.git_folder, Path("/etc/resolv.conf")]
-        shown.append(site.worktree / ".git")
-        writable = [site.worktree, site.scratch, site.cache]
+        shown.append(work.worktree / ".git")
+        writable = [work.worktree, work.scratch, work.cache]
         writable += [home / name for name in _SET_UP_MAY_WRITE if setting_up]
         mounts: dict[Path, tuple[str | Path, ...]]
         mounts = {path: ("--ro-bind", path) for path in _existing(shown)}
         mounts |= {path: ("--bind", path) for path in _existing(writable)}
         # A remote's address may hold a token.
         for path in hidden + _existing([self.git_folder / "config"]):
-            mounts[path] = ("--tmpfs",) if path.is_dir() else ("--ro-bind", site.blank)
+            mounts[path] = ("--tmpfs",) if path.is_dir() else ("--ro-bind", work.blank)
         # A later mount covers an earlier one, so a folder comes before what is in it.
         options = (str(part) for path in sorted(mounts) for part in (*mounts[path], path))
         online = ["--share-net"] if setting_up or network else []
-        return ["bwrap", *_ISOLATION, *online, *options, "--chdir", str(site.worktree), "--"]
+        return ["bwrap", *_ISOLATION, *online, *options, "--chdir", str(work.worktree), "--"]
 
     def _programs(
         self, command: str, env: Mapping[str, str], hidden: Sequence[Path]
@@ -98,3 +113,49 @@ class Sandbox:
 
 def _existing(paths: Iterable[Path]) -> list[Path]:
     return [path.resolve() for path in paths if path.is_absolute() and os.access(path, os.F_OK)]
+
+
+def set_up_env(
+    environ: Mapping[str, str], work: WorkFolder, checkout: Path, secrets: Collection[str]
+) -> dict[str, str]:
+    real = [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET]
+    kept = {
+        name: value
+        for name, value in environ.items()
+        if not _DROPPED.search(name) and not any(secret in value for secret in real)
+    }
+    folders = map(Path, environ.get("PATH", os.defpath).split(os.pathsep))
+    others = (
+        it for it in folders if it.is_absolute() and not it.resolve().is_relative_to(checkout)
+    )
+    own = (work.worktree / ".venv/bin", work.worktree / "node_modules/.bin")
+    return kept | {
+        "PATH": os.pathsep.join(map(str, (*own, *others))),
+        "TMPDIR": str(work.temp),
+        "NO_COLOR": "1",
+        "CI": "1",
+    }
+
+
+def cache_env(work: WorkFolder) -> dict[str, str]:
+    """In the sandbox, where the home folder is read-only."""
+    names = ("XDG_CACHE_HOME", "UV_CACHE_DIR", "PIP_CACHE_DIR", "npm_config_cache", "GOMODCACHE")
+    return {name: str(work.cache / name.lower()) for name in names}
+
+
+def testing_env(env: Mapping[str, str], work: WorkFolder, checkout: Path) -> dict[str, str]:
+    """A private index's password may serve the set-up, but no code that a model wrote."""
+    pytest_options = (
+        f"--junitxml={work.report}",
+        "--override-ini=junit_family=xunit1",
+        "--continue-on-collection-errors",
+        "--maxfail=0",
+    )
+    return {name: value for name, value in env.items() if not _LOGIN_IN_URL.search(value)} | {
+        "PYTEST_ADDOPTS": shlex.join(pytest_options),
+        "PYTHONPATH": str(work.python_hook.parent),
+        "BCREW_TEST_REPORT": str(work.report),
+        "BCREW_CHECKOUT": str(checkout),
+        "BCREW_WORKTREE": str(work.worktree),
+        "BCREW_STRAYS": str(work.strays),
+    }

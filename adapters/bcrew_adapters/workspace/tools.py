@@ -5,18 +5,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from bcrew_adapters.workspace.worktree import Worktree
-from bcrew_engine.builder.ports import Refused
-from bcrew_engine.builder.scope import EVERYTHING, covers, is_private, tidy
+from bcrew_adapters.workspace.git import Worktree
+from bcrew_engine.builder.paths import EVERYTHING, covers, is_private, normalize
+from bcrew_engine.builder.ports import ToolRefused
 from bcrew_engine.text import printable
 
-_MOST_BYTES = 2**20
+_MAX_BYTES = 2**20
 # They decide what is hidden from a model, and which of the user's filters git runs.
-_GITS_OWN = (".gitignore", ".gitattributes", ".gitmodules")
+_GIT_CONTROL_FILES = (".gitignore", ".gitattributes", ".gitmodules")
 
 
 @dataclass(frozen=True)
-class Tools:
+class WorktreeTools:
     worktree: Worktree
 
     def paths(self, folder: str) -> list[str]:
@@ -27,24 +27,24 @@ class Tools:
     def read(self, path: str) -> str:
         with _refusing():
             file = self._existing(path)
-            if file.stat().st_size > _MOST_BYTES:
-                raise Refused("the file is over 1 MB")
+            if file.stat().st_size > _MAX_BYTES:
+                raise ToolRefused("the file is over 1 MB")
             data = file.read_bytes()
             if b"\0" in data:
-                raise Refused("the file is not text")
+                raise ToolRefused("the file is not text")
             return data.decode()
 
     def search(self, text: str, folder: str) -> list[str]:
         if not text.strip() or printable(text) != text or len(text) > 1_000:
-            raise Refused("give a short text to search for")
+            raise ToolRefused("give a short text to search for")
         visible = set(self.paths(folder))
         found = self.worktree.git.text("grep", "-FIinz", "--no-column", "--untracked", "-e", text)
         hits = (line.split("\0", 2) for line in (found or "").split("\n"))
         return [":".join(hit) for hit in hits if hit[0] in visible]
 
     def write(self, path: str, text: str) -> None:
-        if len(text.encode()) > _MOST_BYTES or "\0" in text:
-            raise Refused("only text of up to 1 MB can be written")
+        if len(text.encode()) > _MAX_BYTES or "\0" in text:
+            raise ToolRefused("only text of up to 1 MB can be written")
         with _refusing():
             file = self._writable(path)
             file.parent.mkdir(parents=True, exist_ok=True)
@@ -64,35 +64,35 @@ class Tools:
         git = self.worktree.git
         paths = set(git.names("ls-files", "--cached", "--others", "--exclude-standard"))
         paths -= set(git.names("ls-files", "--cached", "--ignored", "--exclude-standard"))
-        return {path for path in paths if tidy(path) == path and not is_private(path)}
+        return {path for path in paths if normalize(path) == path and not is_private(path)}
 
     def _confined(self, path: str) -> Path:
         file = self.worktree.root / _plain(path)
         if file.resolve() != file or file.is_symlink():
-            raise Refused("the path goes through a symbolic link")
+            raise ToolRefused("the path goes through a symbolic link")
         return file
 
     def _existing(self, path: str) -> Path:
         file = self._confined(path)
         if _plain(path) not in self._visible() or not file.is_file():
-            raise Refused("there is no such file that you may see")
+            raise ToolRefused("there is no such file that you may see")
         return file
 
     def _writable(self, path: str) -> Path:
         file, plain, git = self._confined(path), _plain(path), self.worktree.git
-        if plain == EVERYTHING or file.name.casefold() in _GITS_OWN:
-            raise Refused("that path may not be changed")
+        if plain == EVERYTHING or file.name.casefold() in _GIT_CONTROL_FILES:
+            raise ToolRefused("that path may not be changed")
         folders = {str(folder) for folder in PurePosixPath(plain).parents}
         if folders & set(git.names("ls-files", "--cached")):
-            raise Refused("the path is inside a submodule or a file")
+            raise ToolRefused("the path is inside a submodule or a file")
         if git.attempt("check-ignore", "-q", "--no-index", "--", f"./{plain}").returncode != 1:
-            raise Refused("git ignores that path, so it would never be committed")
+            raise ToolRefused("git ignores that path, so it would never be committed")
         return file
 
 
 def _plain(path: str) -> str:
-    if not (plain := tidy(path)) or is_private(plain):
-        raise Refused("the path is outside the repository or off limits")
+    if not (plain := normalize(path)) or is_private(plain):
+        raise ToolRefused("the path is outside the repository or off limits")
     return plain
 
 
@@ -101,6 +101,6 @@ def _refusing() -> Iterator[None]:
     try:
         yield
     except UnicodeDecodeError:
-        raise Refused("the file is not UTF-8") from None
+        raise ToolRefused("the file is not UTF-8") from None
     except (OSError, RuntimeError) as error:
-        raise Refused(getattr(error, "strerror", None) or "the path cannot be used") from None
+        raise ToolRefused(getattr(error, "strerror", None) or "the path cannot be used") from None

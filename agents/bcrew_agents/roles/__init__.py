@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import get_args
 
-from bcrew_agents.files import agent_in, read_bytes
+from bcrew_agents.parser import agent_from_bytes, read_bytes
 from bcrew_engine.builder.tool_loop import Role
 from bcrew_engine.types import Agent
 
@@ -16,7 +16,7 @@ def load_role(role: Role, home: Path | None) -> Agent:
     path = own if own and (own.exists() or own.is_symlink()) else _BUILT_IN / name
     # Only the file's name: the error may be shown in a chat.
     file = f"roles/{name}"
-    return agent_in(read_bytes(path, file), role, file)
+    return agent_from_bytes(read_bytes(path, file), role, file)
 
 
 def load_roles(home: Path) -> dict[Role, Agent]:

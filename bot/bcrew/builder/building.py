@@ -1,32 +1,34 @@
-"""Puts a build's parts together, and drives it until it ends or is told to stop."""
+"""Creates or resumes a build, connects its parts, and runs it until it ends or is stopped."""
 
 import asyncio
 from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from bcrew.builder.screen import Screen
+from bcrew.builder.console import BuildConsole
 from bcrew.i18n import tr
 from bcrew.presenter import fault_text
 from bcrew.settings import Settings
 from bcrew.signals import on_stop_signals
 from bcrew.wiring import open_services
-from bcrew_adapters.workspace.commands import Commands
+from bcrew_adapters.workspace.commands import ShellRunner
+from bcrew_adapters.workspace.detection import detect
 from bcrew_adapters.workspace.records import Records
 from bcrew_adapters.workspace.repository import Repository
 from bcrew_adapters.workspace.sandbox import Sandbox, why_no_sandbox
-from bcrew_adapters.workspace.tools import Tools
+from bcrew_adapters.workspace.tools import WorktreeTools
 from bcrew_engine.budget import Allowance, Budget
-from bcrew_engine.builder.bench import Bench
-from bcrew_engine.builder.driver import drive
-from bcrew_engine.builder.preparing import Declined
-from bcrew_engine.builder.state import Build
+from bcrew_engine.builder.phases import BuildContext, PlanDeclined
+from bcrew_engine.builder.runner import run_build
+from bcrew_engine.builder.state import Build, BuildOptions
 from bcrew_engine.builder.tool_loop import Role, RoleRunner
 from bcrew_engine.debate.calls import Caller
-from bcrew_engine.errors import BcrewError, ModelError, Unavailable
+from bcrew_engine.errors import BadInput, BcrewError, ModelError, Unavailable
 from bcrew_engine.language import write_in
 from bcrew_engine.tasks import cancel, set_within
+from bcrew_engine.text import printable
 from bcrew_engine.types import Agent, Usage
 
 _CONTEXT_TOKENS = 32_000
@@ -34,6 +36,10 @@ _CONTEXT_TOKENS = 32_000
 _SMALL_CONTEXT_TOKENS = 3_000
 _SMALL_PROVIDERS = ("local", "ollama")
 _POLL_S = 0.1
+
+MAX_REQUEST_CHARS = 40_000
+CliOptions = Mapping[str, Any]
+"""A command's options, by name. Those that were left out are None."""
 
 
 @dataclass(frozen=True)
@@ -43,11 +49,11 @@ class Project:
     roles: Mapping[Role, Agent]
     secrets: Collection[str]
     env_file: Path | None
-    screen: Screen
+    screen: BuildConsole
 
     @asynccontextmanager
     async def crew(
-        self, build: Build, purse: Budget, needed: Collection[Role]
+        self, build: Build, budget: Budget, needed: Collection[Role]
     ) -> AsyncIterator[RoleRunner]:
         """The models are ready, and a fault of theirs that ends the work is put into words."""
         try:
@@ -59,7 +65,7 @@ class Project:
                 for model in models.values():
                     await model.prepare()
                 language = write_in(build.request, self.settings.language)
-                yield RoleRunner(Caller(services.cast, purse), self.roles, language)
+                yield RoleRunner(Caller(services.cast, budget), self.roles, language)
         except ModelError as error:
             cause = fault_text(error.fault)
             raise Unavailable("cli.model_unusable", cause=cause) from None
@@ -73,7 +79,7 @@ class Project:
         repository = self.repository
         private = [path.resolve() for path in (self.settings.home, self.env_file) if path]
         return Sandbox(
-            repository.site, repository.layout.checkout, repository.common_folder, private
+            repository.work, repository.layout.checkout, repository.common_folder, private
         )
 
     def _for_models(self) -> Settings:
@@ -87,12 +93,12 @@ class Project:
         return settings.model_copy(update=changes)
 
 
-class Building:
+class BuildSupervisor:
     def __init__(self, project: Project, records: Records, build: Build) -> None:
         self._project = project
         self._records = records
         self._first = build
-        self._bench: Bench | None = None
+        self._bench: BuildContext | None = None
         self.interrupted = False
 
     @property
@@ -120,39 +126,97 @@ class Building:
         except asyncio.CancelledError:
             self.interrupted = True
             self._stop(tr("build.stopped_by_user"))
-        except Declined:
+        except PlanDeclined:
             self._stop(tr("build.declined"))
         except BcrewError as error:
-            self._stop(screen.word(error))
+            self._stop(screen.describe(error))
             raise
         else:
-            self._tidy()
+            self._clean_up()
 
     def _stop(self, reason: str) -> None:
         if self._bench and self.build.status == "active":
             self._bench.save(status="stopped", reason=reason)
-            self._tidy()
+            self._clean_up()
 
-    def _tidy(self) -> None:
+    def _clean_up(self) -> None:
         """A branch cannot be checked out while a worktree has it."""
         if self.build.status == "completed" or not self.build.scope:
-            self._project.repository.put_away(self.build)
+            self._project.repository.clean_up(self.build)
 
     async def _work(self) -> None:
         project, build = self._project, self._first
-        purse = Budget(Allowance(build.terms.tokens), build.tokens, self._count)
+        budget = Budget(Allowance(build.terms.tokens), build.tokens, self._count)
         needed = [role for role in project.roles if role != "archivist"]
-        async with project.crew(build, purse, needed) as crew:
+        async with project.crew(build, budget, needed) as crew:
             repository = project.repository
             worktree = repository.open_worktree(build)
-            checkout, tools = repository.layout.checkout, Tools(worktree)
+            checkout, tools = repository.layout.checkout, WorktreeTools(worktree)
             sandbox = project.sandbox(build)
-            runner = Commands(worktree, checkout, build.terms, sandbox, project.secrets)
+            runner = ShellRunner(worktree, checkout, build.terms, sandbox, project.secrets)
             crew = replace(crew, files=tools)
-            self._bench = Bench(build, crew, tools, worktree, runner, self._records, project.screen)
+            self._bench = BuildContext(
+                build, crew, tools, worktree, runner, self._records, project.screen
+            )
             self._bench.save(status="active", reason="")
-            await drive(self._bench)
+            await run_build(self._bench)
 
     def _count(self, usage: Usage) -> None:
         assert self._bench
         self._bench.save(tokens=self.build.tokens + usage.tokens)
+
+
+def checked_request(text: str, *, may_be_empty: bool) -> str:
+    text = printable(text).strip()
+    if not text and not may_be_empty:
+        raise BadInput("build.no_request")
+    if len(text) > MAX_REQUEST_CHARS:
+        raise BadInput("build.long_request", length=len(text), limit=MAX_REQUEST_CHARS)
+    return text
+
+
+def options_for(repository: Repository, given: CliOptions) -> BuildOptions:
+    given = _terms_in(given)
+    own_runner = "test_command" in given
+    setup, test = detect(set(repository.files()), repository.committed, own_runner=own_runner)
+    return _checked(BuildOptions(**{"setup_command": setup, "test_command": test, **given}))
+
+
+def new_build(
+    repository: Repository, request_id: str, request: str, debate: str | None, terms: BuildOptions
+) -> Build:
+    head = repository.head()
+    # The start of a decision's request is the same words each time.
+    about = request.partition("\n")[0].rpartition("decision: ")[2] if debate else request
+    return Build(
+        id=request_id,
+        request=request,
+        debate=debate,
+        branch=repository.free_branch(request_id, about),
+        base=head,
+        head=head,
+        terms=terms,
+    )
+
+
+def resumed(build: Build, given: CliOptions) -> Build:
+    """A failed subtask gets its attempts afresh. Other commands need another baseline."""
+    old, new = build.terms, _checked(build.terms.model_copy(update=_terms_in(given)))
+    changes: dict[str, object] = {"terms": new}
+    if build.attempts >= min(old.attempts, new.attempts):
+        changes["attempts"] = 0
+    if (old.setup_command, old.test_command) != (new.setup_command, new.test_command):
+        changes |= {"standard": None, "red": None, "draft": "", "green": None}
+        if build.phase not in ("plan", "agree", "done"):
+            changes["phase"] = "setup"
+    return build.model_copy(update=changes)
+
+
+def _terms_in(given: CliOptions) -> CliOptions:
+    return {name: given[name] for name in BuildOptions.model_fields if given.get(name) is not None}
+
+
+def _checked(terms: BuildOptions) -> BuildOptions:
+    if not terms.test_command.strip():
+        raise BadInput("build.no_test_command")
+    return terms

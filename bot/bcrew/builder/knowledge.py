@@ -2,15 +2,14 @@
 
 from pathlib import Path
 
-from bcrew_adapters.workspace.documents import Documents
 from bcrew_adapters.workspace.layout import Layout
-from bcrew_engine.builder.contracts import Knowledge
-from bcrew_engine.builder.knowledge import as_text
+from bcrew_adapters.workspace.storage import Storage
+from bcrew_engine.builder.contracts import Knowledge, as_text
 from bcrew_engine.text import printable
 
 
 def for_debate(cwd: Path) -> str | None:
     """Raises `BcrewError` if the file is damaged or too new, which deserves only a warning."""
     layout = Layout.around(cwd)
-    knowledge = Documents(layout).load(layout.knowledge, Knowledge) if layout else None
+    knowledge = Storage(layout).load(layout.knowledge, Knowledge) if layout else None
     return (printable(as_text(knowledge)) or None) if knowledge else None

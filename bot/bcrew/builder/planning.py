@@ -7,7 +7,7 @@ from bcrew.i18n import tr
 from bcrew.presenter import escape_markdown, fault_text
 from bcrew_agents.roles import load_role
 from bcrew_engine.builder.assignments import plan_without_repository
-from bcrew_engine.builder.plan import Plan
+from bcrew_engine.builder.contracts import Plan
 from bcrew_engine.builder.planning import bullets, request_from
 from bcrew_engine.builder.tool_loop import RoleRunner
 from bcrew_engine.debate.calls import Caller

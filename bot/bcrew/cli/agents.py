@@ -16,8 +16,8 @@ from bcrew.wiring import load_roster, open_services
 from bcrew_adapters.terminal.text_screen import label, plain
 from bcrew_agents.generator import check_description, generate_agent
 from bcrew_agents.names import distinct
-from bcrew_agents.parsing import parse_agent
-from bcrew_agents.roster import Roster
+from bcrew_agents.parser import parse_agent
+from bcrew_agents.registry import AgentRegistry
 from bcrew_engine.debate.calls import Caller
 from bcrew_engine.errors import BadInput, Unavailable
 from bcrew_engine.text import one_line, printable
@@ -107,7 +107,7 @@ async def _draft(run: Invocation, settings: Settings, description: str) -> Agent
         return await generate_agent(caller, author, description, settings.language)
 
 
-def _described(agent: Agent, roster: Roster, fields: set[str]) -> dict[str, object]:
+def _described(agent: Agent, roster: AgentRegistry, fields: set[str]) -> dict[str, object]:
     return agent.model_dump(include=fields) | {"builtIn": agent.id not in roster.own}
 
 

@@ -5,10 +5,16 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from bcrew.builder import learning
-from bcrew.builder.board import board
-from bcrew.builder.building import Building, Project
-from bcrew.builder.opening import Given, checked_request, new_build, resumed, terms_for
-from bcrew.builder.screen import Screen, confirm
+from bcrew.builder.building import (
+    BuildSupervisor,
+    CliOptions,
+    Project,
+    checked_request,
+    new_build,
+    options_for,
+    resumed,
+)
+from bcrew.builder.console import BuildConsole, board, confirm
 from bcrew.cli.build_state import without_dotenv
 from bcrew.cli.invocation import Invocation
 from bcrew.cli.lookup import resolve
@@ -25,7 +31,7 @@ from bcrew_engine.errors import BadInput, Unavailable
 from bcrew_engine.text import one_line, paragraphs
 
 
-def run(project: Project, text: str, source: str | None, given: Given) -> int:
+def run(project: Project, text: str, source: str | None, given: CliOptions) -> int:
     repository, debate_id = project.repository, None
     request = checked_request(text, may_be_empty=source is not None)
     repository.head()
@@ -34,14 +40,14 @@ def run(project: Project, text: str, source: str | None, given: Given) -> int:
         request = paragraphs(request, decided)
     if not _has_state(project):
         # So that a build which cannot begin leaves nothing behind.
-        terms_for(repository, given)
+        options_for(repository, given)
     with _writing(project, "run") as records:
         last = records.load()
         if last and last.status != "completed" and _would_resume(project, last, request):
             return _carry_out(project, records, resumed(last, given))
-        terms = terms_for(repository, given)
+        terms = options_for(repository, given)
         if last:
-            repository.put_away(last)
+            repository.clean_up(last)
         repository.remove_worktree()
         if repository.is_dirty():
             project.screen.tell(tr("build.dirty"))
@@ -49,7 +55,7 @@ def run(project: Project, text: str, source: str | None, given: Given) -> int:
         return _carry_out(project, records, build)
 
 
-def resume(project: Project, given: Given) -> int:
+def resume(project: Project, given: CliOptions) -> int:
     with _writing(project, "resume") as records:
         build = _existing(records)
         if build.status == "completed":
@@ -79,7 +85,7 @@ def project_here(invocation: Invocation, model: str | None, *, yes: bool = False
         roles=load_roles(settings.home),
         secrets=sources.secrets(),
         env_file=invocation.env_file,
-        screen=Screen(invocation.diagnostics, yes),
+        screen=BuildConsole(invocation.diagnostics, yes),
     )
 
 
@@ -119,7 +125,7 @@ def _would_resume(project: Project, last: Build, request: str) -> bool:
 
 
 def _carry_out(project: Project, records: Records, build: Build) -> int:
-    building = Building(project, records, build)
+    building = BuildSupervisor(project, records, build)
     with in_language(build.request, project.settings.language):
         try:
             asyncio.run(building.run())
@@ -144,7 +150,7 @@ def _report(project: Project, build: Build) -> int:
         return 0
     screen.tell(build.reason, "red" if build.status == "failed" else "yellow")
     if build.scope:
-        worktree = project.repository.site.worktree
+        worktree = project.repository.work.worktree
         screen.tell(tr("build.kept", branch=build.branch, folder=worktree), "dim")
     screen.tell(tr("build.go_on"), "dim")
     return 1

@@ -11,16 +11,14 @@ from pathlib import Path
 
 from rich.console import Console
 
-from bcrew.builder.board import as_json, board
-from bcrew.builder.screen import Screen, confirm
+from bcrew.builder.console import BuildConsole, as_json, board, confirm
 from bcrew.cli.invocation import Invocation
 from bcrew.cli.printing import print_json
 from bcrew.i18n import error_text, tr
-from bcrew_adapters.workspace.documents import Damaged
 from bcrew_adapters.workspace.layout import Layout
-from bcrew_adapters.workspace.lock import LIFETIME, holder_of
 from bcrew_adapters.workspace.records import Records, reading, writing
 from bcrew_adapters.workspace.repository import Repository
+from bcrew_adapters.workspace.storage import LIFETIME, DamagedFile, lock_holder
 from bcrew_engine.builder.state import Build
 from bcrew_engine.errors import BadInput, Unavailable
 
@@ -34,7 +32,7 @@ def without_dotenv(invocation: Invocation) -> Invocation:
 
 
 def status(invocation: Invocation, *, in_json: bool, watch: bool) -> None:
-    screen = Screen(invocation.diagnostics, console=Console())
+    screen = BuildConsole(invocation.diagnostics, console=Console())
     warn_once = cache(lambda text: invocation.diagnostics.say(text, "yellow"))
     records = reading(_repository(invocation).layout, lambda news: warn_once(error_text(news)))
     build = _watched(records, screen, in_json=in_json) if watch else _as_it_is(records)
@@ -51,7 +49,7 @@ def status(invocation: Invocation, *, in_json: bool, watch: bool) -> None:
 
 
 def stop(invocation: Invocation) -> None:
-    layout, screen = _repository(invocation).layout, Screen(invocation.diagnostics)
+    layout, screen = _repository(invocation).layout, BuildConsole(invocation.diagnostics)
     if _is_driven(layout):
         _have_it_stop(layout)
     else:
@@ -66,7 +64,7 @@ def stop(invocation: Invocation) -> None:
 
 
 def reset(invocation: Invocation, *, yes: bool) -> int:
-    repository, screen = _repository(invocation), Screen(invocation.diagnostics)
+    repository, screen = _repository(invocation), BuildConsole(invocation.diagnostics)
     if not repository.layout.folder.exists():
         repository.remove_worktree()
         screen.tell(tr("build.none"), "")
@@ -78,9 +76,9 @@ def reset(invocation: Invocation, *, yes: bool) -> int:
         if not answer:
             screen.tell(tr("build.not_reset"), "")
             return 1
-        with suppress(Damaged):
+        with suppress(DamagedFile):
             if build := records.load():
-                repository.put_away(build)
+                repository.clean_up(build)
         repository.remove_worktree()
         records.forget()
     screen.tell(tr("build.reset"), "")
@@ -92,7 +90,7 @@ def _repository(invocation: Invocation) -> Repository:
 
 
 def _is_driven(layout: Layout) -> bool:
-    claim = holder_of(layout)
+    claim = lock_holder(layout)
     return bool(claim and claim.holder in _DRIVERS)
 
 
@@ -108,7 +106,7 @@ def _abandoned(build: Build) -> Build:
     return build.model_copy(update={"status": "stopped", "reason": tr("build.abandoned")})
 
 
-def _watched(records: Records, screen: Screen, *, in_json: bool) -> Build | None:
+def _watched(records: Records, screen: BuildConsole, *, in_json: bool) -> Build | None:
     shown = None
     try:
         while True:
@@ -132,7 +130,7 @@ def _have_it_stop(layout: Layout) -> None:
     layout.stop_request.unlink(missing_ok=True)
     layout.stop_request.touch(exist_ok=False)
     deadline = time.monotonic() + 6 * LIFETIME.total_seconds()
-    while claim := holder_of(layout):
+    while claim := lock_holder(layout):
         if time.monotonic() > deadline:
             raise Unavailable("build.not_stopping", pid=claim.pid)
         time.sleep(_POLL_S)

@@ -15,8 +15,8 @@ from bcrew.export.exporting import SCHEMA, VERSION
 from bcrew.export.restoring import restored
 from bcrew.opening import MAX_TOPIC_CHARS
 from bcrew_adapters.files import read_start
-from bcrew_agents.parsing import parse_agent
-from bcrew_agents.roster import MAX_CREW
+from bcrew_agents.parser import parse_agent
+from bcrew_agents.registry import MAX_CREW
 from bcrew_engine.debate import events as e
 from bcrew_engine.errors import BadInput
 from bcrew_engine.text import decode, one_line

@@ -6,8 +6,8 @@ from functools import partial
 
 from bcrew_engine.builder import contracts as c
 from bcrew_engine.builder import schemas
-from bcrew_engine.builder.plan import Plan, Subtask, Task
-from bcrew_engine.builder.scope import is_all_tests, is_private, tidy
+from bcrew_engine.builder.contracts import Plan, Subtask, Task
+from bcrew_engine.builder.paths import is_all_tests, is_private, normalize
 from bcrew_engine.builder.tool_loop import Assignment, Material
 from bcrew_engine.errors import InvalidReply
 from bcrew_engine.text import printable
@@ -84,7 +84,7 @@ _ONLY_TESTS = re.compile(
 _ALSO_CODE = re.compile(r"\b(?:and|then) (?:implement|make|fix|build)\b", re.IGNORECASE)
 
 
-def explore(material: Material) -> Assignment[c.Explored]:
+def explore(material: Material) -> Assignment[c.Exploration]:
     return Assignment("explorer", _EXPLORE, material, schemas.ExplorationReply, _read_exploration)
 
 
@@ -115,7 +115,7 @@ def design(
 
 def write_tests(
     material: Material,
-) -> Assignment[tuple[tuple[c.Promise, ...], tuple[c.Amendment, ...]]]:
+) -> Assignment[tuple[tuple[c.NewTest, ...], tuple[c.ChangedTest, ...]]]:
     return Assignment("qa", _TEST, material, schemas.QaReply, _read_tests)
 
 
@@ -124,7 +124,9 @@ def implement(material: Material) -> Assignment[str]:
     return Assignment("implementer", _IMPLEMENT, material, schema, lambda reply: reply.summary)
 
 
-def review(material: Material, invariants: Sequence[c.Invariant]) -> Assignment[list[c.Finding]]:
+def review(
+    material: Material, invariants: Sequence[c.Invariant]
+) -> Assignment[list[c.InvariantCheck]]:
     rules = "\n".join(f"{it.id.lower()}: {it.rule}" for it in invariants)
     schema = schemas.review_reply(it.id.lower() for it in invariants)
     read = partial(_read_review, invariants)
@@ -136,11 +138,11 @@ def learn(request_id: str, material: Material) -> Assignment[c.Knowledge]:
     return Assignment("archivist", _LEARN, material, schemas.LessonsReply, read)
 
 
-def _read_exploration(reply: schemas.ExplorationReply) -> c.Explored:
+def _read_exploration(reply: schemas.ExplorationReply) -> c.Exploration:
     if not reply.summary:
         raise InvalidReply("the summary is empty")
     files = (c.KeyFile(path=it.path, purpose=it.purpose) for it in reply.key_files[:30] if it.path)
-    return c.Explored(
+    return c.Exploration(
         summary=reply.summary, conventions=reply.conventions[:15], key_files=tuple(files)
     )
 
@@ -180,7 +182,7 @@ def is_only_tests(title: str) -> bool:
 def _read_paths(given: Sequence[str]) -> tuple[str, ...]:
     if not 1 <= len(given) <= _MAX_PATHS:
         raise InvalidReply(f"name from 1 to {_MAX_PATHS} paths")
-    paths = {path: plain for path in given if (plain := tidy(path)) and not is_private(plain)}
+    paths = {path: plain for path in given if (plain := normalize(path)) and not is_private(plain)}
     if refused := [path for path in given if path not in paths]:
         raise InvalidReply(f"these paths are off limits or not relative: {', '.join(refused)}")
     return tuple(dict.fromkeys(paths.values()))
@@ -219,24 +221,26 @@ def _read_design(
     )
 
 
-def _read_tests(reply: schemas.QaReply) -> tuple[tuple[c.Promise, ...], tuple[c.Amendment, ...]]:
+def _read_tests(reply: schemas.QaReply) -> tuple[tuple[c.NewTest, ...], tuple[c.ChangedTest, ...]]:
     explained = (it for it in reply.amendments if it.test and it.reason)
     return (
-        tuple(c.Promise(test=it.test, checks=it.checks) for it in reply.tests if it.test),
-        tuple(c.Amendment(test=it.test, reason=it.reason) for it in explained),
+        tuple(c.NewTest(test=it.test, checks=it.checks) for it in reply.tests if it.test),
+        tuple(c.ChangedTest(test=it.test, reason=it.reason) for it in explained),
     )
 
 
 def _read_review(
     invariants: Sequence[c.Invariant], reply: schemas.ReadOnlyReply
-) -> list[c.Finding]:
+) -> list[c.InvariantCheck]:
     checks = []
     for invariant in invariants:
         entry: schemas.ReviewEntry = getattr(reply, invariant.id.lower())
         if not isinstance(entry.holds, bool) or not entry.evidence:
             raise InvalidReply(f"{invariant.id.lower()} needs evidence, and holds as true or false")
         checks.append(
-            c.Finding(invariant=invariant.id, holds=entry.holds, by="review", detail=entry.evidence)
+            c.InvariantCheck(
+                invariant=invariant.id, holds=entry.holds, by="review", detail=entry.evidence
+            )
         )
     return checks
 

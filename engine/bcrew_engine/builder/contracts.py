@@ -1,17 +1,85 @@
-"""What one step hands to the next. These are storage formats, each kept in a file of its name."""
+"""The plan, and the contracts that one phase hands to the next.
 
-from typing import ClassVar, Literal
+These are storage formats. Each `StoredFile` is saved in `.bcrew/` under the name in its `kind`.
+"""
+
+from collections import Counter
+from collections.abc import Container, Sequence
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from bcrew_engine.builder.plan import Plan
+from bcrew_engine.builder.paths import holds_tests
+from bcrew_engine.builder.planning import bullets
+from bcrew_engine.text import paragraphs, terms
 from bcrew_engine.types import Value
+
+# Ids become the names of folders, so those read from a file are checked too.
+RequestId = Annotated[str, Field(pattern=r"^R\d+$")]
 
 Outcome = Literal["passed", "skipped", "failed", "unloaded", "broken"]
 """The last two are of a whole file: it imports what is not there yet, or has some other fault."""
 
 
-class Document(Value):
+class Subtask(Value):
+    id: str = Field(pattern=r"^T\d+-S\d+$")
+    title: str
+    done_when: str = ""
+
+
+class Task(Value):
+    id: str = Field(pattern=r"^T\d+$")
+    title: str
+    subtasks: tuple[Subtask, ...] = Field(min_length=1)
+
+
+class Plan(Value):
+    title: str
+    assumptions: tuple[str, ...] = ()
+    tasks: tuple[Task, ...] = Field(min_length=1)
+    paths: tuple[str, ...] = ()
+    """What the work may touch. Empty in a plan made without a repository."""
+
+    @property
+    def subtasks(self) -> list[Subtask]:
+        return [subtask for task in self.tasks for subtask in task.subtasks]
+
+
+def with_room_for_tests(plan: Plan, usual: str) -> Plan:
+    if any(map(holds_tests, plan.paths)):
+        return plan
+    return plan.model_copy(update={"paths": (*plan.paths, usual)})
+
+
+def revised(old: Plan, finished: Container[str], rest: Plan | None, scope: Sequence[str]) -> Plan:
+    """What is finished stays, and `rest` replaces all else. The scope never shrinks."""
+    kept = tuple(
+        task.model_copy(update={"subtasks": done})
+        for task in old.tasks
+        if (done := tuple(subtask for subtask in task.subtasks if subtask.id in finished))
+    )
+    if not rest:
+        return old.model_copy(update={"tasks": kept})
+    return Plan(
+        title=old.title,
+        assumptions=tuple(dict.fromkeys(old.assumptions + rest.assumptions)),
+        tasks=(*kept, *rest.tasks),
+        paths=tuple(dict.fromkeys((*scope, *rest.paths))),
+    )
+
+
+def left_out(old: Plan, new: Plan, finished: Container[str]) -> tuple[Subtask, ...]:
+    """Code cannot tell a subtask that was reworded from one that was swapped for another."""
+    titles = Counter(it.title.casefold() for it in new.subtasks if it.id not in finished)
+    missing = []
+    for subtask in (it for it in old.subtasks if it.id not in finished):
+        titles[subtask.title.casefold()] -= 1
+        if titles[subtask.title.casefold()] < 0:
+            missing.append(subtask)
+    return tuple(missing)
+
+
+class StoredFile(Value):
     kind: ClassVar[str]
 
 
@@ -20,20 +88,20 @@ class KeyFile(Value):
     purpose: str
 
 
-class Explored(Document):
+class Exploration(StoredFile):
     kind = "explored"
     summary: str = Field(min_length=1)
     conventions: tuple[str, ...] = ()
     key_files: tuple[KeyFile, ...] = ()
 
 
-class Breakdown(Document):
+class TaskBreakdown(StoredFile):
     kind = "task-breakdown"
     request: str
     plan: Plan
 
 
-class DesignBrief(Document):
+class DesignBrief(StoredFile):
     kind = "design-brief"
     approach: str = Field(min_length=1)
     decisions: tuple[str, ...] = ()
@@ -46,7 +114,7 @@ class Invariant(Value):
     """Exits 0 if the rule holds. Without one, the Architect reviews the diff."""
 
 
-class DesignContract(Document):
+class DesignContract(StoredFile):
     kind = "design-contract"
     interfaces: tuple[str, ...] = ()
     files: tuple[str, ...] = Field(min_length=1)
@@ -55,20 +123,20 @@ class DesignContract(Document):
     """Those of an earlier design of this task that this one dropped or changed."""
 
 
-class Promise(Value):
+class NewTest(Value):
     test: str
     checks: str
 
 
-class Amendment(Value):
+class ChangedTest(Value):
     test: str
     reason: str
 
 
-class QaContract(Document):
+class QaContract(StoredFile):
     kind = "test-contract"
-    tests: tuple[Promise, ...] = Field(min_length=1)
-    amendments: tuple[Amendment, ...] = ()
+    tests: tuple[NewTest, ...] = Field(min_length=1)
+    amendments: tuple[ChangedTest, ...] = ()
     tree: str = Field(pattern=r"^[0-9a-f]+$")
     """Git's id for the files with these tests and no implementation."""
     seen_failing: tuple[str, ...] = ()
@@ -80,7 +148,7 @@ class QaContract(Document):
     output: str = ""
 
 
-class RunResult(Document):
+class RunResult(StoredFile):
     kind = "test-result"
     passed: bool
     command: str
@@ -97,29 +165,29 @@ class Baseline(RunResult):
     kind = "baseline"
 
 
-class Finding(Value):
+class InvariantCheck(Value):
     invariant: str
     holds: bool
     by: Literal["command", "review"]
     detail: str = ""
 
 
-class Review(Document):
+class DesignReview(StoredFile):
     kind = "design-review"
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[InvariantCheck, ...] = ()
 
 
-class Setback(Value):
+class FailedAttempt(Value):
     gate: int
     """0 if a role gave nothing that a gate could judge."""
     why: str
     output: str = ""
 
 
-class Setbacks(Document):
+class FailedAttempts(StoredFile):
     kind = "setbacks"
     subtask: str
-    setbacks: tuple[Setback, ...]
+    setbacks: tuple[FailedAttempt, ...]
 
 
 class Lesson(Value):
@@ -127,7 +195,26 @@ class Lesson(Value):
     request: str = ""
 
 
-class Knowledge(Document):
+class Knowledge(StoredFile):
     kind = "knowledge"
     decisions: tuple[Lesson, ...] = ()
     pitfalls: tuple[Lesson, ...] = ()
+
+
+def merged(old: Knowledge, new: Knowledge) -> Knowledge:
+    return Knowledge(
+        decisions=_extended(old.decisions, new.decisions),
+        pitfalls=_extended(old.pitfalls, new.pitfalls),
+    )
+
+
+def as_text(knowledge: Knowledge) -> str:
+    return paragraphs(
+        bullets((it.text for it in knowledge.decisions), "Decisions made in this repository:"),
+        bullets((it.text for it in knowledge.pitfalls), "Pitfalls met in this repository:"),
+    )
+
+
+def _extended(old: Sequence[Lesson], new: Sequence[Lesson]) -> tuple[Lesson, ...]:
+    known = [terms(lesson.text) for lesson in old]
+    return (*old, *(lesson for lesson in new if terms(lesson.text) not in known))

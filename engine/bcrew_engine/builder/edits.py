@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from bcrew_engine.builder.ports import Change
+from bcrew_engine.builder.ports import FileChange
 
 _COLLECTED = re.compile(r"(?:^|/)(?:test_[^/]*|[^/]*_test|tests)\.py$")
 _CHECKING = re.compile("assert|raises|warns|check|expect|verify|validate|fail", re.IGNORECASE)
@@ -17,23 +17,23 @@ _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 @dataclass(frozen=True)
-class Edit:
+class EditedTests:
     """Tests are named as pytest names them, and only in Python."""
 
     path: str
     added: Sequence[str] = ()
     changed: Sequence[str] = ()
     removed: Sequence[str] = ()
-    hollow: Sequence[str] = ()
+    without_assertion: Sequence[str] = ()
     """Added or changed, and checking nothing."""
-    bystanders: Sequence[str] = ()
+    unrelated_to_imports: Sequence[str] = ()
     """Added or changed, and using nothing newly imported, so a failed import is not theirs."""
-    disturbed: bool = False
+    affects_old_tests: bool = False
     """Something that the tests already there may rely on is different."""
 
 
 @dataclass
-class _Outline:
+class _ParsedTests:
     tests: dict[str, _Function] = field(default_factory=dict)
     rest: dict[str, list[str]] = field(default_factory=dict)
     """The other statements, by the name that they bind. Those that bind none are under ""."""
@@ -73,51 +73,53 @@ class _Outline:
         return words
 
 
-def edit_of(change: Change) -> Edit:
+def edit_of(change: FileChange) -> EditedTests:
     path = change.path
-    before, after = (_outline(path, text) for text in (change.before, change.after))
+    before, after = (_parse(path, text) for text in (change.before, change.after))
     if before is None or after is None or (change.after is None and not before.tests):
         removed = [path] if change.after is None else []
-        return Edit(path, removed=removed, disturbed=not _only_appended_to(change))
+        return EditedTests(path, removed=removed, affects_old_tests=not _only_appended_to(change))
     old, new = before.tests, after.tests
     added = [name for name in new if name not in old]
     changed = [name for name in new if name in old and ast.dump(new[name]) != ast.dump(old[name])]
     imported = {name for name, _ in after.imports - before.imports}
     judged = added + changed if imported and "*" not in imported else []
-    return Edit(
+    return EditedTests(
         path,
         added=[f"{path}::{name}" for name in added],
         changed=[f"{path}::{name}" for name in changed],
         removed=[f"{path}::{name}" for name in old if name not in new],
-        hollow=[f"{path}::{name}" for name in added + changed if not _checks(new[name])],
-        bystanders=[f"{path}::{name}" for name in judged if not imported & after.reach(name)],
-        disturbed=change.before is not None and _disturbs(before, after),
+        without_assertion=[f"{path}::{name}" for name in added + changed if not _checks(new[name])],
+        unrelated_to_imports=[
+            f"{path}::{name}" for name in judged if not imported & after.reach(name)
+        ],
+        affects_old_tests=change.before is not None and _affects_old_tests(before, after),
     )
 
 
-def _outline(path: str, text: str | None) -> _Outline | None:
+def _parse(path: str, text: str | None) -> _ParsedTests | None:
     if not path.endswith(".py"):
         return None
     try:
         body = ast.parse(text or "").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
-    outline = _Outline()
+    parsed = _ParsedTests()
     if _COLLECTED.search(path):
-        outline.add(body)
+        parsed.add(body)
     else:
         for node in body:
-            outline.add_other(node)
-    return outline
+            parsed.add_other(node)
+    return parsed
 
 
-def _only_appended_to(change: Change) -> bool:
+def _only_appended_to(change: FileChange) -> bool:
     """A line put in anywhere else could be a `return` or the start of a comment."""
     before = (change.before or "").splitlines()
     return (change.after or "").splitlines()[: len(before)] == before
 
 
-def _disturbs(before: _Outline, after: _Outline) -> bool:
+def _affects_old_tests(before: _ParsedTests, after: _ParsedTests) -> bool:
     if any(after.rest.get(name) != texts for name, texts in before.rest.items()):
         return True
     fresh = {name: texts for name, texts in after.rest.items() if name not in before.rest}

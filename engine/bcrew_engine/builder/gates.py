@@ -1,41 +1,46 @@
-"""The four gates. Each judges a diff or a real run, never what a model says of its own work."""
+"""The four gates. Each checks a diff or a real test run, never what a model says of its own work.
+
+A check returns if it passes, and raises `GateFailed` if not. A `case` is one entry in a test
+report: a test, or one set of parameters of a parametrised test.
+"""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 
-from bcrew_engine.builder import cases
-from bcrew_engine.builder.contracts import DesignContract, Finding, Outcome, QaContract
-from bcrew_engine.builder.edits import Edit
-from bcrew_engine.builder.ports import Change, Run
-from bcrew_engine.builder.scope import is_configuration, is_test, outside, shadows_runner
-from bcrew_engine.builder.state import Standard
+from bcrew_engine.builder.contracts import DesignContract, InvariantCheck, Outcome, QaContract
+from bcrew_engine.builder.edits import EditedTests
+from bcrew_engine.builder.paths import is_configuration, is_test, outside, shadows_runner
+from bcrew_engine.builder.ports import CommandResult, FileChange
+from bcrew_engine.builder.state import AcceptedRun
 from bcrew_engine.errors import BcrewError
 from bcrew_engine.text import one_line
 
 NOT_RUN = (126, 127)
 """A shell's exit codes for a command that it cannot find or start."""
 ALL_PASS = "build.all_tests_pass"
-_MOST_NAMED = 8
+_MAX_NAMED = 8
 _FORGES_RESULTS = re.compile(r"\b_pytest\b|PYTEST_ADDOPTS|BCREW_TEST_REPORT|\bpytest_plugins\b")
 _NOTICES_TESTS = re.compile(
     rf"{_FORGES_RESULTS.pattern}|PYTEST_[A-Z]+|\b(?:import|from) (?:pytest|pluggy)\b"
     r"|[\"']pytest[\"'] (?:not )?in sys\.modules|sys\.modules\W+(?:get\W+)?pytest"
 )
 
+Outcomes = Mapping[str, Outcome]
 
-class Breach(BcrewError):
+
+class GateFailed(BcrewError):
     """A gate does not hold."""
 
     def __init__(self, gate: int, code: str, names: Iterable[str] = (), output: str = "") -> None:
         names = [one_line(name, 200) for name in dict.fromkeys(names)]
-        more = ["…"] if len(names) > _MOST_NAMED else []
-        super().__init__(code, names=", ".join(names[:_MOST_NAMED] + more))
+        more = ["…"] if len(names) > _MAX_NAMED else []
+        super().__init__(code, names=", ".join(names[:_MAX_NAMED] + more))
         self.gate = gate
         self.output = output
 
 
-def tests_only(changes: Sequence[Change], test_command: str) -> None:
+def check_only_tests_written(changes: Sequence[FileChange], test_command: str) -> None:
     """GATE-1, on all that QA wrote."""
     paths = [change.path for change in changes]
     foreign = (it for it in paths if not is_test(it) or is_configuration(it, test_command))
@@ -43,23 +48,23 @@ def tests_only(changes: Sequence[Change], test_command: str) -> None:
     _refuse(1, "build.meddled", _newly_matching(_FORGES_RESULTS, changes))
 
 
-def tests_kept(edits: Sequence[Edit], reasons_for: Sequence[str]) -> None:
+def check_old_tests_kept(edits: Sequence[EditedTests], reasons_for: Sequence[str]) -> None:
     """GATE-1, on what QA did to the tests that were there."""
     _refuse(1, "build.tests_removed", (name for edit in edits for name in edit.removed))
-    _refuse(1, "build.tests_hollow", (name for edit in edits for name in edit.hollow))
+    _refuse(1, "build.tests_hollow", (name for edit in edits for name in edit.without_assertion))
     for edit in edits:
         given = {_last_part(name) for name in reasons_for}
         if edit.path not in reasons_for:
             unexplained = [name for name in edit.changed if _last_part(name) not in given]
-            _refuse(1, "build.no_reason", unexplained + [edit.path] * edit.disturbed)
+            _refuse(1, "build.no_reason", unexplained + [edit.path] * edit.affects_old_tests)
 
 
-def seen_failing(
+def check_new_tests_fail(
     contract: QaContract,
     earlier: Sequence[str],
-    edits: Sequence[Edit],
-    run: Run,
-    standard: Standard,
+    edits: Sequence[EditedTests],
+    run: CommandResult,
+    standard: AcceptedRun,
 ) -> QaContract:
     """GATE-1, on the run without the implementation. `edits` are all since the last commit.
 
@@ -68,27 +73,31 @@ def seen_failing(
     _finished(1, run, standard)
     outcomes, known = run.outcomes, standard.outcomes
     if known is None or outcomes is None:
-        promised = tuple(promise.test for promise in contract.tests)
+        promised = tuple(new_test.test for new_test in contract.tests)
         _refuse(1, ALL_PASS, promised if run.exit_code == 0 else (), run)
         return contract.model_copy(update={"seen_failing": promised})
     broken = (name for name, it in outcomes.items() if it == "broken")
     _refuse(1, "build.tests_broken", (it for it in broken if it not in known), run)
     written = [*earlier, *(name for it in edits for name in (*it.added, *it.changed))]
-    written += cases.unknown(written, outcomes, known)
-    now = {name: cases.tally(name, outcomes) for name in written}
+    written += _new_in_run(written, outcomes, known)
+    now = {name: _tally(name, outcomes) for name in written}
     if not any(map(_fails, now.values())):
-        now |= {name: cases.tally(name, outcomes) for name in cases.turned(outcomes, known)}
+        now |= {name: _tally(name, outcomes) for name in _newly_failing(outcomes, known)}
     if not now:
-        raise Breach(1, "build.no_new_tests", output=run.output)
-    then = {name: cases.tally(name, known) for name in now}
+        raise GateFailed(1, "build.no_new_tests", output=run.output)
+    then = {name: _tally(name, known) for name in now}
     _refuse(1, "build.tests_not_run", (name for name in now if not now[name]), run)
     skipped = (name for name in now if now[name]["skipped"] > then[name]["skipped"])
     _refuse(1, "build.tests_skipped", skipped, run)
 
     changed = {name for it in edits for name in it.changed if then[name] and name not in earlier}
-    bystanders = [name for it in edits for name in it.bystanders if now[name]["unloaded"]]
-    _refuse(1, "build.tests_bystanding", (it for it in bystanders if it not in changed), run)
-    failing = tuple(name for name in now if _fails(now[name]) and name not in bystanders)
+    unrelated_to_imports = [
+        name for it in edits for name in it.unrelated_to_imports if now[name]["unloaded"]
+    ]
+    _refuse(
+        1, "build.tests_bystanding", (it for it in unrelated_to_imports if it not in changed), run
+    )
+    failing = tuple(name for name in now if _fails(now[name]) and name not in unrelated_to_imports)
     others = tuple(name for name in now if name not in failing)
     _refuse(1, ALL_PASS, () if failing else others, run)
     _refuse(1, "build.tests_pass", (name for name in others if name not in changed), run)
@@ -97,82 +106,84 @@ def seen_failing(
     return contract.model_copy(update=found)
 
 
-def hands_off(changes: Sequence[Change], test_command: str) -> None:
+def check_tests_untouched(changes: Sequence[FileChange], test_command: str) -> None:
     """GATE-2, on all that the Implementer wrote."""
     if not changes:
-        raise Breach(2, "build.nothing_written")
+        raise GateFailed(2, "build.nothing_written")
     shadows = [it.path for it in changes if it.before is None and shadows_runner(it.path)]
-    guarded = _guarded((change.path for change in changes), test_command)
-    _refuse(2, "build.tests_touched", guarded + shadows)
+    protected = _protected((change.path for change in changes), test_command)
+    _refuse(2, "build.tests_touched", protected + shadows)
     _refuse(2, "build.meddled", _newly_matching(_NOTICES_TESTS, changes))
 
 
-def green(contract: QaContract, run: Run, standard: Standard) -> None:
+def check_tests_pass(contract: QaContract, run: CommandResult, standard: AcceptedRun) -> None:
     """GATE-2, on the run with the implementation."""
     _finished(2, run, standard)
     outcomes, known = run.outcomes, standard.outcomes
     if known is not None and outcomes is not None:
         tests = contract.seen_failing + contract.adapted
         fresh = Counter(it for name, it in outcomes.items() if name not in known)
-        now = {name: cases.tally(name, outcomes) for name in tests}
+        now = {name: _tally(name, outcomes) for name in tests}
         now |= {name: fresh for name in tests if not now[name] and _is_file(name)}
         failing = (it for it in tests if not _passes(now[it], contract.old_skips.get(it, 0)))
         _refuse(2, "build.still_failing", failing, run)
         # A test that QA changed may have other cases now, and they have just been judged.
-        lost = (it for it in cases.lost(outcomes, known) if not cases.is_among(it, tests))
+        lost = (it for it in _regressions(outcomes, known) if not _is_among(it, tests))
         _refuse(2, "build.regressed", lost, run)
     if standard.clean and run.exit_code != 0:
-        raise Breach(2, "build.command_failed", [str(run.exit_code)], run.output)
+        raise GateFailed(2, "build.command_failed", [str(run.exit_code)], run.output)
 
 
-def left_no_trace(gate: int, run: Run, scope: Sequence[str], test_command: str) -> None:
+def check_run_changed_nothing(
+    gate: int, run: CommandResult, scope: Sequence[str], test_command: str
+) -> None:
     """What was run must be what is committed, so a command may change no file at all."""
-    _refuse(gate, "build.run_touched", _guarded(run.touched, test_command), run)
+    _refuse(gate, "build.run_touched", _protected(run.touched, test_command), run)
     _refuse(3, "build.run_out_of_scope", outside(scope, run.touched), run)
     _refuse(gate, "build.run_touched", run.touched, run)
 
 
-def within_scope(paths: Iterable[str], scope: Sequence[str]) -> None:
+def check_scope(paths: Iterable[str], scope: Sequence[str]) -> None:
     """GATE-3."""
     _refuse(3, "build.out_of_scope", outside(scope, paths))
 
 
-def within_design(changes: Sequence[Change], design: DesignContract) -> None:
+def check_design_files(changes: Sequence[FileChange], design: DesignContract) -> None:
     """GATE-4: that only its files change is an invariant of every design."""
     _refuse(4, "build.out_of_design", outside(design.files, (it.path for it in changes)))
 
 
-def invariants_hold(findings: Sequence[Finding], design: DesignContract) -> None:
+def check_invariants(findings: Sequence[InvariantCheck], design: DesignContract) -> None:
     """GATE-4."""
     rules = {it.id: it.rule for it in design.invariants}
     if broken := [finding for finding in findings if not finding.holds]:
         names = (f"{it.invariant} ({rules[it.invariant]})" for it in broken)
         details = "\n".join(f"{it.invariant}: {it.detail}" for it in broken)
-        raise Breach(4, "build.invariant_broken", names, details)
+        raise GateFailed(4, "build.invariant_broken", names, details)
 
 
-def outcomes_of(tests: Sequence[str], run: Run) -> dict[str, Outcome]:
+def outcomes_of(tests: Sequence[str], run: CommandResult) -> dict[str, Outcome]:
     outcomes = run.outcomes or {}
-    return {case: it for name in tests for case, it in cases.cases_of(name, outcomes).items()}
+    return {case: it for name in tests for case, it in _cases_of(name, outcomes).items()}
 
 
-def _refuse(gate: int, code: str, names: Iterable[str], run: Run | None = None) -> None:
+def _refuse(gate: int, code: str, names: Iterable[str], run: CommandResult | None = None) -> None:
     if names := list(names):
-        raise Breach(gate, code, names, run.output if run else "")
+        raise GateFailed(gate, code, names, run.output if run else "")
 
 
-def _finished(gate: int, run: Run, standard: Standard) -> None:
+def _finished(gate: int, run: CommandResult, standard: AcceptedRun) -> None:
     if run.exit_code is None:
-        raise Breach(gate, "build.timed_out", output=run.output)
+        raise GateFailed(gate, "build.timed_out", output=run.output)
     if run.exit_code in NOT_RUN or (standard.outcomes is not None and run.outcomes is None):
-        raise Breach(gate, "build.no_report", output=run.output)
+        raise GateFailed(gate, "build.no_report", output=run.output)
 
 
-def _guarded(paths: Iterable[str], test_command: str) -> list[str]:
+def _protected(paths: Iterable[str], test_command: str) -> list[str]:
     return [path for path in paths if is_test(path) or is_configuration(path, test_command)]
 
 
-def _newly_matching(pattern: re.Pattern[str], changes: Sequence[Change]) -> list[str]:
+def _newly_matching(pattern: re.Pattern[str], changes: Sequence[FileChange]) -> list[str]:
     return [
         change.path
         for change in changes
@@ -195,3 +206,62 @@ def _last_part(name: str) -> str:
 
 def _is_file(name: str) -> bool:
     return "::" not in name and is_test(name)
+
+
+def _function_of(case: str) -> str:
+    return re.sub(r"(\.py::[\w:]+)\[.*\]$", r"\1", case, flags=re.DOTALL)
+
+
+def _is_among(case: str, tests: Iterable[str]) -> bool:
+    # A runner's paths may start below the repository's root.
+    name = _function_of(case)
+    return any(test == name or test.endswith(f"/{name}") for test in tests)
+
+
+def _cases_of(test: str, outcomes: Outcomes) -> dict[str, Outcome]:
+    """A test's parametrised cases, or else its file, if that could not be loaded."""
+    cases = {name: it for name, it in outcomes.items() if _is_among(name, [test])}
+    file = test.split("::")[0]
+    return cases or {name: it for name, it in outcomes.items() if _is_among(name, [file])}
+
+
+def _tally(test: str, outcomes: Outcomes) -> Counter[Outcome]:
+    return Counter(_cases_of(test, outcomes).values())
+
+
+def _new_in_run(written: Sequence[str], outcomes: Outcomes, known: Outcomes) -> list[str]:
+    """The new tests that only the run shows."""
+    old = set(map(_function_of, known))
+    ran = (_function_of(name) for name, it in outcomes.items() if it not in ("unloaded", "broken"))
+    # Outside Python, the tests in a file that cannot be loaded have no names yet.
+    return [it for it in ran if it not in old and not _is_among(it, written)] + [
+        name
+        for name, it in outcomes.items()
+        if it == "unloaded" and not name.endswith(".py") and known.get(name) != it
+    ]
+
+
+def _newly_failing(outcomes: Outcomes, known: Outcomes) -> list[str]:
+    """The tests that fail in more cases than they did."""
+    before, after = _by_function(known), _by_function(outcomes)
+    return [name for name, it in after.items() if it["failed"] > before[name]["failed"]]
+
+
+def _regressions(outcomes: Outcomes, known: Outcomes) -> list[str]:
+    """What passed and no longer does. An id may vary by run, so cases that are gone are counted."""
+    before, after = _by_function(known), _by_function(outcomes)
+
+    def still_passes(case: str) -> bool:
+        if case in outcomes:
+            return outcomes[case] == "passed"
+        then, now = before[_function_of(case)], after[_function_of(case)]
+        return now["passed"] >= then["passed"] and set(now - then) <= {"passed"}
+
+    return [case for case, was in known.items() if was == "passed" and not still_passes(case)]
+
+
+def _by_function(outcomes: Outcomes) -> defaultdict[str, Counter[Outcome]]:
+    tallies: defaultdict[str, Counter[Outcome]] = defaultdict(Counter)
+    for case, outcome in outcomes.items():
+        tallies[_function_of(case)][outcome] += 1
+    return tallies

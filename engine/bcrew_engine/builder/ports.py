@@ -4,20 +4,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypeVar
 
-from bcrew_engine.builder.contracts import Document, Outcome
-from bcrew_engine.builder.state import Build, Place
+from bcrew_engine.builder.contracts import Outcome, StoredFile
+from bcrew_engine.builder.state import Build, IdPath
 from bcrew_engine.errors import BcrewError
 
-D = TypeVar("D", bound=Document)
+D = TypeVar("D", bound=StoredFile)
 Readiness = Literal["bare", "set_up", "ready"]
 
 
-class Refused(Exception):
+class ToolRefused(Exception):
     """A tool will not do that. The text is for the model."""
 
 
 @dataclass(frozen=True)
-class Change:
+class FileChange:
     path: str
     before: str | None
     """None if there was no such file."""
@@ -25,7 +25,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Run:
+class CommandResult:
     exit_code: int | None
     """None if it ran out of time."""
     output: str = ""
@@ -37,8 +37,8 @@ class Run:
     """The files that it imported from the user's checkout."""
 
 
-class Files(Protocol):
-    """All that a model may do. Each method raises `Refused`."""
+class FileTools(Protocol):
+    """All that a model may do. Each method raises `ToolRefused`."""
 
     def paths(self, folder: str) -> list[str]: ...
 
@@ -51,7 +51,7 @@ class Files(Protocol):
     def delete(self, path: str) -> None: ...
 
 
-class Trees(Protocol):
+class GitTrees(Protocol):
     """A tree is git's id for a whole set of files. A commit's id will do for one."""
 
     def restore(self, head: str, tree: str) -> None:
@@ -59,7 +59,7 @@ class Trees(Protocol):
 
     def snapshot(self) -> str: ...
 
-    def changes(self, before: str, after: str) -> list[Change]: ...
+    def changes(self, before: str, after: str) -> list[FileChange]: ...
 
     def diff(self, before: str, after: str) -> str: ...
 
@@ -67,36 +67,36 @@ class Trees(Protocol):
         """This moves no branch, so doing it twice does no harm."""
 
 
-class Runner(Protocol):
+class CommandRunner(Protocol):
     @property
     def readiness(self) -> Readiness:
         """It falls back to bare if the environment is lost, or a command tampers with it."""
 
-    async def set_up(self, command: str) -> Run: ...
+    async def set_up(self, command: str) -> CommandResult: ...
 
-    async def baseline(self, command: str) -> Run:
+    async def baseline(self, command: str) -> CommandResult:
         """What this run leaves lying about is never held against a later one."""
 
-    async def run(self, command: str) -> Run: ...
+    async def run(self, command: str) -> CommandResult: ...
 
 
-class Records(Protocol):
+class RecordStore(Protocol):
     def save(self, build: Build) -> None: ...
 
-    def write(self, place: Place, contract: Document) -> None: ...
+    def write(self, id_path: IdPath, contract: StoredFile) -> None: ...
 
-    def read(self, place: Place, kind: type[D]) -> D | None:
+    def read(self, id_path: IdPath, kind: type[D]) -> D | None:
         """None if it is missing or does not fit its schema."""
 
-    def recall(self, query: str, but_not: Place) -> tuple[list[str], list[BcrewError]]:
+    def recall(self, query: str, excluding: IdPath) -> tuple[list[str], list[BcrewError]]:
         """Past knowledge and results, the most relevant first, and what could not be searched."""
 
 
-class User(Protocol):
+class BuildUI(Protocol):
     def show(self, build: Build) -> None: ...
 
     def tell(self, text: str) -> None: ...
 
-    def word(self, news: BcrewError) -> str: ...
+    def describe(self, news: BcrewError) -> str: ...
 
     async def agrees(self, build: Build) -> bool: ...

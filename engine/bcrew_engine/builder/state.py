@@ -4,8 +4,18 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from bcrew_engine.builder.contracts import DesignContract, Document, Outcome, QaContract, Setback
-from bcrew_engine.builder.plan import Plan, RequestId, Subtask, Task, left_out
+from bcrew_engine.builder.contracts import (
+    DesignContract,
+    FailedAttempt,
+    Outcome,
+    Plan,
+    QaContract,
+    RequestId,
+    StoredFile,
+    Subtask,
+    Task,
+    left_out,
+)
 from bcrew_engine.types import Value
 
 Status = Literal["active", "completed", "stopped", "failed"]
@@ -23,14 +33,14 @@ Phase = Literal[
     "commit",
     "done",
 ]
-Place = tuple[str, ...]
+IdPath = tuple[str, ...]
 """The ids of a request, and perhaps of a task and a subtask of it."""
 CommitId = Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")]
 TRAILER = "Bcrew-Subtask"
 """Marks the commits that a build made."""
 
 
-class Terms(Value):
+class BuildOptions(Value):
     setup_command: str = ""
     test_command: str
     attempts: int = 5
@@ -42,7 +52,7 @@ class Terms(Value):
     network: bool = False
 
 
-class Standard(Value):
+class AcceptedRun(Value):
     """The last accepted run: the baseline, and then each finished subtask's."""
 
     clean: bool
@@ -51,7 +61,7 @@ class Standard(Value):
     """None if the command reports nothing but its exit code."""
 
 
-class Build(Document):
+class Build(StoredFile):
     kind = "state"
     id: RequestId
     request: str
@@ -59,7 +69,7 @@ class Build(Document):
     branch: str = Field(pattern=r"^bcrew[/-][\w-]+$")
     base: CommitId
     head: CommitId
-    terms: Terms
+    terms: BuildOptions
 
     status: Status = "active"
     reason: str = ""
@@ -78,7 +88,7 @@ class Build(Document):
     """What new plans left out, with the user's consent."""
     interrupted: DesignContract | None = None
     """The design that a new plan cut short, until the next one has answered for it."""
-    standard: Standard | None = None
+    standard: AcceptedRun | None = None
     commits: dict[str, CommitId] = Field(default_factory=dict)
     """By subtask."""
 
@@ -86,13 +96,13 @@ class Build(Document):
     """The current subtask's tests, once GATE-1 has held."""
     draft: str = Field(default="", pattern=r"^[0-9a-f]*$")
     """The tree that is being judged."""
-    green: Standard | None = None
+    green: AcceptedRun | None = None
     """The run of the draft, once GATE-2 has held."""
     attempts: int = 0
     """Failed ones. Only a commit or a human starts the count again; a new plan does not."""
     all_passed: int = 0
     """How often none of QA's tests failed, since the last commit or plan."""
-    setbacks: tuple[Setback, ...] = ()
+    setbacks: tuple[FailedAttempt, ...] = ()
     """Since the last commit."""
     rejected: str = ""
     """The diff that was last turned back."""
@@ -114,7 +124,7 @@ class Build(Document):
         return self.current[1]
 
     @property
-    def place(self) -> Place:
+    def id_path(self) -> IdPath:
         return (self.id, *(part.id for part in self.current or ()))
 
     @property

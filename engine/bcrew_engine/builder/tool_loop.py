@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, Literal, TypeVar
 
-from bcrew_engine.builder.ports import Files, Refused
+from bcrew_engine.builder.ports import FileTools, ToolRefused
 from bcrew_engine.builder.schemas import Action, ToolReply
 from bcrew_engine.debate.calls import Caller
 from bcrew_engine.errors import BcrewError, InvalidReply, ModelError
@@ -54,7 +54,7 @@ class RoleRunner:
     agents: Mapping[Role, Agent]
     language: str
     """The sentence that tells a model which language to write in."""
-    files: Files | None = None
+    files: FileTools | None = None
 
     async def run(self, assignment: Assignment[T]) -> T:
         """Raises `RoleFailed`, or `ModelError` if the model cannot be called."""
@@ -90,9 +90,9 @@ class RoleRunner:
         for action in reply.actions:
             try:
                 if action.tool not in reply.tools:
-                    raise Refused("you have no such tool")
+                    raise ToolRefused("you have no such tool")
                 result = _perform(action, self.files)
-            except Refused as refusal:
+            except ToolRefused as refusal:
                 result, done = f"{_REFUSED}{refusal}.", False
             query = one_line(action.text, 80) if action.tool == "search" else ""
             call = f"> {one_line(action.tool, 20)} {one_line(action.path, 400)} {query}"
@@ -164,8 +164,8 @@ def _fit_steps(steps: Sequence[str], tokens: int) -> str:
     return "\n".join(reversed(kept))
 
 
-def _perform(action: Action, files: Files) -> str:
-    """Returns the result as the model will see it. May raise `Refused`."""
+def _perform(action: Action, files: FileTools) -> str:
+    """Returns the result as the model will see it. May raise `ToolRefused`."""
     match action.tool:
         case "list":
             return list_files(files, action.path)
@@ -183,7 +183,7 @@ def _perform(action: Action, files: Files) -> str:
     return "Done."
 
 
-def list_files(files: Files, folder: str = "") -> str:
+def list_files(files: FileTools, folder: str = "") -> str:
     """Lists the shallowest paths first, so that a list that is cut still shows the layout."""
     return _first_lines(sorted(files.paths(folder), key=lambda path: path.count("/")), _MAX_LISTED)
 
@@ -205,5 +205,5 @@ def _replace(text: str, old: str, new: str) -> str:
         old, new = (part.replace("\r\n", "\n").replace("\n", "\r\n") for part in (old, new))
     count = text.count(old) if old else 0
     if count != 1:
-        raise Refused(f"old must occur exactly once, and occurs {count} times")
+        raise ToolRefused(f"old must occur exactly once, and occurs {count} times")
     return text.replace(old, new)

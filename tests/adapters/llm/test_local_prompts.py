@@ -9,8 +9,8 @@ from bcrew_adapters.llm.local import prompts, speeches
 from bcrew_adapters.llm.local.bids import score
 from bcrew_adapters.llm.local.call import Reply
 from bcrew_adapters.llm.local.occasions import occasion
-from bcrew_agents.parsing import parse_agent
-from bcrew_agents.roster import Roster
+from bcrew_agents.parser import parse_agent
+from bcrew_agents.registry import AgentRegistry
 from bcrew_engine.documents import Passage
 from bcrew_engine.ledger import Guess, Ledger, Objection
 from bcrew_engine.model import Job, Line
@@ -199,7 +199,9 @@ def test_only_a_file_that_says_more_than_is_shown_counts_as_trimmed(home):
     assert not prompts.trims_file(parse_agent("cook", short), CONTEXT)
     for more in ("\n## Personality\nGrumpy.", " and pepper" * 200 + " too"):
         assert prompts.trims_file(parse_agent("cook", short + more), CONTEXT)
-    assert not any(prompts.trims_file(it, CONTEXT) for it in Roster.load(home).agents.values())
+    assert not any(
+        prompts.trims_file(it, CONTEXT) for it in AgentRegistry.load(home).agents.values()
+    )
 
 
 def test_a_humans_question_is_the_last_thing_read():

@@ -1,19 +1,26 @@
-"""The `key: value` parts of a persona file: front matter, BMAD's blocks, and loose lines.
+"""Splits an agent's file into sections and `key: value` fields.
 
-Much front matter is not valid YAML, and YAML takes `#FF5733` for a comment. So a block is cut into
-its entries, and only a quoted or folded value goes through YAML. No alias is ever expanded.
+Fields come from front matter, BMAD's blocks and loose lines. Much front matter is not valid YAML,
+and YAML reads `#FF5733` as a comment. So a block is split into its entries, and only a quoted or
+folded value goes through YAML. Aliases are never expanded.
 """
 
 import html
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import accumulate
+from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
 from textwrap import dedent
+from typing import Self
 
 import yaml
+from markdown_it import MarkdownIt
 
 from bcrew_engine.text import printable
+
+_BLOCKS = MarkdownIt("zero").enable(["heading", "lheading", "fence"]).disable("inline")
+_HTML_COMMENT = re.compile(r"^<!--[^<]*?-->", re.MULTILINE)
 
 MAX_DEPTH = 20
 MAX_ALIASES = 20
@@ -24,7 +31,7 @@ SETTING = re.compile(
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 _LEADING_COMMENTS = re.compile(r"(?:<!--.*?-->\s*)*", re.DOTALL)
 _KEY = re.compile(r"^[\"']?(\w[\w-]*)[\"']?[ \t]*:(?!//)", re.MULTILINE)
-_COMMENT = re.compile(r"^#.*", re.MULTILINE)
+_YAML_COMMENT = re.compile(r"^#.*", re.MULTILINE)
 _BMAD_GROUPS = ("agent", "metadata", "persona")
 _XML_AGENT = re.compile(r"^\s?<agent\s([^<>]{1,2000})>", re.MULTILINE)
 _XML_ATTRIBUTE = re.compile(r'\b(name|title|icon|capabilities)="([^"]*)"')
@@ -32,7 +39,67 @@ _XML_ELEMENT = re.compile(r"<(role|identity)>([^<]*)</")
 _LOADER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
 
 
-class TooTangled(ValueError):
+@dataclass
+class Section:
+    heading: str
+    """In lower case, without emoji or punctuation."""
+    level: int
+    lines: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class MarkdownOutline:
+    title: str
+    """The first `#` heading, unless a section comes before it."""
+    sections: list[Section]
+    """The first holds what comes before any other, and has no heading. Code is left out."""
+    fences: list[str]
+
+    @classmethod
+    def of(cls, text: str) -> Self:
+        text = _HTML_COMMENT.sub("", text)
+        lines = [line.rstrip() for line in text.split("\n")]
+        title, sections, fences, start = "", [Section("", 6)], [], 0
+        tokens = _BLOCKS.parse(text)
+        for token, following in pairwise([*tokens, *tokens[-1:]]):
+            # Dashes under a paragraph are more often meant as a rule than as a heading.
+            if not token.map or token.type not in ("heading_open", "fence") or token.markup == "-":
+                continue
+            sections[-1].lines += lines[start : token.map[0]]
+            start = token.map[1]
+            if token.type == "fence":
+                fences.append(token.content)
+            elif token.tag == "h1" and not title and all(it.level > 2 for it in sections):
+                title = following.content
+            else:
+                heading = " ".join(re.findall(r"[^\W_]+", following.content.lower()))
+                sections.append(Section(heading, int(token.tag[1]), [lines[token.map[0]]]))
+        sections[-1].lines += lines[start:]
+        return cls(title, sections, fences)
+
+    @property
+    def preamble(self) -> str:
+        return "\n".join(self.sections[0].lines).strip()
+
+    @property
+    def prose(self) -> list[str]:
+        """The text of each section, without its subsections."""
+        return [self.preamble, *("\n".join(it.lines[1:]).strip() for it in self.sections[1:])]
+
+    def under(self, heading: str) -> str:
+        """The first section whose heading is matched by this pattern, with its subsections."""
+        for index, section in enumerate(self.sections):
+            if index and re.fullmatch(heading, section.heading):
+                lines = section.lines[1:]
+                for later in self.sections[index + 1 :]:
+                    if later.level <= max(section.level, 2):
+                        break
+                    lines += later.lines
+                return "\n".join(lines).strip()
+        return ""
+
+
+class YamlTooComplex(ValueError):
     """YAML that is nested or aliased beyond any honest need."""
 
 
@@ -78,11 +145,11 @@ def _flattened(block: str, depth: int = 0) -> Iterator[tuple[str, str]]:
 
 
 def _entries(block: str) -> dict[str, str]:
-    before, *parts = _KEY.split(dedent(_COMMENT.sub("", block)))
+    before, *parts = _KEY.split(dedent(_YAML_COMMENT.sub("", block)))
     keys, values = parts[::2], parts[1::2]
     # One at a time, so that a slip in one entry cannot hide what the next holds.
     if _check(before) + sum(_check(f"key:{value}") for value in values) > MAX_ALIASES:
-        raise TooTangled
+        raise YamlTooComplex
     return {key.lower(): value for key, value in reversed(list(zip(keys, values, strict=True)))}
 
 
@@ -91,7 +158,7 @@ def _check(source: str) -> int:
     # The scanner reads far ahead, and gives up on a long run of brackets before its first event.
     steps = (1 if bracket in "[{" else -1 for bracket in re.findall(r"[][{}]", source))
     if max(accumulate(steps), default=0) > MAX_DEPTH:
-        raise TooTangled
+        raise YamlTooComplex
     depth = aliases = 0
     with suppress(yaml.YAMLError):
         for event in yaml.parse(source, _LOADER):
@@ -99,7 +166,7 @@ def _check(source: str) -> int:
             depth -= isinstance(event, yaml.CollectionEndEvent)
             aliases += isinstance(event, yaml.AliasEvent)
             if depth > MAX_DEPTH or aliases > MAX_ALIASES:
-                raise TooTangled
+                raise YamlTooComplex
     return aliases
 
 

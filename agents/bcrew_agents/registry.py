@@ -8,8 +8,8 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Self
 
-from bcrew_agents.files import agent_in, read_bytes
 from bcrew_agents.names import RESERVED_IDS, told_apart
+from bcrew_agents.parser import agent_from_bytes, read_bytes
 from bcrew_engine.debate.addressing import spellings
 from bcrew_engine.errors import BadInput
 from bcrew_engine.text import count_words, one_line
@@ -20,11 +20,11 @@ MAX_CREW = 12
 _BUILT_IN = Path(__file__).parent / "builtin"
 _ARTICLE = re.compile(r"^(?:an?|the) ")
 _TYPO_LIKENESS = 0.8
-_MOST_LISTED = 20
+_MAX_LISTED = 20
 
 
 @dataclass(frozen=True)
-class Roster:
+class AgentRegistry:
     agents: dict[str, Agent]
     own: frozenset[str]
     """The ids that come from the user's folder."""
@@ -106,8 +106,8 @@ def _by_spelling(agents: Collection[Agent]) -> dict[str, Agent]:
 
 
 def _some_ids(agents: Sequence[Agent]) -> str:
-    more = ["…"] if len(agents) > _MOST_LISTED else []
-    return ", ".join([agent.id for agent in agents[:_MOST_LISTED]] + more)
+    more = ["…"] if len(agents) > _MAX_LISTED else []
+    return ", ".join([agent.id for agent in agents[:_MAX_LISTED]] + more)
 
 
 def _files(folder: Path) -> dict[str, Path]:
@@ -120,4 +120,4 @@ def read_agent(agent_id: str, path: Path) -> Agent:
     file = f"agents/{one_line(path.name, 255)}"
     if agent_id in RESERVED_IDS:
         raise BadInput("agents.reserved", file=file, id=agent_id)
-    return agent_in(read_bytes(path, file), agent_id, file)
+    return agent_from_bytes(read_bytes(path, file), agent_id, file)

@@ -1,4 +1,4 @@
-"""An agent's emoji and colour: as its file gives them, or picked so that they never change."""
+"""An agent's emoji and colour: those in its file, or else ones picked the same way every time."""
 
 import re
 import unicodedata

@@ -1,11 +1,13 @@
-"""A role and interests for a file without those sections. They are all that a bid knows of it."""
+"""Infers a role and interests for a file that lacks those sections. An agent's bids need both.
+
+Loading a file calls no model, so these are patterns for the layouts that other tools use.
+"""
 
 import re
 from collections.abc import Mapping
 
-from bcrew_agents.fields import SETTING
-from bcrew_agents.looks import without_emoji
-from bcrew_agents.outline import Outline
+from bcrew_agents.avatar import without_emoji
+from bcrew_agents.markdown import SETTING, MarkdownOutline
 from bcrew_engine.text import one_line, sentences
 
 _EXAMPLES = re.compile(r"\bExamples?(?: include)?:|<example", re.IGNORECASE)
@@ -22,11 +24,11 @@ _SUBJECTS = (
 )
 _BULLET = re.compile(r"^(?:[-*+]|\d+\.)[ \t]+(.+)", re.MULTILINE)
 _SUBHEADING = re.compile(r"^#+[ \t]+(?:\d+\. )?(.+)", re.MULTILINE)
-_MOST_POINTS = 6
-_LONGEST = 600
+_MAX_POINTS = 6
+_MAX_ROLE_CHARS = 600
 
 
-def role_of(fields: Mapping[str, str], outline: Outline) -> str:
+def role_of(fields: Mapping[str, str], outline: MarkdownOutline) -> str:
     """Without either a description or an introduction, the start of the text."""
     what, when = _described(fields)
     prose = [SETTING.sub("", part).strip() for part in outline.prose]
@@ -42,7 +44,7 @@ def role_of(fields: Mapping[str, str], outline: Outline) -> str:
     return outline.under("system prompt") or next(filter(None, prose), "")
 
 
-def interests_of(fields: Mapping[str, str], outline: Outline) -> str:
+def interests_of(fields: Mapping[str, str], outline: MarkdownOutline) -> str:
     what, when = _described(fields)
     declared = (
         fields.get(key, "") for key in ("whentouse", "when_to_use", "capabilities", "focus")
@@ -53,7 +55,7 @@ def interests_of(fields: Mapping[str, str], outline: Outline) -> str:
     if not points and fields:
         points = what or [fields.get("identity", "")]
     kept = list(dict.fromkeys(filter(None, (_flat(point, 300) for point in points))))
-    return "\n".join(f"- {point}" for point in kept[:_MOST_POINTS])
+    return "\n".join(f"- {point}" for point in kept[:_MAX_POINTS])
 
 
 def _described(fields: Mapping[str, str]) -> tuple[list[str], list[str]]:
@@ -79,8 +81,8 @@ def _points(section: str) -> list[str]:
     """Subheadings sum up the bullets under them."""
     headings, bullets = _SUBHEADING.findall(section), _BULLET.findall(section)
     points = headings if len(headings) > 2 else bullets
-    return [without_emoji(one_line(point, 300)).rstrip(":") for point in points[:_MOST_POINTS]]
+    return [without_emoji(one_line(point, 300)).rstrip(":") for point in points[:_MAX_POINTS]]
 
 
-def _flat(text: str, limit: int = _LONGEST) -> str:
+def _flat(text: str, limit: int = _MAX_ROLE_CHARS) -> str:
     return one_line(text.replace("**", ""), limit)

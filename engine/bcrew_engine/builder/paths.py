@@ -1,4 +1,4 @@
-"""What a path in a repository is, going by its name alone."""
+"""Classifies a path in a repository by its name alone: in scope, private, test or configuration."""
 
 import re
 import sys
@@ -8,9 +8,9 @@ from fnmatch import fnmatchcase
 from bcrew_engine.text import printable
 
 EVERYTHING = "."
-_LONGEST_PATH = 500
+_MAX_PATH_CHARS = 500
 # Some file systems ignore case, these characters, and dots or spaces at the end of a name.
-_UNSEEN = re.compile("[\u200b-\u200f\u206a-\u206f\ufeff]|[. ]+$")
+_IGNORED_IN_NAMES = re.compile("[\u200b-\u200f\u206a-\u206f\ufeff]|[. ]+$")
 _RESERVED = {".git", "git~1", ".bcrew"}
 _PRIVATE = re.compile(r"(?:^|/)(?:\.env(?:rc|[.-](?!example$|sample$|template$)[^/]*)?)(?:/|$)")
 _TEST = re.compile(
@@ -36,12 +36,16 @@ _SCRIPT = re.compile(
 )
 
 
-def tidy(path: str) -> str | None:
+def normalize(path: str) -> str | None:
     """In its plain form. None if it leaves the repository, or enters git's files or ours."""
     path = path.strip()
     parts = [part for part in path.split("/") if part not in ("", ".")]
-    odd = printable(path) != path or re.search(r"^[/~]|[\\\n\t]", path) or len(path) > _LONGEST_PATH
-    if odd or any(part == ".." or _UNSEEN.sub("", part).casefold() in _RESERVED for part in parts):
+    odd = (
+        printable(path) != path or re.search(r"^[/~]|[\\\n\t]", path) or len(path) > _MAX_PATH_CHARS
+    )
+    if odd or any(
+        part == ".." or _IGNORED_IN_NAMES.sub("", part).casefold() in _RESERVED for part in parts
+    ):
         return None
     return "/".join(parts) or EVERYTHING
 
@@ -81,7 +85,7 @@ def holds_tests(entry: str) -> bool:
 
 def is_configuration(path: str, test_command: str) -> bool:
     """Whether it bears on how the tests are found, run or reported."""
-    scripts = map(tidy, _SCRIPT.findall(test_command))
+    scripts = map(normalize, _SCRIPT.findall(test_command))
     return bool(_CONFIGURATION.search(path.casefold())) or path in scripts
 
 

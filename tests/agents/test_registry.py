@@ -4,8 +4,8 @@ import pytest
 
 from bcrew.i18n import error_text
 from bcrew_adapters.llm.local.voices import voice
-from bcrew_agents.parsing import parse_agent
-from bcrew_agents.roster import DEFAULT_CREW, Roster, named
+from bcrew_agents.parser import parse_agent
+from bcrew_agents.registry import DEFAULT_CREW, AgentRegistry, named
 from bcrew_engine.errors import BadInput
 
 CFO = """\
@@ -28,12 +28,12 @@ model: is a word that I use about spreadsheets.
 """
 
 
-def roster(folder, **files):
+def registry(folder, **files):
     for name, content in files.items():
         (folder / f"{name}.md").write_bytes(
             content if isinstance(content, bytes) else content.encode()
         )
-    return Roster.load(folder)
+    return AgentRegistry.load(folder)
 
 
 def refusal(action, *arguments):
@@ -43,7 +43,7 @@ def refusal(action, *arguments):
 
 
 def test_the_built_in_agents_are_complete_and_distinct(tmp_path):
-    loaded = roster(tmp_path)
+    loaded = registry(tmp_path)
     assert tuple(agent.id for agent in loaded.crew()) == DEFAULT_CREW
     agents = loaded.agents.values()
     for field in ("name", "emoji", "color", "role", "interests"):
@@ -77,7 +77,7 @@ def test_only_the_text_is_required():
     "saved", [CFO.encode("utf-8-sig"), CFO.encode("utf-16"), CFO.replace("\n", "\r\n").encode()]
 )
 def test_a_file_as_windows_saves_it_reads_like_a_clean_one(tmp_path, saved):
-    assert roster(tmp_path, CFO=saved).get("cfo") == parse_agent("cfo", CFO)
+    assert registry(tmp_path, CFO=saved).get("cfo") == parse_agent("cfo", CFO)
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_metadata_is_read_however_it_is_decorated(line):
 
 
 def test_a_file_replaces_the_built_in_agent_of_its_name(tmp_path):
-    assert roster(tmp_path, devil=CFO).crew()[1].name == "Finance Lead"
+    assert registry(tmp_path, devil=CFO).crew()[1].name == "Finance Lead"
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_a_file_replaces_the_built_in_agent_of_its_name(tmp_path):
     [("é".encode("latin-1"), "not UTF-8"), (b" \n", "is empty"), (b"x" * 262_145, "256 KB")],
 )
 def test_a_broken_file_is_named_and_stops_no_other(tmp_path, content, cause):
-    loaded = roster(tmp_path, bad=content)
+    loaded = registry(tmp_path, bad=content)
     assert len(loaded.crew()) == 4
     message = refusal(loaded.crew, ["bad"])
     assert "agents/bad.md" in message
@@ -104,13 +104,13 @@ def test_a_broken_file_is_named_and_stops_no_other(tmp_path, content, cause):
 
 
 def test_a_crew_always_has_one_facilitator_and_is_named_loosely(tmp_path):
-    crew = roster(tmp_path).crew([" Tech Lead", "@PM", "facilitator", "tech"])
+    crew = registry(tmp_path).crew([" Tech Lead", "@PM", "facilitator", "tech"])
     assert [agent.id for agent in crew] == ["facilitator", "tech", "pm"]
 
 
 def test_a_crew_has_from_two_to_twelve(tmp_path):
     names = [f"a{n}" for n in range(12)]
-    loaded = roster(tmp_path, **dict.fromkeys(names, "Argue."))
+    loaded = registry(tmp_path, **dict.fromkeys(names, "Argue."))
     assert len(loaded.crew(names[:11])) == 12
     assert "at most 12" in refusal(loaded.crew, names)
     assert "besides the facilitator" in refusal(loaded.crew, ["facilitator"])
@@ -126,14 +126,14 @@ def test_front_matter_counts_but_for_other_tools_aliases(line, model):
 
 def test_a_pipe_or_a_reserved_name_in_the_folder_is_refused(tmp_path):
     os.mkfifo(tmp_path / "pipe.md")
-    loaded = roster(tmp_path, user="Argue.", auto="Argue.")
+    loaded = registry(tmp_path, user="Argue.", auto="Argue.")
     assert "pipe" in refusal(loaded.get, "pipe")
     assert all("needs another name" in refusal(loaded.get, name) for name in ("user", " Auto"))
 
 
 def test_two_agents_of_one_name_are_told_apart_in_a_crew(tmp_path):
     files = {"product-manager": "Plan.", "imp": "# Devils Advocate", "me": "# User"}
-    crew = roster(tmp_path, **files).crew(["pm", "devil", *files])
+    crew = registry(tmp_path, **files).crew(["pm", "devil", *files])
     assert [agent.name for agent in crew[3:]] == [
         "Product Manager 2",
         "Devils Advocate 2",
@@ -143,5 +143,5 @@ def test_two_agents_of_one_name_are_told_apart_in_a_crew(tmp_path):
 
 
 def test_an_unknown_name_does_not_list_hundreds(tmp_path):
-    loaded = roster(tmp_path, **{f"expert-{n}": "Argue." for n in range(100)})
+    loaded = registry(tmp_path, **{f"expert-{n}": "Argue." for n in range(100)})
     assert len(refusal(loaded.get, "zzz")) < 300
