@@ -5,7 +5,7 @@ import time
 from contextlib import aclosing
 
 from bcrew_adapters.llm.local.call import Call
-from bcrew_adapters.llm.local.catalog import resolve
+from bcrew_adapters.llm.local.catalog import candidates
 from bcrew_adapters.llm.local.machine import this_machine
 from bcrew_adapters.llm.local.server import Server
 from bcrew_engine.errors import ModelError
@@ -45,7 +45,10 @@ async def _load() -> Server:
     machine = this_machine()
     try:
         return await Server.start(
-            resolve("auto", machine), window_tokens=3_600, threads=machine.cores, timeout_s=120
+            candidates("auto", machine.memory_bytes)[0],
+            window_tokens=3_600,
+            threads=machine.cores,
+            timeout_s=120,
         )
     except ModelError as error:
         raise Broken(error.fault.detail) from None

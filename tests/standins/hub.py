@@ -21,6 +21,8 @@ class Hub:
         self.url = ""
         self.repos = {}
         self.requests = []
+        self.statuses = {}
+        """The error status with which a repo, or one file of it, is answered."""
         self.stall_weights = False
         self.stalled = asyncio.Event()
         self.closing = asyncio.Event()
@@ -49,6 +51,9 @@ class Hub:
         return response
 
     def _files(self, request):
+        for name in request.match_info.values():
+            if name in self.statuses:
+                raise {403: web.HTTPForbidden, 503: web.HTTPServiceUnavailable}[self.statuses[name]]
         if request.match_info["repo"] not in self.repos:
             raise web.HTTPNotFound(headers={"X-Error-Code": "RepoNotFound"})
         return self.repos[request.match_info["repo"]]
@@ -108,7 +113,10 @@ def checkpoint(template=CHATML, steps=("Digits", "ByteLevel"), **config):
     letters = [chr(n) for n in (*range(33, 127), *range(161, 173), *range(174, 324))]
     special = ["<|im_start|>", "<|im_end|>"]
     tokenizer = {
-        "pre_tokenizer": {"type": "Sequence", "pretokenizers": [{"type": s} for s in steps]},
+        "pre_tokenizer": {
+            "type": "Sequence",
+            "pretokenizers": [s if isinstance(s, dict) else {"type": s} for s in steps],
+        },
         "added_tokens": [{"id": n, "content": s, "special": True} for n, s in enumerate(special)],
         "model": {
             "vocab": {text: n for n, text in enumerate([*special, *letters, "th"])},
@@ -134,3 +142,12 @@ def checkpoint(template=CHATML, steps=("Digits", "ByteLevel"), **config):
         "tokenizer_config.json": json.dumps({"chat_template": template}).encode(),
         "model.safetensors": safetensors(weights()),
     }
+
+
+def smollm3_checkpoint(**config):
+    words = (
+        r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
+        r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+    )
+    steps = {"type": "Split", "pattern": {"Regex": words}}, "ByteLevel"
+    return checkpoint(steps=steps, model_type="smollm3", **config)

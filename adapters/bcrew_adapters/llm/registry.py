@@ -63,7 +63,7 @@ class ModelRegistry:
         provider = PROVIDERS[ref.provider]
         compact = provider.compact if self._compact is None else self._compact
         if provider.api == "local":
-            from bcrew_adapters.llm.local.llm import LocalLLM  # type: ignore[import-not-found,import-untyped,unused-ignore]
+            from bcrew_adapters.llm.local.llm import LocalLLM
 
             local: LLM = LocalLLM(
                 ref.model,

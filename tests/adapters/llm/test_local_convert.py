@@ -3,15 +3,15 @@ import numpy as np
 import pytest
 
 from bcrew_adapters.llm.local.catalog import CannotLoad
-from bcrew_adapters.llm.local.convert import read_plan, write_gguf
-from standins.hub import checkpoint, safetensors, weights
+from bcrew_adapters.llm.local.convert import read_metadata, write_gguf
+from standins.hub import checkpoint, safetensors, smollm3_checkpoint, weights
 
 
 def convert(folder, files):
     for name, data in files.items():
         (folder / name).write_bytes(data)
-    plan = read_plan({name: folder / name for name in files})
-    write_gguf(plan, sorted(folder.glob("*.safetensors")), folder / "out.gguf")
+    metadata = read_metadata({name: folder / name for name in files})
+    write_gguf(metadata, sorted(folder.glob("*.safetensors")), folder / "out.gguf")
     return gguf.GGUFReader(folder / "out.gguf")
 
 
@@ -33,6 +33,19 @@ def test_the_two_halves_of_a_head_are_interleaved(tmp_path, part):
     assert np.allclose(found[:4], given[[0, 16, 1, 17]], atol=0.002)
 
 
+@pytest.mark.parametrize(
+    ("files", "architecture", "pre_tokenizer"),
+    [(checkpoint(), "llama", "smollm"), (smollm3_checkpoint(), "smollm3", "smaug-bpe")],
+    ids=["SmolLM2", "SmolLM3"],
+)
+def test_each_family_gets_its_architecture_and_tokenizer(
+    tmp_path, files, architecture, pre_tokenizer
+):
+    fields = convert(tmp_path, files).fields
+    assert fields["general.architecture"].contents() == architecture
+    assert fields["tokenizer.ggml.pre"].contents() == pre_tokenizer
+
+
 def test_shards_and_a_separate_template_are_read(tmp_path):
     first, *rest = weights().items()
     files = checkpoint(template=None) | {
@@ -52,6 +65,7 @@ def test_shards_and_a_separate_template_are_read(tmp_path):
         (checkpoint(rope_scaling={"factor": 8}), "scales its positions"),
         (checkpoint(rope_parameters={"rope_type": "llama3"}), "scales its positions"),
         (checkpoint(steps=["Split", "ByteLevel"]), "tokenizer"),
+        (smollm3_checkpoint(no_rope_layer_interval=2), "layers are not arranged"),
         (checkpoint(template=None), "no chat template"),
         (
             checkpoint() | {"model.safetensors": safetensors({"odd": np.ones(4, np.float32)})},
@@ -59,7 +73,7 @@ def test_shards_and_a_separate_template_are_read(tmp_path):
         ),
     ],
 )
-def test_what_would_convert_wrongly_is_refused(tmp_path, files, reason):
+def test_a_model_that_would_convert_wrongly_is_refused(tmp_path, files, reason):
     with pytest.raises(CannotLoad, match=reason):
         convert(tmp_path, files)
     assert not list(tmp_path.glob("out.*"))

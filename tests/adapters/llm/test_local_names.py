@@ -6,19 +6,25 @@ from pathlib import Path
 
 import pytest
 
-from bcrew_adapters.llm.local.catalog import LARGE, SMALL, Repo, locate, resolve
-from bcrew_adapters.llm.local.fetch import choose
+from bcrew_adapters.llm.local.catalog import (
+    LARGE,
+    MEDIUM,
+    SMALL,
+    Repo,
+    candidates,
+    choose_gguf,
+    locate,
+)
+from bcrew_adapters.llm.local.llm import LocalLLM
 from bcrew_adapters.llm.local.machine import Machine, within_cgroups
-from standins.local_cues import local_model
+from bcrew_engine.llm import Profile
 
 GIB = 2**30
 
 
-@pytest.mark.parametrize(
-    ("cores", "gib", "expected"), [(2, 64, SMALL), (16, 4, SMALL), (4, 7, LARGE)]
-)
-def test_auto_needs_both_cores_and_memory_for_the_larger_model(cores, gib, expected):
-    assert resolve("auto", Machine(cores, gib * GIB)) == expected
+@pytest.mark.parametrize(("gib", "expected"), [(3.8, [SMALL]), (4, [LARGE, MEDIUM, SMALL])])
+def test_auto_means_the_models_that_fit_in_memory_best_first(gib, expected):
+    assert candidates("auto", gib * GIB) == expected
 
 
 @pytest.mark.parametrize(
@@ -43,7 +49,9 @@ def test_auto_needs_both_cores_and_memory_for_the_larger_model(cores, gib, expec
         ),
     ],
 )
-def test_a_container_gets_only_its_share(tmp_path, groups, files, expected):
+def test_a_container_gets_only_the_cores_and_memory_of_its_cgroup(
+    tmp_path, groups, files, expected
+):
     files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
     for name, text in (files | {"proc/self/cgroup": groups}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -75,16 +83,24 @@ def test_a_name_is_a_repo_or_a_path(name, expected):
 )
 def test_one_file_is_chosen_from_a_repo(wanted, expected):
     parts = ["a-mmproj-Q4_K_M.gguf", "a-Q4_K_M-00001-of-00002.gguf", "README.md"]
-    assert choose([*parts, "m-f16.gguf", "m-Q8_0.gguf", "m-Q4_K_M.gguf"], wanted) == expected
+    assert choose_gguf([*parts, "m-f16.gguf", "m-Q8_0.gguf", "m-Q4_K_M.gguf"], wanted) == expected
 
 
-def test_the_name_is_known_before_anything_is_loaded():
-    assert local_model("auto").name in {f"local:{SMALL}", f"local:{LARGE}"}
-    assert local_model("acme/chat").name == "local:acme/chat"
-    assert not local_model("auto").parallel
+@pytest.mark.parametrize(
+    ("context_tokens", "compact", "expected"),
+    [(None, None, (2_000, True)), (None, False, (4_000, False)), (10, True, (400, True))],
+)
+def test_the_name_and_profile_are_known_before_loading(context_tokens, compact, expected):
+    llm = LocalLLM("acme/chat", context_tokens=context_tokens, timeout_s=None, compact=compact)
+    assert llm.name == "local:acme/chat"
+    assert llm.profile == Profile(*expected, parallel=False)
 
 
-def test_importing_loads_nothing_heavy():
-    code = "import sys, bcrew_adapters.llm.local.model; print(*sys.modules)"
+@pytest.mark.parametrize(
+    ("module", "unwanted"),
+    [("llm", {"huggingface_hub"}), ("host", {"filelock", "httpx2", "pydantic"})],
+)
+def test_importing_loads_no_slow_library(module, unwanted):
+    code = f"import sys, bcrew_adapters.llm.local.{module}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"numpy", "gguf", "xllamacpp", "huggingface_hub", "openai"} & set(loaded)
+    assert not {"numpy", "gguf", "xllamacpp", "openai", *unwanted} & set(loaded)

@@ -2,60 +2,57 @@
 
 import asyncio
 from contextlib import aclosing
+from typing import Annotated
 
 import pytest
+from pydantic import Field
 
-from bcrew_engine.model import Line
+from bcrew_adapters.llm.local.llm import LocalLLM
+from bcrew_engine.llm import Request, user_message
+from bcrew_engine.structured import Schema
 from standins.debates import Tally
-from standins.local_cues import CHAIR, DEVIL, LAWYER, TECH, cue, human, local_model
 
 pytestmark = [pytest.mark.real_model, pytest.mark.timeout(600)]
 
-DOUBT = Line(DEVIL.name, "Rain will soak every loaf before noon.")
+SMALLEST = "HuggingFaceTB/SmolLM2-135M-Instruct"
+TRANSCRIPT = "Topic: should a bakery deliver by bicycle?\nAnn: Rain will soak every loaf by noon.\n"
+
+
+class Bid(Schema):
+    score: Annotated[int, Field(ge=0, le=100)]
+    point: Annotated[str, Field(max_length=40)]
 
 
 @pytest.fixture
 async def model():
-    async with aclosing(local_model("HuggingFaceTB/SmolLM2-135M-Instruct")) as model:
-        yield model
+    llm = LocalLLM(SMALLEST, context_tokens=None, timeout_s=None, compact=None)
+    async with aclosing(llm):
+        yield llm
 
 
-async def hear(model, cue, meter):
-    return "".join([piece async for piece in model.speak(cue, meter)])
+def request(task, max_output_tokens):
+    return Request("You are in a debate.", user_message(TRANSCRIPT, task), max_output_tokens)
 
 
-async def test_speeches_are_whole_and_share_the_transcript(model):
-    usages = Tally()
-    for agent in (TECH, LAWYER):
-        text = await hear(model, cue("speak", agent, DOUBT), usages)
-        assert text.startswith(DEVIL.name)
-        assert text.rstrip('"”')[-1] in ".!?"
-    assert usages[1].cached_tokens > 30
+async def test_a_bounded_schema_is_filled_in_even_if_the_prompt_does_not_ask_for_json(model):
+    for task in ("Hello.", "Write a poem.", "What do you think?"):
+        bid = await model.parse(request(task, 80), Bid, Tally())
+        assert 0 <= bid.score <= 100
 
 
-async def test_a_legal_question_raises_the_lawyers_hand(model):
-    async def score(text):
-        return (await model.bid(cue("bid", LAWYER, human(text)), Tally())).score
-
-    legal = await score("If a rider is hurt, could we be sued in court?")
-    assert legal > await score("Which gears and brakes should the bicycle have?")
-
-
-async def test_the_summary_keeps_the_humans_constraint(model):
-    text = await hear(model, cue("sum_up", CHAIR, DOUBT, human("We have $500.")), Tally())
-    assert "We have $500." in text
-
-
-async def test_a_cancelled_speech_is_metered_and_frees_the_model(model):
-    usages, started = Tally(), asyncio.Event()
+async def test_a_cancelled_speech_is_metered_frees_the_model_and_leaves_its_prompt_cached(model):
+    usages, pieces, speaking = Tally(), [], asyncio.Event()
 
     async def listen():
-        async for _ in model.speak(cue("open", DEVIL), usages):
-            started.set()
+        async for piece in model.stream(request("Write a long essay on this.", 3_000), usages):
+            pieces.append(piece)
+            if len(pieces) == 2:
+                speaking.set()
 
     speech = asyncio.create_task(listen())
-    await started.wait()
+    await speaking.wait()
     speech.cancel()
-    assert await hear(model, cue("open", TECH), usages)
+    await model.parse(request("How much do you want to speak?", 80), Bid, usages)
     assert speech.cancelled()
-    assert len(usages) == 2
+    assert [usage.estimated for usage in usages] == [True, False]
+    assert usages[1].cached_tokens > 30

@@ -1,10 +1,11 @@
-"""The child process that fetches a model and serves it on loopback.
+"""The child process that fetches a model and serves it on loopback with llama.cpp.
 
-Downloads and llama.cpp cannot be interrupted from Python, and llama.cpp prints to the terminal
-and aborts on a bad file. In a process of their own, none of that reaches the bot.
+Python cannot interrupt a download or llama.cpp, and llama.cpp prints to the terminal and aborts on
+a bad file. In a separate process, none of that affects the bot.
 
-It reads its orders as one line of JSON, answers with one line holding `url` or `error`, and
-lives until its standard input closes, so it cannot outlast even a parent that was killed.
+It reads its options as one line of JSON, and answers with one line of JSON that holds either
+`error`, or the model's `name`, its `url` and the rendered `sample` messages. It exits when its
+standard input closes, so it also ends if the parent is killed.
 """
 
 import json
@@ -15,73 +16,97 @@ import sys
 import tempfile
 import threading
 import time
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import IO, Any
 
 from bcrew_adapters.llm.local.catalog import CannotLoad
-from bcrew_adapters.llm.local.fetch import gguf_file
+from bcrew_adapters.llm.local.fetch import find_model
 
-_TIDY_UP_S = 1
-_ERRORS_ONLY = 1
+_CLEANUP_S = 1
+_LOG_ERRORS_ONLY = 1
 
 
 def main() -> None:
-    orders = json.loads(sys.stdin.readline())
-    answer = os.fdopen(os.dup(1), "w")
+    options = json.loads(sys.stdin.readline())
+    to_parent = os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    # Leaving by an exception lets a download or a conversion remove its partial file.
+    # Exiting by an exception lets a download or a conversion remove its partial file.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    watcher = threading.Thread(target=_follow_parent, daemon=True)
+    watcher = threading.Thread(target=_exit_with_parent, daemon=True)
     watcher.start()
     try:
-        path = gguf_file(orders["name"])
+        name, path = find_model(options["name"], options["memory_bytes"])
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        server = _serve(path, orders)
+        server = _serve(path, options)
+        url = server.listening_address
+        answer = {
+            "name": name,
+            "url": url,
+            "sample": _render(options["sample"], url, options["key"]),
+        }
     except Exception as error:
-        print(json.dumps({"error": _explain(error)}), file=answer, flush=True)
+        print(json.dumps({"error": _explain(error)}), file=to_parent, flush=True)
     else:
-        print(json.dumps({"url": server.listening_address}), file=answer, flush=True)
+        print(json.dumps(answer), file=to_parent, flush=True)
         watcher.join()
 
 
-def _follow_parent() -> None:
-    # Not `sys.stdin`, whose lock a daemon thread must not hold when Python exits.
+def _exit_with_parent() -> None:
+    # Not `sys.stdin`: a daemon thread must not hold its lock when Python exits.
     os.read(0, 1)
     os.kill(os.getpid(), signal.SIGTERM)
-    time.sleep(_TIDY_UP_S)
+    time.sleep(_CLEANUP_S)
     os._exit(1)
 
 
-def _serve(path: Path, orders: dict[str, Any]) -> Any:
+def _serve(path: Path, options: dict[str, Any]) -> Any:
     with tempfile.TemporaryFile() as log:
         os.dup2(log.fileno(), 2)
         import xllamacpp
 
         params = xllamacpp.CommonParams()
         params.model.path = str(path)
+        # llama.cpp rearranges the weights for the CPU. A mapped file would keep both copies.
+        params.load_mode = type(params.load_mode).LLAMA_LOAD_MODE_NONE
         params.hostnames = ["127.0.0.1"]
-        # Any web page may call a loopback port, and this server lets it read the answer.
-        params.api_keys = [orders["key"]]
+        # Any web page may call a loopback port, and this server would let it read the answer.
+        params.api_keys = [options["key"]]
         params.ui = params.endpoint_slots = params.warmup = False
-        params.n_ctx = orders["window_tokens"]
-        params.n_parallel = 2
-        params.kv_unified = True
-        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = orders["threads"]
-        # A cancelled call is noticed only between two batches.
-        params.n_batch = params.n_ubatch = 128
+        params.n_ctx = options["window_tokens"]
+        # With one slot, each request reuses the start that it shares with the one before.
+        params.n_parallel = 1
         params.cache_ram_mib = 0
-        params.verbosity = _ERRORS_ONLY
+        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = options["threads"]
+        # The server notices a cancelled call only between two batches.
+        params.n_batch = params.n_ubatch = 64
+        params.default_template_kwargs = {"enable_thinking": "false"}
+        params.enable_reasoning = 0
+        params.verbosity = _LOG_ERRORS_ONLY
         try:
             return xllamacpp.Server(params)
         except RuntimeError as error:
-            fix = "Download it again, or name another model."
-            raise CannotLoad(f"llama.cpp cannot load {path.name}: {_reason(log)}. {fix}") from error
+            cause = f"llama.cpp cannot load {path.name}: {_first_error(log)}."
+            raise CannotLoad(cause, "Download it again, or name another model.") from error
 
 
-def _reason(log: IO[bytes]) -> str:
+def _render(messages: object, url: str, key: str) -> str:
+    """The prompt that the model's chat template makes of `messages`."""
+    with closing(HTTPConnection(url.removeprefix("http://"))) as connection:
+        body = json.dumps({"messages": messages})
+        connection.request("POST", "/apply-template", body, {"Authorization": f"Bearer {key}"})
+        answer = json.load(connection.getresponse())
+    if "error" in answer:
+        cause = f"Its chat template fails: {answer['error']['message'][-200:]}."
+        raise CannotLoad(cause, "Name another model.")
+    return str(answer["prompt"])
+
+
+def _first_error(log: IO[bytes]) -> str:
     log.seek(0)
-    first_error = re.search(r"\bE .*: (.+)", log.read().decode(errors="replace"))
-    return first_error[1].rstrip(". ")[:100] if first_error else "it gave no reason"
+    found = re.search(r"\bE .*: (.+)", log.read().decode(errors="replace"))
+    return found[1].rstrip(". ")[:100] if found else "it gave no reason"
 
 
 def _explain(error: Exception) -> str:

@@ -1,4 +1,4 @@
-"""What this process may really use: a container sees all of its host but gets only a share."""
+"""The cores and memory that we may use. A container sees its whole host, but may get less."""
 
 import math
 import os
@@ -16,11 +16,11 @@ class Machine:
 
 
 def this_machine() -> Machine:
-    # Two threads on one physical core share its arithmetic units, and gain nothing.
+    # Two threads on one physical core share its arithmetic units, so the second gains nothing.
     cores = psutil.cpu_count(logical=False) or os.cpu_count() or 1
     if hasattr(os, "sched_getaffinity"):
         cores = min(cores, len(os.sched_getaffinity(0)))
-    # Free memory comes and goes, and a choice that followed it would download two models.
+    # Total memory, not free memory: otherwise `auto` would pick different models on different days.
     return within_cgroups(Machine(cores, psutil.virtual_memory().total), Path("/"))
 
 
@@ -36,7 +36,7 @@ def within_cgroups(machine: Machine, root: Path) -> Machine:
 
 
 def _groups(root: Path) -> Iterator[Path]:
-    """Our groups and their ancestors, since a limit on any of them binds us."""
+    """Our cgroups and their ancestors, since a limit on any of them applies to us."""
     for line in _read(root / "proc/self/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
         own = Path(path.lstrip("/"))

@@ -29,7 +29,7 @@ class LocalModel:
 
     def __init__(self, name: str, *, context_tokens: int | None, timeout_s: float | None) -> None:
         self._machine = this_machine()
-        self._name = catalog.resolve(name, self._machine)
+        self._name = catalog.candidates(name, self._machine.memory_bytes)[0]
         self._context_tokens = max(context_tokens or _CONTEXT_TOKENS, _LEAST_CONTEXT_TOKENS)
         self._timeout_s = timeout_s or _TIMEOUT_S
         self._bidder = Bidder(self._context_tokens)

@@ -46,6 +46,7 @@ class Server:
     async def start(cls, name: str, *, window_tokens: int, threads: int, timeout_s: float) -> Self:
         key = secrets.token_urlsafe()
         orders = {"name": name, "key": key, "window_tokens": window_tokens, "threads": threads}
+        orders |= {"memory_bytes": 0, "sample": [{"role": "user", "content": "Hi"}]}
         child = await _spawn()
         try:
             answer = await _instruct(child, orders)
