@@ -1,1 +1,1 @@
-"""Agents as Markdown files: the built-in ones, and the loader."""
+"""Agents as Markdown files: the built-in ones, and the code that reads and generates them."""

@@ -5,8 +5,8 @@ import unicodedata
 import zlib
 
 _HEX = re.compile(r"#?([0-9a-f]{6}|[0-9a-f]{3})", re.IGNORECASE)
-# Each can be read on a light terminal and on a dark one, which the CSS colours cannot.
-_SPARE_COLORS = ("#D9822B", "#1FA2B8", "#D9569B", "#7D9F1F", "#7F86E8", "#B8962E")
+# These are readable on both light and dark terminals, unlike the CSS colours of the same names.
+_FALLBACK_COLORS = ("#D9822B", "#1FA2B8", "#D9569B", "#7D9F1F", "#7F86E8", "#B8962E")
 _NAMED_COLORS = {
     "#E5484D": "red crimson",
     "#D9822B": "orange amber brown",
@@ -18,9 +18,9 @@ _NAMED_COLORS = {
     "#D9569B": "pink magenta rose fuchsia",
     "#8B8D98": "gray grey slate silver",
 }
-_SPARE_EMOJI = ("🦊", "🦉", "🐙", "🦄", "🐝", "🐢", "🦁", "🐳")
-# By the starts of words. None is a built-in agent's, so a crew's faces stay apart.
-_TRADES = {
+_FALLBACK_EMOJI = ("🦊", "🦉", "🐙", "🦄", "🐝", "🐢", "🦁", "🐳")
+# Patterns for the start of a word. No built-in agent uses these emoji, so a crew's stay distinct.
+_EMOJI_BY_PROFESSION = {
     "👿": "devil|contrarian|sceptic|skeptic|critic(?!al)",
     "🔐": "secur|privacy|penetration|threat",
     "📜": "legal|lawyer|complian|licen[cs]|regulat",
@@ -64,12 +64,12 @@ def without_emoji(text: str) -> str:
 
 
 def pick_emoji(agent_id: str, *clues: str) -> str:
-    """By the trade that the first telling clue names, or else by the id."""
+    """Picks by the first clue that names a profession, or else by a hash of the id."""
     for clue in clues:
-        for emoji, words in _TRADES.items():
+        for emoji, words in _EMOJI_BY_PROFESSION.items():
             if re.search(rf"\b(?:{words})", clue, re.IGNORECASE):
                 return emoji
-    return _pick(agent_id, _SPARE_EMOJI)
+    return _pick(agent_id, _FALLBACK_EMOJI)
 
 
 def color_for(agent_id: str, value: str) -> str:
@@ -81,7 +81,7 @@ def color_for(agent_id: str, value: str) -> str:
         for color, names in _NAMED_COLORS.items()
         if any(name in value.lower() for name in names.split())
     )
-    return next(named, _pick(agent_id, _SPARE_COLORS))
+    return next(named, _pick(agent_id, _FALLBACK_COLORS))
 
 
 def _is_symbol(text: str) -> bool:
@@ -89,7 +89,7 @@ def _is_symbol(text: str) -> bool:
 
 
 def _may_be_emoji(character: str) -> bool:
-    # Python's tables may be older than the emoji, which is then unassigned.
+    # An emoji that is newer than Python's Unicode tables has the category Cn (unassigned).
     return character == "\ufe0f" or unicodedata.category(character) in ("So", "Cn")
 
 

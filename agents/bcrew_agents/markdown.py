@@ -52,7 +52,7 @@ class MarkdownOutline:
     title: str
     """The first `#` heading, unless a section comes before it."""
     sections: list[Section]
-    """The first holds what comes before any other, and has no heading. Code is left out."""
+    """The first has no heading, and holds the opening text. Code blocks are left out."""
     fences: list[str]
 
     @classmethod
@@ -62,7 +62,7 @@ class MarkdownOutline:
         title, sections, fences, start = "", [Section("", 6)], [], 0
         tokens = _BLOCKS.parse(text)
         for token, following in pairwise([*tokens, *tokens[-1:]]):
-            # Dashes under a paragraph are more often meant as a rule than as a heading.
+            # Dashes under a paragraph are usually meant as a horizontal rule, not as a heading.
             if not token.map or token.type not in ("heading_open", "fence") or token.markup == "-":
                 continue
             sections[-1].lines += lines[start : token.map[0]]
@@ -87,7 +87,7 @@ class MarkdownOutline:
         return [self.preamble, *("\n".join(it.lines[1:]).strip() for it in self.sections[1:])]
 
     def under(self, heading: str) -> str:
-        """The first section whose heading is matched by this pattern, with its subsections."""
+        """Returns the first section whose heading matches the pattern, with its subsections."""
         for index, section in enumerate(self.sections):
             if index and re.fullmatch(heading, section.heading):
                 lines = section.lines[1:]
@@ -100,21 +100,21 @@ class MarkdownOutline:
 
 
 class YamlTooComplex(ValueError):
-    """YAML that is nested or aliased beyond any honest need."""
+    """The YAML has so many levels or aliases that reading it could exhaust memory."""
 
 
 def split_front_matter(text: str) -> tuple[dict[str, str], str]:
-    """Its fields, and the rest of the file."""
+    """Returns the fields of the front matter, and the rest of the file."""
     text = _LEADING_COMMENTS.sub("", text, count=1)
     front = _FRONT_MATTER.match(text)
-    # A file may also open with a rule, and have another further down.
+    # Two `---` lines with no fields between them are horizontal rules, not front matter.
     if not front or not (fields := settings(front[1]) | _scalars(front[1])):
         return {}, text
     return fields, text[front.end() :]
 
 
 def bmad_fields(body: str, fences: list[str]) -> dict[str, str]:
-    """From an `agent:` block, fenced or as the whole file, or from an `<agent>` element."""
+    """Reads BMAD's `agent:` block, fenced or as the whole file, or its `<agent>` element."""
     for block in (*fences, body):
         if re.search(r"^agent:[ \t]*$", block, re.M) and re.search(r"^ *persona:", block, re.M):
             return dict(_flattened(block))
@@ -125,7 +125,7 @@ def bmad_fields(body: str, fences: list[str]) -> dict[str, str]:
 
 
 def settings(text: str) -> dict[str, str]:
-    """The lines such as `- **Emoji:** 💰`. The first of each counts."""
+    """Reads lines such as `- **Emoji:** 💰`. If a key is repeated, the first one wins."""
     return {
         key.lower().replace("ou", "o"): value.partition(" # ")[0].strip(" \t\xa0`'\"*")
         for key, value in reversed(SETTING.findall(text))
@@ -147,15 +147,15 @@ def _flattened(block: str, depth: int = 0) -> Iterator[tuple[str, str]]:
 def _entries(block: str) -> dict[str, str]:
     before, *parts = _KEY.split(dedent(_YAML_COMMENT.sub("", block)))
     keys, values = parts[::2], parts[1::2]
-    # One at a time, so that a slip in one entry cannot hide what the next holds.
+    # Check each entry alone, so that a syntax error in one cannot hide the aliases of the next.
     if _check(before) + sum(_check(f"key:{value}") for value in values) > MAX_ALIASES:
         raise YamlTooComplex
     return {key.lower(): value for key, value in reversed(list(zip(keys, values, strict=True)))}
 
 
 def _check(source: str) -> int:
-    """Refuse absurd nesting, and count the aliases."""
-    # The scanner reads far ahead, and gives up on a long run of brackets before its first event.
+    """Returns the number of aliases. Raises `YamlTooComplex` beyond the limits."""
+    # Count brackets first: on a long run of them, the YAML parser fails before its first event.
     steps = (1 if bracket in "[{" else -1 for bracket in re.findall(r"[][{}]", source))
     if max(accumulate(steps), default=0) > MAX_DEPTH:
         raise YamlTooComplex
@@ -176,7 +176,7 @@ def _scalar(raw: str) -> str:
         with suppress(yaml.YAMLError):
             parsed = yaml.load(f"key: {raw}", _LOADER)["key"]
             if isinstance(parsed, str):
-                # An escape such as "\e" has only now become a control character.
+                # YAML has just turned escapes such as "\e" into control characters.
                 return printable(parsed).strip()
     lines = (line.partition(" # ")[0].strip() for line in value.split("\n"))
     value = "\n".join(line for line in lines if line and not line.startswith("# ")).strip("'\"")

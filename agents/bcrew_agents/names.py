@@ -1,4 +1,4 @@
-"""What agents are called: ids that are safe as file names, and names that a crew tells apart."""
+"""Makes agent ids that are safe as file names, and names that are unique within a crew."""
 
 import re
 import unicodedata
@@ -9,7 +9,7 @@ from bcrew_engine.debate.addressing import HUMAN_LABELS, spellings
 from bcrew_engine.types import Agent
 
 AUTO = "auto"
-"""In place of a crew, it has the facilitator pick one."""
+"""`--agents auto` asks the facilitator to pick the crew."""
 RESERVED_IDS = frozenset({"user", AUTO})
 MAX_NAME_CHARS = 60
 _MAX_ID_CHARS = 48
@@ -33,14 +33,14 @@ def numbered_ids(agent_id: str) -> Iterator[str]:
 
 
 def distinct(agent: Agent, crew: Iterable[Agent]) -> Agent:
-    """A drafted agent, numbered if its id or name could mean one of `crew` or a human."""
+    """Numbers a generated agent's id and name if either could mean one of `crew` or a human."""
     taken = RESERVED_IDS.union(_HUMANS, *map(spellings, crew))
     options = (_numbered(agent, number) for number in count(1))
     return next(option for option in options if not spellings(option) & taken)
 
 
 def told_apart(agent: Agent, crew: Iterable[Agent]) -> Agent:
-    """An agent from a file keeps its id, and only its name is numbered."""
+    """Numbers an agent's name if it is taken. Its id stays, because that is its file's name."""
     taken = {_key(name) for name in (*_HUMANS, *(member.name for member in crew))}
     options = (_numbered(agent, number) for number in count(1))
     option = next(it for it in options if _key(it.name) not in taken)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from bcrew_agents.avatar import color_for, find_emoji, pick_emoji, without_emoji
-from bcrew_agents.importers import foreign_name, titled
+from bcrew_agents.importers import display_name, title_case
 from bcrew_agents.markdown import (
     MAX_ALIASES,
     MAX_DEPTH,
@@ -17,7 +17,7 @@ from bcrew_agents.markdown import (
     split_front_matter,
 )
 from bcrew_agents.names import MAX_NAME_CHARS
-from bcrew_agents.role_inference import interests_of, role_of
+from bcrew_agents.role_inference import infer_interests, infer_role
 from bcrew_engine.errors import BadInput
 from bcrew_engine.text import decode, one_line, printable
 from bcrew_engine.types import Agent
@@ -25,12 +25,12 @@ from bcrew_engine.types import Agent
 MAX_FILE_KB = 256
 
 _MAX_FIELD_CHARS = 2_000
-_CASTING = ("provider", "model")
+_MODEL_KEYS = ("provider", "model")
 _WITH_PROVIDER = re.compile(r"[A-Za-z][\w.-]*:\S.*")
 
 
 def read_bytes(path: Path, file: str) -> bytes:
-    """`file` is what an error calls it."""
+    """`file` is the name to show in an error."""
     try:
         # Opening a pipe would wait for a writer, and a device has no end.
         if not stat.S_ISREG(path.stat().st_mode):
@@ -59,7 +59,7 @@ def agent_from_bytes(data: bytes, agent_id: str, file: str) -> Agent:
         raise BadInput("agents.tangled", file=file, depth=MAX_DEPTH, aliases=MAX_ALIASES) from None
 
 
-@lru_cache(maxsize=1024)  # Every `/brainstorm` reads the whole roster.
+@lru_cache(maxsize=1024)  # Every `/brainstorm` reads the whole registry.
 def parse_agent(agent_id: str, text: str) -> Agent:
     """May raise `YamlTooComplex`."""
     text = printable(text).strip()
@@ -67,15 +67,15 @@ def parse_agent(agent_id: str, text: str) -> Agent:
     outline = MarkdownOutline.of(body)
     bmad = bmad_fields(body, outline.fences)
     fields = (front | bmad) if bmad or front.keys() & {"name", "description"} else {}
-    # Written for another tool, whose headings and lines do not mean what ours do.
+    # A foreign file was written for another tool, whose headings do not mean what ours do.
     foreign = bool(fields) and not outline.under("metadata|interest criteria")
     own = _own_settings(front, outline, foreign=foreign)
     name = _name(fields, outline, body, foreign=foreign or bool(bmad))
-    name = name or titled(agent_id, body) or agent_id
-    role = (not foreign and outline.under("role")) or role_of(fields, outline) or name
+    name = name or title_case(agent_id, body) or agent_id
+    role = (not foreign and outline.under("role")) or infer_role(fields, outline) or name
     icons = (own.get("emoji", ""), (front | bmad).get("icon", ""), outline.title)
     emoji = next(filter(None, (find_emoji(one_line(icon, 200)) for icon in icons)), "")
-    interests = outline.under("interest criteria") or interests_of(fields, outline)
+    interests = outline.under("interest criteria") or infer_interests(fields, outline)
     return Agent(
         id=agent_id,
         name=one_line(name, MAX_NAME_CHARS),
@@ -94,17 +94,17 @@ def _name(fields: dict[str, str], outline: MarkdownOutline, body: str, *, foreig
     if title and not foreign:
         return title
     declared = fields.get("name") or fields.get("title", "")
-    return foreign_name(one_line(declared, 200), title, body)
+    return display_name(one_line(declared, 200), title, body)
 
 
 def _own_settings(
     front: dict[str, str], outline: MarkdownOutline, *, foreign: bool
 ) -> dict[str, str]:
     front = dict(front)
-    # Other tools have aliases there, such as `model: inherit`, or a list of display names.
+    # Other tools use `model:` for aliases such as `inherit`, or for a list of display names.
     if not front.get("provider") and not _WITH_PROVIDER.fullmatch(front.get("model", "")):
         front.pop("model", None)
     loose = settings(outline.preamble)
     if foreign:
-        loose = {key: value for key, value in loose.items() if key not in _CASTING}
+        loose = {key: value for key, value in loose.items() if key not in _MODEL_KEYS}
     return front | loose | settings(outline.under("metadata"))

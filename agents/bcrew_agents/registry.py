@@ -19,7 +19,7 @@ DEFAULT_CREW = (FACILITATOR, "devil", "tech", "pm")
 MAX_CREW = 12
 _BUILT_IN = Path(__file__).parent / "builtin"
 _ARTICLE = re.compile(r"^(?:an?|the) ")
-_TYPO_LIKENESS = 0.8
+_TYPO_SIMILARITY = 0.8
 _MAX_LISTED = 20
 
 
@@ -29,9 +29,9 @@ class AgentRegistry:
     own: frozenset[str]
     """The ids that come from the user's folder."""
     broken: dict[str, BadInput]
-    """By id. One broken file stops only the crews that would include it."""
+    """The error of each unreadable file, by id. It stops only the crews that include that agent."""
     files: dict[str, Path]
-    """By id, the broken ones too."""
+    """The path of each agent's file, by id, including the broken ones."""
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -45,16 +45,16 @@ class AgentRegistry:
         return cls(agents, frozenset(own), broken, files)
 
     def get(self, name: str) -> Agent:
-        if error := self.broken.get(_typed(name)):
+        if error := self.broken.get(_normalize(name)):
             raise error
         return named(name, self.agents.values())
 
     def id_of(self, name: str) -> str:
-        """Also of an agent whose file is broken."""
-        return _typed(name) if _typed(name) in self.broken else self.get(name).id
+        """Like `get(name).id`, but also works for an agent whose file is broken."""
+        return _normalize(name) if _normalize(name) in self.broken else self.get(name).id
 
     def crew(self, names: Sequence[str] = ()) -> tuple[Agent, ...]:
-        """The facilitator and then those named, or the default crew."""
+        """Returns the facilitator followed by the named agents, or the default crew."""
         agents = map(self.get, (FACILITATOR, *(names or DEFAULT_CREW)))
         chosen = {agent.id: agent for agent in agents}
         check_size(len(chosen))
@@ -65,7 +65,7 @@ class AgentRegistry:
 
     def is_description(self, text: str) -> bool:
         """Whether `text` describes a new agent. If not, `get` finds it or says what is wrong."""
-        wanted, names = _typed(text), {*_by_spelling(self.agents.values()), *self.broken}
+        wanted, names = _normalize(text), {*_by_spelling(self.agents.values()), *self.broken}
         bare = _ARTICLE.sub("", wanted)
         if count_words(wanted) < 2 or wanted in names or bare in names:
             return False
@@ -73,7 +73,7 @@ class AgentRegistry:
             return True
         if names.issuperset(re.split(r"[,\s]+(?:and )?", wanted)):
             return False
-        return not get_close_matches(wanted, names, n=1, cutoff=_TYPO_LIKENESS)
+        return not get_close_matches(wanted, names, n=1, cutoff=_TYPO_SIMILARITY)
 
 
 def check_size(size: int) -> None:
@@ -84,9 +84,9 @@ def check_size(size: int) -> None:
 
 
 def named(name: str, agents: Iterable[Agent]) -> Agent:
-    """The agent that goes by `name`, as an id or as the name that people see."""
+    """Finds an agent by its id or display name. Raises `BadInput` if there is none."""
     agents = list(agents)
-    names, wanted = _by_spelling(agents), _typed(name)
+    names, wanted = _by_spelling(agents), _normalize(name)
     if agent := names.get(wanted) or names.get(_ARTICLE.sub("", wanted)):
         return agent
     facts = {"name": one_line(name, 60), "known": _some_ids(agents)}
@@ -95,12 +95,12 @@ def named(name: str, agents: Iterable[Agent]) -> Agent:
     raise BadInput("agents.unknown", **facts)
 
 
-def _typed(name: str) -> str:
+def _normalize(name: str) -> str:
     return unicodedata.normalize("NFC", one_line(name, 255)).lstrip("@").lower()
 
 
 def _by_spelling(agents: Collection[Agent]) -> dict[str, Agent]:
-    """An id outranks a name, and a name outranks a loose spelling of either."""
+    """If two agents share a spelling, an id wins over a name, and a name over a loose spelling."""
     loose = {spelling: agent for agent in agents for spelling in spellings(agent)}
     return loose | {it.name.lower(): it for it in agents} | {it.id: it for it in agents}
 
@@ -116,7 +116,7 @@ def _files(folder: Path) -> dict[str, Path]:
 
 
 def read_agent(agent_id: str, path: Path) -> Agent:
-    # Only the file's name: the error may be shown in a chat.
+    # Leave out the folder, because the error may be shown in a chat.
     file = f"agents/{one_line(path.name, 255)}"
     if agent_id in RESERVED_IDS:
         raise BadInput("agents.reserved", file=file, id=agent_id)

@@ -1,1 +1,1 @@
-"""A repository on this machine. Nothing that a chat message can reach may import this."""
+"""Works on a git repository on this machine. Code that a chat can reach must not import this."""

@@ -32,17 +32,21 @@ from bcrew_engine.types import Value
 _HOOK = Path(__file__).with_name("python_hook.py")
 
 _KEPT_BYTES = 200_000
-# Its input is a pipe that only we hold. When that closes, even by `kill -9`, the group is ended.
+# Wraps a command. Its input is a pipe that only this process keeps open. When the pipe closes, even
+# because of `kill -9`, the wrapper kills the command's whole process group.
 _WATCHDOG = 'exec 3<&0 </dev/null; (read _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" 3<&-'
 
 
 class SetUpRecord(Value):
+    """What the set-up and the baseline left in the worktree, so that tampering can be noticed."""
+
     readiness: Readiness = "bare"
     made: tuple[str, ...] = ()
+    """Untracked files and folders, which are kept between runs."""
     rewritten: tuple[str, ...] = ()
-    """Files of the repository that any run may change, since the baseline did."""
+    """Tracked files that the baseline run changed, which later runs may therefore change too."""
     seals: dict[str, str] = Field(default_factory=dict)
-    """A digest of each folder of installed packages."""
+    """A digest of each folder of installed packages, by path."""
 
     @classmethod
     def found_in(cls, worktree: Worktree, readiness: Readiness) -> Self:
@@ -60,7 +64,7 @@ class SetUpRecord(Value):
         return [path for path, seal in self.seals.items() if _digest(root / path) != seal]
 
     def drop_bytecode(self, root: Path, since_ns: int) -> None:
-        """An honest run compiles modules too, so that is undone and not held against it."""
+        """Deletes new `.pyc` files. Any run writes them, so they cannot count as tampering."""
         for file in (file for path in self.seals for file in _files(root / path)):
             if _is_cached(file) and file.lstat().st_ctime_ns >= since_ns:
                 file.unlink()
@@ -80,33 +84,33 @@ class ShellRunner:
             found = SetUpRecord.model_validate_json(self._work.environment.read_bytes())
         except (OSError, ValidationError):
             found = SetUpRecord()
-        self._keep(SetUpRecord() if found.tampered(self.worktree.root) else found)
+        self._save(SetUpRecord() if found.tampered(self.worktree.root) else found)
 
     @property
     def readiness(self) -> Readiness:
         return self._record.readiness
 
     async def set_up(self, command: str) -> CommandResult:
-        self._keep(SetUpRecord())
+        self._save(SetUpRecord())
         self.worktree.clean()
         run = await self._execute(command, setting_up=True) if command else CommandResult(0)
         if run.exit_code == 0:
-            self._keep(SetUpRecord.found_in(self.worktree, "set_up"))
+            self._save(SetUpRecord.found_in(self.worktree, "set_up"))
         return run
 
     async def baseline(self, command: str) -> CommandResult:
         run = await self._execute(command)
-        self._keep(SetUpRecord.found_in(self.worktree, "ready"))
+        self._save(SetUpRecord.found_in(self.worktree, "ready"))
         return run
 
     async def run(self, command: str) -> CommandResult:
         run = await self._execute(command)
-        sealed_ns = self._work.environment.stat().st_mtime_ns
-        self._record.drop_bytecode(self.worktree.root, sealed_ns)
+        recorded_ns = self._work.environment.stat().st_mtime_ns
+        self._record.drop_bytecode(self.worktree.root, recorded_ns)
         changed = {*self.worktree.modified(), *self.worktree.untracked("--exclude-standard")}
         changed -= set(self._record.rewritten)
         if tampered := self._record.tampered(self.worktree.root):
-            self._keep(SetUpRecord())
+            self._save(SetUpRecord())
         return replace(run, touched=tuple(printable(it) for it in (*sorted(changed), *tampered)))
 
     async def _execute(self, command: str, *, setting_up: bool = False) -> CommandResult:
@@ -133,7 +137,7 @@ class ShellRunner:
         outcomes = outcomes and mask.outcomes(outcomes)
         return CommandResult(code, mask.text(output), outcomes, strays=tuple(strays))
 
-    def _keep(self, environment: SetUpRecord) -> None:
+    def _save(self, environment: SetUpRecord) -> None:
         self._record = environment
         self.worktree.exclude(environment.made)
         write_atomically(self._work.environment, environment.model_dump_json().encode())
@@ -157,7 +161,7 @@ def _digest(folder: Path) -> str:
 
 
 def _files(folder: Path) -> Iterator[Path]:
-    """Without most hidden ones, in which runners keep their caches and locks."""
+    """Skips most hidden files and folders, where test runners keep their caches and locks."""
     for parent, folders, files in os.walk(folder):
         folders[:] = sorted(name for name in folders if name in (".bin", ".pnpm") or name[0] != ".")
         shown = (name for name in sorted(files) if name[0] != "." or name.endswith(".pth"))
@@ -167,9 +171,12 @@ def _files(folder: Path) -> Iterator[Path]:
 async def execute(
     arguments: Sequence[str], folder: Path, env: Mapping[str, str], timeout_s: float
 ) -> tuple[int | None, str]:
-    """The exit code, or None if time ran out, and the end of the output."""
+    """Returns the exit code (None after a timeout) and the end of the output.
+
+    Nothing that the command starts outlives this call, or this process.
+    """
     loop, output = asyncio.get_running_loop(), bytearray()
-    # Bare pipes: with its own, asyncio would wait for every process that inherited one.
+    # With its own pipes, asyncio would wait for every process that inherited one.
     (lifeline, held), (source, sink) = os.pipe(), os.pipe()
     os.set_blocking(source, False)
 

@@ -1,4 +1,4 @@
-"""The set-up and test commands that a repository's committed files suggest."""
+"""Guesses the set-up and test commands from a repository's committed files."""
 
 import json
 import shlex
@@ -29,7 +29,11 @@ _OTHERS = {
 def detect(
     files: Collection[str], read: Callable[[str], str], *, own_runner: bool
 ) -> tuple[str, str]:
-    """Either may be empty. With `own_runner`, nothing is installed just to have a test runner."""
+    """Returns the set-up command and the test command. Either may be empty.
+
+    `own_runner` means that the user gave a test command, so pytest is not installed for its own
+    sake.
+    """
     if any(name in files for name in ("pyproject.toml", "setup.py", *_REQUIREMENTS)):
         return _python(files, _parsed(tomllib.loads, read("pyproject.toml"))), _PYTEST
     if "test" in _table(_parsed(json.loads, read("package.json")), "scripts"):

@@ -27,7 +27,7 @@ _SETTINGS = (
     "color.ui=false",
     "gc.auto=0",
 )
-# Set when bcrew is itself run from a hook or an alias, and they would outrank our options.
+# Git sets these when it runs bcrew from a hook or an alias. They would override our options.
 _REPOSITORY_VARIABLES = (
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -37,7 +37,7 @@ _REPOSITORY_VARIABLES = (
 )
 
 CACHES = ("__pycache__", ".pytest_cache", ".hypothesis", ".mypy_cache", ".ruff_cache")
-"""Never a change, and never kept from one run to the next."""
+"""These never count as a change, and are deleted between runs."""
 _DEFAULT_AUTHOR = {
     f"GIT_{who}_{part}": value
     for who in ("AUTHOR", "COMMITTER")
@@ -84,7 +84,7 @@ class Git:
                 capture_output=True,
                 check=False,
                 timeout=_TIMEOUT_S,
-                # Ctrl-C must not catch it halfway through a write.
+                # Keeps Ctrl-C from interrupting git halfway through a write.
                 start_new_session=True,
             )
         except subprocess.TimeoutExpired:
@@ -96,7 +96,7 @@ class Git:
 
 
 def kept_refs(work: WorkFolder) -> str:
-    """Trees that are not committed yet have refs here, or git would collect them in time."""
+    """The prefix of the refs that protect uncommitted trees from git's garbage collection."""
     return f"refs/bcrew/{work.folder.name}/"
 
 
@@ -110,16 +110,16 @@ class Worktree:
         self._excluded: list[str] = []
         self.git = Git(self.root, (*self._pinned, "-c", f"core.excludesFile={work.excludes}"))
         self.tree = ""
-        """The one that was last restored."""
+        """The id of the tree that was last restored."""
 
     def open(self) -> None:
-        # Only the holder of our lock works here, so these are a killed process's.
+        # Only the holder of our lock works here, so any git lock file was left by a killed process.
         for lock in self._git_folder.glob("*.lock"):
             lock.unlink()
         self.exclude(())
 
     def exclude(self, paths: Iterable[str]) -> None:
-        """Have git neither see nor clean these, which belong to the environment."""
+        """Makes git ignore these paths, and keep them when it cleans. The set-up created them."""
         self._excluded = ["/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path) for path in paths]
         lines = [self._users_excludes(), *CACHES, ".coverage", ".coverage.*", *self._excluded]
         self.work.excludes.write_bytes(os.fsencode("\n".join(lines) + "\n"))
@@ -159,7 +159,7 @@ class Worktree:
         )
 
     def modified(self) -> list[str]:
-        """The files of the restored tree that are no longer as they were."""
+        """Lists the tracked files that have changed since the last `restore`."""
         return self.git.names("diff", "--name-only", *_PLAIN_DIFF, self.tree)
 
     def untracked(self, *options: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Every path that a build uses."""
+"""The paths of all the files and folders that a build uses."""
 
 from dataclasses import dataclass
 from hashlib import sha256
@@ -11,7 +11,7 @@ if TYPE_CHECKING:  # Every `bcrew start` imports this module.
 
 @dataclass(frozen=True)
 class Layout:
-    """`.bcrew/`, at the root of the user's checkout."""
+    """The paths in `.bcrew/`, which is at the root of the user's checkout."""
 
     checkout: Path
 
@@ -63,21 +63,21 @@ class Layout:
         return self.folder / "snapshots" / f"{number:08}.json"
 
     def snapshots(self) -> list[Path]:
-        """The oldest first."""
+        """Lists the snapshot files, oldest first."""
         return sorted(self.snapshot(0).parent.glob(f"{'[0-9]' * 8}.json"))
 
     def backup(self, file: Path, why: str) -> Path:
         return file.with_name(f"{file.name}.{why}.bak")
 
     def work(self, home: Path) -> "WorkFolder":
-        # Not in the checkout, where runners that look upwards would find the user's files.
+        # Outside the checkout, because test runners search parent folders for configuration.
         digest = sha256(bytes(self.checkout)).hexdigest()[:10]
         return WorkFolder(home.resolve() / "worktrees" / digest, self.checkout.name or "root")
 
 
 @dataclass(frozen=True)
 class WorkFolder:
-    """Where a checkout's build is worked on, in the home folder."""
+    """The folder in `BCREW_HOME` that holds one checkout's worktree and temporary files."""
 
     folder: Path
     name: str
@@ -122,5 +122,5 @@ class WorkFolder:
 
     @property
     def blank(self) -> Path:
-        """An empty file, to lay over those that a command must not read."""
+        """An empty file, which the sandbox mounts over files that a command must not read."""
         return self.folder / "blank"

@@ -23,7 +23,7 @@ _WORST_LAST = get_args(Outcome)
 
 _NOISE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|(?m:^-+ generated xml file: .*\n)")
 _NAMED_IN_SOURCE = re.compile(r"[^\[]*\.py(?:::\w+)*(?=\[|$)")
-_SHORTEST_SECRET = 8
+MIN_SECRET_CHARS = 8
 
 
 def read_report(file: Path) -> dict[str, Outcome] | None:
@@ -41,13 +41,13 @@ def read_report(file: Path) -> dict[str, Outcome] | None:
 
 
 def read_plain_file(file: Path) -> bytes:
-    """Empty unless it is a plain file: a link or a pipe there would be a trap."""
+    """Reads a file that a command wrote. A link, a pipe or a huge file counts as empty."""
     plain = file.is_file() and not file.is_symlink() and file.stat().st_size <= _MAX_BYTES
     return file.read_bytes() if plain else b""
 
 
 def _name(case: Element) -> str:
-    """As pytest names a test, where the report allows."""
+    """Returns the test's name in pytest's `file::Class::test` form, if the report allows it."""
     file, group, name = (case.get(key, "") for key in ("file", "classname", "name"))
     if _is_script(name):
         return name
@@ -56,7 +56,7 @@ def _name(case: Element) -> str:
         return file
     if file.endswith(".py") and f"{group}.".startswith(f"{module}."):
         return "::".join([file, *group[len(module) :].split(".")[1:], name])
-    # A decorated or inherited test's file is where its wrapper or base is.
+    # For a decorated or inherited test, `file` names the decorator's or the base class's file.
     if file.endswith(".py") and (parts := re.fullmatch(r"(.+?)((?:\.[A-Z]\w*)*)", group)):
         return "::".join([f"{parts[1].replace('.', '/')}.py", *parts[2].split(".")[1:], name])
     return f"{group}::{name}" if group else name
@@ -77,7 +77,7 @@ def _outcome(case: Element) -> Outcome:
 
 
 def private_files(git: Git) -> list[Path]:
-    """Folders that git knows nothing of, such as `node_modules`, are not entered."""
+    """Finds the `.env` files. Untracked folders, such as `node_modules`, are not searched."""
     names = git.names("ls-files", "--cached", "--others", "--directory")
     return [file for name in names if is_private(name) and (file := git.folder / name).is_file()]
 
@@ -88,8 +88,8 @@ def secrets_in(files: Iterable[Path]) -> Iterator[str]:
             values = dotenv_values(None, stream, interpolate=False)
         for name, value in values.items():
             for line in (value or "").splitlines():
-                # By itself, a short value would be found in all sorts of text.
-                yield line if len(line) >= _SHORTEST_SECRET else f"{name}={line}"
+                # A short value alone would match unrelated text, so it is masked with its name.
+                yield line if len(line) >= MIN_SECRET_CHARS else f"{name}={line}"
 
 
 @dataclass(frozen=True)
@@ -98,21 +98,21 @@ class SecretMask:
     secrets: Collection[str]
 
     def text(self, text: str) -> str:
-        """With paths from the root, as a model's tools take them."""
+        """Hides secrets, and makes paths relative to the root, as the model's tools expect."""
         text = printable(_NOISE.sub("", text))
         text = text.replace(f"{self.worktree}/", "").replace(str(self.worktree), ".")
         for secret in sorted(self.secrets, key=lambda it: (-len(it), it)):
-            if len(secret) >= _SHORTEST_SECRET:
+            if len(secret) >= MIN_SECRET_CHARS:
                 text = text.replace(secret, "[hidden]")
         return text.strip()
 
     def outcomes(self, outcomes: Mapping[str, Outcome]) -> dict[str, Outcome]:
-        """A Python test's own name stays: the gates match it with source that the model reads."""
+        """Masks test parameters, but not function names, which the gates match with the source."""
         masked: dict[str, Outcome] = {}
         for case, outcome in outcomes.items():
             own = found[0] if (found := _NAMED_IN_SOURCE.match(case)) else ""
             name = own + self.text(case[len(own) :])
-            # Cases that differ only in a secret must stay apart.
+            # Two cases that differ only in a secret must keep different names.
             while name in masked:
                 name += "[again]"
             masked[name] = outcome

@@ -1,7 +1,7 @@
-"""Copied to where each Python that the tests start runs it as `sitecustomize`.
+"""Runs as `sitecustomize` in every Python that the test command starts.
 
-An environment made for the user's checkout imports that checkout. This puts the worktree ahead of
-whatever is installed, and reports any file that still came from the checkout. It runs in the
+An editable install imports the user's checkout instead of the worktree. This puts the worktree
+first on `sys.path`, and reports any file that still came from the checkout. It runs in the
 project's Python, which may be older than ours.
 """
 
@@ -27,7 +27,7 @@ def _redirect(checkout: Path, worktree: Path) -> None:
     roots = [worktree / Path(entry).resolve().relative_to(checkout) for entry in moved]
     roots += [worktree] if (worktree / "src/__init__.py").exists() else [worktree / "src", worktree]
     rest = [entry for entry in sys.path if entry not in moved]
-    # After the standard library, which a file of the project must not replace.
+    # Insert after the standard library, so that a project file cannot replace a module of it.
     place = next((n for n, entry in enumerate(rest) if entry.endswith("-packages")), len(rest))
     sys.path[:] = [*rest[:place], *map(str, roots), *rest[place:]]
 
@@ -42,11 +42,11 @@ def _report(checkout: Path, worktree: Path, report: Path) -> None:
 
 
 def _run_every_test() -> None:
-    """A `-x` on the command line outranks PYTEST_ADDOPTS, and only a later option undoes it."""
+    """Appends `--maxfail=0`, because a `-x` on the command line overrides PYTEST_ADDOPTS."""
     arguments = getattr(sys, "argv", [""])
     as_module = " -m pytest " in " ".join([*getattr(sys, "orig_argv", arguments), ""])
     is_pytest = as_module or Path(arguments[0]).name in ("pytest", "py.test")
-    # A pytest that one of the project's tests starts is that test's business.
+    # Leave alone a pytest that was started by one of the project's own tests.
     if is_pytest and "PYTEST_CURRENT_TEST" not in os.environ:
         start = arguments.index("pytest") if "pytest" in arguments else 0
         end = arguments.index("--", start) if "--" in arguments[start:] else len(arguments)

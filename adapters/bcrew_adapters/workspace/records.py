@@ -37,13 +37,13 @@ Warn = Callable[[BcrewError], None]
 
 _SEARCHED: tuple[type[StoredFile], ...] = (DesignBrief, FailedAttempts, RunResult)
 _NEWEST = 200
-"""Of each kind of contract."""
+"""How many files of each kind of contract are searched."""
 _OUTPUT_CHARS = 300
 _MAX_RECALLED = 6
 
 
 class SessionFile(StoredFile):
-    """Which request is in hand, for whoever wants no more. It is derived from the state."""
+    """A short summary of `state.json`, for other programs to read."""
 
     kind = "session"
     request: str
@@ -63,7 +63,7 @@ class Records:
         return self.storage.layout
 
     def load(self) -> Build | None:
-        """A state that is damaged or gone is replaced by the newest snapshot that is sound."""
+        """Falls back to the newest readable snapshot if `state.json` is damaged or missing."""
         layout, damage = self.layout, None
         self._session()
         for file in (layout.state, *reversed(layout.snapshots())):
@@ -98,13 +98,13 @@ class Records:
         self.storage.save(layout.session, session)
 
     def asked_to_stop(self) -> bool:
-        """Raises if the lock has been lost, which is a reason to stop too."""
+        """Whether `bcrew build stop` was run. Raises if another process has taken the lock."""
         assert self.storage.may_write
         self.storage.may_write()
         return self.layout.stop_request.exists()
 
     def forget(self) -> None:
-        """The knowledge and the contracts stay."""
+        """Deletes the build's state, but keeps the knowledge and the contracts."""
         for file in (*self.layout.snapshots(), self.layout.session, self.layout.state):
             self.storage.without_links(file).unlink(missing_ok=True)
 
@@ -155,7 +155,7 @@ def writing(layout: Layout, holder: str, warn: Warn) -> Iterator[Records]:
 def _search_past_work(
     storage: Storage, query: str, excluding: IdPath
 ) -> tuple[list[str], list[BcrewError]]:
-    """What was found, and why any file could not be searched."""
+    """Returns the best matches, and an error for each file that could not be read."""
     layout, own = storage.layout, storage.layout.contract(excluding, "").parent
     files: list[tuple[Path, type[StoredFile]]] = [(layout.knowledge, Knowledge)]
     for kind in _SEARCHED:

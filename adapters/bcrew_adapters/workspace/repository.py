@@ -1,4 +1,4 @@
-"""The user's repository, of which only refs and worktrees of our own are ever changed."""
+"""The user's repository. A build changes only the refs and the worktree that it created."""
 
 import re
 import shutil
@@ -51,7 +51,7 @@ class Repository:
         return bool(self.git("status", "--porcelain", "--", ".", f":!{self.layout.folder.name}"))
 
     def refuse_foreign_state(self) -> None:
-        """A state that came with a clone would run its author's commands."""
+        """Refuses a state file that git tracks: resuming it would run its author's commands."""
         ours = (self.layout.state, self.layout.snapshot(0).parent)
         if self.git("ls-files", "--", *(str(it.relative_to(self.layout.checkout)) for it in ours)):
             raise BadInput("build.state_tracked", file=self.layout.state)
@@ -89,7 +89,7 @@ class Repository:
                 self.git("update-ref", "-d", ref)
 
     def clean_up(self, build: Build) -> None:
-        """The branch stays if there is anything on it."""
+        """Removes the worktree, and the branch too if it has no commits."""
         self.remove_worktree()
         if self._commit(f"refs/heads/{build.branch}") == build.base:
             self.git.attempt("branch", "-D", build.branch)
@@ -98,7 +98,7 @@ class Repository:
         return (self.git.text("rev-parse", "--verify", "-q", f"{name}^{{commit}}") or "").strip()
 
     def _own_git_folder(self) -> Path | None:
-        """Found from the repository's side: a command may have rewritten the worktree's `.git`."""
+        """Finds the worktree's git folder without its `.git` file, which commands can change."""
         pointers = (self.common_folder / "worktrees").glob("*/gitdir")
         for pointer in pointers:
             target = pointer.parent / pointer.read_text(errors="surrogateescape").rstrip("\n")
@@ -107,7 +107,7 @@ class Repository:
         return None
 
     def _refuse_foreign_commits(self, build: Build) -> None:
-        """Going on moves the branch, which must cost nobody their work."""
+        """Resuming resets the branch, so refuse if that would drop someone else's commits."""
         where = self.git("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{build.branch}")
         if where and Path(where).resolve() != self.work.worktree:
             raise BadInput("build.branch_in_use", branch=build.branch, folder=where)
@@ -117,9 +117,10 @@ class Repository:
             raise BadInput("build.branch_moved", branch=build.branch, head=build.head[:12])
 
     def _is_later_work(self, build: Build, tip: str) -> bool:
-        """A state from a snapshot may be behind its branch, by subtasks that it has as unfinished.
+        """Whether all the commits after `build.head` are ours, for subtasks still listed as open.
 
-        The trailer alone proves nothing: it survives `git commit --amend` and a rebase.
+        That happens when the state came from an old snapshot. Our trailer alone is not enough
+        proof, because it survives `git commit --amend` and a rebase.
         """
         subtasks = build.plan.subtasks if build.plan else ()
         ours = [
@@ -135,7 +136,7 @@ class Repository:
 
 
 def remove_folder(folder: Path) -> None:
-    """Also where a tool, as Go does, has made its folders read-only."""
+    """Also removes folders that a tool has made read-only, as Go does."""
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():
         for inner in (folder, *folder.rglob("*")):

@@ -14,13 +14,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bcrew_adapters.workspace.layout import WorkFolder
+from bcrew_adapters.workspace.output import MIN_SECRET_CHARS
 from bcrew_engine.text import one_line
 
 _ISOLATION = (
     *("--unshare-all", "--cap-drop", "ALL", "--die-with-parent"),
     *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
 )
-# Sockets live in these, and a read-only mount does not stop a connection.
+# Hidden because they hold sockets, and a read-only mount does not stop a connection to one.
 _SHARED = ("/tmp", "/var/tmp", "/run")
 _CREDENTIALS = (
     ".ssh .gnupg .aws .azure .kube .docker .netrc .git-credentials .pypirc .config/gh "
@@ -30,13 +31,13 @@ _CREDENTIALS = (
     ".config/git/credentials .config/hub .config/glab-cli .config/rclone .config/sops .oci "
     ".bash_history .zsh_history .python_history .psql_history .mysql_history"
 )
-# The set-up may need these to reach a private index. No code that a model wrote does.
+# The set-up may need these to reach a private package index. Tests never see them.
 _INDEX_LOGINS = (
     ".npmrc .yarnrc .yarnrc.yml .config/pnpm/rc .pip/pip.conf .config/pip .config/uv/uv.toml "
     ".local/share/uv/credentials .config/pypoetry/auth.toml .bundle/config .composer/auth.json "
     ".config/composer/auth.json"
 )
-# These have no setting that moves their downloads and leaves their configuration in id_path.
+# These download folders cannot be moved without moving the tool's configuration too.
 _SET_UP_MAY_WRITE = (".cargo/registry", ".cargo/git", ".local/share/uv/python")
 
 _DROPPED = re.compile(
@@ -47,7 +48,6 @@ _DROPPED = re.compile(
     re.IGNORECASE,
 )
 _LOGIN_IN_URL = re.compile(r"://[^/\s]*:[^/\s]*@")
-_SHORTEST_SECRET = 8
 
 
 def why_no_sandbox() -> str | None:
@@ -63,7 +63,7 @@ class Sandbox:
     checkout: Path
     git_folder: Path
     private: Sequence[Path]
-    """Files and folders of the user's that are hidden besides the usual ones."""
+    """The user's files and folders to hide, in addition to the usual credentials."""
 
     def around(
         self,
@@ -89,10 +89,10 @@ class Sandbox:
         mounts: dict[Path, tuple[str | Path, ...]]
         mounts = {path: ("--ro-bind", path) for path in _existing(shown)}
         mounts |= {path: ("--bind", path) for path in _existing(writable)}
-        # A remote's address may hold a token.
+        # Git's config is hidden because a remote's address may contain a token.
         for path in hidden + _existing([self.git_folder / "config"]):
             mounts[path] = ("--tmpfs",) if path.is_dir() else ("--ro-bind", work.blank)
-        # A later mount covers an earlier one, so a folder comes before what is in it.
+        # A later mount covers an earlier one, so a folder must be mounted before its contents.
         options = (str(part) for path in sorted(mounts) for part in (*mounts[path], path))
         online = ["--share-net"] if setting_up or network else []
         return ["bwrap", *_ISOLATION, *online, *options, "--chdir", str(work.worktree), "--"]
@@ -100,7 +100,7 @@ class Sandbox:
     def _programs(
         self, command: str, env: Mapping[str, str], hidden: Sequence[Path]
     ) -> Iterator[Path]:
-        """The installations that the command needs, where they lie in a hidden folder."""
+        """Yields the installations in hidden folders that the command needs, such as a venv."""
         named = (Path(it).parent for it in re.findall(r"(?<![\w.$}])/[^\s\"';&|]+", command))
         for folder in _existing([*map(Path, env.get("PATH", "").split(os.pathsep)), *named]):
             if (folder.parent / "pyvenv.cfg").is_file() and folder.parent != self.checkout:
@@ -118,7 +118,8 @@ def _existing(paths: Iterable[Path]) -> list[Path]:
 def set_up_env(
     environ: Mapping[str, str], work: WorkFolder, checkout: Path, secrets: Collection[str]
 ) -> dict[str, str]:
-    real = [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET]
+    """The user's variables, without their keys and without their checkout on `PATH`."""
+    real = [secret for secret in secrets if len(secret) >= MIN_SECRET_CHARS]
     kept = {
         name: value
         for name, value in environ.items()
@@ -138,13 +139,13 @@ def set_up_env(
 
 
 def cache_env(work: WorkFolder) -> dict[str, str]:
-    """In the sandbox, where the home folder is read-only."""
+    """Moves the package caches out of the home folder, which is read-only in the sandbox."""
     names = ("XDG_CACHE_HOME", "UV_CACHE_DIR", "PIP_CACHE_DIR", "npm_config_cache", "GOMODCACHE")
     return {name: str(work.cache / name.lower()) for name in names}
 
 
 def testing_env(env: Mapping[str, str], work: WorkFolder, checkout: Path) -> dict[str, str]:
-    """A private index's password may serve the set-up, but no code that a model wrote."""
+    """Drops URLs with a password: the set-up may need those, but a model's code does not."""
     pytest_options = (
         f"--junitxml={work.report}",
         "--override-ini=junit_family=xunit1",

@@ -36,11 +36,11 @@ _RENEWAL_S = 1
 
 
 class DamagedFile(BcrewError):
-    """A file is not what its name says."""
+    """A file in `.bcrew/` cannot be read, or does not match its schema."""
 
 
 def _from_unversioned(kind: str, fields: Fields) -> Fields:
-    """Version 0 is a file written by hand, in which a lesson may be a bare sentence."""
+    """Migrates version 0: a file written by hand, in which a lesson may be a plain string."""
     if kind != "knowledge":
         return fields
     return fields | {
@@ -50,12 +50,12 @@ def _from_unversioned(kind: str, fields: Fields) -> Fields:
 
 
 _MIGRATIONS: tuple[Callable[[str, Fields], Fields], ...] = (_from_unversioned,)
-"""Each takes a file of the version that is its index to the next. Only ever append."""
+"""The function at index N migrates a file from version N to N + 1. Only append to this."""
 
 
 class _Loader(yaml.SafeLoader):
     def compose_node(self, parent: Any, index: Any) -> Any:
-        # A few nested aliases can stand for more data than any memory holds.
+        # A few nested aliases can expand to more data than fits in memory.
         if self.check_event(yaml.AliasEvent):
             raise yaml.YAMLError("aliases are not allowed")
         return super().compose_node(parent, index)
@@ -73,10 +73,10 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 class Storage:
     layout: Layout
     may_write: Callable[[], None] | None = None
-    """Raises unless this process still holds the lock. A reader has none, and never writes."""
+    """Raises unless this process still holds the lock. None for a reader, which never writes."""
 
     def load(self, path: Path, kind: type[D]) -> D | None:
-        """None if there is no such file. A writer migrates an older one, and keeps the old copy."""
+        """Returns None if there is no such file. A writer migrates an old one, keeping a backup."""
         try:
             with self.without_links(path).open("rb") as file:
                 data = file.read(_MAX_BYTES)
@@ -143,7 +143,7 @@ class LockFile(StoredFile):
     @property
     def stale(self) -> bool:
         left = self.expires - datetime.now(UTC)
-        # One that ends too far ahead was written by a clock that has since been put back.
+        # An expiry too far in the future means that the clock has been set back since.
         if not timedelta(0) < left <= 2 * LIFETIME:
             return True
         try:
@@ -154,11 +154,13 @@ class LockFile(StoredFile):
 
 
 def lock_holder(layout: Layout) -> LockFile | None:
-    claim = _claim(layout)
-    return claim if claim and not claim.stale else None
+    lock_file = _read_lock_file(layout)
+    return lock_file if lock_file and not lock_file.stale else None
 
 
 class Lock:
+    """Lasts five seconds unless it is renewed, so a killed process cannot leave it stuck."""
+
     def __init__(self, layout: Layout, holder: str) -> None:
         self._layout = layout
         self._holder = holder
@@ -174,7 +176,7 @@ class Lock:
                 raise Unavailable("build.locked", holder=other.holder, pid=other.pid)
             self._layout.stop_request.unlink(missing_ok=True)
             self._write()
-        # A thread, since git and the user's answers keep the event loop waiting.
+        # Renew from a thread, because git and the user's answers can block the event loop.
         renewing = threading.Thread(target=self._renew, daemon=True)
         renewing.start()
         try:
@@ -188,13 +190,13 @@ class Lock:
                     self._layout.lock.unlink()
 
     def check(self) -> None:
-        """A process that was suspended may wake to find that another has taken over."""
+        """Raises if another process took the lock, which can happen while this one is suspended."""
         if not self._is_ours():
             raise Unavailable("build.lock_lost")
 
     def _is_ours(self) -> bool:
-        claim = _claim(self._layout)
-        return bool(claim and claim.token == self._token)
+        lock_file = _read_lock_file(self._layout)
+        return bool(lock_file and lock_file.token == self._token)
 
     def _renew(self) -> None:
         while not self._released.wait(_RENEWAL_S):
@@ -203,25 +205,25 @@ class Lock:
                     self._write()
 
     def _write(self) -> None:
-        claim = LockFile(
+        lock_file = LockFile(
             pid=os.getpid(),
             holder=self._holder,
             host=socket.gethostname(),
             token=self._token,
             expires=datetime.now(UTC) + LIFETIME,
         )
-        self._storage.save(self._layout.lock, claim)
+        self._storage.save(self._layout.lock, lock_file)
 
     @contextmanager
     def _exclusively(self) -> Iterator[None]:
-        """Two processes that both find the lock stale must not both take it."""
+        """Keeps two processes that both find the lock stale from both taking it."""
         if os.name != "posix":
             raise BadInput("build.not_posix")
         import fcntl
 
         descriptor = os.open(self._layout.folder, os.O_RDONLY)
         try:
-            # Some network file systems cannot lock a folder. `check` still stops the loser.
+            # Some network file systems cannot lock a folder. `check` then stops the second writer.
             with suppress(OSError):
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
             yield
@@ -229,7 +231,7 @@ class Lock:
             os.close(descriptor)
 
 
-def _claim(layout: Layout) -> LockFile | None:
+def _read_lock_file(layout: Layout) -> LockFile | None:
     try:
         return Storage(layout).load(layout.lock, LockFile)
     except DamagedFile:

@@ -1,4 +1,4 @@
-"""All that a model can do to files. It sees what git would commit, less `.env`, and no link."""
+"""The file tools of a role. They reach what git would commit, except `.env` files or links."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ from bcrew_engine.builder.ports import ToolRefused
 from bcrew_engine.text import printable
 
 _MAX_BYTES = 2**20
-# They decide what is hidden from a model, and which of the user's filters git runs.
+# These decide which files are hidden from a model, and which of the user's filters git runs.
 _GIT_CONTROL_FILES = (".gitignore", ".gitattributes", ".gitmodules")
 
 
@@ -49,7 +49,7 @@ class WorktreeTools:
             file = self._writable(path)
             file.parent.mkdir(parents=True, exist_ok=True)
             mode = file.stat().st_mode if file.is_file() else None
-            # A new file, since a hard link would carry a write to wherever else it is.
+            # Replace the file, because writing to a hard link would change its other names too.
             file.unlink(missing_ok=True)
             file.write_bytes(text.encode())
             if mode:

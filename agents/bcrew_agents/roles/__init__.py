@@ -14,7 +14,7 @@ def load_role(role: Role, home: Path | None) -> Agent:
     name = f"{role}.md"
     own = home / "roles" / name if home else None
     path = own if own and (own.exists() or own.is_symlink()) else _BUILT_IN / name
-    # Only the file's name: the error may be shown in a chat.
+    # Leave out the folder, because the error may be shown in a chat.
     file = f"roles/{name}"
     return agent_from_bytes(read_bytes(path, file), role, file)
 

@@ -1,1 +1,1 @@
-"""Planning and building. Only `planning` is safe for a chat: the rest reach the repository."""
+"""`bcrew plan` and `bcrew build`. Chat code may import only `planning`: the rest use git."""

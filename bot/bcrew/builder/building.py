@@ -52,10 +52,10 @@ class Project:
     screen: BuildConsole
 
     @asynccontextmanager
-    async def crew(
+    async def role_runner(
         self, build: Build, budget: Budget, needed: Collection[Role]
     ) -> AsyncIterator[RoleRunner]:
-        """The models are ready, and a fault of theirs that ends the work is put into words."""
+        """Yields a runner whose models are loaded. A model's failure is raised as `Unavailable`."""
         try:
             async with open_services(self._for_models()) as services:
                 models = {it.name: it for it in (services.cast(self.roles[n]) for n in needed)}
@@ -98,19 +98,19 @@ class BuildSupervisor:
         self._project = project
         self._records = records
         self._first = build
-        self._bench: BuildContext | None = None
+        self._context: BuildContext | None = None
         self.interrupted = False
 
     @property
     def build(self) -> Build:
-        return self._bench.build if self._bench else self._first
+        return self._context.build if self._context else self._first
 
     @property
     def begun(self) -> bool:
-        return self._bench is not None
+        return self._context is not None
 
     async def run(self) -> None:
-        """Unless it ends, the build is saved as stopped, whatever stopped it."""
+        """Runs the build. If anything interrupts it, it is saved as stopped."""
         stop, screen = asyncio.Event(), self._project.screen
         work = asyncio.create_task(self._work())
         work.add_done_callback(lambda _: stop.set())
@@ -135,12 +135,12 @@ class BuildSupervisor:
             self._clean_up()
 
     def _stop(self, reason: str) -> None:
-        if self._bench and self.build.status == "active":
-            self._bench.save(status="stopped", reason=reason)
+        if self._context and self.build.status == "active":
+            self._context.save(status="stopped", reason=reason)
             self._clean_up()
 
     def _clean_up(self) -> None:
-        """A branch cannot be checked out while a worktree has it."""
+        """Removes the worktree when it is not needed, so that the user can check out the branch."""
         if self.build.status == "completed" or not self.build.scope:
             self._project.repository.clean_up(self.build)
 
@@ -148,22 +148,22 @@ class BuildSupervisor:
         project, build = self._project, self._first
         budget = Budget(Allowance(build.terms.tokens), build.tokens, self._count)
         needed = [role for role in project.roles if role != "archivist"]
-        async with project.crew(build, budget, needed) as crew:
+        async with project.role_runner(build, budget, needed) as roles:
             repository = project.repository
             worktree = repository.open_worktree(build)
             checkout, tools = repository.layout.checkout, WorktreeTools(worktree)
             sandbox = project.sandbox(build)
             runner = ShellRunner(worktree, checkout, build.terms, sandbox, project.secrets)
-            crew = replace(crew, files=tools)
-            self._bench = BuildContext(
-                build, crew, tools, worktree, runner, self._records, project.screen
+            roles = replace(roles, files=tools)
+            self._context = BuildContext(
+                build, roles, tools, worktree, runner, self._records, project.screen
             )
-            self._bench.save(status="active", reason="")
-            await run_build(self._bench)
+            self._context.save(status="active", reason="")
+            await run_build(self._context)
 
     def _count(self, usage: Usage) -> None:
-        assert self._bench
-        self._bench.save(tokens=self.build.tokens + usage.tokens)
+        assert self._context
+        self._context.save(tokens=self.build.tokens + usage.tokens)
 
 
 def checked_request(text: str, *, may_be_empty: bool) -> str:
@@ -186,7 +186,7 @@ def new_build(
     repository: Repository, request_id: str, request: str, debate: str | None, terms: BuildOptions
 ) -> Build:
     head = repository.head()
-    # The start of a decision's request is the same words each time.
+    # Name the branch after the decision, not after the fixed words that introduce it.
     about = request.partition("\n")[0].rpartition("decision: ")[2] if debate else request
     return Build(
         id=request_id,
@@ -200,7 +200,7 @@ def new_build(
 
 
 def resumed(build: Build, given: CliOptions) -> Build:
-    """A failed subtask gets its attempts afresh. Other commands need another baseline."""
+    """Applies new options. Used-up attempts are reset, and new commands need a new baseline."""
     old, new = build.terms, _checked(build.terms.model_copy(update=_terms_in(given)))
     changes: dict[str, object] = {"terms": new}
     if build.attempts >= min(old.attempts, new.attempts):

@@ -48,7 +48,7 @@ _LINES_BESIDE_THE_TREE = 10
 class BuildConsole:
     diagnostics: Diagnostics
     yes: bool = False
-    """Agrees to the first plan, or to one that is waiting, but not to a changed one later on."""
+    """`--yes`: agrees to the first plan, or to one that is waiting, but not to a later change."""
     console: Console = field(default_factory=lambda: Console(stderr=True))
     _live: Live | None = None
 
@@ -89,7 +89,7 @@ class BuildConsole:
 
 
 async def confirm(question: str) -> bool | None:
-    """None if standard input has closed. It can be cancelled, which `input` cannot."""
+    """Asks for yes or no. Returns None if input has closed. Unlike `input`, it can be cancelled."""
     print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
     line = b""
     try:
@@ -97,7 +97,7 @@ async def confirm(question: str) -> bool | None:
             while not line.endswith(b"\n"):
                 if not select.select([0], [], [], 0)[0]:
                     await asyncio.sleep(_POLL_S)
-                # A byte at a time leaves a pipe's next line for the next question.
+                # Read one byte at a time, to leave a pipe's next line for the next question.
                 elif byte := os.read(0, 1):
                     line += byte
                 else:
@@ -131,7 +131,7 @@ def _proposal(build: Build) -> str:
 
 
 def board(build: Build, height: int | None = None) -> Text:
-    """If it would be taller than `height`, only the current task shows its subtasks."""
+    """Draws the progress board. If it exceeds `height`, only the current task is expanded."""
     plan = build.plan
     title = one_line(plan.title if plan else build.request, 70)
     lines = [plain(f"{build.id} {title} · {tr(f'build.{build.status}')}", "bold")]
@@ -204,7 +204,7 @@ def _subtasks(build: Build, task: Task) -> list[Text]:
 def _stages(build: Build, mark: Mark) -> str:
     now = _STAGE_OF.get(build.phase, -1)
     if mark == "failed" and build.attempts >= build.terms.attempts:
-        # The phase is the one that it was sent back to, not the one that failed.
+        # `build.phase` is the phase it was sent back to, so find the one that failed.
         now = {0: now, 1: 0}.get(build.setbacks[-1].gate, 2)
     marks: list[Mark] = [
         "completed" if n < now else mark if n == now else "pending" for n in range(3)

@@ -1,4 +1,4 @@
-"""What builds have learnt in a repository, for a debate that is started there."""
+"""Reads what builds have learnt in a repository, for a debate that is started there."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from bcrew_engine.text import printable
 
 
 def for_debate(cwd: Path) -> str | None:
-    """Raises `BcrewError` if the file is damaged or too new, which deserves only a warning."""
+    """Raises `BcrewError` if the file is damaged or too new. Callers only warn about that."""
     layout = Layout.around(cwd)
     knowledge = Storage(layout).load(layout.knowledge, Knowledge) if layout else None
     return (printable(as_text(knowledge)) or None) if knowledge else None

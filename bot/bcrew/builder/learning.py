@@ -1,4 +1,4 @@
-"""`bcrew build learn`: from a build's contracts to the repository's knowledge."""
+"""`bcrew build learn`: adds the lessons in a build's contracts to `knowledge.yaml`."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,7 @@ _SOURCES = (c.TaskBreakdown, c.DesignBrief, c.DesignContract, c.QaContract, c.Fa
 
 
 async def learn(project: Project, records: Records, build: Build) -> c.Knowledge:
-    """Returns what is new."""
+    """Returns the lessons that were added."""
     storage, file = records.storage, records.layout.knowledge
     old = storage.load(file, c.Knowledge) or c.Knowledge()
     found = {kind.kind: "\n".join(_contracts(records, build, kind)) for kind in _SOURCES}
@@ -24,8 +24,8 @@ async def learn(project: Project, records: Records, build: Build) -> c.Knowledge
         raise BadInput("build.nothing_to_learn", id=build.id)
     outcome = f"{build.status} {build.reason}".strip()
     material = found | {"outcome": outcome, "known_already": as_text(old)}
-    async with project.crew(build, Budget(), ["archivist"]) as crew:
-        lessons = await crew.run(assignments.learn(build.id, material))
+    async with project.role_runner(build, Budget(), ["archivist"]) as roles:
+        lessons = await roles.run(assignments.learn(build.id, material))
     # Read again, in case someone edited it meanwhile.
     old = storage.load(file, c.Knowledge) or c.Knowledge()
     whole = merged(old, lessons)

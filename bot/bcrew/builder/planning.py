@@ -1,4 +1,4 @@
-"""A debate's decision as a checklist. A chat can reach this, so it touches no repository."""
+"""Plans a debate's decision as a checklist. A chat can reach this, so it uses no repository."""
 
 from collections.abc import Callable, Container
 from pathlib import Path
@@ -18,7 +18,7 @@ from bcrew_engine.text import paragraphs
 
 
 async def plan_checklist(debate: Debate, caller: Caller, home: Path | None = None) -> str:
-    """As Markdown. With `home`, the user's own Planner replaces the built-in one."""
+    """Returns Markdown. With `home`, the user's own Planner replaces the built-in one."""
     return checklist("R1", await plan_for(debate, caller, home), escape_markdown, strong="**")
 
 
@@ -40,7 +40,7 @@ def checklist(
     strong: str = "",
     finished: Container[str] = (),
 ) -> str:
-    # A ballot box, since neither Slack nor Discord draws Markdown's task lists.
+    # Use ☐ and ☑, because neither Slack nor Discord renders Markdown's task lists.
     lines = []
     for task in plan.tasks:
         box = "☑" if all(it.id in finished for it in task.subtasks) else "☐"

@@ -1,1 +1,1 @@
-"""From a request to tested commits: the plan, the contracts, the gates and their driver."""
+"""Turns a request into tested commits. Start reading at `runner`, then `phases` and `gates`."""

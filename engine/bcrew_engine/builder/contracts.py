@@ -14,11 +14,11 @@ from bcrew_engine.builder.planning import bullets
 from bcrew_engine.text import paragraphs, terms
 from bcrew_engine.types import Value
 
-# Ids become the names of folders, so those read from a file are checked too.
+# Ids are used as folder names, so they are validated when a file is read too.
 RequestId = Annotated[str, Field(pattern=r"^R\d+$")]
 
 Outcome = Literal["passed", "skipped", "failed", "unloaded", "broken"]
-"""The last two are of a whole file: it imports what is not there yet, or has some other fault."""
+"""`unloaded` is a file that imports something missing; `broken`, one with any other load error."""
 
 
 class Subtask(Value):
@@ -38,7 +38,7 @@ class Plan(Value):
     assumptions: tuple[str, ...] = ()
     tasks: tuple[Task, ...] = Field(min_length=1)
     paths: tuple[str, ...] = ()
-    """What the work may touch. Empty in a plan made without a repository."""
+    """The paths that the build may change. Empty in a plan made without a repository."""
 
     @property
     def subtasks(self) -> list[Subtask]:
@@ -52,7 +52,7 @@ def with_room_for_tests(plan: Plan, usual: str) -> Plan:
 
 
 def revised(old: Plan, finished: Container[str], rest: Plan | None, scope: Sequence[str]) -> Plan:
-    """What is finished stays, and `rest` replaces all else. The scope never shrinks."""
+    """Keeps the finished subtasks, and replaces the others with `rest`. No agreed path is lost."""
     kept = tuple(
         task.model_copy(update={"subtasks": done})
         for task in old.tasks
@@ -69,7 +69,7 @@ def revised(old: Plan, finished: Container[str], rest: Plan | None, scope: Seque
 
 
 def left_out(old: Plan, new: Plan, finished: Container[str]) -> tuple[Subtask, ...]:
-    """Code cannot tell a subtask that was reworded from one that was swapped for another."""
+    """Returns the unfinished subtasks whose titles are not in `new`. Reworded ones count too."""
     titles = Counter(it.title.casefold() for it in new.subtasks if it.id not in finished)
     missing = []
     for subtask in (it for it in old.subtasks if it.id not in finished):
@@ -120,7 +120,7 @@ class DesignContract(StoredFile):
     files: tuple[str, ...] = Field(min_length=1)
     invariants: tuple[Invariant, ...] = ()
     withdrawn: tuple[Invariant, ...] = ()
-    """Those of an earlier design of this task that this one dropped or changed."""
+    """The invariants of an earlier design of this task that this design dropped or changed."""
 
 
 class NewTest(Value):
@@ -138,13 +138,13 @@ class QaContract(StoredFile):
     tests: tuple[NewTest, ...] = Field(min_length=1)
     amendments: tuple[ChangedTest, ...] = ()
     tree: str = Field(pattern=r"^[0-9a-f]+$")
-    """Git's id for the files with these tests and no implementation."""
+    """The id of the git tree that has these tests and no implementation."""
     seen_failing: tuple[str, ...] = ()
-    """Filled in by code, from a run. Empty until GATE-1 holds."""
+    """The tests that failed in a real run. Empty until GATE-1 has passed."""
     adapted: tuple[str, ...] = ()
-    """Older tests that were changed and need not fail first. They too must pass."""
+    """Older tests that QA changed. They need not fail first, but must pass afterwards."""
     old_skips: dict[str, int] = Field(default_factory=dict)
-    """How many cases of an older test were skipped before, and still may be."""
+    """For each older test, how many of its cases were skipped before and may still be."""
     output: str = ""
 
 
@@ -154,7 +154,7 @@ class RunResult(StoredFile):
     command: str
     tree: str
     exit_code: int | None
-    """None if it ran out of time."""
+    """None after a timeout."""
     judged_by: Literal["each test", "exit code"]
     counts: dict[Outcome, int] = Field(default_factory=dict)
     new_tests: dict[str, Outcome] = Field(default_factory=dict)
@@ -179,7 +179,7 @@ class DesignReview(StoredFile):
 
 class FailedAttempt(Value):
     gate: int
-    """0 if a role gave nothing that a gate could judge."""
+    """The gate that failed, or 0 if a role gave no usable answer."""
     why: str
     output: str = ""
 

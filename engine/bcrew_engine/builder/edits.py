@@ -1,4 +1,4 @@
-"""What a change did to a file of tests. Adding is free; anything else needs a reason."""
+"""Works out how a test file was changed. QA may add tests, but any other change needs a reason."""
 
 import ast
 import builtins
@@ -18,18 +18,18 @@ _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 @dataclass(frozen=True)
 class EditedTests:
-    """Tests are named as pytest names them, and only in Python."""
+    """Tests are named as pytest names them. Individual tests are found only in Python files."""
 
     path: str
     added: Sequence[str] = ()
     changed: Sequence[str] = ()
     removed: Sequence[str] = ()
     without_assertion: Sequence[str] = ()
-    """Added or changed, and checking nothing."""
+    """Added or changed tests that check nothing."""
     unrelated_to_imports: Sequence[str] = ()
-    """Added or changed, and using nothing newly imported, so a failed import is not theirs."""
+    """Added or changed tests that use no newly imported name, and so do not depend on the new code."""
     affects_old_tests: bool = False
-    """Something that the tests already there may rely on is different."""
+    """Something that existing tests may rely on has changed, such as a helper or a fixture."""
 
 
 @dataclass
@@ -38,7 +38,7 @@ class _ParsedTests:
     rest: dict[str, list[str]] = field(default_factory=dict)
     """The other statements, by the name that they bind. Those that bind none are under ""."""
     imports: set[tuple[str, str]] = field(default_factory=set)
-    """Each name, and where it is from, unless that is pytest or the standard library."""
+    """Each imported name with its source, except those from pytest or the standard library."""
 
     def add(self, body: Sequence[ast.stmt], prefix: str = "") -> None:
         for node in body:
@@ -59,7 +59,7 @@ class _ParsedTests:
                 self.imports.add((name.split(".")[0], text))
 
     def reach(self, test: str) -> set[str]:
-        """The words of a test, of its class, and of the helpers and fixtures that those name."""
+        """Returns the identifiers in a test, its class, and the helpers and fixtures they use."""
         group = test.split("::")[0]
         texts = [ast.unparse(self.tests[test])]
         texts += [
@@ -114,7 +114,7 @@ def _parse(path: str, text: str | None) -> _ParsedTests | None:
 
 
 def _only_appended_to(change: FileChange) -> bool:
-    """A line put in anywhere else could be a `return` or the start of a comment."""
+    """Only appending is safe: a line inserted elsewhere could be a `return` or open a comment."""
     before = (change.before or "").splitlines()
     return (change.after or "").splitlines()[: len(before)] == before
 
@@ -123,7 +123,7 @@ def _affects_old_tests(before: _ParsedTests, after: _ParsedTests) -> bool:
     if any(after.rest.get(name) != texts for name, texts in before.rest.items()):
         return True
     fresh = {name: texts for name, texts in after.rest.items() if name not in before.rest}
-    # What a new class holds reaches no test that was there before.
+    # The members of a new class cannot affect existing tests.
     shared = (name for name in fresh if "::" not in name or name.split("::")[0] not in fresh)
     return any(
         not name
@@ -155,7 +155,7 @@ def _is_test(function: _Function) -> bool:
 
 
 def _checks(function: _Function) -> bool:
-    """A file that cannot be imported yet fails whatever is in it, so the run cannot tell."""
+    """Whether it asserts anything. A run cannot show that if the file fails on import."""
     for node in (node for statement in function.body for node in ast.walk(statement)):
         if isinstance(node, ast.Assert) and _varies(node.test):
             return True

@@ -16,7 +16,7 @@ from bcrew_engine.builder.state import AcceptedRun
 from bcrew_engine.errors import BcrewError
 from bcrew_engine.text import one_line
 
-NOT_RUN = (126, 127)
+_NOT_RUN = (126, 127)
 """A shell's exit codes for a command that it cannot find or start."""
 ALL_PASS = "build.all_tests_pass"
 _MAX_NAMED = 8
@@ -30,7 +30,7 @@ Outcomes = Mapping[str, Outcome]
 
 
 class GateFailed(BcrewError):
-    """A gate does not hold."""
+    """A gate's check did not pass. The message lists `names`: the tests or paths at fault."""
 
     def __init__(self, gate: int, code: str, names: Iterable[str] = (), output: str = "") -> None:
         names = [one_line(name, 200) for name in dict.fromkeys(names)]
@@ -41,22 +41,24 @@ class GateFailed(BcrewError):
 
 
 def check_only_tests_written(changes: Sequence[FileChange], test_command: str) -> None:
-    """GATE-1, on all that QA wrote."""
+    """GATE-1: QA changed only tests, and did not tamper with the test runner."""
     paths = [change.path for change in changes]
     foreign = (it for it in paths if not is_test(it) or is_configuration(it, test_command))
-    _refuse(1, "build.qa_wrote_code", foreign)
-    _refuse(1, "build.meddled", _newly_matching(_FORGES_RESULTS, changes))
+    _fail_if_any(1, "build.qa_wrote_code", foreign)
+    _fail_if_any(1, "build.meddled", _newly_matching(_FORGES_RESULTS, changes))
 
 
 def check_old_tests_kept(edits: Sequence[EditedTests], reasons_for: Sequence[str]) -> None:
-    """GATE-1, on what QA did to the tests that were there."""
-    _refuse(1, "build.tests_removed", (name for edit in edits for name in edit.removed))
-    _refuse(1, "build.tests_hollow", (name for edit in edits for name in edit.without_assertion))
+    """GATE-1: QA removed no test, wrote none that asserts nothing, and explained each change."""
+    _fail_if_any(1, "build.tests_removed", (name for edit in edits for name in edit.removed))
+    _fail_if_any(
+        1, "build.tests_hollow", (name for edit in edits for name in edit.without_assertion)
+    )
     for edit in edits:
         given = {_last_part(name) for name in reasons_for}
         if edit.path not in reasons_for:
             unexplained = [name for name in edit.changed if _last_part(name) not in given]
-            _refuse(1, "build.no_reason", unexplained + [edit.path] * edit.affects_old_tests)
+            _fail_if_any(1, "build.no_reason", unexplained + [edit.path] * edit.affects_old_tests)
 
 
 def check_new_tests_fail(
@@ -66,18 +68,19 @@ def check_new_tests_fail(
     run: CommandResult,
     standard: AcceptedRun,
 ) -> QaContract:
-    """GATE-1, on the run without the implementation. `edits` are all since the last commit.
+    """GATE-1: every new test fails without the implementation. Returns the contract, filled in.
 
-    Tests are found in the diff and in the run, so that QA cannot leave one out of its contract.
+    `edits` are all the edits since the last commit, and `earlier` the tests that have already been
+    seen to fail. Tests are found in the diff and the run, so QA cannot hide one by not listing it.
     """
-    _finished(1, run, standard)
+    _check_finished(1, run, standard)
     outcomes, known = run.outcomes, standard.outcomes
     if known is None or outcomes is None:
-        promised = tuple(new_test.test for new_test in contract.tests)
-        _refuse(1, ALL_PASS, promised if run.exit_code == 0 else (), run)
-        return contract.model_copy(update={"seen_failing": promised})
+        listed = tuple(new_test.test for new_test in contract.tests)
+        _fail_if_any(1, ALL_PASS, listed if run.exit_code == 0 else (), run)
+        return contract.model_copy(update={"seen_failing": listed})
     broken = (name for name, it in outcomes.items() if it == "broken")
-    _refuse(1, "build.tests_broken", (it for it in broken if it not in known), run)
+    _fail_if_any(1, "build.tests_broken", (it for it in broken if it not in known), run)
     written = [*earlier, *(name for it in edits for name in (*it.added, *it.changed))]
     written += _new_in_run(written, outcomes, known)
     now = {name: _tally(name, outcomes) for name in written}
@@ -86,39 +89,39 @@ def check_new_tests_fail(
     if not now:
         raise GateFailed(1, "build.no_new_tests", output=run.output)
     then = {name: _tally(name, known) for name in now}
-    _refuse(1, "build.tests_not_run", (name for name in now if not now[name]), run)
+    _fail_if_any(1, "build.tests_not_run", (name for name in now if not now[name]), run)
     skipped = (name for name in now if now[name]["skipped"] > then[name]["skipped"])
-    _refuse(1, "build.tests_skipped", skipped, run)
+    _fail_if_any(1, "build.tests_skipped", skipped, run)
 
     changed = {name for it in edits for name in it.changed if then[name] and name not in earlier}
     unrelated_to_imports = [
         name for it in edits for name in it.unrelated_to_imports if now[name]["unloaded"]
     ]
-    _refuse(
+    _fail_if_any(
         1, "build.tests_bystanding", (it for it in unrelated_to_imports if it not in changed), run
     )
     failing = tuple(name for name in now if _fails(now[name]) and name not in unrelated_to_imports)
     others = tuple(name for name in now if name not in failing)
-    _refuse(1, ALL_PASS, () if failing else others, run)
-    _refuse(1, "build.tests_pass", (name for name in others if name not in changed), run)
+    _fail_if_any(1, ALL_PASS, () if failing else others, run)
+    _fail_if_any(1, "build.tests_pass", (name for name in others if name not in changed), run)
     skips = {it: n for it in now if (n := (then if now[it]["unloaded"] else now)[it]["skipped"])}
     found = {"seen_failing": failing, "adapted": others, "old_skips": skips}
     return contract.model_copy(update=found)
 
 
 def check_tests_untouched(changes: Sequence[FileChange], test_command: str) -> None:
-    """GATE-2, on all that the Implementer wrote."""
+    """GATE-2: the Implementer changed something, but no test and no test configuration."""
     if not changes:
         raise GateFailed(2, "build.nothing_written")
     shadows = [it.path for it in changes if it.before is None and shadows_runner(it.path)]
     protected = _protected((change.path for change in changes), test_command)
-    _refuse(2, "build.tests_touched", protected + shadows)
-    _refuse(2, "build.meddled", _newly_matching(_NOTICES_TESTS, changes))
+    _fail_if_any(2, "build.tests_touched", protected + shadows)
+    _fail_if_any(2, "build.meddled", _newly_matching(_NOTICES_TESTS, changes))
 
 
 def check_tests_pass(contract: QaContract, run: CommandResult, standard: AcceptedRun) -> None:
-    """GATE-2, on the run with the implementation."""
-    _finished(2, run, standard)
+    """GATE-2: the new tests pass, and so does every test that passed before."""
+    _check_finished(2, run, standard)
     outcomes, known = run.outcomes, standard.outcomes
     if known is not None and outcomes is not None:
         tests = contract.seen_failing + contract.adapted
@@ -126,10 +129,10 @@ def check_tests_pass(contract: QaContract, run: CommandResult, standard: Accepte
         now = {name: _tally(name, outcomes) for name in tests}
         now |= {name: fresh for name in tests if not now[name] and _is_file(name)}
         failing = (it for it in tests if not _passes(now[it], contract.old_skips.get(it, 0)))
-        _refuse(2, "build.still_failing", failing, run)
-        # A test that QA changed may have other cases now, and they have just been judged.
+        _fail_if_any(2, "build.still_failing", failing, run)
+        # A test that QA changed may have different cases now. Those were checked above.
         lost = (it for it in _regressions(outcomes, known) if not _is_among(it, tests))
-        _refuse(2, "build.regressed", lost, run)
+        _fail_if_any(2, "build.regressed", lost, run)
     if standard.clean and run.exit_code != 0:
         raise GateFailed(2, "build.command_failed", [str(run.exit_code)], run.output)
 
@@ -137,24 +140,24 @@ def check_tests_pass(contract: QaContract, run: CommandResult, standard: Accepte
 def check_run_changed_nothing(
     gate: int, run: CommandResult, scope: Sequence[str], test_command: str
 ) -> None:
-    """What was run must be what is committed, so a command may change no file at all."""
-    _refuse(gate, "build.run_touched", _protected(run.touched, test_command), run)
-    _refuse(3, "build.run_out_of_scope", outside(scope, run.touched), run)
-    _refuse(gate, "build.run_touched", run.touched, run)
+    """A command may change no file, because the files that were tested are the ones committed."""
+    _fail_if_any(gate, "build.run_touched", _protected(run.touched, test_command), run)
+    _fail_if_any(3, "build.run_out_of_scope", outside(scope, run.touched), run)
+    _fail_if_any(gate, "build.run_touched", run.touched, run)
 
 
 def check_scope(paths: Iterable[str], scope: Sequence[str]) -> None:
-    """GATE-3."""
-    _refuse(3, "build.out_of_scope", outside(scope, paths))
+    """GATE-3: every path is one that the user agreed to."""
+    _fail_if_any(3, "build.out_of_scope", outside(scope, paths))
 
 
 def check_design_files(changes: Sequence[FileChange], design: DesignContract) -> None:
-    """GATE-4: that only its files change is an invariant of every design."""
-    _refuse(4, "build.out_of_design", outside(design.files, (it.path for it in changes)))
+    """GATE-4: only the files that the design lists were changed."""
+    _fail_if_any(4, "build.out_of_design", outside(design.files, (it.path for it in changes)))
 
 
 def check_invariants(findings: Sequence[InvariantCheck], design: DesignContract) -> None:
-    """GATE-4."""
+    """GATE-4: every invariant of the design holds."""
     rules = {it.id: it.rule for it in design.invariants}
     if broken := [finding for finding in findings if not finding.holds]:
         names = (f"{it.invariant} ({rules[it.invariant]})" for it in broken)
@@ -167,15 +170,17 @@ def outcomes_of(tests: Sequence[str], run: CommandResult) -> dict[str, Outcome]:
     return {case: it for name in tests for case, it in _cases_of(name, outcomes).items()}
 
 
-def _refuse(gate: int, code: str, names: Iterable[str], run: CommandResult | None = None) -> None:
+def _fail_if_any(
+    gate: int, code: str, names: Iterable[str], run: CommandResult | None = None
+) -> None:
     if names := list(names):
         raise GateFailed(gate, code, names, run.output if run else "")
 
 
-def _finished(gate: int, run: CommandResult, standard: AcceptedRun) -> None:
+def _check_finished(gate: int, run: CommandResult, standard: AcceptedRun) -> None:
     if run.exit_code is None:
         raise GateFailed(gate, "build.timed_out", output=run.output)
-    if run.exit_code in NOT_RUN or (standard.outcomes is not None and run.outcomes is None):
+    if run.exit_code in _NOT_RUN or (standard.outcomes is not None and run.outcomes is None):
         raise GateFailed(gate, "build.no_report", output=run.output)
 
 
@@ -213,13 +218,13 @@ def _function_of(case: str) -> str:
 
 
 def _is_among(case: str, tests: Iterable[str]) -> bool:
-    # A runner's paths may start below the repository's root.
+    # A test runner may report paths relative to a subfolder of the repository.
     name = _function_of(case)
     return any(test == name or test.endswith(f"/{name}") for test in tests)
 
 
 def _cases_of(test: str, outcomes: Outcomes) -> dict[str, Outcome]:
-    """A test's parametrised cases, or else its file, if that could not be loaded."""
+    """Returns the outcomes of a test's cases, or that of its file if the file failed to load."""
     cases = {name: it for name, it in outcomes.items() if _is_among(name, [test])}
     file = test.split("::")[0]
     return cases or {name: it for name, it in outcomes.items() if _is_among(name, [file])}
@@ -230,7 +235,7 @@ def _tally(test: str, outcomes: Outcomes) -> Counter[Outcome]:
 
 
 def _new_in_run(written: Sequence[str], outcomes: Outcomes, known: Outcomes) -> list[str]:
-    """The new tests that only the run shows."""
+    """Returns the new tests that appear in the run but were not found in the diff."""
     old = set(map(_function_of, known))
     ran = (_function_of(name) for name, it in outcomes.items() if it not in ("unloaded", "broken"))
     # Outside Python, the tests in a file that cannot be loaded have no names yet.
@@ -242,13 +247,17 @@ def _new_in_run(written: Sequence[str], outcomes: Outcomes, known: Outcomes) -> 
 
 
 def _newly_failing(outcomes: Outcomes, known: Outcomes) -> list[str]:
-    """The tests that fail in more cases than they did."""
+    """Returns the tests that have more failing cases than before."""
     before, after = _by_function(known), _by_function(outcomes)
     return [name for name, it in after.items() if it["failed"] > before[name]["failed"]]
 
 
 def _regressions(outcomes: Outcomes, known: Outcomes) -> list[str]:
-    """What passed and no longer does. An id may vary by run, so cases that are gone are counted."""
+    """Returns the cases that passed before and no longer do.
+
+    Case ids can differ between runs, so when one is missing the number of passing cases is
+    compared.
+    """
     before, after = _by_function(known), _by_function(outcomes)
 
     def still_passes(case: str) -> bool:

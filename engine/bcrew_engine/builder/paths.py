@@ -18,7 +18,7 @@ _TEST = re.compile(
     r"|(?:^|/)(?i:test[_-][^/]*|tests?\.\w+)$|(?i:[._-]test|_tests)\.\w+$|[a-z]Tests?\.\w+$"
 )
 _SPEC = re.compile(r"(?:^|/)spec/|[._-]spec\.\w+$", re.IGNORECASE)
-# There, a spec is a specification.
+# In these files, "spec" means a specification rather than a test.
 _PYTHON_OR_PROSE = re.compile(r"^docs?/|\.(?:pyi?|mdx?|rst|adoc)$", re.IGNORECASE)
 _CONFIGURATION = re.compile(
     r"(?:^|/)(?:conftest\.py|\.?pytest\.(?:ini|toml)|pyproject\.toml|setup\.(?:cfg|py)|tox\.\w+"
@@ -37,7 +37,7 @@ _SCRIPT = re.compile(
 
 
 def normalize(path: str) -> str | None:
-    """In its plain form. None if it leaves the repository, or enters git's files or ours."""
+    """Returns None for a path that leaves the repository, or enters `.git` or `.bcrew`."""
     path = path.strip()
     parts = [part for part in path.split("/") if part not in ("", ".")]
     odd = (
@@ -51,7 +51,7 @@ def normalize(path: str) -> str | None:
 
 
 def covers(scope: Iterable[str], path: str) -> bool:
-    """An entry of a scope is a file, a folder or a pattern."""
+    """Whether `path` is in `scope`, whose entries are files, folders or glob patterns."""
     return any(
         entry in (EVERYTHING, path)
         or path.startswith(f"{entry}/")
@@ -75,7 +75,7 @@ def is_test(path: str) -> bool:
 
 
 def is_all_tests(entry: str) -> bool:
-    """Whether a file is a test, or a folder can hold nothing else."""
+    """Whether `entry` is a test file, or a folder that holds only tests."""
     return is_test(entry) or bool(_TEST.search(f"{entry}/"))
 
 
@@ -84,12 +84,12 @@ def holds_tests(entry: str) -> bool:
 
 
 def is_configuration(path: str, test_command: str) -> bool:
-    """Whether it bears on how the tests are found, run or reported."""
+    """Whether the file affects how tests are found, run or reported."""
     scripts = map(normalize, _SCRIPT.findall(test_command))
     return bool(_CONFIGURATION.search(path.casefold())) or path in scripts
 
 
 def shadows_runner(path: str) -> bool:
-    """Whether Python could import it in place of a part of pytest or of its own library."""
+    """Whether Python could import the file instead of pytest or the standard library."""
     module = _TOP_MODULE.fullmatch(path)
     return bool(module and module[1] in _RUNNER_MODULES | sys.stdlib_module_names)

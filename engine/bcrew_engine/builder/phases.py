@@ -46,14 +46,14 @@ from bcrew_engine.errors import BcrewError, Unavailable
 from bcrew_engine.tasks import together
 from bcrew_engine.text import paragraphs
 
-_MAX_OUTPUT_CHARS = 6_000
-
 R = TypeVar("R", bound=RunResult)
 
+_MAX_OUTPUT_CHARS = 6_000
 _PYTEST_FOUND_NONE = 5
 _QUOTED_CHARS = 1_500
-
 _FAILURES_BEFORE_QA_RECALLS = 2
+_PER_SUBTASK = ("red", "draft", "green", "attempts", "all_passed", "setbacks", "rejected")
+"""The fields of `Build` that are reset after each commit."""
 
 
 class ContractMissing(Exception):
@@ -66,11 +66,17 @@ class ContractMissing(Exception):
 
 
 class BuildFailed(BcrewError):
-    """No further attempt by a model could help."""
+    """The build cannot go on, and another attempt by a model would not help."""
+
+
+class PlanDeclined(Exception):
+    """The user did not agree to the plan."""
 
 
 @dataclass
 class BuildContext:
+    """The state and the ports that phases use. `about_*` methods gather a prompt's material."""
+
     build: Build
     roles: RoleRunner
     files: FileTools
@@ -125,7 +131,7 @@ class BuildContext:
             "rejected_attempt": self.build.rejected,
         }
 
-    def recalled(self, topic: str) -> dict[str, str]:
+    def past_work(self, topic: str) -> dict[str, str]:
         build = self.build
         query = paragraphs(topic, *(it.why for it in build.setbacks))
         found, errors = self.records.recall(query, excluding=build.id_path)
@@ -139,7 +145,7 @@ def as_material(contract: StoredFile | None, *without: str) -> str:
 
 
 def tail(output: str) -> str:
-    """A runner says what matters last."""
+    """Keeps the end of the output, where test runners put their summary."""
     return output if len(output) <= _MAX_OUTPUT_CHARS else "[…]" + output[-_MAX_OUTPUT_CHARS:]
 
 
@@ -160,14 +166,11 @@ def _progress(build: Build) -> str:
     return paragraphs("\n".join(lines), assumptions)
 
 
-class PlanDeclined(Exception):
-    """The user did not agree to the plan."""
-
-
 async def plan(context: BuildContext) -> None:
+    """Runs the Explorer and the Planner in parallel."""
     context.restore(context.build.head)
-    jobs = ((context.build.explored, _explore), (context.build.planned, _make_plan))
-    await together(job(context) for done, job in jobs if not done)
+    parts = ((context.build.explored, _explore), (context.build.planned, _make_plan))
+    await together(part(context) for done, part in parts if not done)
     build = context.build
     assert build.plan
     if outside(build.scope, build.plan.paths) or build.dropping:
@@ -177,17 +180,14 @@ async def plan(context: BuildContext) -> None:
 
 
 async def agree(context: BuildContext) -> None:
+    """Asks the user to accept the plan and its paths."""
     build = context.build
     assert build.plan
     if not await context.user.agrees(build):
         if build.replaced and build.dropping:
-            # Otherwise the only way on would be to give up what the user has just asked to keep.
-            _adopt(
-                context,
-                build.replaced,
-                replaced=None,
-                phase="design" if build.standard else "setup",
-            )
+            # The user wants to keep those subtasks, so `resume` must go on with the old plan.
+            phase = "design" if build.standard else "setup"
+            _adopt(context, build.replaced, replaced=None, phase=phase)
         raise PlanDeclined
     context.save(
         scope=build.plan.paths,
@@ -204,6 +204,7 @@ async def set_up(context: BuildContext) -> None:
 
 
 async def baseline(context: BuildContext) -> None:
+    """Runs the tests before any change, to learn which ones pass."""
     run = await prepare_environment(context)
     standard = _accepted(run)
     result = _result(Baseline, context, run, context.build.head, passed=standard.clean)
@@ -227,7 +228,7 @@ async def baseline(context: BuildContext) -> None:
 
 
 async def prepare_environment(context: BuildContext) -> CommandResult:
-    """Bring the environment to where tests can be judged in it. Also after it has been lost."""
+    """Runs the set-up if needed, then the baseline. Also used to rebuild a lost environment."""
     if context.runner.readiness == "bare":
         await _set_up(context)
     context.restore(context.build.head)
@@ -312,7 +313,7 @@ async def design(context: BuildContext) -> None:
     earlier = own or build.interrupted
     task = " ".join([build.task.title, *(subtask.title for subtask in build.task.subtasks)])
     material = context.about_request() | {"current_task": f"{build.task.id} {build.task.title}"}
-    material |= {"earlier_design": as_material(earlier)} | ({} if own else context.recalled(task))
+    material |= {"earlier_design": as_material(earlier)} | ({} if own else context.past_work(task))
     assignment = assignments.design(
         material | context.about_failures(), earlier, partial(_is_protected, context)
     )
@@ -327,15 +328,16 @@ async def design(context: BuildContext) -> None:
 
 
 async def write_tests(context: BuildContext) -> None:
+    """QA writes the subtask's tests, and GATE-1 checks the diff."""
     build, red = context.build, context.build.red
     context.restore(build.start)
     material = context.about_subtask() | _tests_so_far(context) | context.about_failures()
     if len(build.setbacks) >= _FAILURES_BEFORE_QA_RECALLS:
-        material |= context.recalled(build.subtask.title)
+        material |= context.past_work(build.subtask.title)
     new_tests, amendments = await context.roles.run(assignments.write_tests(material))
     tree = context.trees.snapshot()
     if red and tree == red.tree:
-        # These very files have been seen to fail.
+        # QA changed nothing, and these tests have already passed GATE-1.
         context.records.write(build.id_path, red)
         context.save(draft="", phase="implement")
         return
@@ -359,6 +361,7 @@ async def write_tests(context: BuildContext) -> None:
 
 
 async def run_new_tests(context: BuildContext) -> None:
+    """GATE-1 checks that the new tests fail without an implementation."""
     build, command = context.build, context.build.terms.test_command
     assert build.standard
     contract = context.records.read(build.id_path, QaContract)
@@ -382,12 +385,13 @@ async def implement(context: BuildContext) -> None:
     context.restore(build.start)
     material = context.about_subtask() | _tests_so_far(context) | context.about_failures()
     if build.setbacks:
-        material |= context.recalled(build.subtask.title)
+        material |= context.past_work(build.subtask.title)
     await context.roles.run(assignments.implement(material | {"tests_output": build.red.output}))
     context.save(draft=context.trees.snapshot(), phase="verify")
 
 
 async def verify(context: BuildContext) -> None:
+    """Checks the Implementer's diff against GATE-2 to GATE-4, then runs the tests."""
     build, command = context.build, context.build.terms.test_command
     assert build.standard
     assert build.red
@@ -407,8 +411,9 @@ async def verify(context: BuildContext) -> None:
 
 
 async def review(context: BuildContext) -> None:
+    """GATE-4 checks each invariant, by its command or else by the Architect's review."""
     build, contract = context.build, context.design()
-    findings = [await _check(context, it) for it in contract.invariants if it.command]
+    findings = [await _run_invariant(context, it) for it in contract.invariants if it.command]
     unchecked = [invariant for invariant in contract.invariants if not invariant.command]
     if unchecked and all(finding.holds for finding in findings):
         context.restore(build.draft)
@@ -430,14 +435,13 @@ async def commit(context: BuildContext) -> None:
     head = context.trees.commit(build.draft, build.head, message)
     after = build.model_copy(update={"commits": build.commits | {subtask.id: head}})
     phase = "done" if not after.current else "tests" if after.task == build.task else "design"
-    fresh = {"red": None, "draft": "", "green": None, "attempts": 0, "setbacks": (), "rejected": ""}
-    fresh["all_passed"] = 0
+    fresh = {name: Build.model_fields[name].default for name in _PER_SUBTASK}
     context.save(commits=after.commits, head=head, standard=build.green, phase=phase, **fresh)
     context.restore(head)
 
 
 def _is_protected(context: BuildContext, path: str) -> bool:
-    """GATE-2 would turn back every implementation of a design that needs this file."""
+    """Whether GATE-2 forbids the Implementer to write this file."""
     shadows = shadows_runner(path) and not context.files.paths(path)
     return shadows or is_configuration(path, context.build.terms.test_command)
 
@@ -454,7 +458,7 @@ def _tests_so_far(context: BuildContext) -> dict[str, str]:
     }
 
 
-async def _check(context: BuildContext, invariant: Invariant) -> InvariantCheck:
+async def _run_invariant(context: BuildContext, invariant: Invariant) -> InvariantCheck:
     build = context.build
     run = await context.run(invariant.command, build.draft)
     gates.check_run_changed_nothing(4, run, build.scope, build.terms.test_command)

@@ -1,4 +1,4 @@
-"""What a build needs from outside: a worktree, somewhere to keep records, and its user."""
+"""The ports of a build: files, git, commands, stored records and the user."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,10 +10,11 @@ from bcrew_engine.errors import BcrewError
 
 D = TypeVar("D", bound=StoredFile)
 Readiness = Literal["bare", "set_up", "ready"]
+"""How far the environment is: not set up, set up, or with the baseline run too."""
 
 
 class ToolRefused(Exception):
-    """A tool will not do that. The text is for the model."""
+    """A tool refused an action. The message is shown to the model."""
 
 
 @dataclass(frozen=True)
@@ -27,18 +28,18 @@ class FileChange:
 @dataclass(frozen=True)
 class CommandResult:
     exit_code: int | None
-    """None if it ran out of time."""
+    """None after a timeout."""
     output: str = ""
     outcomes: Mapping[str, Outcome] | None = None
-    """By test. None if it wrote no report."""
+    """The outcome of each test. None if the command wrote no report."""
     touched: tuple[str, ...] = ()
-    """The files that it changed or made, other than those that git ignores."""
+    """The files that it changed or created, except those that git ignores."""
     strays: tuple[str, ...] = ()
-    """The files that it imported from the user's checkout."""
+    """The files that it imported from the user's checkout instead of the worktree."""
 
 
 class FileTools(Protocol):
-    """All that a model may do. Each method raises `ToolRefused`."""
+    """Everything that a model can do to files. Any method may raise `ToolRefused`."""
 
     def paths(self, folder: str) -> list[str]: ...
 
@@ -52,10 +53,10 @@ class FileTools(Protocol):
 
 
 class GitTrees(Protocol):
-    """A tree is git's id for a whole set of files. A commit's id will do for one."""
+    """A tree is git's id for a complete set of files. A commit id is accepted as one too."""
 
     def restore(self, head: str, tree: str) -> None:
-        """Put the branch at `head`, and leave exactly `tree` and the set-up's own files."""
+        """Moves the branch to `head`, and leaves only the files of `tree` and of the set-up."""
 
     def snapshot(self) -> str: ...
 
@@ -64,18 +65,18 @@ class GitTrees(Protocol):
     def diff(self, before: str, after: str) -> str: ...
 
     def commit(self, tree: str, parent: str, message: str) -> str:
-        """This moves no branch, so doing it twice does no harm."""
+        """Creates a commit without moving any branch, so repeating it is harmless."""
 
 
 class CommandRunner(Protocol):
     @property
     def readiness(self) -> Readiness:
-        """It falls back to bare if the environment is lost, or a command tampers with it."""
+        """Goes back to `bare` if the environment is lost, or a command tampers with it."""
 
     async def set_up(self, command: str) -> CommandResult: ...
 
     async def baseline(self, command: str) -> CommandResult:
-        """What this run leaves lying about is never held against a later one."""
+        """Like `run`, but later runs may also change or leave the files that this one does."""
 
     async def run(self, command: str) -> CommandResult: ...
 
@@ -86,10 +87,10 @@ class RecordStore(Protocol):
     def write(self, id_path: IdPath, contract: StoredFile) -> None: ...
 
     def read(self, id_path: IdPath, kind: type[D]) -> D | None:
-        """None if it is missing or does not fit its schema."""
+        """Returns None if the file is missing or does not match its schema."""
 
     def recall(self, query: str, excluding: IdPath) -> tuple[list[str], list[BcrewError]]:
-        """Past knowledge and results, the most relevant first, and what could not be searched."""
+        """Searches past work. Returns the best matches, and the errors of unreadable files."""
 
 
 class BuildUI(Protocol):

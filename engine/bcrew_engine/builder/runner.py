@@ -28,15 +28,16 @@ _PHASES: dict[Phase, Callable[[BuildContext], Awaitable[None]]] = {
     "review": phases.review,
     "commit": phases.commit,
 }
-_RUN_COMMANDS: set[Phase] = {"red", "verify", "review"}
+_PHASES_WITH_COMMANDS: set[Phase] = {"red", "verify", "review"}
+# The phase that a subtask goes back to, by the number of the gate that failed.
 _BACK_TO: dict[int, Phase] = {1: "tests", 2: "tests", 3: "plan", 4: "design"}
 _REJECTED_TOKENS = 4_000
 _ALL_PASSED_BEFORE_PLANNING = 2
-"""By then the code probably does what the subtask asks, and no test of it can fail."""
+"""After this many tries with no failing test, the code probably does what the subtask asks."""
 
 
 async def run_build(context: BuildContext) -> None:
-    """Return with the build completed or failed. Any error leaves it as it was last saved."""
+    """Returns when the build has completed or failed. An exception leaves it as last saved."""
     try:
         while context.build.phase != "done":
             context.user.show(context.build)
@@ -58,7 +59,7 @@ async def _step(context: BuildContext) -> None:
         raise BuildFailed(
             "build.out_of_attempts", id=build.subtask.id, count=build.attempts, why=why
         )
-    if build.phase in _RUN_COMMANDS and context.runner.readiness != "ready":
+    if build.phase in _PHASES_WITH_COMMANDS and context.runner.readiness != "ready":
         context.tell("build.setting_up_again")
         await phases.prepare_environment(context)
     try:
@@ -71,16 +72,16 @@ async def _step(context: BuildContext) -> None:
         if not build.scope:
             raise BuildFailed(failure.code, **failure.facts) from None
         _send_back(context, FailedAttempt(gate=0, why=context.user.describe(failure)))
-    except ContractMissing as lost:
-        context.tell("build.contract_lost", kind=lost.kind.kind)
-        context.save(phase=lost.phase)
+    except ContractMissing as missing:
+        context.tell("build.contract_lost", kind=missing.kind.kind)
+        context.save(phase=missing.phase)
 
 
 def _send_back(context: BuildContext, attempt: FailedAttempt, *, all_passed: bool = False) -> None:
     build = context.build
     count = build.all_passed + all_passed
-    needless = count >= _ALL_PASSED_BEFORE_PLANNING
-    phase = "plan" if needless else _BACK_TO.get(attempt.gate, build.phase)
+    maybe_done = count >= _ALL_PASSED_BEFORE_PLANNING
+    phase = "plan" if maybe_done else _BACK_TO.get(attempt.gate, build.phase)
     setbacks = (*build.setbacks, attempt)
     context.records.write(
         build.id_path, FailedAttempts(subtask=build.subtask.title, setbacks=setbacks)
@@ -94,5 +95,5 @@ def _send_back(context: BuildContext, attempt: FailedAttempt, *, all_passed: boo
     context.save(phase=phase, attempts=attempts, setbacks=setbacks, rejected=rejected, **changes)
     limit = build.terms.attempts
     context.tell("build.setback", id=build.subtask.id, why=attempt.why, count=attempts, limit=limit)
-    if needless:
+    if maybe_done:
         context.tell("build.perhaps_done", id=build.subtask.id)

@@ -1,4 +1,4 @@
-"""Where a build stands. It is saved whole after every step, so this is a storage format."""
+"""The state of a build. It is saved whole after every step, so field names must not change."""
 
 from typing import Annotated, Literal
 
@@ -26,7 +26,7 @@ Phase = Literal[
     "baseline",
     "design",
     "tests",
-    "red",  # GATE-1
+    "red",  # GATE-1: the new tests must fail
     "implement",
     "verify",  # GATE-2 and GATE-3
     "review",  # GATE-4
@@ -34,29 +34,29 @@ Phase = Literal[
     "done",
 ]
 IdPath = tuple[str, ...]
-"""The ids of a request, and perhaps of a task and a subtask of it."""
+"""A request's id, optionally followed by a task's and a subtask's: `("R1", "T1", "T1-S1")`."""
 CommitId = Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")]
 TRAILER = "Bcrew-Subtask"
-"""Marks the commits that a build made."""
+"""The git trailer that marks the commits of a build."""
 
 
 class BuildOptions(Value):
     setup_command: str = ""
     test_command: str
     attempts: int = 5
-    """For one subtask, whichever gates turn them back."""
+    """The limit of failed attempts at one subtask, counting all gates together."""
     tokens: int = 2_000_000
-    """For the whole request."""
+    """The limit for the whole request."""
     timeout_s: int = 600
     sandbox: bool = True
     network: bool = False
 
 
 class AcceptedRun(Value):
-    """The last accepted run: the baseline, and then each finished subtask's."""
+    """The test run that the next is compared with: the baseline, then each finished subtask's."""
 
     clean: bool
-    """The command as a whole succeeded."""
+    """Whether the command as a whole succeeded."""
     outcomes: dict[str, Outcome] | None
     """None if the command reports nothing but its exit code."""
 
@@ -83,29 +83,29 @@ class Build(StoredFile):
     scope: tuple[str, ...] = ()
     """The paths that the user has agreed to."""
     replaced: Plan | None = None
-    """The plan that the user agreed to, until the one that replaces it is settled."""
+    """The plan that the user agreed to, kept while a new plan waits for their answer."""
     dropped: tuple[Subtask, ...] = ()
-    """What new plans left out, with the user's consent."""
+    """The subtasks that new plans left out, with the user's consent."""
     interrupted: DesignContract | None = None
-    """The design that a new plan cut short, until the next one has answered for it."""
+    """The design that a new plan interrupted. The next design is compared with it."""
     standard: AcceptedRun | None = None
     commits: dict[str, CommitId] = Field(default_factory=dict)
-    """By subtask."""
+    """The commit of each finished subtask, by subtask id."""
 
     red: QaContract | None = None
-    """The current subtask's tests, once GATE-1 has held."""
+    """The current subtask's failing tests, once GATE-1 has passed."""
     draft: str = Field(default="", pattern=r"^[0-9a-f]*$")
-    """The tree that is being judged."""
+    """The git tree that the gates are checking."""
     green: AcceptedRun | None = None
-    """The run of the draft, once GATE-2 has held."""
+    """The test run of the draft, once GATE-2 has passed."""
     attempts: int = 0
-    """Failed ones. Only a commit or a human starts the count again; a new plan does not."""
+    """The number of failed attempts. A commit or the user resets it; a new plan does not."""
     all_passed: int = 0
-    """How often none of QA's tests failed, since the last commit or plan."""
+    """How many times none of QA's tests failed, since the last commit or plan."""
     setbacks: tuple[FailedAttempt, ...] = ()
-    """Since the last commit."""
+    """The failed attempts since the last commit."""
     rejected: str = ""
-    """The diff that was last turned back."""
+    """The diff of the last failed attempt."""
 
     @property
     def current(self) -> tuple[Task, Subtask] | None:
@@ -136,5 +136,5 @@ class Build(StoredFile):
 
     @property
     def start(self) -> str:
-        """The tree from which QA and the Implementer work."""
+        """The git tree that QA and the Implementer start from."""
         return self.red.tree if self.red else self.head
