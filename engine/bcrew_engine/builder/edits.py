@@ -27,7 +27,7 @@ class EditedTests:
     without_assertion: Sequence[str] = ()
     """Added or changed tests that check nothing."""
     unrelated_to_imports: Sequence[str] = ()
-    """Added or changed tests that use no newly imported name, and so do not depend on the new code."""
+    """Added or changed tests that use no newly imported name, so they do not need the new code."""
     affects_old_tests: bool = False
     """Something that existing tests may rely on has changed, such as a helper or a fixture."""
 
