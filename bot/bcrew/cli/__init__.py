@@ -5,11 +5,11 @@ import sys
 
 
 def main() -> None:
-    # At the default of 700, the collector keeps walking modules and records that are here to stay.
+    # At the default of 700, start-up is slowed by garbage collections that free nothing.
     gc.set_threshold(50_000)
     # Imported here, so that Ctrl-C while the libraries load gives no traceback either.
     try:
-        from bcrew.cli.boundary import run
+        from bcrew.cli.app import run
 
         run()
     except KeyboardInterrupt:

@@ -1,28 +1,60 @@
-"""The commands and their options. Each imports its work when it runs, to keep `--help` quick."""
+"""The root of the command line: global options, the top-level commands and error reporting.
 
+`bcrew --help` must be quick, so a command's module is imported only when that command is used.
+"""
+
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Context, Exit, Option, Typer
+from typer import Argument, Context, Exit, Option, Typer, _click
+from typer.core import TyperGroup
+from typer.main import get_group
 
-from bcrew.cli.invocation import Invocation
-from bcrew.cli.syntax import agents as agent_commands
-from bcrew.cli.syntax import build as build_commands
-from bcrew.cli.syntax import config as config_commands
-from bcrew.cli.syntax import sessions as session_commands
-from bcrew.cli.syntax.completion import crews
-from bcrew.cli.syntax.options import Events, Model, Pace
+from bcrew.cli.context import CliContext
+from bcrew.cli.options import Events, Id, Model, Pace, crews
+import io
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+from difflib import get_close_matches
+from typer import Abort
+from typer._click.exceptions import ClickException, NoSuchOption
+from bcrew.logs import Diagnostics
+
+GROUPS = {
+    "sessions": ("Debates that are stored.", "bcrew sessions resume last"),
+    "agents": ("The agents that a crew can be picked from.", "bcrew agents list"),
+    "config": ("The settings, and config.json in the home folder.", "bcrew config set maxTurns 8"),
+    "build": ("Carry a request to a tested branch of this repository.", 'bcrew build run "Add --csv"'),
+}
+"""The help and the example of each group. Its commands are the `app` of `bcrew.cli.<name>`."""
+
+
+class RootGroup(TyperGroup):
+    """Starts with empty groups, and imports a group's commands when it is named."""
+
+    def resolve_command(
+        self, ctx: _click.Context, args: list[str]
+    ) -> tuple[str | None, _click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if name and isinstance(command, TyperGroup):
+            command.commands = get_group(import_module(f"bcrew.cli.{name}").app).commands
+        return name, command, rest
+
 
 app = Typer(
+    cls=RootGroup,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
-app.add_typer(session_commands.app, name="sessions", epilog="Example: bcrew sessions resume last")
-app.add_typer(agent_commands.app, name="agents", epilog="Example: bcrew agents list")
-app.add_typer(config_commands.app, name="config", epilog="Example: bcrew config set maxTurns 8")
-app.add_typer(build_commands.app, name="build", epilog='Example: bcrew build run "Add --csv"')
+for group, (summary, example) in GROUPS.items():
+    app.add_typer(
+        Typer(no_args_is_help=True), name=group, help=summary, epilog=f"Example: {example}"
+    )
 
 
 def _print_version(wanted: bool) -> None:
@@ -95,9 +127,85 @@ def serve(context: Context) -> None:
 @app.command(epilog="Example: bcrew doctor --env-file production.env")
 def doctor(context: Context) -> None:
     """Check keys, models, Redis, tokens and permissions. Says how to fix each."""
-    from bcrew.cli.doctor import run
+    from bcrew.cli.doctor import print_report
 
-    raise Exit(run(context.obj))
+    raise Exit(print_report(context.obj))
 
 
-app.command(epilog="Example: bcrew plan last")(build_commands.plan)
+@app.command(epilog="Example: bcrew plan last")
+def plan(context: Context, name: Id, model: Model = None) -> None:
+    """Break a debate's decision into tasks and subtasks."""
+    from bcrew.cli.plan import run
+
+    run(context.obj, name, model)
+
+
+def run() -> None:
+    """Run a command. This is the one place where errors become messages and exit codes."""
+    arguments = _global_options_first(sys.argv[1:])
+    if arguments[:1] == ["help"]:
+        arguments = [*arguments[1:], "--help"]
+    diagnostics = Diagnostics(debug="--debug" in arguments)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
+    try:
+        sys.exit(app(arguments, prog_name="bcrew", obj=diagnostics, standalone_mode=False) or 0)
+    except ClickException as error:
+        if isinstance(error, NoSuchOption):
+            _suggest_option(error)
+        error.show()
+        sys.exit(error.exit_code)
+    except BrokenPipeError:
+        # The reader closed the pipe. Python would report that again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except Exception as error:
+        sys.exit(_report(error, diagnostics))
+
+
+def _report(error: Exception, diagnostics: Diagnostics) -> int:
+    from bcrew.i18n import error_text, tr
+    from bcrew_engine.errors import BadInput, BcrewError
+
+    if isinstance(error, Abort) and isinstance(error.__context__, KeyboardInterrupt):
+        return 130
+    if diagnostics.debug:
+        diagnostics.say(traceback.format_exc())
+    if isinstance(error, BcrewError):
+        diagnostics.say(error_text(error), "red")
+    elif isinstance(error, Abort):
+        diagnostics.say(tr("cli.aborted"))
+    elif isinstance(error, OSError) and error.strerror:
+        diagnostics.say(tr("cli.system", detail=error.strerror), "red")
+    else:
+        diagnostics.say(tr("cli.crashed", error=repr(error)), "red")
+    return 2 if isinstance(error, BadInput) else 1
+
+
+def _suggest_option(error: NoSuchOption) -> None:
+    """Typer's own suggestion omits the global options, and is worded unlike that for commands."""
+    contexts = [error.ctx, error.ctx.find_root()] if error.ctx else []
+    options = (option for it in contexts for p in it.command.get_params(it) for option in p.opts)
+    known = {option.lstrip("-"): option for option in options if option.startswith("--")}
+    error.possibilities = None
+    for name in get_close_matches(error.option_name.lstrip("-").lower(), known, n=1):
+        if known[name] != error.option_name:
+            error.message += f". Did you mean '{known[name]}'?"
+
+
+def _global_options_first(arguments: Sequence[str]) -> list[str]:
+    """People put `--debug` and `--env-file` last, where a subcommand would refuse them."""
+    first: list[str] = []
+    rest: list[str] = []
+    remaining = iter(arguments)
+    for argument in remaining:
+        if argument == "--":
+            rest += [argument, *remaining]
+        elif argument == "--debug" or argument.startswith("--env-file="):
+            first.append(argument)
+        elif argument == "--env-file" and (path := next(remaining, None)):
+            first += [argument, path]
+        else:
+            rest.append(argument)
+    return first + rest

@@ -1,8 +1,7 @@
-"""The work of `bcrew config set` and `unset`."""
+"""`bcrew config`. The questions of `init` are in `config_init.py`."""
 
 from collections.abc import Mapping
 from difflib import get_close_matches
-
 from bcrew.cli.asking import ask
 from bcrew.cli.invocation import Invocation
 from bcrew.i18n import tr
@@ -22,11 +21,107 @@ from bcrew.settings.model import (
 from bcrew_adapters.llm.catalog import PROVIDERS, ModelRef, split_model
 from bcrew_engine.errors import BadInput
 from bcrew_engine.text import one_line
+import os
+from collections.abc import Collection
+from rich.text import Text
+from bcrew.cli.invocation import Invocation
+from bcrew.cli.printing import print_json, print_table
+from bcrew.i18n import error_text, tr
+from bcrew.settings import Settings, Sources
+from bcrew.settings.entries import Entry, display
+from bcrew.settings.model import BID_MODEL, MODEL, PROVIDER, SETTINGS, Setting
+from bcrew.wiring import DEFAULT_PACE_WPM
+from bcrew_adapters.llm.catalog import PROVIDERS
+from bcrew_engine.text import one_line
+from typing import Annotated
+from typer import Argument, Context, Exit, Option, Typer
+from bcrew.cli.syntax.completion import config_keys
+from bcrew.cli.syntax.options import Array, Model
+
+app = Typer(rich_markup_mode=None)
+
+Key = Annotated[
+    str,
+    Argument(
+        metavar="KEY", help="A key of config.json, or its variable.", autocompletion=config_keys
+    ),
+]
 
 
-def set_value(run: Invocation, name: str, text: str | None) -> None:
+@app.command(epilog="Example: bcrew config init --model anthropic < key.txt")
+def init(
+    context: Context,
+    model: Model = None,
+    no_check: Annotated[bool, Option("--no-check", help="Save without calling the model.")] = False,
+) -> None:
+    """Choose a provider, key and model, and check them.
+
+    Without a terminal, each answer is a line of standard input. With --model, the only question is
+    the key, or Ollama's address.
+    """
+    from bcrew.cli import config_init
+
+    raise Exit(config_init.init(context.obj, model, check=not no_check))
+
+
+@app.command(epilog="Example: bcrew config show --env-file production.env")
+def show(context: Context, as_json: Array = False) -> None:
+    """List each setting and where it comes from. Secrets are masked."""
+    cli: CliContext = context.obj
+    sources = run.sources(as_server=True)
+    settings, problems = sources.load()
+    defaults = _computed_defaults(settings, problems)
+    rows = []
+    for name, setting in SETTINGS.items():
+        entry, value = sources.entry(name), settings.value_of(name)
+        if name in problems:
+            text = tr("config.unusable")
+        elif entry and value is not None:
+            text = run.diagnostics.safe(display(setting, value))
+        else:
+            value = defaults.get(name, value)
+            text = display(setting, value) if value or value == 0 else tr(setting.if_unset)
+        rows.append(
+            {
+                "name": setting.label,
+                "variable": setting.variable or None,
+                "value": one_line(text, 300),
+                "from": one_line(_source_text(run, setting, entry), 300),
+                "problem": error_text(problems[name]) if name in problems else None,
+            }
+        )
+    if as_json:
+        print_json(rows)
+    else:
+        cells = ([Text(str(row[it])) for it in ("name", "value", "from")] for row in rows)
+        print_table(tr("config.columns"), cells, wrapped=2)
+    if _is_exposed(sources):
+        sources.warn("config.exposed", file=sources.config_file)
+    run.warn(sources)
+    for problem in dict.fromkeys(map(error_text, problems.values())):
+        run.diagnostics.say(problem, "red")
+    raise Exit(2 if problems else 0)
+
+
+@app.command(
+    "set",
+    epilog="Example: bcrew config set maxTurns 8",
+    # A value may begin with a dash, and the complaint about an unknown option would quote it.
+    context_settings={"ignore_unknown_options": True},
+)
+def set_value(
+    context: Context,
+    key: Key,
+    value: Annotated[
+        list[str] | None,
+        Argument(metavar="VALUE", help="Leave it out to be asked, as is best for a secret."),
+    ] = None,
+) -> None:
+    """Check a value and save it in config.json."""
+    cli: CliContext = context.obj
     sources = run.sources()
-    name, equals, rest = name.partition("=")
+    text = " ".join(value) if value else None
+    name, equals, rest = key.partition("=")
     if equals:
         text = f"{rest} {text or ''}"
     setting = _setting(name)
@@ -38,7 +133,61 @@ def set_value(run: Invocation, name: str, text: str | None) -> None:
     if text := text.encode(errors="surrogateescape").decode(errors="replace").strip():
         _set(run, sources, setting, text, whole_model=_means_whole_model(name))
     else:
-        unset(run, name)
+        unset(context, name)
+
+
+@app.command(epilog="Example: bcrew config unset maxTurns")
+def unset(context: Context, key: Key) -> None:
+    """Remove a setting from config.json."""
+    cli: CliContext = context.obj
+    sources = run.sources()
+    file = sources.config_file
+    setting = find_setting(key)
+    if config_has(file, key) and not (setting and normalize(setting.key) == normalize(key)):
+        keys = [key]  # Such as a misspelt one, which a warning has named.
+    elif _means_whole_model(key):
+        keys = [SETTINGS[MODEL].key, PROVIDER]
+    else:
+        keys = [_setting(key).key]
+    removed = file.is_file() and change_config(file, dict.fromkeys(keys))
+    done = tr("config.removed" if removed else "config.absent", name=keys[0], file=file)
+    print(run.diagnostics.safe(done))
+
+
+def _source_text(run: Invocation, setting: Setting, entry: Entry | None) -> str:
+    if not entry:
+        return tr("config.default")
+    if entry.in_config:
+        return "config.json"
+    place = entry.where if entry.spelling == setting.label else str(entry)
+    if setting.name == "REDIS_URL" and entry.untrusted and not run.env_file:
+        return tr("config.serving_only", place=place)
+    return place
+
+
+def _computed_defaults(settings: Settings, wrong: Collection[str]) -> dict[str, object]:
+    """The defaults that `Settings` does not hold, as they depend on the provider or the command."""
+    defaults: dict[str, object] = {it.url_setting: it.base_url for it in PROVIDERS.values()}
+    defaults["BCREW_PACE"] = DEFAULT_PACE_WPM
+    if MODEL in wrong or (PROVIDER in wrong and not settings.named_model):
+        return defaults
+    model = settings.model
+    provider = PROVIDERS[model.provider]
+    defaults |= {PROVIDER: model.provider, MODEL: model, BID_MODEL: model}
+    if provider.api == "local":
+        return defaults
+    address = settings.value_of(provider.url_setting) or provider.base_url
+    if provider.bid_model and address.rstrip("/") == provider.base_url:
+        defaults[BID_MODEL] = f"{model.provider}:{provider.bid_model}"
+    defaults["BCREW_CONTEXT_TOKENS"] = provider.context_tokens
+    defaults["BCREW_TIMEOUT_S"] = provider.timeout_s
+    return defaults
+
+
+def _is_exposed(sources: Sources) -> bool:
+    secrets = (setting.name for setting in SETTINGS.values() if setting.secret)
+    holds_one = any(entry.in_config for name in secrets for entry in sources.entries(name))
+    return holds_one and os.name == "posix" and bool(sources.config_file.stat().st_mode & 0o044)
 
 
 def _set(
@@ -66,21 +215,6 @@ def _refuse_misspelt_provider(ref: ModelRef) -> None:
         and (close := get_close_matches(prefix, PROVIDERS, 1, 0.75))
     ):
         raise BadInput("models.misspelt_provider", name=prefix, guess=f"{close[0]}:{rest}")
-
-
-def unset(run: Invocation, name: str) -> None:
-    sources = run.sources()
-    file = sources.config_file
-    setting = find_setting(name)
-    if config_has(file, name) and not (setting and normalize(setting.key) == normalize(name)):
-        keys = [name]  # Such as a misspelt one, which a warning has named.
-    elif _means_whole_model(name):
-        keys = [SETTINGS[MODEL].key, PROVIDER]
-    else:
-        keys = [_setting(name).key]
-    removed = file.is_file() and change_config(file, dict.fromkeys(keys))
-    done = tr("config.removed" if removed else "config.absent", name=keys[0], file=file)
-    print(run.diagnostics.safe(done))
 
 
 def model_changes(text: str) -> dict[str, object]:

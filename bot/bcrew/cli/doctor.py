@@ -15,7 +15,7 @@ from bcrew_engine.errors import BadInput
 _STYLES = {"ok": "green", "warning": "yellow", "failure": "bold red"}
 
 
-def run(invocation: Invocation) -> int:
+def print_report(invocation: Invocation) -> int:
     report = _diagnose(invocation)
     console = Console(soft_wrap=True)
     for title, findings in report.items():

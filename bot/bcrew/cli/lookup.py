@@ -1,4 +1,4 @@
-"""Finding a session by what the user called it."""
+"""Finds the session that a command line argument names."""
 
 from contextlib import suppress
 
@@ -8,14 +8,14 @@ from bcrew_engine.ports import SessionInfo, Store
 from bcrew_engine.text import one_line
 
 
-def newest_first(cards: dict[str, SessionInfo]) -> list[tuple[str, SessionInfo]]:
-    return sorted(cards.items(), key=lambda item: item[1].updated_at, reverse=True)
+def newest_first(sessions: dict[str, SessionInfo]) -> list[tuple[str, SessionInfo]]:
+    return sorted(sessions.items(), key=lambda item: item[1].updated_at, reverse=True)
 
 
 async def resolve(store: Store, name: str) -> str:
     """An id, `last`, or the start of only one id."""
     name = one_line(name, 200)
-    # A whole id spares reading every card. A damaged session is still found among them.
+    # Try it as a whole id, which avoids listing them all. A damaged one is found in the list.
     with suppress(BadInput, Unavailable):
         return (await load(store, name)).id
     ids = [debate_id for debate_id, _ in newest_first(await store.cards())]

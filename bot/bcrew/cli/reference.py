@@ -15,11 +15,12 @@ _WIDTH = 96
 def contexts(
     command: TyperCommand | TyperGroup, name: str = "bcrew", parent: Context | None = None
 ) -> Iterator[Context]:
-    """One for this command, and one for each below it."""
+    """A context for this command, and one for each of its subcommands."""
     context = Context(command, parent, name, terminal_width=_WIDTH, **command.context_settings)
     yield context
     if isinstance(command, TyperGroup):
-        for child_name, child in command.commands.items():
+        for child_name in command.commands:
+            _, child, _ = command.resolve_command(context, [child_name])
             if isinstance(child, TyperCommand | TyperGroup) and not child.hidden:
                 yield from contexts(child, child_name, context)
 

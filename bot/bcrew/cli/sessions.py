@@ -1,13 +1,11 @@
-"""The work of `bcrew sessions`, but for `resume`, which holds a debate."""
+"""`bcrew sessions`."""
 
 import asyncio
 import sys
 from pathlib import Path
 from uuid import uuid4
-
 import typer
 from rich.text import Text
-
 from bcrew.cli.invocation import Invocation
 from bcrew.cli.lookup import newest_first, resolve
 from bcrew.cli.printing import print_json, print_table
@@ -26,38 +24,83 @@ from bcrew_engine.debate.loading import load
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BadInput
 from bcrew_engine.ports import SessionInfo
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+from typer import Argument, Context, Exit, Option, Typer
+from bcrew.cli.syntax.options import Array, Events, Id, Model, Pace
+from bcrew.cli.console import ask
+from bcrew_adapters.stdin import at_terminal
+
+app = Typer(rich_markup_mode=None)
 
 
-def show_all(run: Invocation, *, as_json: bool) -> None:
+class Format(StrEnum):
+    md = "md"
+    json = "json"
+
+
+@app.command("list", epilog="Example: bcrew sessions list --json")
+def list_sessions(context: Context, as_json: Array = False) -> None:
+    """List the sessions, newest first."""
+    cli: CliContext = context.obj
+
     async def read() -> dict[str, SessionInfo]:
         async with open_store(run.settings()) as store:
             return await store.cards()
 
-    cards = newest_first(asyncio.run(read()))
+    sessions = newest_first(asyncio.run(read()))
     if as_json:
-        print_json([_session(*item) for item in cards])
-    elif cards:
-        print_table(tr("sessions.columns"), (_session_row(*item) for item in cards))
+        print_json([_json_row(*item) for item in sessions])
+    elif sessions:
+        print_table(tr("sessions.columns"), (_table_row(*item) for item in sessions))
     else:
         run.diagnostics.say(tr("sessions.none"))
 
 
-def export(run: Invocation, name: str, *, as_json: bool) -> None:
+@app.command(epilog="Example: bcrew sessions resume last")
+def resume(
+    context: Context, name: Id, model: Model = None, pace: Pace = None, as_json: Events = False
+) -> None:
+    """Go on with a debate, for as many turns again."""
+    from bcrew.cli import debates
+
+    settings = context.obj.settings(BCREW_MODEL=model, BCREW_PACE=pace)
+    raise Exit(debates.resume(context.obj, settings, name, as_json=as_json))
+
+
+@app.command(epilog="Example: bcrew sessions export last > debate.md")
+def export(
+    context: Context,
+    name: Id,
+    form: Annotated[
+        Format, Option("--format", case_sensitive=False, help="What to print.")
+    ] = Format.md,
+) -> None:
+    """Print a session's decision record, summary and transcript."""
+    cli: CliContext = context.obj
+
     async def read() -> Debate:
         async with open_store(run.settings()) as store:
             return await load(store, await resolve(store, name))
 
     debate = asyncio.run(read())
     with in_language(debate.opened.topic, debate.opened.rules.language):
-        if as_json:
+        if form is Format.json:
             print_json(session_json(debate))
         else:
             print(as_markdown(debate), flush=True)
 
 
-def import_file(run: Invocation, path: Path) -> None:
+@app.command("import", epilog="Example: bcrew sessions import debate.json")
+def import_file(
+    context: Context,
+    file: Annotated[Path, Argument(metavar="FILE", help="A session as JSON.")],
+) -> None:
+    """Store an exported session, and print its id."""
+    cli: CliContext = context.obj
     settings = run.settings()
-    session = read_session(path, load_roster(settings).agents, rules_of(settings))
+    session = read_session(file, load_roster(settings).agents, rules_of(settings))
 
     async def create() -> str:
         async with open_store(settings) as store:
@@ -69,13 +112,26 @@ def import_file(run: Invocation, path: Path) -> None:
     print(debate_id, flush=True)
 
 
-def weigh(run: Invocation, name: str, weights: str) -> None:
+@app.command(epilog='Example: bcrew sessions weigh last cost=40 "time to market=25"')
+def weigh(
+    context: Context,
+    name: Id,
+    weights: Annotated[
+        list[str], Argument(metavar="C=W...", help="A criterion and its weight, out of 100.")
+    ],
+) -> None:
+    """Rank a decision's options again, with no model call.
+
+    The criteria that you do not name share the rest in proportion.
+    """
+    cli: CliContext = context.obj
+
     async def change() -> Debate:
         async with open_store(run.settings()) as store:
             debate = await load(store, await resolve(store, name))
-            # Those in its thread have not seen this terminal.
+            # If the debate has a chat thread, the people there must be told of the change.
             event = DecisionWeighed(
-                weights=read_weights(weights, debate.decision), announce=bool(debate.opened.thread)
+                weights=read_weights(" ".join(weights), debate.decision), announce=bool(debate.opened.thread)
             )
             await store.add(debate.id, event, key=uuid4().hex)
             return await load(store, debate.id)
@@ -86,7 +142,14 @@ def weigh(run: Invocation, name: str, weights: str) -> None:
         TextScreen(StreamPaper()).decision(report(debate.decision, brief=True), {})
 
 
-def delete(run: Invocation, name: str, *, confirmed: bool) -> None:
+@app.command(epilog="Example: bcrew sessions delete 2026-12-25-001 --yes")
+def delete(
+    context: Context,
+    name: Id,
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
+) -> None:
+    """Erase a session."""
+    cli: CliContext = context.obj
     settings = run.settings()
 
     async def find() -> tuple[str, str]:
@@ -99,30 +162,34 @@ def delete(run: Invocation, name: str, *, confirmed: bool) -> None:
             await store.delete(debate_id)
 
     debate_id, topic = asyncio.run(find())
-    if not confirmed and not (sys.stdin and sys.stdin.isatty()):
+    if not yes and not at_terminal():
         raise BadInput("sessions.needs_yes", id=debate_id)
-    if confirmed or typer.confirm(tr("sessions.ask_delete", id=debate_id, topic=topic), err=True):
+    if yes or _confirm(tr("sessions.ask_delete", id=debate_id, topic=topic)):
         asyncio.run(erase(debate_id))
         run.diagnostics.say(tr("sessions.deleted", id=debate_id))
     else:
         run.diagnostics.say(tr("sessions.kept"))
 
 
-def _session(debate_id: str, card: SessionInfo) -> dict[str, object]:
+def _confirm(question: str) -> bool:
+    return (ask(question, "y/N") or "").lower() in ("y", "yes")
+
+
+def _json_row(debate_id: str, info: SessionInfo) -> dict[str, object]:
     return {
         "id": debate_id,
-        "topic": card.title,
-        "agents": card.agents,
-        "status": card.phase,
-        "reason": card.reason,
-        "turns": card.turns,
-        "platform": card.platform or "terminal",
-        "createdAt": timestamp(card.created_at),
-        "updatedAt": timestamp(card.updated_at),
+        "topic": info.title,
+        "agents": info.agents,
+        "status": info.phase,
+        "reason": info.reason,
+        "turns": info.turns,
+        "platform": info.platform or "terminal",
+        "createdAt": timestamp(info.created_at),
+        "updatedAt": timestamp(info.updated_at),
     }
 
 
-def _session_row(debate_id: str, card: SessionInfo) -> list[Text]:
-    updated = card.updated_at.astimezone().strftime("%Y-%m-%d %H:%M")
-    cells = debate_id, tr(f"phase.{card.phase}"), str(card.turns), updated, card.title
+def _table_row(debate_id: str, info: SessionInfo) -> list[Text]:
+    updated = info.updated_at.astimezone().strftime("%Y-%m-%d %H:%M")
+    cells = debate_id, tr(f"phase.{info.phase}"), str(info.turns), updated, info.title
     return [plain(cell) for cell in cells]

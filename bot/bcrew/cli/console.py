@@ -1,6 +1,9 @@
-"""Results on standard output: a table for people, lines for pipes, or JSON."""
+"""Results go to standard output, as a table or as JSON. Questions go to standard error."""
 
 import json
+from getpass import getpass
+from bcrew_adapters.stdin import at_terminal, read_line
+from bcrew_engine.text import printable
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -10,15 +13,15 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-_MOST_ROWS_LAID_OUT = 200
+_MAX_RICH_ROWS = 200
 
 
 def print_table(columns: str, rows: Iterable[Sequence[Text]], *, wrapped: int = 1) -> None:
-    """In a narrow terminal, only the last `wrapped` columns give way."""
+    """`columns` is the names joined by `|`. In a narrow terminal, the last `wrapped` ones wrap."""
     names, rows = columns.split("|"), iter(rows)
-    first = list(islice(rows, _MOST_ROWS_LAID_OUT + 1))
-    if not sys.stdout.isatty() or len(first) > _MOST_ROWS_LAID_OUT:
-        # A row a line, whatever its length, so that grep and cut work. And rich would take seconds.
+    first = list(islice(rows, _MAX_RICH_ROWS + 1))
+    if not sys.stdout.isatty() or len(first) > _MAX_RICH_ROWS:
+        # One line for each row, so that grep and cut work. Rich takes seconds on a long table.
         lines = [names, *([cell.plain for cell in row] for row in chain(first, rows))]
         joined = _aligned(lines) if sys.stdout.isatty() else map("\t".join, lines)
         print("\n".join(joined), flush=True)
@@ -44,3 +47,23 @@ def _padded(column: Sequence[str]) -> list[str]:
 
 def print_json(value: object) -> None:
     print(json.dumps(value, ensure_ascii=False, indent=2), flush=True)
+
+
+def ask(question: str, default: str = "", *, hidden: bool = False) -> str | None:
+    """The answer, which is empty to take the default.
+
+    Without a terminal it is the next line of standard input, or None if there is none.
+    """
+    if not at_terminal():
+        return (answer := read_line()) and answer.strip()
+    prompt = printable(f"{question} [{default}]: " if default else f"{question}: ")
+    try:
+        if hidden:
+            return getpass(prompt, sys.stderr).strip()
+        print(prompt, end="", file=sys.stderr, flush=True)
+        if (answer := read_line()) is None:
+            raise EOFError
+        return answer.strip()
+    except (KeyboardInterrupt, EOFError):
+        print(file=sys.stderr)
+        raise

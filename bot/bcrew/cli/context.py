@@ -1,4 +1,4 @@
-"""What every command starts from."""
+"""What every command starts from: the global options, the settings and standard error."""
 
 import os
 from collections.abc import Mapping
@@ -8,12 +8,15 @@ from typing import TYPE_CHECKING
 
 from bcrew.logs import Diagnostics
 
+# Every `--help` imports this module, so the settings are imported only when they are read.
 if TYPE_CHECKING:
     from bcrew.settings import Settings, Sources
 
 
 @dataclass(frozen=True)
-class Invocation:
+class CliContext:
+    """Typer passes this to each command as `context.obj`."""
+
     diagnostics: Diagnostics
     env_file: Path | None
 
@@ -44,13 +47,14 @@ class Invocation:
         return sources
 
     def settings(self, **flags: object) -> "Settings":
+        """Each flag is named by the variable that it overrides."""
         from bcrew.settings import read_settings
 
         sources = self.sources(flags)
         settings = read_settings(sources)
-        self.warn(sources)
+        self.print_warnings(sources)
         return settings
 
-    def warn(self, sources: "Sources") -> None:
+    def print_warnings(self, sources: "Sources") -> None:
         for warning in sources.warnings:
             self.diagnostics.say(warning, "yellow")

@@ -1,4 +1,7 @@
-"""What Tab offers. Each loads what it needs only then, and offers nothing rather than an error."""
+"""The arguments that several commands share, and what Tab offers for them.
+
+Each completion imports what it needs only when it runs, and offers nothing if it meets an error.
+"""
 
 import os
 import re
@@ -6,7 +9,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from typer import Context
+from typing import Annotated
+from typer import Argument, Context, Option
 
 if TYPE_CHECKING:
     from bcrew.settings import Settings
@@ -18,7 +22,7 @@ def agent_ids(context: Context) -> list[str]:
     from bcrew.wiring import load_roster
 
     settings = _settings(context)
-    return _plain(load_roster(settings).agents) if settings else []
+    return _shell_safe(load_roster(settings).agents) if settings else []
 
 
 def crews(context: Context, incomplete: str) -> list[str]:
@@ -49,7 +53,7 @@ def session_ids(context: Context) -> list[str]:
         ids = asyncio.run(stored(settings))
     except (BcrewError, OSError):
         return []
-    return _plain(["last", *ids] if ids else [])
+    return _shell_safe(["last", *ids] if ids else [])
 
 
 def providers() -> list[str]:
@@ -76,6 +80,28 @@ def _settings(context: Context) -> "Settings | None":
         return None
 
 
-def _plain(names: Iterable[str]) -> list[str]:
-    """The shell puts an offer on the command line unquoted."""
+def _shell_safe(names: Iterable[str]) -> list[str]:
+    """The shell inserts a completion without quotes, so leave out any name that needs them."""
     return [name for name in names if re.fullmatch(r"\w[\w.-]*", name)]
+
+
+Id = Annotated[
+    str,
+    Argument(
+        metavar="ID", help="A session's id, the start of one, or last.", autocompletion=session_ids
+    ),
+]
+Model = Annotated[
+    str | None,
+    Option(
+        "--model",
+        metavar="P:M",
+        help="A provider and model, as in ollama:gemma4.",
+        autocompletion=providers,
+    ),
+]
+Pace = Annotated[
+    int | None, Option("--pace", metavar="WPM", help="Reading speed; 0 never waits for the reader.")
+]
+Events = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
+Array = Annotated[bool, Option("--json", help="Print a JSON array.")]
