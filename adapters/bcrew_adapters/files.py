@@ -11,7 +11,7 @@ from bcrew_engine.errors import BadInput
 
 
 def read_start(path: Path, size: int) -> bytes:
-    """No more than `size` bytes, since a path may be a pipe that never ends."""
+    """Read at most `size` bytes, since a path may be a pipe that never ends."""
     try:
         with path.open("rb") as file:
             return file.read(size)

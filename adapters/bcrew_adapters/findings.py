@@ -1,4 +1,4 @@
-"""What a check of `bcrew doctor` found."""
+"""The result of a check: one line in the report of `bcrew doctor`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from typing import Literal
 @dataclass(frozen=True)
 class Finding:
     verdict: Literal["ok", "warning", "failure"]
-    """A warning is something that the bot works without."""
+    """With a warning the bot still works; with a failure it does not."""
     code: str
-    """Names a sentence in the locale files. Unless all is well, that sentence gives the fix."""
+    """Names a sentence in the locale files. For a problem, that sentence gives the fix."""
     facts: Mapping[str, object] = field(default_factory=dict)

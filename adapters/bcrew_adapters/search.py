@@ -1,4 +1,4 @@
-"""Finding the passages of documents that bear on a turn, by SQLite's full-text search."""
+"""Finds the passages of documents that match a query, with SQLite's full-text search."""
 
 import re
 import sqlite3
@@ -7,18 +7,18 @@ from functools import lru_cache
 from bcrew_engine.documents import Passage
 from bcrew_engine.text import terms
 
-_MOST_TERMS = 300
-_MOST_FOUND = 200
+_MAX_TERMS = 300
+_MAX_RESULTS = 200
 _WORD_EDGE = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
 _HANGUL = re.compile("[\uac00-\ud7a3]{2}")
 
 
 def search(passages: tuple[Passage, ...], query: str) -> list[Passage]:
-    """A word that `query` repeats counts for more."""
+    """The best match first. A word that `query` repeats has more weight."""
     # Quoted, so that no word is read as an operator. A term holds no quotation mark.
-    wanted = " OR ".join(f'"{term}"' for term in _terms(query)[:_MOST_TERMS])
+    wanted = " OR ".join(f'"{term}"' for term in _terms(query)[:_MAX_TERMS])
     found = "SELECT rowid FROM passages WHERE passages MATCH ? ORDER BY rank LIMIT ?"
-    rows = _index(passages).execute(found, (wanted, _MOST_FOUND)) if wanted else ()
+    rows = _index(passages).execute(found, (wanted, _MAX_RESULTS)) if wanted else ()
     return [passages[place] for (place,) in rows]
 
 

@@ -1,4 +1,4 @@
-"""Checking an address that the user has set."""
+"""Checks an address that the user has set."""
 
 from urllib.parse import urlsplit
 

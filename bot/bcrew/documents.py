@@ -1,4 +1,4 @@
-"""Files that ground a debate, from a disk or from a thread, read as people save them."""
+"""Reads the text files that a debate argues from, whether given by path or attached in chat."""
 
 import re
 from collections.abc import Sequence
@@ -17,12 +17,12 @@ _NOT_TEXT = (b"%PDF-", b"PK\x03\x04", b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"\x
 
 
 def read_documents(paths: Sequence[Path]) -> tuple[Document, ...]:
-    """Named by the file alone, or with its folder where two have one name."""
+    """Each is named by its file name, or by its path if two have the same file name."""
     paths = list({path.resolve(): path for path in paths}.values())
     check_count(len(paths))
     names = [path.name for path in paths]
     return tuple(
-        document(str(path) if names.count(path.name) > 1 else path.name, _read(path))
+        document(str(path) if names.count(path.name) > 1 else path.name, read_start(path, MAX_FILE_BYTES + 1))
         for path in paths
     )
 
@@ -51,7 +51,3 @@ def _text(name: str, data: bytes) -> str:
             return text
     binary = data.startswith(_NOT_TEXT) or (b"\0" in data and not _UNMARKED_UTF16.match(data))
     raise BadInput("input.not_text" if binary else "input.not_utf8", file=name)
-
-
-def _read(path: Path) -> bytes:
-    return read_start(path, MAX_FILE_BYTES + 1)

@@ -1,6 +1,6 @@
 """The bot's own sentences. `locales/en/debate.toml` holds those whose code begins `debate.`.
 
-One process words many debates at once, so the language belongs to the running task.
+One process runs many debates at once, so each asyncio task has its own language.
 """
 
 import tomllib
@@ -17,6 +17,7 @@ _locale = ContextVar("locale", default="en")
 
 
 def tr(code: str, /, **facts: object) -> str:
+    """The sentence for `code` in the current language, with `facts` in its placeholders."""
     topic, name = code.split(".")
     return _sentences(_locale.get(), topic)[name].format(**facts)
 
@@ -26,13 +27,13 @@ def error_text(error: BcrewError) -> str:
 
 
 def set_language(setting: str | None) -> None:
-    """For all that is said outside a debate."""
+    """Set the language of the messages that belong to no debate."""
     _locale.set(_locale_for("", setting))
 
 
 @contextmanager
 def in_language(topic: str, setting: str | None) -> Iterator[None]:
-    """Word things as suits a debate on `topic`, here and in the tasks started from here."""
+    """Use the language of a debate on `topic` in this block, and in the tasks that it starts."""
     before = _locale.set(_locale_for(topic, setting))
     try:
         yield

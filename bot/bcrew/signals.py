@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM as a request to stop, not as an exception at any point of the program."""
+"""Turns Ctrl-C and SIGTERM into a call, so that no exception interrupts the running code."""
 
 import asyncio
 import signal

@@ -50,7 +50,7 @@ class Services:
             await purse.settle()
 
     def _allowance(self, place: Place | Thread | None) -> Allowance:
-        """The days' budgets are the bot's: a terminal answers only to its debate's."""
+        """Daily budgets apply only in chat. A debate in the terminal has just its own budget."""
         settings = self.settings
         if not place:
             return Allowance(settings.debate_tokens)
@@ -107,7 +107,7 @@ def store_name(settings: Settings) -> str:
 
 
 def platforms(sources: Sources) -> dict[str, Connector]:
-    """Those that have a token, by the name that their threads carry."""
+    """The chat platforms that have a token, by name."""
     found: dict[str, Connector] = {}
     if slack := read_platform(sources, "slack"):
         from bcrew_adapters.slack import app as slack_app

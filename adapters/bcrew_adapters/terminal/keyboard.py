@@ -1,6 +1,7 @@
 """What the human types, and whether they are ready for the next speech."""
 
 import asyncio
+from bcrew_adapters.stdin import read_line
 import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -60,21 +61,10 @@ def read_standard_input(keyboard: Keyboard) -> None:
     """Feed `keyboard` from a pipe, a file or a terminal that shows no input line."""
     loop = asyncio.get_running_loop()
 
-    def submit(line: bytes | None) -> None:
-        text = None if line is None else line.decode("utf-8-sig", errors="replace")
-        with suppress(RuntimeError):  # The loop has closed.
-            loop.call_soon_threadsafe(keyboard.submit, text)
-
     def read() -> None:
-        rest = b""
-        # Not sys.stdin, whose lock this thread would still hold when the interpreter exits.
-        with suppress(OSError):
-            while chunk := os.read(0, 65_536):
-                *lines, rest = (rest + chunk).split(b"\n")
-                for line in lines:
-                    submit(line)
-        if rest:
-            submit(rest)
-        submit(None)
+        with suppress(RuntimeError):  # The loop has closed.
+            while (line := read_line()) is not None:
+                loop.call_soon_threadsafe(keyboard.submit, line)
+            loop.call_soon_threadsafe(keyboard.submit, None)
 
     Thread(target=read, name="stdin", daemon=True).start()

@@ -106,7 +106,7 @@ def show(context: Context, as_json: Array = False) -> None:
 @app.command(
     "set",
     epilog="Example: bcrew config set maxTurns 8",
-    # A value may begin with a dash, and the complaint about an unknown option would quote it.
+    # A secret may begin with a dash, and the error for an unknown option would print it.
     context_settings={"ignore_unknown_options": True},
 )
 def set_value(
@@ -144,7 +144,7 @@ def unset(context: Context, key: Key) -> None:
     file = sources.config_file
     setting = find_setting(key)
     if config_has(file, key) and not (setting and normalize(setting.key) == normalize(key)):
-        keys = [key]  # Such as a misspelt one, which a warning has named.
+        keys = [key]  # A misspelt key can be removed too.
     elif _means_whole_model(key):
         keys = [SETTINGS[MODEL].key, PROVIDER]
     else:
@@ -185,6 +185,7 @@ def _computed_defaults(settings: Settings, wrong: Collection[str]) -> dict[str, 
 
 
 def _is_exposed(sources: Sources) -> bool:
+    """Whether `config.json` holds a secret and other users can read it."""
     secrets = (setting.name for setting in SETTINGS.values() if setting.secret)
     holds_one = any(entry.in_config for name in secrets for entry in sources.entries(name))
     return holds_one and os.name == "posix" and bool(sources.config_file.stat().st_mode & 0o044)
@@ -207,7 +208,7 @@ def _set(
 
 
 def _refuse_misspelt_provider(ref: ModelRef) -> None:
-    """`opnai:gpt` would pass for a model's name. Ollama's do have a colon, as in `llama3:8b`."""
+    """`opnai:gpt` could be taken for a model's name, as Ollama's have a colon: `llama3:8b`."""
     prefix, rest = split_model(ref.model)
     if (
         rest
@@ -218,14 +219,14 @@ def _refuse_misspelt_provider(ref: ModelRef) -> None:
 
 
 def model_changes(text: str) -> dict[str, object]:
-    """`provider:model` as its two settings. A provider alone keeps following its default."""
+    """Split `provider:model` into two settings. With no model, the provider's default applies."""
     provider, model = split_model(text)
     looks_whole = split_model(model)[0] in PROVIDERS
     return {PROVIDER: provider, MODEL: text if looks_whole else model or None}
 
 
 def save(run: Invocation, sources: Sources, changes: Mapping[str, object]) -> None:
-    """Write the values of these settings, and warn of whatever keeps them from taking effect."""
+    """Write the values of these settings, and warn if something overrides them."""
     change_config(sources.config_file, {SETTINGS[name].key: it for name, it in changes.items()})
     saved = run.sources()
     for name in changes:
@@ -242,7 +243,7 @@ def save(run: Invocation, sources: Sources, changes: Mapping[str, object]) -> No
 
 
 def _means_whole_model(name: str) -> bool:
-    """The variable stands for `defaultProvider` and `defaultModel` together."""
+    """`BCREW_MODEL` sets `defaultProvider` and `defaultModel` together."""
     return find_setting(name) is SETTINGS[MODEL] and normalize(name) != normalize(
         SETTINGS[MODEL].key
     )
@@ -256,5 +257,5 @@ def _setting(name: str) -> Setting:
         return setting
     if meant := closest_setting(name, 0.65):
         raise BadInput("config.misspelt", name=one_line(mask_keys(name), 40), meant=meant.label)
-    # What was typed is left out, as it may be the secret with its name forgotten.
+    # Do not repeat what was typed: it may be a secret whose name was left out.
     raise BadInput("config.unknown")

@@ -1,4 +1,4 @@
-"""The work of `bcrew config init`. Nothing is written until every answer is in and checked."""
+"""The questions of `bcrew config init`. Nothing is saved until every answer has been checked."""
 
 import asyncio
 
@@ -18,22 +18,22 @@ _STYLES = {"ok": "green", "warning": "yellow", "failure": "red"}
 
 
 def init(run: Invocation, named: str | None, *, check: bool) -> int:
-    interview = _Interview(run, run.sources(), named)
-    while model := interview.hold():
-        if not check or interview.passes(model) or (choice := _after_failure()) == "s":
-            save(run, interview.sources, interview.changes)
-            file = interview.sources.config_file
+    wizard = _Wizard(run, run.sources(), named)
+    while model := wizard.ask_all():
+        if not check or wizard.works(model) or (choice := _ask_after_failure()) == "s":
+            save(run, wizard.sources, wizard.changes)
+            file = wizard.sources.config_file
             print(run.diagnostics.safe(tr("config.ready", file=file, model=mask_keys(str(model)))))
             return 0
         if choice != "t":
-            run.warn(interview.sources)
+            run.warn(wizard.sources)
             run.diagnostics.say(tr("config.not_saved"))
             return 1
     run.diagnostics.say(tr("config.no_answers"))
     return 0
 
 
-def _after_failure() -> str:
+def _ask_after_failure() -> str:
     if not at_terminal():
         return "q"
     while (choice := (ask(tr("config.ask_next"), "t") or "t")[0].lower()) not in "tsq":
@@ -48,7 +48,7 @@ def _check(trial: Sources) -> list[Finding]:
         return [failure(error)]
 
 
-class _Interview:
+class _Wizard:
     def __init__(self, run: Invocation, sources: Sources, named: str | None) -> None:
         self._run, self.sources, self._named = run, sources, named
         self.changes: dict[str, object] = {}
@@ -61,8 +61,8 @@ class _Interview:
             if not settings.model_is_fallback and MODEL not in problems:
                 self._model = settings.model
 
-    def hold(self) -> ModelRef | None:
-        """The model that was chosen; None if nobody answers and there is nothing to keep."""
+    def ask_all(self) -> ModelRef | None:
+        """The chosen model, or None if there are no answers and no model is set yet."""
         provider = self._provider()
         if not provider:
             return None
@@ -81,8 +81,8 @@ class _Interview:
         self.changes |= {name: entry.text for name, entry in self._typed.items() if name in ours}
         return model
 
-    def passes(self, model: ModelRef) -> bool:
-        """Tries what was typed, even where the environment would override it."""
+    def works(self, model: ModelRef) -> bool:
+        """Call the model with what was typed, even if the environment would override that."""
         spec = PROVIDERS[model.provider]
         if spec.api == "local":
             return True
@@ -125,7 +125,7 @@ class _Interview:
         return parse_model(answer if split_model(answer)[0] == provider else f"{provider}:{answer}")
 
     def _ask(self, name: str, question: str, default: str = "") -> str | None:
-        """Asks again after a bad answer, if a person is there to give another."""
+        """In a terminal, ask again after a bad answer."""
         setting = SETTINGS[name]
         while answer := ask(question, default, hidden=setting.secret):
             if setting.secret:

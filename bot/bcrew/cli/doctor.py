@@ -1,4 +1,4 @@
-"""`bcrew doctor`: run the checks, and print what they found."""
+"""Prints the report of `bcrew doctor`. The checks are in `bcrew.doctor`."""
 
 import asyncio
 from collections import Counter
