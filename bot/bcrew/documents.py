@@ -22,7 +22,10 @@ def read_documents(paths: Sequence[Path]) -> tuple[Document, ...]:
     check_count(len(paths))
     names = [path.name for path in paths]
     return tuple(
-        document(str(path) if names.count(path.name) > 1 else path.name, read_start(path, MAX_FILE_BYTES + 1))
+        document(
+            str(path) if names.count(path.name) > 1 else path.name,
+            read_start(path, MAX_FILE_BYTES + 1),
+        )
         for path in paths
     )
 

@@ -9,14 +9,11 @@ import json
 import logging
 import sys
 import traceback
-from collections.abc import Mapping
-from contextlib import suppress
-from pathlib import PurePath
-from bcrew_engine.errors import BcrewError
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime
+from pathlib import PurePath
 
 from rich.console import Console
 from rich.text import Text
@@ -112,6 +109,8 @@ def _safe_message(record: logging.LogRecord) -> str:
 
 
 def _safe_error(error: BaseException) -> str:
+    from bcrew_engine.errors import BcrewError  # Not at the top: `--help` would load pydantic.
+
     kind = type(error).__name__
     if isinstance(error, BcrewError):
         return f"{kind}({error.code})"

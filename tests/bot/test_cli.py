@@ -7,26 +7,12 @@ import sys
 
 import pytest
 
-from bcrew.cli import main
 from bcrew.logs import Diagnostics
+from standins.cli import bcrew
 from standins.stores import free_port
 
 NOWHERE = "http://127.0.0.1:1"
 SLACK = {"SLACK_BOT_TOKEN": "xoxb-1", "SLACK_APP_TOKEN": "xapp-1", "SLACK_API_URL": NOWHERE}
-
-
-@pytest.fixture
-def bcrew(monkeypatch, capsys):
-    def run(*arguments, **env):
-        monkeypatch.setattr(sys, "argv", ["bcrew", *arguments])
-        monkeypatch.setattr(logging.root, "handlers", [])
-        for name, value in env.items():
-            monkeypatch.setenv(name, value)
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
 
 
 @pytest.mark.parametrize(
@@ -45,30 +31,30 @@ def bcrew(monkeypatch, capsys):
         (["serve"], SLACK, "BCREW_MODEL=local"),
     ],
 )
-def test_bad_input_gets_one_line_with_the_fix(bcrew, arguments, env, message):
+def test_bad_input_gets_one_line_with_the_fix(arguments, env, message):
     code, out, err = bcrew(*arguments, **env)
     assert (code, out, err.count("\n")) == (2, "", 1)
     assert message in err
 
 
-def test_a_model_without_its_key_opens_no_session(bcrew):
+def test_a_model_without_its_key_opens_no_session():
     code, _, err = bcrew("start", "Bikes?", "--model", "anthropic")
     assert (code, "set ANTHROPIC_API_KEY" in err) == (2, True)
     assert bcrew("sessions", "list", "--json")[1] == "[]\n"
 
 
 @pytest.mark.parametrize("arguments", [["serve"], ["start", "Bikes?"], ["sessions", "list"]])
-def test_redis_down_at_the_start_is_one_line_and_a_failure(bcrew, arguments):
+def test_redis_down_at_the_start_is_one_line_and_a_failure(arguments):
     url = f"redis://:hunter22@127.0.0.1:{free_port()}"
     env = SLACK | {"REDIS_URL": url, "BCREW_MODEL": "openai:x", "OPENAI_BASE_URL": NOWHERE}
     code, _, err = bcrew(*arguments, **env)
     assert (code, err.count("\n"), "does not answer: start it" in err) == (1, 1, True)
-    err = bcrew(*arguments, "--debug")[2]
+    err = bcrew(*arguments, "--debug", **env).err
     assert "Traceback" in err
     assert "hunter22" not in err
 
 
-def test_a_file_that_is_no_database_is_named_and_left_alone(bcrew, home):
+def test_a_file_that_is_no_database_is_named_and_left_alone(home):
     home.mkdir()
     (home / "sessions.db").write_text("precious " * 100)
     code, _, err = bcrew("sessions", "list")
@@ -76,7 +62,7 @@ def test_a_file_that_is_no_database_is_named_and_left_alone(bcrew, home):
     assert (home / "sessions.db").read_text() == "precious " * 100
 
 
-def test_agents_are_listed_and_a_broken_one_is_named(bcrew, home):
+def test_agents_are_listed_and_a_broken_one_is_named(home):
     (home / "agents").mkdir(parents=True)
     (home / "agents" / "blank.md").touch()
     code, out, err = bcrew("agents", "list", "--json")

@@ -1,39 +1,24 @@
 """`bcrew config show`, `set` and `unset`."""
 
 import errno
-import io
 import json
-import logging
 import os
-import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from pathlib import Path
 
 import pytest
 
-from bcrew.cli import main
 from bcrew.settings import SETTINGS
 from bcrew.settings.files import change_config
+from standins.cli import bcrew
 
 KEY = "sk-secret-0123456789abcdef0123456789"
 
 
-@pytest.fixture
-def config(monkeypatch, capsys):
-    def run(*arguments, typed="", **env):
-        with monkeypatch.context() as patch, pytest.raises(SystemExit) as stop:  # noqa: PT012
-            patch.setattr(sys, "argv", ["bcrew", "config", *arguments])
-            patch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(typed.encode())))
-            patch.setattr(logging.root, "handlers", [])
-            for name, value in env.items():
-                patch.setenv(name, value)
-            copy_context().run(main)
-        out, err = capsys.readouterr()
-        assert "secret-" not in out + err
-        return stop.value.code, out, err
-
-    return run
+def config(*arguments, **options):
+    done = bcrew("config", *arguments, **options)
+    assert "secret-" not in done.out + done.err
+    return done
 
 
 @pytest.fixture
@@ -66,7 +51,7 @@ def rows(out):
         (["model", "openai:local"], {"defaultProvider": "openai", "defaultModel": "openai:local"}),
     ],
 )
-def test_a_value_is_saved_privately_under_its_key(config, home, arguments, stored):
+def test_a_value_is_saved_privately_under_its_key(home, arguments, stored):
     code, _, err = config("set", *arguments)
     assert (code, err) == (0, "")
     assert json.loads((home / "config.json").read_text()) == stored
@@ -91,19 +76,19 @@ def test_a_value_is_saved_privately_under_its_key(config, home, arguments, store
         (["SLACK_BOT_TOKEN", "xoxb-secret-1"], "in the environment or in .env"),
     ],
 )
-def test_a_bad_one_is_refused_and_changes_nothing(config, file, arguments, message):
+def test_a_bad_one_is_refused_and_changes_nothing(file, arguments, message):
     file.write_text('{"pace":1}')
     code, out, err = config("set", *arguments)
     assert (code, out, file.read_text()) == (2, "", '{"pace":1}')
     assert message in err
 
 
-def test_a_secret_can_be_piped_in(config, file):
+def test_a_secret_can_be_piped_in(file):
     assert config("set", "providers.openai.apiKey", typed=f"{KEY}\r\n")[0] == 0
     assert json.loads(file.read_text())["providers"]["openai"]["apiKey"] == KEY
 
 
-def test_every_other_key_is_kept_with_its_spelling_and_order(config, file):
+def test_every_other_key_is_kept_with_its_spelling_and_order(file):
     before = {"z": ["é\ud800", {}], "Providers": {"x": 1, "OpenAI": {"org": 2, "APIKEY": "old"}}}
     file.write_text(json.dumps(before), "utf-16")
     config("set", "OPENAI_API_KEY", KEY)
@@ -125,7 +110,7 @@ def test_every_other_key_is_kept_with_its_spelling_and_order(config, file):
     ],
 )
 @pytest.mark.parametrize("repair", [["set", "7"], ["unset"], ["set", ""]])
-def test_a_bad_value_can_be_repaired(config, file, broken, key, repair):
+def test_a_bad_value_can_be_repaired(file, broken, key, repair):
     file.write_text(broken)
     assert config("show")[0] == 2
     assert config("set", "pace", "5")[0] == 0
@@ -135,12 +120,12 @@ def test_a_bad_value_can_be_repaired(config, file, broken, key, repair):
     assert (code, rows(out)["pace"]) == (0, ("5", "config.json"))
 
 
-def test_a_file_that_is_not_json_is_left_alone(config, file):
+def test_a_file_that_is_not_json_is_left_alone(file):
     file.write_text('{"precious": 1,,}')
     assert (config("set", "pace", "1")[0], file.read_text()) == (2, '{"precious": 1,,}')
 
 
-def test_unset_removes_a_misspelt_key_too_and_makes_no_file(config, home):
+def test_unset_removes_a_misspelt_key_too_and_makes_no_file(home):
     assert "was not set" in config("unset", "pace")[1]
     assert not home.exists()
     change_config(home / "config.json", {"maxTurn": 1, "maxTurns": 2})
@@ -148,7 +133,7 @@ def test_unset_removes_a_misspelt_key_too_and_makes_no_file(config, home):
     assert json.loads((home / "config.json").read_text()) == {"maxTurns": 2}
 
 
-def test_a_link_is_followed(config, file, tmp_path):
+def test_a_link_is_followed(file, tmp_path):
     target = tmp_path / "dotfiles.json"
     target.write_text('{"mine": 1}')
     file.symlink_to(target)
@@ -156,7 +141,7 @@ def test_a_link_is_followed(config, file, tmp_path):
     assert (file.is_symlink(), json.loads(target.read_text())) == (True, {"mine": 1, "pace": 1})
 
 
-def test_a_full_disk_leaves_the_old_file_and_no_draft(config, file, monkeypatch):
+def test_a_full_disk_leaves_the_old_file_and_no_draft(file, monkeypatch):
     def full(_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
@@ -174,7 +159,7 @@ def test_writers_at_once_lose_nothing(file):
     assert json.loads(file.read_text()) == wanted
 
 
-def test_set_says_what_keeps_a_value_from_taking_effect(config):
+def test_set_says_what_keeps_a_value_from_taking_effect():
     assert (
         "BCREW_PACE (in the environment) overrides" in config("set", "pace", "1", BCREW_PACE="2")[2]
     )
@@ -184,7 +169,7 @@ def test_set_says_what_keeps_a_value_from_taking_effect(config):
     assert "BCREW_MODEL (.env) overrides" in config("set", "defaultProvider", "ollama")[2]
 
 
-def test_show_lists_every_setting_with_its_source(config, file):
+def test_show_lists_every_setting_with_its_source(file):
     file.write_text(json.dumps({"maxTurns": 4, "providers": {"anthropic": {"apiKey": KEY}}}))
     file.chmod(0o644)
     Path(".env").write_text("BCREW_PACE=7\nREDIS_URL=redis://127.0.0.1:1")
@@ -213,17 +198,17 @@ def test_show_lists_every_setting_with_its_source(config, file):
         ("BCREW_LANGUAGE", f"\x1b{KEY}", "****"),
     ],
 )
-def test_show_masks_secrets_wherever_they_are(config, name, text, masked):
+def test_show_masks_secrets_wherever_they_are(name, text, masked):
     listed = json.loads(config("show", "--json", **{name: text})[1])
     assert {row["variable"]: row["value"] for row in listed}[name] == masked
 
 
-def test_show_names_every_bad_value_and_lists_the_rest(config):
+def test_show_names_every_bad_value_and_lists_the_rest():
     code, out, err = config("show", BCREW_PACE="fast", BCREW_MODEL="opnai")
     assert (code, rows(out)["pace"][0], rows(out)["maxTurns"][0]) == (2, "unusable", "10")
     assert ('is "fast"' in err, 'Did you mean "openai"?' in err) == (True, True)
 
 
-def test_the_language_in_the_file_words_that_files_own_warnings(config, file):
+def test_the_language_in_the_file_words_that_files_own_warnings(file):
     file.write_text('{"language": "한국어", "maxTurn": 1}', "utf-8")
     assert "혹시 maxTurns인가요?" in config("show")[2]

@@ -2,7 +2,7 @@ import sys
 
 from rich.text import Text
 
-from bcrew.cli.printing import print_table
+from bcrew.cli.console import print_table
 
 
 def test_a_long_list_in_a_terminal_is_aligned_a_row_a_line(capsys, monkeypatch):

@@ -15,7 +15,7 @@ _forks.set_forkserver_preload(
         "aiohttp",
         "httpx2",
         "standins.debates",
-        "bcrew.cli.boundary",
+        "bcrew.cli.app",
         "bcrew.cli.build",
         "bcrew_adapters.llm.chat_api",
         "bcrew_adapters.store.sqlite",

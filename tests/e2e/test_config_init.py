@@ -6,7 +6,8 @@ import json
 import pexpect
 import pytest
 
-from standins.bcrew import COMMAND, KEY, lively, running
+from standins.bcrew import COMMAND, KEY, lively
+from standins.cli import bcrew_in_thread
 from standins.models import ModelServer
 
 
@@ -25,13 +26,10 @@ def file(home, server):
 
 
 async def piped(answers, *arguments, **env):
-    async with running("config", "init", *arguments, **env) as process:
-        for answer in answers:
-            process.type(answer)
-        process.child.stdin.close()
-        await process.finish()
-    assert "sk-" not in process.out + process.err
-    return process
+    typed = "".join(f"{answer}\n" for answer in answers)
+    done = await bcrew_in_thread("config", "init", *arguments, typed=typed, **env)
+    assert "sk-" not in done.out + done.err
+    return done
 
 
 async def typed(*exchanges):

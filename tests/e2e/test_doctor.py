@@ -11,7 +11,8 @@ from bcrew.doctor import check_home, diagnose
 from bcrew.settings import Sources
 from bcrew_adapters.llm.catalog import PROVIDERS
 from bcrew_adapters.store.doctor import check_redis, is_exposed
-from standins.bcrew import KEY, run
+from standins.bcrew import KEY
+from standins.cli import bcrew_in_thread
 from standins.discord import DiscordServer
 from standins.slack import SlackServer
 from standins.stores import free_port, redis_server
@@ -28,7 +29,7 @@ def section(doctor, title):
 
 
 async def test_a_terminal_user_with_no_key_and_no_token_has_no_failure():
-    doctor = await run("doctor", HF_HUB_OFFLINE="1")
+    doctor = await bcrew_in_thread("doctor", HF_HUB_OFFLINE="1")
     assert (doctor.code, doctor.err) == (0, "")
     assert "BCREW_MODEL=local" in section(doctor, "Models")
     assert "SQLite" in section(doctor, "Store")
@@ -36,7 +37,7 @@ async def test_a_terminal_user_with_no_key_and_no_token_has_no_failure():
 
 async def test_with_a_token_the_local_model_must_be_named():
     async with SlackServer() as slack:
-        doctor = await run("doctor", **slack.env, BCREW_LANGUAGE="Korean")
+        doctor = await bcrew_in_thread("doctor", **slack.env, BCREW_LANGUAGE="Korean")
     assert doctor.code == 1
     assert "실패" in section(doctor, "모델")
 
@@ -46,7 +47,7 @@ async def test_a_sound_set_up_passes_with_the_redis_of_dot_env(models, tmp_path)
     with redis_server(tmp_path, "--requirepass", "hunter2hunter2") as port:
         (tmp_path / ".env").write_text(f"REDIS_URL=redis://:hunter2hunter2@127.0.0.1:{port}")
         async with SlackServer() as slack, DiscordServer() as discord:
-            doctor = await run("doctor", **slack.env, **discord.env)
+            doctor = await bcrew_in_thread("doctor", **slack.env, **discord.env)
         with Redis("127.0.0.1", port, password="hunter2hunter2") as client:
             assert client.keys() == []
     assert (doctor.code, failures(doctor), doctor.err) == (0, [], "")
@@ -67,7 +68,9 @@ async def test_every_fault_is_found_in_one_run_and_no_secret_is_shown(models, ho
         "BCREW_PACE": "sk-wrong-9876543210",
     }
     async with SlackServer() as slack, DiscordServer() as discord:
-        doctor = await run("doctor", **slack.env | discord.env | secrets, BCREW_MAX_TURNS="lots")
+        doctor = await bcrew_in_thread(
+            "doctor", **slack.env | discord.env | secrets, BCREW_MAX_TURNS="lots"
+        )
     found = "\n".join(failures(doctor))
     named = ["BCREW_MAX_TURNS", "BCREW_PACE", "agents/blank.md", "nobody:", *list(secrets)[:4]]
     assert (doctor.code, [name for name in named if name not in found]) == (1, [])
@@ -80,7 +83,7 @@ async def test_every_fault_is_found_in_one_run_and_no_secret_is_shown(models, ho
 )
 async def test_a_wrong_setting_is_one_failure_and_what_rests_on_it_is_not_tried(models, wrong):
     async with SlackServer() as slack:
-        doctor = await run("doctor", **slack.env | wrong)
+        doctor = await bcrew_in_thread("doctor", **slack.env | wrong)
     [failure] = failures(doctor)
     [name] = wrong
     assert name in failure
@@ -102,7 +105,7 @@ async def test_a_broken_config_file_leaves_the_store_and_the_platforms_to_check(
     home.mkdir()
     (home / "config.json").write_text("{")
     async with SlackServer() as slack:
-        doctor = await run("doctor", **slack.env)
+        doctor = await bcrew_in_thread("doctor", **slack.env)
     [failure] = failures(doctor)
     assert "config.json is not valid JSON" in failure
     assert all("  ok " in section(doctor, title) for title in ("Store", "Slack"))
@@ -117,14 +120,14 @@ async def test_a_home_that_may_not_be_entered_is_named(monkeypatch, home):
 
     # Tests may run as root, to whom no folder is shut.
     monkeypatch.setattr(Path, "is_file", is_file)
-    report = await diagnose(Sources({}, os.environ, allow_broken_config=True))
-    [finding] = report["Settings"]
-    assert (finding.verdict, finding.facts["file"]) == ("failure", home / "config.json")
-    assert "Store" in report
+    doctor = await bcrew_in_thread("doctor")
+    [failure] = failures(doctor)
+    assert f"{home / 'config.json'} cannot be read" in failure
+    assert "SQLite" in section(doctor, "Store")
 
 
 async def test_an_env_file_that_cannot_be_read_is_a_failure():
-    doctor = await run("doctor", "--env-file", "gone.env")
+    doctor = await bcrew_in_thread("doctor", "--env-file", "gone.env")
     assert (doctor.code, "gone.env" in failures(doctor)[0]) == (1, True)
 
 

@@ -14,7 +14,8 @@ from typer.main import get_group
 from bcrew.cli.app import app
 from bcrew.cli.reference import REGENERATE, contexts, reference
 from bcrew_adapters.store.sqlite import open_sqlite
-from standins.bcrew import COMMAND, run
+from standins.bcrew import COMMAND
+from standins.cli import bcrew
 from standins.debates import opened
 
 TREE = {context.command_path: context for context in contexts(get_group(app))}
@@ -47,8 +48,8 @@ def test_every_help_has_an_example_of_its_own_command(path):
         (["sessions", "list", "--debgu"], 2, r"Did you mean '--debug'\?"),
     ],
 )
-async def test_help_the_version_and_suggestions(arguments, code, text):
-    done = await run(*arguments)
+def test_help_the_version_and_suggestions(arguments, code, text):
+    done = bcrew(*arguments)
     assert done.code == code
     assert re.search(text, done.err if code else done.out)
 

@@ -1,13 +1,13 @@
 """What the human types, and whether they are ready for the next speech."""
 
 import asyncio
-from bcrew_adapters.stdin import read_line
 import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from threading import Thread
 from typing import NoReturn
 
+from bcrew_adapters.stdin import read_line
 from bcrew_engine.tasks import set_within
 
 

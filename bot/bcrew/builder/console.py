@@ -1,11 +1,7 @@
 """Shows a build in the terminal: its progress board, notices and questions, or JSON."""
 
-import asyncio
-import os
-import select
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -14,9 +10,9 @@ from rich.live import Live
 from rich.text import Text
 
 from bcrew.builder.planning import checklist
-from bcrew.cli.asking import at_terminal
 from bcrew.i18n import error_text, tr
 from bcrew.logs import Diagnostics
+from bcrew_adapters.stdin import at_terminal, wait_for_line
 from bcrew_adapters.terminal.text_screen import plain
 from bcrew_engine.builder.contracts import Subtask, Task
 from bcrew_engine.builder.paths import outside
@@ -26,7 +22,6 @@ from bcrew_engine.errors import BadInput, BcrewError
 from bcrew_engine.text import one_line, paragraphs
 
 _YES = ("y", "yes", "예", "네", "ㅛ")
-_POLL_S = 0.05
 
 Mark = Literal["completed", "active", "pending", "failed"]
 
@@ -91,21 +86,13 @@ class BuildConsole:
 async def confirm(question: str) -> bool | None:
     """Asks for yes or no. Returns None if input has closed. Unlike `input`, it can be cancelled."""
     print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-    line = b""
+    line = None
     try:
-        with suppress(OSError):
-            while not line.endswith(b"\n"):
-                if not select.select([0], [], [], 0)[0]:
-                    await asyncio.sleep(_POLL_S)
-                # Read one byte at a time, to leave a pipe's next line for the next question.
-                elif byte := os.read(0, 1):
-                    line += byte
-                else:
-                    break
+        line = await wait_for_line()
     finally:
-        if not (line and at_terminal()):
+        if line is None or not at_terminal():
             print(file=sys.stderr)
-    return line.decode("utf-8-sig", errors="replace").strip().lower() in _YES if line else None
+    return None if line is None else line.strip().lower() in _YES
 
 
 def _proposal(build: Build) -> str:

@@ -1,18 +1,25 @@
-"""The work of `bcrew agents`."""
+"""`bcrew agents`."""
 
 import asyncio
-from collections.abc import Sequence
+import os
+import shlex
+import shutil
+import subprocess
 from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Exit, Option, Typer
 
 from bcrew import agent_files
 from bcrew.agent_files import Importer, save
-from bcrew.cli.editor import open_in_editor
-from bcrew.cli.invocation import Invocation
-from bcrew.cli.printing import print_json, print_table
+from bcrew.cli.console import print_json, print_table
+from bcrew.cli.context import CliContext
+from bcrew.cli.options import Array, Model, agent_ids
 from bcrew.i18n import error_text, tr
 from bcrew.presenter import fault_text
 from bcrew.settings import Settings
 from bcrew.wiring import load_roster, open_services
+from bcrew_adapters.stdin import at_terminal
 from bcrew_adapters.terminal.text_screen import label, plain
 from bcrew_agents.generator import check_description, generate_agent
 from bcrew_agents.names import distinct
@@ -24,12 +31,22 @@ from bcrew_engine.text import one_line, printable
 from bcrew_engine.types import Agent, Fault
 
 _LISTED = {"id", "name", "emoji", "color", "role", "provider", "model"}
+_USUAL_EDITORS = ("editor", "nano", "vi", "notepad")
+
+app = Typer(rich_markup_mode=None)
+
+Name = Annotated[
+    str, Argument(metavar="NAME", help="An agent's id or name.", autocompletion=agent_ids)
+]
 
 
-def show_all(run: Invocation, *, as_json: bool) -> None:
-    roster = load_roster(run.settings())
+@app.command("list", epilog="Example: bcrew agents list --json")
+def list_agents(context: Context, as_json: Array = False) -> None:
+    """List the built-in agents and your own."""
+    cli: CliContext = context.obj
+    roster = load_roster(cli.settings())
     for error in roster.broken.values():
-        run.diagnostics.say(error_text(error), "yellow")
+        cli.diagnostics.say(error_text(error), "yellow")
     if as_json:
         print_json([_described(agent, roster, _LISTED) for agent in roster.agents.values()])
     else:
@@ -39,8 +56,15 @@ def show_all(run: Invocation, *, as_json: bool) -> None:
         print_table(tr("agents.columns"), rows)
 
 
-def show(run: Invocation, name: str, *, as_json: bool) -> None:
-    roster = load_roster(run.settings())
+@app.command(epilog="Example: bcrew agents show devil")
+def show(
+    context: Context,
+    name: Name,
+    as_json: Annotated[bool, Option("--json", help="Print a JSON object.")] = False,
+) -> None:
+    """Print an agent's file, and what was read from it."""
+    cli: CliContext = context.obj
+    roster = load_roster(cli.settings())
     agent = roster.get(name)
     if as_json:
         print_json(_described(agent, roster, _LISTED | {"interests", "text"}))
@@ -53,14 +77,38 @@ def show(run: Invocation, name: str, *, as_json: bool) -> None:
         role=one_line(agent.role, 300),
         interests=one_line(agent.interests.removeprefix("- ").replace("\n- ", " · "), 400) or "-",
     )
-    run.diagnostics.say(card, "dim")
+    cli.diagnostics.say(card, "dim")
     _print(agent.text)
 
 
-def edit(run: Invocation, name: str) -> None:
+@app.command(epilog='Example: bcrew agents create "a stingy CFO"')
+def create(
+    context: Context,
+    words: Annotated[list[str], Argument(metavar="DESCRIPTION", help="Who it should be.")],
+    model: Model = None,
+) -> None:
+    """Have the model draft an agent, and save it."""
+    cli: CliContext = context.obj
+    settings, description = cli.settings(BCREW_MODEL=model), " ".join(words)
+    check_description(description)
+    draft = asyncio.run(_draft(cli, settings, description))
+    if isinstance(draft, Fault):
+        kind = BadInput if draft.lasting and draft.cause != "cannot_load" else Unavailable
+        raise kind("agents.not_drafted", cause=fault_text(draft))
+    roster = load_roster(settings)
+    agent = distinct(draft, roster.agents.values())
+    path = save(_folder(settings), agent.id, f"{agent.text}\n".encode(), taken=roster.files)
+    _print(tr("agents.created", label=agent.label, id=path.stem, path=path))
+    cli.diagnostics.say(tr("agents.next_steps", id=path.stem), "dim")
+
+
+@app.command(epilog='Example: EDITOR="code --wait" bcrew agents edit devil')
+def edit(context: Context, name: Name) -> None:
+    """Open an agent in $VISUAL or $EDITOR. A built-in one is copied first."""
+    cli: CliContext = context.obj
     codes: list[int] = []
     result = agent_files.edit(
-        _folder(run.settings()), name, lambda it: codes.append(open_in_editor(it))
+        _folder(cli.settings()), name, lambda it: codes.append(_open_in_editor(it))
     )
     if isinstance(result, agent_files.Undone):
         raise BadInput("agents.edit_undone", cause=error_text(result.error), path=result.kept_in)
@@ -70,39 +118,36 @@ def edit(run: Invocation, name: str) -> None:
     _print(tr(code, label=result.agent.label, path=result.path))
 
 
-def create(run: Invocation, settings: Settings, description: str) -> None:
-    check_description(description)
-    draft = asyncio.run(_draft(run, settings, description))
-    if isinstance(draft, Fault):
-        kind = BadInput if draft.lasting and draft.cause != "cannot_load" else Unavailable
-        raise kind("agents.not_drafted", cause=fault_text(draft))
-    roster = load_roster(settings)
-    agent = distinct(draft, roster.agents.values())
-    path = save(_folder(settings), agent.id, f"{agent.text}\n".encode(), taken=roster.files)
-    _print(tr("agents.created", label=agent.label, id=path.stem, path=path))
-    run.diagnostics.say(tr("agents.next_steps", id=path.stem), "dim")
-
-
-def import_files(run: Invocation, files: Sequence[Path]) -> int:
-    importer = Importer(_folder(run.settings()))
+@app.command("import", epilog="Example: bcrew agents import ~/.claude/agents/*.md")
+def import_files(
+    context: Context,
+    files: Annotated[
+        # Not checked by Typer, or one unreadable file would stop them all.
+        list[Path],
+        Argument(metavar="FILE", help="Persona files.", readable=False),
+    ],
+) -> None:
+    """Copy in personas, such as those for Claude Code, Copilot or BMAD."""
+    cli: CliContext = context.obj
+    importer = Importer(_folder(cli.settings()))
     exit_code = 0
     for file in files:
         try:
             agent, is_new = importer.add(file)
         except BadInput as error:
-            run.diagnostics.say(error_text(error), "red")
+            cli.diagnostics.say(error_text(error), "red")
             exit_code = 2
         else:
             code = "agents.imported" if is_new else "agents.already_imported"
             _print(tr(code, file=one_line(str(file), 500), id=agent.id, label=agent.label))
-    return exit_code
+    raise Exit(exit_code)
 
 
-async def _draft(run: Invocation, settings: Settings, description: str) -> Agent | Fault:
+async def _draft(cli: CliContext, settings: Settings, description: str) -> Agent | Fault:
     # An agent with no model of its own is cast as the default model.
     author = parse_agent("author", "Drafts agents.")
     async with open_services(settings) as services:
-        run.diagnostics.say(tr("agents.drafting", model=services.cast(author).name), "dim")
+        cli.diagnostics.say(tr("agents.drafting", model=services.cast(author).name), "dim")
         caller = Caller(services.cast)
         return await generate_agent(caller, author, description, settings.language)
 
@@ -117,3 +162,30 @@ def _folder(settings: Settings) -> Path:
 
 def _print(text: str) -> None:
     print(printable(text), flush=True)
+
+
+def _open_in_editor(path: Path) -> int:
+    """Wait for the editor, and give its exit code. No shell reads the command."""
+    editor = _choose_editor()
+    try:
+        return subprocess.call([*_split_command(editor), str(path.absolute())])
+    except (OSError, ValueError) as error:
+        detail = getattr(error, "strerror", None) or str(error)
+        raise BadInput("agents.bad_editor", editor=editor, detail=detail) from None
+
+
+def _choose_editor() -> str:
+    named = (os.environ.get(name, "").strip() for name in ("VISUAL", "EDITOR"))
+    # Without a terminal, a default editor would wait forever.
+    usual = map(shutil.which, _USUAL_EDITORS if at_terminal() else ())
+    if editor := next(filter(None, (*named, *usual)), None):
+        return editor
+    raise BadInput("agents.no_editor")
+
+
+def _split_command(editor: str) -> list[str]:
+    if shutil.which(editor):
+        return [editor]
+    # On Windows a backslash is part of a path, not an escape.
+    program, *arguments = shlex.split(editor.replace("\\", "\\\\") if os.name == "nt" else editor)
+    return [shutil.which(Path(program).expanduser()) or program, *arguments]

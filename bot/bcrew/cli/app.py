@@ -3,31 +3,33 @@
 `bcrew --help` must be quick, so a command's module is imported only when that command is used.
 """
 
-from importlib import import_module
-from pathlib import Path
-from typing import Annotated
-
-from typer import Argument, Context, Exit, Option, Typer, _click
-from typer.core import TyperGroup
-from typer.main import get_group
-
-from bcrew.cli.context import CliContext
-from bcrew.cli.options import Events, Id, Model, Pace, crews
 import io
 import os
 import sys
 import traceback
 from collections.abc import Sequence
 from difflib import get_close_matches
-from typer import Abort
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated
+
+from typer import Abort, Argument, Context, Exit, Option, Typer, _click
 from typer._click.exceptions import ClickException, NoSuchOption
+from typer.core import TyperGroup
+from typer.main import get_group
+
+from bcrew.cli.context import CliContext
+from bcrew.cli.options import Events, Id, Model, Pace, crews
 from bcrew.logs import Diagnostics
 
 GROUPS = {
     "sessions": ("Debates that are stored.", "bcrew sessions resume last"),
     "agents": ("The agents that a crew can be picked from.", "bcrew agents list"),
     "config": ("The settings, and config.json in the home folder.", "bcrew config set maxTurns 8"),
-    "build": ("Carry a request to a tested branch of this repository.", 'bcrew build run "Add --csv"'),
+    "build": (
+        "Carry a request to a tested branch of this repository.",
+        'bcrew build run "Add --csv"',
+    ),
 }
 """The help and the example of each group. Its commands are the `app` of `bcrew.cli.<name>`."""
 
@@ -77,7 +79,7 @@ def root(
     ] = False,
 ) -> None:
     """A crew of AI agents argues your idea out with you."""
-    context.obj = Invocation(context.obj, env_file)
+    context.obj = CliContext(context.obj, env_file)
 
 
 @app.command(epilog='Example: bcrew start "Open on Sundays?" --agents devil,pm --turns 6')

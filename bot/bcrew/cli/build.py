@@ -1,28 +1,39 @@
-"""The work of `bcrew build run`, `resume` and `learn`, which call models."""
+"""`bcrew build`."""
 
 import asyncio
-from contextlib import AbstractContextManager
+import json
+import os
+import time
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from typing import Annotated
+
+from rich.console import Console
+from typer import Argument, Context, Exit, Option, Typer
 
 from bcrew.builder import learning
 from bcrew.builder.building import (
     BuildSupervisor,
-    CliOptions,
     Project,
     checked_request,
     new_build,
     options_for,
     resumed,
 )
-from bcrew.builder.console import BuildConsole, board, confirm
-from bcrew.cli.build_state import without_dotenv
-from bcrew.cli.invocation import Invocation
+from bcrew.builder.console import BuildConsole, as_json, board, confirm
+from bcrew.cli.console import print_json
+from bcrew.cli.context import CliContext
 from bcrew.cli.lookup import resolve
-from bcrew.i18n import in_language, tr
+from bcrew.cli.options import Model, session_ids
+from bcrew.i18n import error_text, in_language, tr
 from bcrew.settings import Settings, read_settings
 from bcrew.wiring import open_store
-from bcrew_adapters.workspace.records import Records, writing
+from bcrew_adapters.workspace.layout import Layout
+from bcrew_adapters.workspace.records import Records, reading, writing
 from bcrew_adapters.workspace.repository import Repository
+from bcrew_adapters.workspace.storage import LIFETIME, DamagedFile, lock_holder
 from bcrew_agents.roles import load_roles
 from bcrew_engine.builder.planning import request_from
 from bcrew_engine.builder.state import Build
@@ -30,10 +41,75 @@ from bcrew_engine.debate.loading import load
 from bcrew_engine.errors import BadInput, Unavailable
 from bcrew_engine.text import one_line, paragraphs
 
+_POLL_S = 0.2
+_DRIVERS = ("bcrew build run", "bcrew build resume")
 
-def run(project: Project, text: str, source: str | None, given: CliOptions) -> int:
+app = Typer(rich_markup_mode=None)
+
+Setup = Annotated[
+    str | None,
+    Option(
+        "--setup-command",
+        metavar="CMD",
+        help='Prepares the new worktree; "" for nothing.',
+        show_default="detected",
+    ),
+]
+Test = Annotated[
+    str | None,
+    Option("--test-command", metavar="CMD", help="Runs all the tests.", show_default="detected"),
+]
+Attempts = Annotated[
+    int | None, Option("--attempts", metavar="N", min=1, help="For one subtask.", show_default="5")
+]
+Tokens = Annotated[
+    int | None,
+    Option("--tokens", metavar="N", min=1, help="For the whole request.", show_default="2000000"),
+]
+Timeout = Annotated[
+    int | None,
+    Option(
+        "--timeout", metavar="S", min=1, max=86_400, help="For one command.", show_default="600"
+    ),
+]
+Sandbox = Annotated[
+    bool | None,
+    Option("--sandbox/--no-sandbox", help="Use bubblewrap where it works.", show_default="on"),
+]
+Network = Annotated[
+    bool | None,
+    Option("--network/--no-network", help="Let sandboxed tests go online.", show_default="off"),
+]
+Yes = Annotated[bool, Option("--yes", "-y", help="Agree to the plan without being asked.")]
+
+
+@app.command(epilog='Example: bcrew build run "Add a --csv option to the report command"')
+def run(
+    context: Context,
+    words: Annotated[list[str] | None, Argument(metavar="REQUEST", help="What to build.")] = None,
+    source: Annotated[
+        str | None,
+        Option(
+            "--from",
+            metavar="ID",
+            help="Build this session's decision.",
+            autocompletion=session_ids,
+        ),
+    ] = None,
+    setup_command: Setup = None,
+    test_command: Test = None,
+    yes: Yes = False,
+    model: Model = None,
+    attempts: Attempts = None,
+    tokens: Tokens = None,
+    timeout_s: Timeout = None,
+    sandbox: Sandbox = None,
+    network: Network = None,
+) -> None:
+    """Plan a request and build it, test first. This runs code that a model wrote."""
+    project, given = _project(context.obj, model, yes=yes), context.params
     repository, debate_id = project.repository, None
-    request = checked_request(text, may_be_empty=source is not None)
+    request = checked_request(" ".join(words or ()), may_be_empty=source is not None)
     repository.head()
     if source is not None:
         debate_id, decided = asyncio.run(_decided(project.settings, source))
@@ -44,7 +120,7 @@ def run(project: Project, text: str, source: str | None, given: CliOptions) -> i
     with _writing(project, "run") as records:
         last = records.load()
         if last and last.status != "completed" and _would_resume(project, last, request):
-            return _carry_out(project, records, resumed(last, given))
+            raise Exit(_carry_out(project, records, resumed(last, given)))
         terms = options_for(repository, given)
         if last:
             repository.clean_up(last)
@@ -52,19 +128,104 @@ def run(project: Project, text: str, source: str | None, given: CliOptions) -> i
         if repository.is_dirty():
             project.screen.tell(tr("build.dirty"))
         build = new_build(repository, records.next_id(last), request, debate_id, terms)
-        return _carry_out(project, records, build)
+        raise Exit(_carry_out(project, records, build))
 
 
-def resume(project: Project, given: CliOptions) -> int:
+@app.command(epilog="Example: bcrew build status --watch")
+def status(
+    context: Context,
+    in_json: Annotated[bool, Option("--json", help="Print a JSON object.")] = False,
+    watch: Annotated[bool, Option("--watch", help="Follow a running build until it ends.")] = False,
+) -> None:
+    """Show the board. This writes nothing."""
+    cli: CliContext = context.obj
+    screen = BuildConsole(cli.diagnostics, console=Console())
+    warn_once = cache(lambda text: cli.diagnostics.say(text, "yellow"))
+    records = reading(_repository(cli).layout, lambda news: warn_once(error_text(news)))
+    build = _watched(records, screen, in_json=in_json) if watch else _as_it_is(records)
+    if in_json:
+        if not watch:
+            print_json(as_json(build))
+    elif build:
+        screen.console.print(board(build), soft_wrap=True)
+        screen.tell(
+            "\n".join([tr("build.on_branch", branch=build.branch), build.reason]).strip(), ""
+        )
+    else:
+        screen.tell(tr("build.none"), "")
+
+
+@app.command(epilog="Example: bcrew build resume --tokens 4000000")
+def resume(
+    context: Context,
+    setup_command: Setup = None,
+    test_command: Test = None,
+    yes: Yes = False,
+    model: Model = None,
+    attempts: Attempts = None,
+    tokens: Tokens = None,
+    timeout_s: Timeout = None,
+    sandbox: Sandbox = None,
+    network: Network = None,
+) -> None:
+    """Go on with a stopped or failed build. An option left out stays as it was."""
+    project, given = _project(context.obj, model, yes=yes), context.params
     with _writing(project, "resume") as records:
         build = _existing(records)
         if build.status == "completed":
             project.repository.remove_worktree()
-            return _report(project, build)
-        return _carry_out(project, records, resumed(build, given))
+            raise Exit(_report(project, build))
+        raise Exit(_carry_out(project, records, resumed(build, given)))
 
 
-def learn(project: Project) -> None:
+@app.command(epilog="Example: bcrew build stop")
+def stop(context: Context) -> None:
+    """Stop the running build, so that it can be resumed."""
+    cli: CliContext = context.obj
+    layout, screen = _repository(cli).layout, BuildConsole(cli.diagnostics)
+    if _is_driven(layout):
+        _have_it_stop(layout)
+    else:
+        build = reading(layout, screen.warn).load()
+        if not build or build.status != "active":
+            screen.tell(tr("build.not_running"), "")
+            return
+        with writing(layout, "bcrew build stop", screen.warn) as records:
+            if (build := records.load()) and build.status == "active":
+                records.save(_abandoned(build))
+    screen.tell(f"{tr('build.stopped_by_user')} {tr('build.go_on')}", "")
+
+
+@app.command(epilog="Example: bcrew build reset --yes")
+def reset(
+    context: Context, yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False
+) -> None:
+    """Forget the build and remove its worktree. Commits, contracts and knowledge stay."""
+    cli: CliContext = context.obj
+    repository, screen = _repository(cli), BuildConsole(cli.diagnostics)
+    if not repository.layout.folder.exists():
+        repository.remove_worktree()
+        screen.tell(tr("build.none"), "")
+        return
+    with writing(repository.layout, "bcrew build reset", screen.warn) as records:
+        answer = yes or asyncio.run(confirm(tr("build.ask_reset")))
+        if answer is None:
+            raise BadInput("build.reset_unanswered")
+        if not answer:
+            screen.tell(tr("build.not_reset"), "")
+            raise Exit(1)
+        with suppress(DamagedFile):
+            if build := records.load():
+                repository.clean_up(build)
+        repository.remove_worktree()
+        records.forget()
+    screen.tell(tr("build.reset"), "")
+
+
+@app.command(epilog="Example: bcrew build learn")
+def learn(context: Context, model: Model = None) -> None:
+    """Add the last build's decisions and pitfalls to .bcrew/knowledge.yaml."""
+    project = _project(context.obj, model)
     with _writing(project, "learn") as records:
         new = asyncio.run(learning.learn(project, records, _existing(records)))
     for lesson in new.decisions:
@@ -75,17 +236,22 @@ def learn(project: Project) -> None:
     project.screen.tell(tr("build.learnt", count=count, file=records.layout.knowledge), "dim")
 
 
-def project_here(invocation: Invocation, model: str | None, *, yes: bool = False) -> Project:
-    sources = without_dotenv(invocation).sources({"BCREW_MODEL": model})
+def _without_dotenv(cli: CliContext) -> CliContext:
+    """A repository's `.env` could send its code, or our key, to an address of its choosing."""
+    return replace(cli, env_file=cli.env_file or Path(os.devnull))
+
+
+def _project(cli: CliContext, model: str | None, *, yes: bool = False) -> Project:
+    sources = _without_dotenv(cli).sources({"BCREW_MODEL": model})
     settings = read_settings(sources)
-    invocation.warn(sources)
+    cli.print_warnings(sources)
     return Project(
         repository=Repository.around(Path.cwd(), settings.home),
         settings=settings,
         roles=load_roles(settings.home),
         secrets=sources.secrets(),
-        env_file=invocation.env_file,
-        screen=BuildConsole(invocation.diagnostics, yes),
+        env_file=cli.env_file,
+        screen=BuildConsole(cli.diagnostics, yes),
     )
 
 
@@ -154,3 +320,54 @@ def _report(project: Project, build: Build) -> int:
         screen.tell(tr("build.kept", branch=build.branch, folder=worktree), "dim")
     screen.tell(tr("build.go_on"), "dim")
     return 1
+
+
+def _repository(cli: CliContext) -> Repository:
+    return Repository.around(Path.cwd(), _without_dotenv(cli).sources().home)
+
+
+def _is_driven(layout: Layout) -> bool:
+    claim = lock_holder(layout)
+    return bool(claim and claim.holder in _DRIVERS)
+
+
+def _as_it_is(records: Records) -> Build | None:
+    """The state of a process that was killed still says that it is active."""
+    driven, build = _is_driven(records.layout), records.load()
+    if build and build.status == "active" and not (driven or _is_driven(records.layout)):
+        return _abandoned(build)
+    return build
+
+
+def _abandoned(build: Build) -> Build:
+    return build.model_copy(update={"status": "stopped", "reason": tr("build.abandoned")})
+
+
+def _watched(records: Records, screen: BuildConsole, *, in_json: bool) -> Build | None:
+    shown = None
+    try:
+        while True:
+            driven, build = _is_driven(records.layout), _as_it_is(records)
+            going = driven or (build and build.status == "active")
+            if (now := as_json(build)) != shown:
+                shown = now
+                if in_json:
+                    print(json.dumps(now, ensure_ascii=False), flush=True)
+                elif build and going:
+                    screen.show(build)
+            if not going:
+                return build
+            time.sleep(_POLL_S)
+    finally:
+        screen.clear()
+
+
+def _have_it_stop(layout: Layout) -> None:
+    """By a file, and not by a signal: a pid that was read from a file could be anyone's."""
+    layout.stop_request.unlink(missing_ok=True)
+    layout.stop_request.touch(exist_ok=False)
+    deadline = time.monotonic() + 6 * LIFETIME.total_seconds()
+    while claim := lock_holder(layout):
+        if time.monotonic() > deadline:
+            raise Unavailable("build.not_stopping", pid=claim.pid)
+        time.sleep(_POLL_S)

@@ -1,11 +1,18 @@
 """`bcrew config`. The questions of `init` are in `config_init.py`."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Collection, Mapping
 from difflib import get_close_matches
-from bcrew.cli.asking import ask
-from bcrew.cli.invocation import Invocation
-from bcrew.i18n import tr
-from bcrew.settings import Sources
+from typing import Annotated
+
+from rich.text import Text
+from typer import Argument, Context, Exit, Option, Typer
+
+from bcrew.cli.console import ask, print_json, print_table
+from bcrew.cli.context import CliContext
+from bcrew.cli.options import Array, Model, config_keys
+from bcrew.i18n import error_text, tr
+from bcrew.settings import Settings, Sources
 from bcrew.settings.entries import Entry, display, mask_keys
 from bcrew.settings.files import change_config, config_has
 from bcrew.settings.model import (
@@ -18,25 +25,10 @@ from bcrew.settings.model import (
     find_setting,
     normalize,
 )
+from bcrew.wiring import DEFAULT_PACE_WPM
 from bcrew_adapters.llm.catalog import PROVIDERS, ModelRef, split_model
 from bcrew_engine.errors import BadInput
 from bcrew_engine.text import one_line
-import os
-from collections.abc import Collection
-from rich.text import Text
-from bcrew.cli.invocation import Invocation
-from bcrew.cli.printing import print_json, print_table
-from bcrew.i18n import error_text, tr
-from bcrew.settings import Settings, Sources
-from bcrew.settings.entries import Entry, display
-from bcrew.settings.model import BID_MODEL, MODEL, PROVIDER, SETTINGS, Setting
-from bcrew.wiring import DEFAULT_PACE_WPM
-from bcrew_adapters.llm.catalog import PROVIDERS
-from bcrew_engine.text import one_line
-from typing import Annotated
-from typer import Argument, Context, Exit, Option, Typer
-from bcrew.cli.syntax.completion import config_keys
-from bcrew.cli.syntax.options import Array, Model
 
 app = Typer(rich_markup_mode=None)
 
@@ -68,7 +60,7 @@ def init(
 def show(context: Context, as_json: Array = False) -> None:
     """List each setting and where it comes from. Secrets are masked."""
     cli: CliContext = context.obj
-    sources = run.sources(as_server=True)
+    sources = cli.sources(as_server=True)
     settings, problems = sources.load()
     defaults = _computed_defaults(settings, problems)
     rows = []
@@ -77,7 +69,7 @@ def show(context: Context, as_json: Array = False) -> None:
         if name in problems:
             text = tr("config.unusable")
         elif entry and value is not None:
-            text = run.diagnostics.safe(display(setting, value))
+            text = cli.diagnostics.safe(display(setting, value))
         else:
             value = defaults.get(name, value)
             text = display(setting, value) if value or value == 0 else tr(setting.if_unset)
@@ -86,7 +78,7 @@ def show(context: Context, as_json: Array = False) -> None:
                 "name": setting.label,
                 "variable": setting.variable or None,
                 "value": one_line(text, 300),
-                "from": one_line(_source_text(run, setting, entry), 300),
+                "from": one_line(_source_text(cli, setting, entry), 300),
                 "problem": error_text(problems[name]) if name in problems else None,
             }
         )
@@ -97,9 +89,9 @@ def show(context: Context, as_json: Array = False) -> None:
         print_table(tr("config.columns"), cells, wrapped=2)
     if _is_exposed(sources):
         sources.warn("config.exposed", file=sources.config_file)
-    run.warn(sources)
+    cli.print_warnings(sources)
     for problem in dict.fromkeys(map(error_text, problems.values())):
-        run.diagnostics.say(problem, "red")
+        cli.diagnostics.say(problem, "red")
     raise Exit(2 if problems else 0)
 
 
@@ -119,7 +111,7 @@ def set_value(
 ) -> None:
     """Check a value and save it in config.json."""
     cli: CliContext = context.obj
-    sources = run.sources()
+    sources = cli.sources()
     text = " ".join(value) if value else None
     name, equals, rest = key.partition("=")
     if equals:
@@ -131,7 +123,7 @@ def set_value(
             raise BadInput("config.no_value", name=setting.key)
     # In an ASCII locale, UTF-8 arguments arrive as escaped bytes.
     if text := text.encode(errors="surrogateescape").decode(errors="replace").strip():
-        _set(run, sources, setting, text, whole_model=_means_whole_model(name))
+        _set(cli, sources, setting, text, whole_model=_means_whole_model(name))
     else:
         unset(context, name)
 
@@ -140,7 +132,7 @@ def set_value(
 def unset(context: Context, key: Key) -> None:
     """Remove a setting from config.json."""
     cli: CliContext = context.obj
-    sources = run.sources()
+    sources = cli.sources()
     file = sources.config_file
     setting = find_setting(key)
     if config_has(file, key) and not (setting and normalize(setting.key) == normalize(key)):
@@ -151,16 +143,16 @@ def unset(context: Context, key: Key) -> None:
         keys = [_setting(key).key]
     removed = file.is_file() and change_config(file, dict.fromkeys(keys))
     done = tr("config.removed" if removed else "config.absent", name=keys[0], file=file)
-    print(run.diagnostics.safe(done))
+    print(cli.diagnostics.safe(done))
 
 
-def _source_text(run: Invocation, setting: Setting, entry: Entry | None) -> str:
+def _source_text(cli: CliContext, setting: Setting, entry: Entry | None) -> str:
     if not entry:
         return tr("config.default")
     if entry.in_config:
         return "config.json"
     place = entry.where if entry.spelling == setting.label else str(entry)
-    if setting.name == "REDIS_URL" and entry.untrusted and not run.env_file:
+    if setting.name == "REDIS_URL" and entry.untrusted and not cli.env_file:
         return tr("config.serving_only", place=place)
     return place
 
@@ -192,19 +184,19 @@ def _is_exposed(sources: Sources) -> bool:
 
 
 def _set(
-    run: Invocation, sources: Sources, setting: Setting, text: str, *, whole_model: bool
+    cli: CliContext, sources: Sources, setting: Setting, text: str, *, whole_model: bool
 ) -> None:
     if setting.secret:
-        run.diagnostics.hide([text])
+        cli.diagnostics.hide([text])
     entry = Entry(text, setting.key, "command_line", in_config=not whole_model)
     value = sources.parse(setting.name, entry)
     changes: dict[str, object] = {setting.name: value}
     if isinstance(value, ModelRef):
         _refuse_misspelt_provider(value)
         changes = model_changes(text) if whole_model else {setting.name: text}
-    save(run, sources, changes)
+    save(cli, sources, changes)
     facts = {"name": setting.key, "value": display(setting, value), "file": sources.config_file}
-    print(run.diagnostics.safe(tr("config.saved", **facts)))
+    print(cli.diagnostics.safe(tr("config.saved", **facts)))
 
 
 def _refuse_misspelt_provider(ref: ModelRef) -> None:
@@ -225,10 +217,10 @@ def model_changes(text: str) -> dict[str, object]:
     return {PROVIDER: provider, MODEL: text if looks_whole else model or None}
 
 
-def save(run: Invocation, sources: Sources, changes: Mapping[str, object]) -> None:
+def save(cli: CliContext, sources: Sources, changes: Mapping[str, object]) -> None:
     """Write the values of these settings, and warn if something overrides them."""
     change_config(sources.config_file, {SETTINGS[name].key: it for name, it in changes.items()})
-    saved = run.sources()
+    saved = cli.sources()
     for name in changes:
         winner = saved.entry(MODEL if name == PROVIDER else name)
         if winner and not winner.in_config:
@@ -239,7 +231,7 @@ def save(run: Invocation, sources: Sources, changes: Mapping[str, object]) -> No
                 value = one_line(mask_keys(entry.text), 60)
                 facts = {"name": SETTINGS[name].key, "value": value, "provider": changes[PROVIDER]}
                 saved.warn("config.left_over", **facts)
-    run.warn(saved)
+    cli.print_warnings(saved)
 
 
 def _means_whole_model(name: str) -> bool:

@@ -2,9 +2,9 @@
 
 import asyncio
 
-from bcrew.cli.asking import ask, at_terminal
 from bcrew.cli.config import model_changes, save
-from bcrew.cli.invocation import Invocation
+from bcrew.cli.console import ask
+from bcrew.cli.context import CliContext
 from bcrew.doctor import check_models, failure
 from bcrew.i18n import error_text, tr
 from bcrew.settings import Sources, read_settings
@@ -12,24 +12,25 @@ from bcrew.settings.entries import Entry, mask_keys, mask_url
 from bcrew.settings.model import MODEL, PROVIDER, SETTINGS
 from bcrew_adapters.findings import Finding
 from bcrew_adapters.llm.catalog import PROVIDERS, ModelRef, parse_model, split_model
+from bcrew_adapters.stdin import at_terminal
 from bcrew_engine.errors import BadInput
 
 _STYLES = {"ok": "green", "warning": "yellow", "failure": "red"}
 
 
-def init(run: Invocation, named: str | None, *, check: bool) -> int:
-    wizard = _Wizard(run, run.sources(), named)
+def init(cli: CliContext, named: str | None, *, check: bool) -> int:
+    wizard = _Wizard(cli, cli.sources(), named)
     while model := wizard.ask_all():
         if not check or wizard.works(model) or (choice := _ask_after_failure()) == "s":
-            save(run, wizard.sources, wizard.changes)
+            save(cli, wizard.sources, wizard.changes)
             file = wizard.sources.config_file
-            print(run.diagnostics.safe(tr("config.ready", file=file, model=mask_keys(str(model)))))
+            print(cli.diagnostics.safe(tr("config.ready", file=file, model=mask_keys(str(model)))))
             return 0
         if choice != "t":
-            run.warn(wizard.sources)
-            run.diagnostics.say(tr("config.not_saved"))
+            cli.print_warnings(wizard.sources)
+            cli.diagnostics.say(tr("config.not_saved"))
             return 1
-    run.diagnostics.say(tr("config.no_answers"))
+    cli.diagnostics.say(tr("config.no_answers"))
     return 0
 
 
@@ -49,8 +50,8 @@ def _check(trial: Sources) -> list[Finding]:
 
 
 class _Wizard:
-    def __init__(self, run: Invocation, sources: Sources, named: str | None) -> None:
-        self._run, self.sources, self._named = run, sources, named
+    def __init__(self, cli: CliContext, sources: Sources, named: str | None) -> None:
+        self._cli, self.sources, self._named = cli, sources, named
         self.changes: dict[str, object] = {}
         self._typed: dict[str, Entry] = {}
         self._model: ModelRef | None = None
@@ -95,7 +96,7 @@ class _Wizard:
         }
         trial = self.sources.only({name: entry for name, entry in entries.items() if entry})
         where = mask_url(address.text if address else spec.base_url)
-        say = self._run.diagnostics.say
+        say = self._cli.diagnostics.say
         say(tr("config.checking", model=mask_keys(str(model)), address=where), "dim")
         findings = _check(trial)
         for finding in findings:
@@ -129,14 +130,14 @@ class _Wizard:
         setting = SETTINGS[name]
         while answer := ask(question, default, hidden=setting.secret):
             if setting.secret:
-                self._run.diagnostics.hide([answer])
+                self._cli.diagnostics.hide([answer])
             entry = Entry(answer, setting.key, "answer")
             try:
                 value: str = self.sources.parse(name, entry)
             except BadInput as error:
                 if not at_terminal():
                     raise
-                self._run.diagnostics.say(error_text(error), "red")
+                self._cli.diagnostics.say(error_text(error), "red")
             else:
                 self._typed[name] = entry
                 return value

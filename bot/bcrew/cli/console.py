@@ -1,17 +1,18 @@
 """Results go to standard output, as a table or as JSON. Questions go to standard error."""
 
 import json
-from getpass import getpass
-from bcrew_adapters.stdin import at_terminal, read_line
-from bcrew_engine.text import printable
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from getpass import getpass
 from itertools import chain, islice
 
 from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
+
+from bcrew_adapters.stdin import at_terminal, read_line
+from bcrew_engine.text import printable
 
 _MAX_RICH_ROWS = 200
 

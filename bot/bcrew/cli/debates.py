@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from uuid import uuid4
 
-from bcrew.cli.invocation import Invocation
+from bcrew.cli.context import CliContext
 from bcrew.cli.lookup import resolve
 from bcrew.documents import read_documents
 from bcrew.i18n import error_text, in_language, tr
@@ -25,7 +25,7 @@ from bcrew_engine.types import Agent, Document
 
 
 def start(
-    run: Invocation,
+    cli: CliContext,
     settings: Settings,
     topic: str,
     agents: str | None,
@@ -35,42 +35,42 @@ def start(
 ) -> int:
     roster = load_roster(settings)
     asked = Request(topic, agents).open(USER, roster, settings)
-    asked = asked.model_copy(update={"documents": (*read_documents(documents), *_knowledge(run))})
+    asked = asked.model_copy(update={"documents": (*read_documents(documents), *_knowledge(cli))})
 
     async def hold() -> int:
         async with open_services(settings) as services:
-            await _prepare(run, services, asked.crew)
+            await _prepare(cli, services, asked.crew)
             opened, more = await first_events(asked, roster, services)
             debate_id = await services.store.create([opened, *more])
-            return await _sit(run, services, debate_id, as_json=as_json)
+            return await _sit(cli, services, debate_id, as_json=as_json)
 
     with in_language(asked.topic, settings.language):
         return asyncio.run(hold())
 
 
-def resume(run: Invocation, settings: Settings, name: str, *, as_json: bool) -> int:
+def resume(cli: CliContext, settings: Settings, name: str, *, as_json: bool) -> int:
     async def hold() -> int:
         async with open_services(settings) as services:
             store = services.store
             debate = await load(store, await resolve(store, name))
-            await _prepare(run, services, debate.crew)
+            await _prepare(cli, services, debate.crew)
             debate_id = debate.id
             if debate.opened.thread:
                 debate_id = await _copy_out_of_thread(store, debate)
-                run.diagnostics.say(tr("sessions.copied", id=debate.id, copy=debate_id), "dim")
+                cli.diagnostics.say(tr("sessions.copied", id=debate.id, copy=debate_id), "dim")
             await store.add(debate_id, ContinueRequested(), key=uuid4().hex)
             with in_language(debate.opened.topic, debate.opened.rules.language):
-                return await _sit(run, services, debate_id, as_json=as_json)
+                return await _sit(cli, services, debate_id, as_json=as_json)
 
     return asyncio.run(hold())
 
 
-def serve_chats(run: Invocation) -> None:
+def serve_chats(cli: CliContext) -> None:
     from bcrew.server.app import serve
 
-    sources = run.sources(serving=True)
+    sources = cli.sources(serving=True)
     settings, connections = read_settings(sources), platforms(sources)
-    run.warn(sources)
+    cli.print_warnings(sources)
     if not connections:
         raise BadInput("cli.no_token")
     if settings.model_is_fallback:
@@ -79,14 +79,14 @@ def serve_chats(run: Invocation) -> None:
     async def hold() -> None:
         async with open_services(settings) as services:
             agents = list(load_roster(settings).agents.values())
-            await _prepare(run, services, agents)
+            await _prepare(cli, services, agents)
             load_prices(services.cast(agent).name for agent in agents)
             await serve(services, connections)
 
     asyncio.run(hold())
 
 
-def _knowledge(run: Invocation) -> list[Document]:
+def _knowledge(cli: CliContext) -> list[Document]:
     """What builds have learnt in the repository around the current folder, if anything."""
     layout = Layout.around(Path.cwd())
     if not layout or not layout.knowledge.is_file():
@@ -96,20 +96,20 @@ def _knowledge(run: Invocation) -> list[Document]:
     try:
         text = for_debate(layout.checkout)
     except BcrewError as error:
-        run.diagnostics.say(error_text(error), "yellow")
+        cli.diagnostics.say(error_text(error), "yellow")
         return []
     if text:
-        run.diagnostics.say(tr("cli.knowledge", file=layout.knowledge), "dim")
+        cli.diagnostics.say(tr("cli.knowledge", file=layout.knowledge), "dim")
     return [Document(name=layout.knowledge.name, text=text)] if text else []
 
 
-async def _prepare(run: Invocation, services: Services, crew: Sequence[Agent]) -> None:
+async def _prepare(cli: CliContext, services: Services, crew: Sequence[Agent]) -> None:
     """Say which models and store are used, and stop here if not one of the models can be."""
     models = {model.name: model for model in map(services.cast, crew)}
     using = tr("cli.using", models=", ".join(models), store=store_name(services.settings))
-    run.diagnostics.say(using, "dim")
+    cli.diagnostics.say(using, "dim")
     if services.settings.model_is_fallback and any(name.startswith("local:") for name in models):
-        run.diagnostics.say(tr("cli.small_model"), "dim")
+        cli.diagnostics.say(tr("cli.small_model"), "dim")
     faults = []
     for model in models.values():
         try:
@@ -121,19 +121,19 @@ async def _prepare(run: Invocation, services: Services, crew: Sequence[Agent]) -
         raise kind("cli.model_unusable", cause=fault_text(faults[0]))
 
 
-async def _sit(run: Invocation, services: Services, debate_id: str, *, as_json: bool) -> int:
+async def _sit(cli: CliContext, services: Services, debate_id: str, *, as_json: bool) -> int:
     try:
         debate = await Sitting(services, debate_id, as_json=as_json).run()
     except (Unavailable, OSError):
-        run.diagnostics.say(tr("sessions.saved", id=debate_id))
+        cli.diagnostics.say(tr("sessions.saved", id=debate_id))
         raise
     except Deleted:
         return 0
     if debate and debate.phase == "ended":
         return 0
     if debate and debate.fault and as_json:
-        run.diagnostics.say(fault_text(debate.fault), "red")
-    run.diagnostics.say(tr("sessions.saved", id=debate_id))
+        cli.diagnostics.say(fault_text(debate.fault), "red")
+    cli.diagnostics.say(tr("sessions.saved", id=debate_id))
     return 1 if debate else 130
 
 

@@ -7,9 +7,8 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-from typing import Annotated
 from typer import Argument, Context, Option
 
 if TYPE_CHECKING:

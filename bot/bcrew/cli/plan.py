@@ -3,15 +3,15 @@
 import asyncio
 
 from bcrew.builder.planning import checklist, plan_for
-from bcrew.cli.invocation import Invocation
+from bcrew.cli.context import CliContext
 from bcrew.cli.lookup import resolve
 from bcrew.i18n import in_language, tr
 from bcrew.wiring import open_services
 from bcrew_engine.debate.loading import load
 
 
-def run(invocation: Invocation, name: str, model: str | None) -> None:
-    settings = invocation.settings(BCREW_MODEL=model)
+def run(cli: CliContext, name: str, model: str | None) -> None:
+    settings = cli.settings(BCREW_MODEL=model)
 
     async def plan() -> None:
         async with open_services(settings) as services, services.errand(None) as (caller, _):
@@ -19,6 +19,6 @@ def run(invocation: Invocation, name: str, model: str | None) -> None:
             found = await plan_for(debate, caller, settings.home)
         with in_language(debate.opened.topic, debate.opened.rules.language):
             print(checklist("R1", found), flush=True)
-            invocation.diagnostics.say("\n" + tr("plan.next", id=debate.id), "dim")
+            cli.diagnostics.say("\n" + tr("plan.next", id=debate.id), "dim")
 
     asyncio.run(plan())

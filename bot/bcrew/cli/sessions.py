@@ -1,14 +1,18 @@
 """`bcrew sessions`."""
 
 import asyncio
-import sys
+from enum import StrEnum
 from pathlib import Path
+from typing import Annotated
 from uuid import uuid4
-import typer
+
 from rich.text import Text
-from bcrew.cli.invocation import Invocation
+from typer import Argument, Context, Exit, Option, Typer
+
+from bcrew.cli.console import ask, print_json, print_table
+from bcrew.cli.context import CliContext
 from bcrew.cli.lookup import newest_first, resolve
-from bcrew.cli.printing import print_json, print_table
+from bcrew.cli.options import Array, Events, Id, Model, Pace
 from bcrew.export.digest import report
 from bcrew.export.exporting import as_json as session_json
 from bcrew.export.exporting import timestamp
@@ -17,6 +21,7 @@ from bcrew.export.markdown import as_markdown
 from bcrew.i18n import in_language, tr
 from bcrew.opening import rules_of
 from bcrew.wiring import load_roster, open_store
+from bcrew_adapters.stdin import at_terminal
 from bcrew_adapters.terminal.text_screen import StreamPaper, TextScreen, plain
 from bcrew_engine.answer.weighing import read_weights
 from bcrew_engine.debate.events import DecisionWeighed
@@ -24,13 +29,6 @@ from bcrew_engine.debate.loading import load
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BadInput
 from bcrew_engine.ports import SessionInfo
-from enum import StrEnum
-from pathlib import Path
-from typing import Annotated
-from typer import Argument, Context, Exit, Option, Typer
-from bcrew.cli.syntax.options import Array, Events, Id, Model, Pace
-from bcrew.cli.console import ask
-from bcrew_adapters.stdin import at_terminal
 
 app = Typer(rich_markup_mode=None)
 
@@ -46,7 +44,7 @@ def list_sessions(context: Context, as_json: Array = False) -> None:
     cli: CliContext = context.obj
 
     async def read() -> dict[str, SessionInfo]:
-        async with open_store(run.settings()) as store:
+        async with open_store(cli.settings()) as store:
             return await store.cards()
 
     sessions = newest_first(asyncio.run(read()))
@@ -55,7 +53,7 @@ def list_sessions(context: Context, as_json: Array = False) -> None:
     elif sessions:
         print_table(tr("sessions.columns"), (_table_row(*item) for item in sessions))
     else:
-        run.diagnostics.say(tr("sessions.none"))
+        cli.diagnostics.say(tr("sessions.none"))
 
 
 @app.command(epilog="Example: bcrew sessions resume last")
@@ -81,7 +79,7 @@ def export(
     cli: CliContext = context.obj
 
     async def read() -> Debate:
-        async with open_store(run.settings()) as store:
+        async with open_store(cli.settings()) as store:
             return await load(store, await resolve(store, name))
 
     debate = asyncio.run(read())
@@ -99,7 +97,7 @@ def import_file(
 ) -> None:
     """Store an exported session, and print its id."""
     cli: CliContext = context.obj
-    settings = run.settings()
+    settings = cli.settings()
     session = read_session(file, load_roster(settings).agents, rules_of(settings))
 
     async def create() -> str:
@@ -108,7 +106,7 @@ def import_file(
 
     debate_id = asyncio.run(create())
     code = "sessions.imported" if debate_id == session.id else "sessions.renamed"
-    run.diagnostics.say(tr(code, id=debate_id))
+    cli.diagnostics.say(tr(code, id=debate_id))
     print(debate_id, flush=True)
 
 
@@ -127,11 +125,12 @@ def weigh(
     cli: CliContext = context.obj
 
     async def change() -> Debate:
-        async with open_store(run.settings()) as store:
+        async with open_store(cli.settings()) as store:
             debate = await load(store, await resolve(store, name))
             # If the debate has a chat thread, the people there must be told of the change.
             event = DecisionWeighed(
-                weights=read_weights(" ".join(weights), debate.decision), announce=bool(debate.opened.thread)
+                weights=read_weights(" ".join(weights), debate.decision),
+                announce=bool(debate.opened.thread),
             )
             await store.add(debate.id, event, key=uuid4().hex)
             return await load(store, debate.id)
@@ -150,7 +149,7 @@ def delete(
 ) -> None:
     """Erase a session."""
     cli: CliContext = context.obj
-    settings = run.settings()
+    settings = cli.settings()
 
     async def find() -> tuple[str, str]:
         async with open_store(settings) as store:
@@ -166,9 +165,9 @@ def delete(
         raise BadInput("sessions.needs_yes", id=debate_id)
     if yes or _confirm(tr("sessions.ask_delete", id=debate_id, topic=topic)):
         asyncio.run(erase(debate_id))
-        run.diagnostics.say(tr("sessions.deleted", id=debate_id))
+        cli.diagnostics.say(tr("sessions.deleted", id=debate_id))
     else:
-        run.diagnostics.say(tr("sessions.kept"))
+        cli.diagnostics.say(tr("sessions.kept"))
 
 
 def _confirm(question: str) -> bool:
