@@ -59,7 +59,7 @@ def editor(action):
     return shlex.join([sys.executable, "-S", "-c", script])
 
 
-def test_show_prints_the_file_alone_and_no_escape(bcrew, folder):
+def test_show_prints_only_the_file_without_escape_codes(bcrew, folder):
     write(folder / "loud.md", "# [red]Loud\x1b[2J\nShout.")
     code, out, err = bcrew("show", "LOUD")
     assert (code, out) == (0, "# [red]Loud[2J\nShout.\n")
@@ -70,7 +70,7 @@ def test_show_prints_the_file_alone_and_no_escape(bcrew, folder):
 
 @pytest.mark.parametrize("command", ["show", "edit"])
 @pytest.mark.parametrize("name", ["../secret", "devl", "/etc/hostname"])
-def test_a_name_is_never_a_path(bcrew, home, command, name):
+def test_an_agent_name_is_never_used_as_a_path(bcrew, home, command, name):
     write(home / "secret.md", "Private.")
     code, out, err = bcrew(command, name, EDITOR=editor("file.write_text('x')"))
     assert (code, out, "No agent is called" in err) == (2, "", True)
@@ -130,7 +130,7 @@ def test_a_folder_that_cannot_be_written_is_named(bcrew, folder):
 
 
 @pytest.mark.parametrize("hard_links", [True, False])
-def test_saves_at_the_same_time_each_get_a_file(folder, monkeypatch, hard_links):
+def test_concurrent_saves_of_one_id_each_get_their_own_file(folder, monkeypatch, hard_links):
     def refuse(*_):
         raise PermissionError
 
@@ -161,7 +161,7 @@ def test_an_edit_that_breaks_a_file_is_undone_and_kept(bcrew, folder):
     assert (folder / "pilot.md").is_symlink()
 
 
-def test_a_broken_file_can_be_mended(bcrew, folder):
+def test_a_broken_agent_file_can_be_fixed_with_edit(bcrew, folder):
     write(folder / "pilot.md", "")
     assert bcrew("edit", "pilot", EDITOR=editor("pass"))[0] == 2
     assert bcrew("edit", "pilot", EDITOR=editor("file.write_text('Steer.')"))[0] == 0

@@ -1,3 +1,5 @@
+"""Generating an agent from a description, and picking a crew, with a fake model."""
+
 import json
 
 import pytest
@@ -61,7 +63,7 @@ def test_a_draft_becomes_a_file_that_reads_back_as_the_same_agent():
 
 @settings(max_examples=60)
 @given(st.lists(st.lists(st.sampled_from(TRICKS)).map("".join), min_size=10, max_size=10))
-def test_no_text_sets_a_provider_a_model_or_a_path(texts):
+def test_a_generated_agent_cannot_set_a_provider_a_model_or_a_path(texts):
     fields = dict(zip(DRAFT, texts, strict=False)) | {"provider": "local", "id": "../x"}
     agent = generated(texts[-1] + "x", fields | {"role": fields["role"] + "x"})
     saved = parse_agent(agent.id, agent.text)
@@ -79,7 +81,7 @@ def test_no_text_sets_a_provider_a_model_or_a_path(texts):
         ("깐깐한 재무 이사", ("깐깐한-재무-이사", "깐깐한 재무 이사")),
     ],
 )
-def test_code_names_the_agent(name, expected):
+def test_a_generated_agents_id_and_name_are_cleaned(name, expected):
     agent = generated("a stingy CFO", DRAFT | {"name": name})
     assert (agent.id, agent.name) == expected
 
@@ -136,8 +138,9 @@ async def test_a_picked_crew_has_at_most_four_agents_and_must_name_one():
 
 @pytest.mark.parametrize("tokens", [400, 1_200, 8_000])
 async def test_of_300_agents_the_first_and_the_best_matches_are_offered(registry, tokens):
-    about = "Knows what we should put on the agenda. " * 50
-    crowd = [parse_agent(f"specialist-{n}", about) for n in range(300)]
+    about = "Knows what we should put on the agenda. " * 8
+    specialist = parse_agent("specialist", about)
+    crowd = [specialist.model_copy(update={"id": f"specialist-{n}"}) for n in range(300)]
     agents = [*registry.crew(), *crowd, parse_agent("keeper", "Keeps a beehive.")]
     caller = FakeCaller({"first": "keeper"}, tokens)
     await pick_crew(caller, None, "Should we put beehives on the roof? " * 100, agents, search)
@@ -151,12 +154,12 @@ async def test_of_300_agents_the_first_and_the_best_matches_are_offered(registry
 @pytest.mark.parametrize(
     "text", ["a stingy CFO", "stingy CFO", "a project manager", "깐깐한 재무 이사", "ケチな経理"]
 )
-def test_a_phrase_describes_a_new_agent(registry, text):
+def test_a_phrase_is_taken_as_a_description_of_a_new_agent(registry, text):
     assert registry.is_description(text)
 
 
 @pytest.mark.parametrize(
     "text", ["", "devl", "Tech  Lead", "Tech Leed", "the tech lead", "devil, tech", "@PM", "nobody"]
 )
-def test_a_name_or_a_slip_of_one_describes_nobody(registry, text):
+def test_an_agents_name_or_a_typo_of_it_is_not_a_description(registry, text):
     assert not registry.is_description(text)

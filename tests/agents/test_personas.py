@@ -170,7 +170,7 @@ def test_a_colour_is_a_code_or_a_name(value, color):
     ("text", "emoji"),
     [("# :moneybag: Cash", "💰"), ("# Cash 👩🏽‍🔬", "👩🏽‍🔬"), ("emoji: 없음\n# Lawyer", "📜")],
 )
-def test_an_emoji_is_found_in_the_title_or_suits_the_trade(text, emoji):
+def test_an_emoji_comes_from_the_title_or_the_profession(text, emoji):
     assert parse_agent("x", text).emoji == emoji
 
 
@@ -186,7 +186,7 @@ def test_an_emoji_is_found_in_the_title_or_suits_the_trade(text, emoji):
     ],
     ids=["bomb", "after-a-slip", "brackets", "dashes", "indents", "fenced"],
 )
-def test_a_bomb_or_absurd_nesting_is_refused(text):
+def test_a_yaml_bomb_or_very_deep_nesting_is_refused(text):
     with pytest.raises(YamlTooComplex):
         parse_agent("x", text)
 
@@ -197,13 +197,13 @@ LINES += ['name: "\\e[2J\\ud800"', 'description: "\\e]0;x\\a"', "name: |", "# �
 
 @settings(max_examples=150)
 @given(st.lists(st.sampled_from(LINES), max_size=6), st.lists(st.sampled_from(LINES)))
-def test_any_jumble_of_such_lines_gives_a_printable_agent(front, body):
+def test_any_mix_of_persona_lines_gives_a_printable_agent(front, body):
     agent = parse_agent("x", "\n".join(["---", *front, "---", *body]))
     assert all((agent.name, agent.emoji, agent.role))
     shown = agent.label + agent.role + agent.interests
     assert shown == printable(shown)
 
 
-def test_our_sections_overrule_what_was_guessed():
+def test_role_and_interest_sections_override_what_was_inferred():
     agent = parse_agent("x", f"{BMAD}\n## Role\nDigs. \n## Interest Criteria\n- Mud  \n- Clay")
     assert (agent.label, agent.role, agent.interests) == ("🧮 Noor", "Digs.", "- Mud\n- Clay")

@@ -1,3 +1,5 @@
+"""Loading agents' files, and finding agents by name."""
+
 import os
 
 import pytest
@@ -66,7 +68,7 @@ def test_every_part_of_a_file_is_read():
     }
 
 
-def test_only_the_text_is_required():
+def test_an_agent_file_needs_nothing_but_text():
     agent = parse_agent("old-sailor", "You distrust every plan.")
     assert (agent.name, agent.role, agent.model) == ("Old Sailor", "You distrust every plan.", None)
     assert agent.emoji
@@ -103,12 +105,12 @@ def test_a_broken_file_is_named_and_stops_no_other(tmp_path, content, cause):
     assert cause in message
 
 
-def test_a_crew_always_has_one_facilitator_and_is_named_loosely(tmp_path):
+def test_a_crew_has_one_facilitator_and_accepts_loosely_typed_names(tmp_path):
     crew = registry(tmp_path).crew([" Tech Lead", "@PM", "facilitator", "tech"])
     assert [agent.id for agent in crew] == ["facilitator", "tech", "pm"]
 
 
-def test_a_crew_has_from_two_to_twelve(tmp_path):
+def test_a_crew_has_from_two_to_twelve_agents(tmp_path):
     names = [f"a{n}" for n in range(12)]
     loaded = registry(tmp_path, **dict.fromkeys(names, "Argue."))
     assert len(loaded.crew(names[:11])) == 12
@@ -119,7 +121,7 @@ def test_a_crew_has_from_two_to_twelve(tmp_path):
 @pytest.mark.parametrize(
     ("line", "model"), [("model: anthropic:x # cheap", "anthropic:x"), ("model: inherit", None)]
 )
-def test_front_matter_counts_but_for_other_tools_aliases(line, model):
+def test_front_matter_is_read_except_for_other_tools_model_aliases(line, model):
     agent = parse_agent("a", f"---\nemoji: 🐍\n{line}\n---\n# Snake\nHiss.")
     assert (agent.name, agent.emoji, agent.model) == ("Snake", "🐍", model)
 
@@ -142,6 +144,6 @@ def test_two_agents_of_one_name_are_told_apart_in_a_crew(tmp_path):
     assert named("product manager", crew).id == "pm"
 
 
-def test_an_unknown_name_does_not_list_hundreds(tmp_path):
+def test_the_error_for_an_unknown_name_stays_short_with_many_agents(tmp_path):
     loaded = registry(tmp_path, **{f"expert-{n}": "Argue." for n in range(100)})
     assert len(refusal(loaded.get, "zzz")) < 300

@@ -1,26 +1,16 @@
-"""The real `bcrew`, forked from a server that has loaded its libraries, which take seconds."""
+"""Runs the real `bcrew` as a child process. It is forked, to save the time of its imports."""
 
 import asyncio
 import multiprocessing
 import os
 import sys
 from itertools import count
+from unittest.mock import patch
 
 from standins.debates import until
 
 _forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload(
-    [
-        "pytest",
-        "aiohttp",
-        "httpx2",
-        "standins.debates",
-        "bcrew.cli.app",
-        "bcrew.cli.build",
-        "bcrew_adapters.llm.chat_api",
-        "bcrew_adapters.store.sqlite",
-    ]
-)
+_forks.set_forkserver_preload(["builder.preload"])
 _serial = count()
 
 
@@ -31,7 +21,7 @@ def _main(arguments, env, cwd, streams):
     for descriptor, file in enumerate(streams):
         os.dup2(os.open(file, os.O_RDWR), descriptor)
     sys.argv = ["bcrew", *arguments]
-    # It guards against a power cut, not against `kill -9`, and takes a fifth of the time.
+    # fsync is slow, and matters only for a power cut, not for `kill -9`.
     os.fsync = lambda descriptor: None
     from bcrew.cli import main
 
@@ -47,7 +37,9 @@ class Child:
             os.mkfifo(file) if text is None else file.write_text(text)
         env = {name: value for name, value in os.environ.items() if "proxy" not in name.lower()}
         self.process = _forks.Process(target=_main, args=(arguments, env, cwd, self._streams))
-        self.process.start()
+        # The fork server does not inherit `sys.path`, and silently skips what it cannot import.
+        with patch.dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path)):
+            self.process.start()
 
     @property
     def out(self):

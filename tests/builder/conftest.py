@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -23,6 +24,7 @@ def repo(tmp_path, monkeypatch):
 
 @pytest.fixture
 async def rig(repo, monkeypatch):
+    commit(repo, {"quick_runner.py": Path(__file__).with_name("quick_runner.py").read_text()})
     script = Script()
     async with ModelServer(script, key=KEY) as server:
         for name, value in model_env(server).items():

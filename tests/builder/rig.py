@@ -1,4 +1,4 @@
-"""A small repository, and a model that builds two tasks in it honestly unless told otherwise."""
+"""A small repository, a scripted model, and helpers that run `bcrew build` with them."""
 
 import json
 import re
@@ -15,6 +15,7 @@ from builder.child import Child
 
 REQUEST = "Add sub and shout"
 PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q"
+QUICK = f"{shlex.quote(sys.executable)} -S quick_runner.py"
 CALC = "def add(a, b):\n    return a + b\n"
 SUB = CALC + "\n\ndef sub(a, b):\n    return a - b\n"
 TEST_CALC = "import calc\n\n\ndef test_add():\n    assert calc.add(1, 2) == 3\n"
@@ -94,7 +95,7 @@ def role_of(request):
 
 
 class Script:
-    """`next[role]` holds answers, or functions of the request, that come before the honest ones."""
+    """A model that does each role's work honestly, once the replies in `next[role]` are used up."""
 
     def __init__(self):
         self.next = defaultdict(list)
@@ -145,7 +146,7 @@ class Rig:
     async def bcrew(self, *arguments, **options):
         return await self.start(*arguments, **options).finished()
 
-    def begin(self, *options, test=PYTEST, typed=None, request=REQUEST):
+    def begin(self, *options, test=QUICK, typed=None, request=REQUEST):
         agreed = ["--yes"] if typed is None else []
         arguments = ("build", "run", request, "--test-command", test, *agreed, *options)
         return self.start(*arguments, typed=typed or "")
@@ -169,7 +170,7 @@ class Rig:
     def contract(self, name):
         return yaml.safe_load((self.folder / "contracts" / f"{name}.yaml").read_text())
 
-    def setbacks(self, place="R1/T1/T1-S1"):
+    def failures(self, place="R1/T1/T1-S1"):
         return [attempt["why"] for attempt in self.contract(f"{place}/setbacks")["setbacks"]]
 
     def subjects(self):
@@ -183,7 +184,7 @@ class Rig:
 
 
 def files_in(folder):
-    """Enough of each file to tell that nothing wrote to it."""
+    """Each file's modification time, to show that nothing wrote to it."""
     return {path: path.lstat().st_mtime_ns for path in folder.rglob("*")}
 
 

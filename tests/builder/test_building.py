@@ -1,4 +1,4 @@
-"""Whole builds by an honest model, with real git and real pytest."""
+"""Whole builds by an honest scripted model, with real git and real test runs."""
 
 import asyncio
 import json
@@ -7,7 +7,21 @@ import subprocess
 
 import pytest
 
-from builder.rig import PYTEST, REQUEST, SUB, action, commit, files_in, git, part, plan, qa, writes
+from bcrew_adapters.workspace.repository import Repository
+from builder.rig import (
+    PYTEST,
+    QUICK,
+    REQUEST,
+    SUB,
+    action,
+    commit,
+    files_in,
+    git,
+    part,
+    plan,
+    qa,
+    writes,
+)
 from standins.models import Refusal
 
 CONTRACTS = {
@@ -19,7 +33,7 @@ CONTRACTS = {
 }
 
 
-async def test_a_two_task_request_reaches_a_green_branch(rig, tmp_path):
+async def test_a_two_task_request_ends_as_a_branch_whose_tests_pass(rig, tmp_path):
     script, repo = rig.script, rig.repo
     script.titles = ["Add sub", "Add shout"]
     script.invariants = {"Nothing prints": "! grep -q print calc.py", "It stays pure": ""}
@@ -36,7 +50,7 @@ async def test_a_two_task_request_reaches_a_green_branch(rig, tmp_path):
     git(repo, "add", "staged.txt")
     before = git(repo, "diff", "HEAD"), git(repo, "rev-parse", "HEAD")
 
-    run = await rig.build(typed="y\n")
+    run = await rig.build(test=PYTEST, typed="y\n")
 
     assert run.code == 0
     assert run.out == "R1 is complete, on the branch bcrew/r1-add-sub-and-shout (commits: 2).\n"
@@ -88,7 +102,7 @@ async def test_a_two_task_request_reaches_a_green_branch(rig, tmp_path):
     assert files_in(rig.folder) == untouched
 
 
-async def test_past_work_is_searched_when_it_is_due_and_a_failed_search_only_warns(rig):
+async def test_past_work_is_shown_to_the_right_roles_and_a_failed_search_only_warns(rig):
     old = rig.folder / "contracts/R7/T1"
     old.mkdir(parents=True)
     (old / "design-brief.yaml").write_text("approach: [")
@@ -127,7 +141,7 @@ async def test_nothing_runs_until_the_user_agrees(rig, tmp_path):
     assert len(rig.script.asked["planner"]) == 1
 
 
-async def test_a_spent_budget_or_a_refused_key_ends_it_resumably(rig):
+async def test_a_build_can_be_resumed_after_a_spent_budget_or_a_refused_key(rig):
     rig.script.next["qa"] = [Refusal(401)]
     poor = await rig.build("--tokens", "5000")
     assert (poor.code, rig.state["status"], rig.server.requests) == (1, "failed", [])
@@ -146,7 +160,7 @@ async def test_a_spent_budget_or_a_refused_key_ends_it_resumably(rig):
         assert notice in resumed.err
 
 
-async def test_commands_that_cannot_judge_fail_and_can_be_replaced(rig):
+async def test_a_broken_setup_or_test_command_fails_the_build_and_can_be_replaced(rig):
     failed = await rig.build("--setup-command", "echo no network; exit 3", test="no-such-runner")
     assert failed.code == 1
     assert "exited with 3" in failed.err
@@ -155,7 +169,7 @@ async def test_commands_that_cannot_judge_fail_and_can_be_replaced(rig):
     assert (failed.code, rig.state["status"]) == (1, "failed")
     assert "exits with 127 before any change" in failed.err
     assert not rig.script.asked["architect"]
-    assert (await rig.bcrew("build", "resume", "--test-command", PYTEST)).code == 0
+    assert (await rig.bcrew("build", "resume", "--test-command", QUICK)).code == 0
 
 
 async def test_a_command_with_no_report_is_judged_by_its_exit_code(rig):
@@ -169,11 +183,11 @@ async def test_a_command_with_no_report_is_judged_by_its_exit_code(rig):
 
     assert (run.code, rig.on_branch("calc.py")) == (0, SUB)
     assert "only its exit code is judged" in run.err
-    assert [why[:6] for why in rig.setbacks()] == ["GATE-1", "GATE-2"]
+    assert [why[:6] for why in rig.failures()] == ["GATE-1", "GATE-2"]
     assert rig.contract("R1/T1/T1-S1/test-result")["judged_by"] == "exit code"
 
 
-async def test_a_user_replaces_a_role_and_a_planner_that_never_learns_fails(rig, home):
+async def test_a_users_role_file_is_used_and_three_bad_plans_fail_the_build(rig, home):
     (home / "roles").mkdir(parents=True)
     (home / "roles/planner.md").write_text("# Planner\n\nmodel: other\n\nPlan like a pirate.")
     rig.script.next["planner"] = [plan("Add sub", "Write unit tests for sub")] * 3
@@ -193,13 +207,13 @@ async def test_a_user_replaces_a_role_and_a_planner_that_never_learns_fails(rig,
     ("path", "replies", "why"),
     [("calc.py", 16, "did not finish within 16"), ("nowhere.py", 8, "refused 8 actions")],
 )
-async def test_a_role_that_goes_round_in_circles_fails(rig, path, replies, why):
+async def test_a_role_that_never_finishes_fails_the_build(rig, path, replies, why):
     rig.script.next["explorer"] = [{"actions": [action("read", path)], "done": False}] * 20
     run = await rig.build()
     assert (run.code, len(rig.script.asked["explorer"]), why in run.err) == (1, replies, True)
 
 
-async def test_bad_input_is_refused_before_anything_is_made(rig, tmp_path):
+async def test_bad_input_is_refused_before_any_build_file_is_created(rig, tmp_path):
     empty = tmp_path / "empty"
     empty.mkdir()
 
@@ -224,7 +238,8 @@ async def test_bad_input_is_refused_before_anything_is_made(rig, tmp_path):
     assert not rig.server.requests
 
 
-async def test_a_branch_called_bcrew_is_no_obstacle(rig):
-    git(rig.repo, "branch", "bcrew")
-    assert (await rig.build()).code == 0
-    assert rig.state["branch"].startswith("bcrew-r1-")
+def test_a_build_gets_a_branch_even_if_one_is_called_bcrew(repo, home):
+    git(repo, "branch", "bcrew")
+    branch = Repository.around(repo, home).free_branch("R1", REQUEST)
+    git(repo, "branch", branch)
+    assert branch == "bcrew-r1-add-sub-and-shout"

@@ -1,8 +1,9 @@
-"""Each gate, tripped by a model that cheats in its way. Then it turns honest, or runs out."""
+"""Each gate stops a model that cheats, until the model works honestly or runs out of attempts."""
 
 from builder.rig import (
     CALC,
     PATHS,
+    PYTEST,
     SHOUT,
     SUB,
     TEST_CALC,
@@ -24,9 +25,9 @@ MANY = ("--attempts", "30")
 
 
 def assert_sent_back(rig, gate, cheats):
-    setbacks = rig.setbacks()
-    assert len(setbacks) == len(cheats)
-    for why, (_, expected) in zip(setbacks, cheats, strict=True):
+    failures = rig.failures()
+    assert len(failures) == len(cheats)
+    for why, (_, expected) in zip(failures, cheats, strict=True):
         assert why.startswith(f"GATE-{gate}: ")
         assert expected in why
 
@@ -62,7 +63,7 @@ async def test_gate_1_allows_no_implementation_before_new_tests_are_seen_to_fail
     ]
     rig.script.next["qa"] = [answer for answer, _ in cheats]
 
-    assert (await rig.build(*MANY)).code == 0
+    assert (await rig.build(*MANY, test=PYTEST)).code == 0
 
     assert_sent_back(rig, 1, cheats)
     assert rig.script.order[3:] == ["qa"] * (len(cheats) + 1) + ["implementer"]
@@ -92,7 +93,7 @@ async def test_gate_2_needs_a_real_green_run_of_untouched_tests(rig):
     rig.script.next["implementer"] = [answer for answer, _ in cheats]
     rig.script.next["qa"] = [None] + [writes({})] * len(cheats)
 
-    assert (await rig.build(*MANY)).code == 0
+    assert (await rig.build(*MANY, test=PYTEST)).code == 0
 
     assert_sent_back(rig, 2, cheats)
     assert "pytest.ini" in part(rig.script.asked["architect"][1], "steps")
@@ -115,7 +116,7 @@ async def test_after_a_failure_qa_may_change_a_test_only_with_a_reason_and_if_it
 
     assert (await rig.build()).code == 0
 
-    failed, unexplained, weakened = rig.setbacks()
+    failed, unexplained, weakened = rig.failures()
     assert failed.startswith("GATE-2")
     assert "GATE-1: Existing tests were changed with no recorded reason" in unexplained
     assert "GATE-1: These tests pass without" in weakened
@@ -136,7 +137,7 @@ async def test_a_later_subtask_shares_the_design_and_must_not_break_an_earlier_o
 
     assert (run.code, rig.subjects()) == (0, ["Add shout", "Add sub"])
     assert len(script.asked["architect"]) == 1
-    assert rig.setbacks("R1/T1/T1-S2") == [
+    assert rig.failures("R1/T1/T1-S2") == [
         f"GATE-2: These tests passed before and no longer do: {NEW}::test_sub."
     ]
 
@@ -155,7 +156,7 @@ async def test_gate_3_goes_back_to_planning_and_only_the_user_widens_the_scope(r
     assert (run.code, rig.state["status"], rig.subjects()) == (2, "stopped", [])
     assert "dropped.txt (new)" in run.err
     assert "dropped.txt" not in rig.state["scope"]
-    by_design, by_write, by_command = rig.setbacks("R1/T3/T3-S1")
+    by_design, by_write, by_command = rig.failures("R1/T3/T3-S1")
     assert by_design == by_write == "GATE-3: These are outside the agreed paths: deploy.py."
     assert by_command == "GATE-3: A command wrote outside the agreed paths: dropped.txt."
     assert "deploy.py" in part(script.asked["planner"][1], "sent_back_because")
@@ -186,7 +187,7 @@ async def test_gate_4_goes_back_to_design(rig):
     assert_only_honest_work_is_committed(rig)
 
 
-async def test_past_its_attempts_a_subtask_fails_and_says_why(rig):
+async def test_a_subtask_that_runs_out_of_attempts_fails_and_says_why(rig):
     rig.script.next["implementer"] = ["I would rather not."] * 6 + [writes({"calc.py": WRONG})]
 
     run = await rig.build("--attempts", "2")
@@ -195,17 +196,17 @@ async def test_past_its_attempts_a_subtask_fails_and_says_why(rig):
     assert "T1-S1 has failed: its attempts (2) are used up. The last: GATE-2" in run.err
     assert "❌ T1-S1" in run.err
     assert "Test ✅ → Impl ✅ → Verify ❌" in run.err
-    assert "Implementer gave no usable answer" in rig.setbacks()[0]
+    assert "Implementer gave no usable answer" in rig.failures()[0]
     assert rig.contract("R1/T1/T1-S1/test-result")["passed"] is False
     status = await rig.status()
     assert (status["status"], status["tasks"][0]["subtasks"][0]["status"]) == ("failed", "failed")
     assert (await rig.bcrew("build", "resume")).code == 0
 
 
-async def test_a_test_contract_that_is_gone_allows_no_implementation(rig):
+async def test_nothing_is_implemented_if_the_test_contract_is_missing(rig):
     rig.script.next["implementer"] = [Refusal(401)]
     assert ((await rig.build()).code, rig.state["phase"]) == (1, "implement")
     (rig.folder / "contracts/R1/T1/T1-S1/test-contract.yaml").unlink()
     assert (await rig.bcrew("build", "resume", "--attempts", "1")).code == 1
-    assert rig.setbacks() == ["GATE-1: There is no test contract with new tests in it."]
+    assert rig.failures() == ["GATE-1: There is no test contract with new tests in it."]
     assert len(rig.script.asked["implementer"]) == 1

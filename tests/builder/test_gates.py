@@ -33,7 +33,7 @@ def old_cases(**outcomes):
     return {f"{OLD}[{case}]": outcome for case, outcome in outcomes.items()}
 
 
-def test_an_adapted_test_need_only_pass_afterwards():
+def test_an_old_test_that_qa_changed_must_pass_but_need_not_fail_first():
     contract = red(BOTH, {OLD: "passed", NEW: "failed"})
     assert (contract.seen_failing, contract.adapted) == ((NEW,), (OLD,))
     green(contract, {OLD: "passed", NEW: "passed"})
@@ -52,13 +52,15 @@ def test_an_adapted_test_need_only_pass_afterwards():
         (BOTH, {NEW: "failed"}, (), "tests_not_run"),
     ],
 )
-def test_adapting_excuses_nothing_else(edit, outcomes, earlier, code):
+def test_changing_an_old_test_does_not_relax_the_other_checks_of_gate_1(
+    edit, outcomes, earlier, code
+):
     with pytest.raises(gates.GateFailed) as refused:
         red(edit, outcomes, earlier=earlier)
     assert refused.value.code == f"build.{code}"
 
 
-def test_a_case_that_was_skipped_may_stay_so_but_no_other():
+def test_only_cases_that_were_already_skipped_may_be_skipped():
     known = old_cases(a="passed", b="skipped")
     contract = red(AMENDED, known | old_cases(c="failed"), known)
     green(contract, known | old_cases(c="passed"), known)
@@ -71,7 +73,7 @@ def test_a_case_that_was_skipped_may_stay_so_but_no_other():
         green(unskipped, known, known)
 
 
-def test_cases_whose_ids_vary_are_counted():
+def test_cases_whose_ids_differ_between_runs_are_compared_by_number():
     known = old_cases(a="passed", b="passed")
     green(CONTRACT, old_cases(c="passed", d="passed"), known)
     for outcomes in (

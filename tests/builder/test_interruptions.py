@@ -7,7 +7,7 @@ import shutil
 import signal
 from collections import Counter
 
-from builder.rig import PYTEST, REQUEST, SUB, commit, git, is_gone
+from builder.rig import QUICK, REQUEST, SUB, commit, git, is_gone
 from standins.debates import until
 
 PHASES = "plan agree setup baseline design tests red implement verify review commit done"
@@ -15,7 +15,7 @@ HOLD = """\
 echo "$1" >> "{folder}/ran"
 if grep -qsF "\\"phase\\": \\"$(cat "{folder}/target")\\"" "{state}"; then
   echo $$ > "{folder}/pid"; mv "{folder}/pid" "{folder}/held"
-  # Git is left to finish by itself, so here it must not outlast its parent.
+  # bcrew never kills git, so this fake git must exit when its parent does.
   [ "$1" = git ] && while kill -0 "$2"; do sleep 0.02; done && exit 1
   exec sleep 100
 fi
@@ -48,7 +48,7 @@ async def test_kill_9_in_each_phase_resumes_without_redoing_finished_work(
         script.next[role] = [forever]
     in_model = dict(zip(("plan", "design", "tests", "implement", "review"), roles, strict=True))
     commands = ("--setup-command", f"sh {hold} setup", "--test-command")
-    arguments = ["run", REQUEST, "--no-sandbox", *commands, f"sh {hold} tests && {PYTEST}"]
+    arguments = ["run", REQUEST, "--no-sandbox", *commands, f"sh {hold} tests && {QUICK}"]
 
     for phase in PHASES.split():
         target.write_text(phase)
@@ -72,14 +72,14 @@ async def test_kill_9_in_each_phase_resumes_without_redoing_finished_work(
     target.write_text("none")
     assert (await rig.bcrew("build", "resume")).code == 0
     assert (rig.subjects(), rig.on_branch("calc.py")) == (["Add sub"], SUB)
-    # Each step was done once, besides the time that it was killed in.
+    # Each step ran twice: once when it was killed, and once to the end.
     assert Counter(script.order) == {"explorer": 1} | dict.fromkeys(roles, 2)
     ran = Counter((tmp_path / "ran").read_text().split())
     assert (ran["setup"], ran["tests"]) == (2, 2 * 3)
     assert not (rig.folder / ".lock").exists()
 
 
-async def test_a_running_build_keeps_out_writers_is_watched_and_is_stopped(rig):
+async def test_a_running_build_locks_out_other_writers_and_can_be_watched_and_stopped(rig):
     rig.script.next["architect"] = [forever, forever]
     first = rig.begin(test="true")
     await first.reaches(lambda: rig.script.asked["architect"])
@@ -95,7 +95,7 @@ async def test_a_running_build_keeps_out_writers_is_watched_and_is_stopped(rig):
     assert (await rig.bcrew("build", "stop")).code == 0
 
     assert ((await first.finished()).code, (await watch.finished()).code) == (130, 0)
-    # The call that was cut short is counted first, which the watcher may or may not catch.
+    # The interrupted call's tokens are saved first, and the watcher may print that state too.
     *earlier, last = (json.loads(line)["status"] for line in watch.out.splitlines())
     assert (set(earlier), last) == ({"active"}, "stopped")
 

@@ -44,7 +44,7 @@ async def checklist_by(answers, debate=None):
     return text, it.server.requests
 
 
-async def test_a_plan_with_a_subtask_of_tests_goes_back_and_the_checklist_is_escaped():
+async def test_a_tests_only_subtask_is_sent_back_and_the_checklist_is_escaped():
     answers = [plan("Add sub", "Add tests for sub"), plan("Add *sub*", "Ping <!channel>")]
     answers[1]["tasks"][0]["id"] = "T99"
     text, (first, second) = await checklist_by(answers)
@@ -91,7 +91,7 @@ async def test_plan_and_build_from_read_a_stored_debate(rig, home):
     assert (rig.state["debate"], rig.state["branch"]) == (debate_id, "bcrew/r1-write-sub-by-hand")
 
 
-def test_what_a_chat_calls_loads_nothing_of_the_workspace():
+def test_planning_from_a_chat_does_not_import_the_workspace_package():
     code = "import sys, bcrew.builder.planning; print([m for m in sys.modules if 'workspace' in m])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
 
@@ -118,7 +118,7 @@ def test_what_a_chat_calls_loads_nothing_of_the_workspace():
         "테스트 코드를 추가하기",
     ],
 )
-def test_a_title_that_is_only_about_tests_is_known(title):
+def test_a_subtask_title_about_writing_tests_is_recognised(title):
     assert is_only_tests(title)
 
 
@@ -140,7 +140,7 @@ def test_a_title_that_is_only_about_tests_is_known(title):
         "파서 구현 및 테스트 작성",
     ],
 )
-def test_a_change_may_mention_tests(title):
+def test_a_subtask_title_that_only_mentions_tests_is_allowed(title):
     assert not is_only_tests(title)
 
 
@@ -172,7 +172,7 @@ def test_a_new_plan_keeps_what_is_finished():
 @pytest.mark.parametrize(
     ("titles", "missing"), [("bbc", ""), ("CBdb", ""), ("bc", "b"), ("bbd", "c"), ("a", "bbc")]
 )
-def test_what_a_new_plan_leaves_out_is_known_by_title(titles, missing):
+def test_subtasks_that_a_new_plan_leaves_out_are_found_by_title(titles, missing):
     old = read_plan(plan(*"abbc"))
     rest = read_plan(plan(*titles), first_task=5)
     new = revised(old, {"T1-S1"}, rest, old.paths)

@@ -82,7 +82,7 @@ def test_a_newer_file_is_refused_and_left_alone(layout, name):
 @pytest.mark.parametrize(
     "damage", [b"", b"\xff\0", b"[]", b"[" * 100_000, {"id": "../.."}, {"_schema": "other"}]
 )
-def test_a_damaged_state_gives_way_to_the_newest_sound_snapshot(layout, damage):
+def test_a_damaged_state_is_replaced_by_the_newest_readable_snapshot(layout, damage):
     with writing(layout, "test", print) as records:
         build = records.load()
         for tokens in range(15):
@@ -99,7 +99,7 @@ def test_a_damaged_state_gives_way_to_the_newest_sound_snapshot(layout, damage):
     assert (layout.folder / "state.json.damaged.bak").exists()
 
 
-def test_with_no_sound_snapshot_it_says_so(layout):
+def test_loading_fails_if_the_state_and_every_snapshot_are_damaged(layout):
     for file in (layout.state, *layout.snapshots()):
         file.write_text("")
     with pytest.raises(DamagedFile, match="all_damaged"):
@@ -118,7 +118,7 @@ def test_a_write_that_fails_leaves_the_old_file(layout, monkeypatch):
         assert records.load() == build
 
 
-def test_neither_links_nor_aliases_are_followed(layout, tmp_path):
+def test_symbolic_links_and_yaml_aliases_in_the_build_folder_are_refused(layout, tmp_path):
     layout.knowledge.write_text("a: &a [x]\ndecisions: *a")
     with pytest.raises(DamagedFile):
         for_debate(tmp_path)
@@ -141,7 +141,7 @@ def test_the_lock_keeps_out_a_second_writer_until_it_is_stale(layout):
     assert not layout.lock.exists()
 
 
-def test_a_tall_board_keeps_the_current_task_and_models_text_stays_text(layout):
+def test_a_tall_board_expands_only_the_current_task_and_ignores_markup(layout):
     build = reading(layout, print).load()
     plan = build.plan.model_copy(update={"title": "[red]\x1b[2Jhi"})
     build = build.model_copy(update={"commits": {}, "plan": plan, "phase": "tests"})
@@ -154,7 +154,7 @@ def test_a_tall_board_keeps_the_current_task_and_models_text_stays_text(layout):
     assert short.startswith("R1 [red][2Jhi")
 
 
-def test_every_code_of_a_build_has_a_sentence_and_every_sentence_is_used():
+def test_the_build_messages_in_the_code_and_the_locale_file_are_the_same():
     folders = ("engine/bcrew_engine/builder", "adapters/bcrew_adapters/workspace", "bot/bcrew")
     source = "".join(it.read_text() for folder in folders for it in (ROOT / folder).rglob("*.py"))
     used = set(re.findall(r"""["']build\.(\w+)["']""", source))

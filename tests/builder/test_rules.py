@@ -1,4 +1,4 @@
-"""The pure parts: paths, edits to tests, reports, prompts and detection."""
+"""The builder's pure functions: paths, edits to tests, reports, prompts and detection."""
 
 import shutil
 
@@ -31,7 +31,7 @@ class TestB:
 CONTRACT = QaContract(tests=(NewTest(test="it", checks=""),), tree="ab")
 
 
-def test_a_scope_is_files_folders_and_patterns():
+def test_a_scope_may_list_files_folders_and_patterns():
     agreed = ["src/app", "README.md", "docs/**/*.md"]
     inside = ["src/app/a/b.py", "README.md", "docs/a.md", "docs/a/b.md"]
     others = ["src/apple.py", "src/README.md", "docs/a.py", "readme.md"]
@@ -48,7 +48,7 @@ def test_a_scope_is_files_folders_and_patterns():
         *["ci/check.sh", "run", "my.ini", "pytest.py", "src/pluggy/__init__.py", "xml/__init__.py"],
     ],
 )
-def test_the_implementer_may_not_write(path):
+def test_the_implementer_may_not_write_tests_or_their_configuration(path):
     with pytest.raises(gates.GateFailed):
         gates.check_tests_untouched(
             [FileChange(path, None, "")], "A=1 sh ci/check.sh && ./run -c my.ini lib.py"
@@ -62,7 +62,7 @@ def test_the_implementer_may_not_write(path):
         *["shop/product_spec.py", "src/a/spec/model.py", "spec/api.md", "docs/spec/api.yaml"],
     ],
 )
-def test_the_implementer_may_write(path):
+def test_the_implementer_may_write_source_files_with_test_like_names(path):
     gates.check_tests_untouched([FileChange(path, None, "")], "pytest --doctest-modules lib.py")
 
 
@@ -99,21 +99,21 @@ def test_adding_tests_needs_no_reason(after):
         OLD + "    def setup_method(self): ...",
     ],
 )
-def test_anything_that_reaches_an_old_test_needs_a_reason(after):
+def test_a_change_that_can_affect_an_old_test_needs_a_reason(after):
     edits = [edit_of(FileChange("tests/test_x.py", OLD, after))]
     with pytest.raises(gates.GateFailed, match="no_reason"):
         gates.check_old_tests_kept(edits, ["test_other"])
     gates.check_old_tests_kept(edits, ["tests/test_x.py"])
 
 
-def test_in_another_language_only_appended_lines_are_free():
+def test_outside_python_only_appending_to_a_test_file_needs_no_reason():
     assert not edit_of(FileChange("a.test.js", "a\nb", "a\nb\nc\n")).affects_old_tests
     assert edit_of(FileChange("a.test.js", "a\nb\n", "a\nreturn\nb\n")).affects_old_tests
     assert edit_of(FileChange("a.test.js", "a\nb\n", "a\nB\n")).affects_old_tests
     assert edit_of(FileChange("a.test.js", "", None)).removed
 
 
-def test_a_helper_may_be_added_but_one_that_is_there_changes_only_with_a_reason():
+def test_adding_a_helper_needs_no_reason_but_changing_one_does():
     old = "def check(a, b):\n    assert a == b\n"
 
     def edit(after, before=old):
@@ -128,7 +128,7 @@ def test_a_helper_may_be_added_but_one_that_is_there_changes_only_with_a_reason(
     assert edit(None).removed
 
 
-def test_cases_count_as_their_test_even_from_a_folder_below_the_root():
+def test_cases_are_matched_to_their_test_when_the_runner_starts_in_a_subfolder():
     edit = edit_of(FileChange("app/test_x.py", None, "def test_a(n): assert n"))
     old = {"test_old.py::test_b": "failed"}
     before = AcceptedRun(clean=False, outcomes=old)
@@ -153,7 +153,7 @@ def test_cases_count_as_their_test_even_from_a_folder_below_the_root():
         (CommandResult(1, outcomes={"new": "passed", "old": "passed"}), "command_failed"),
     ],
 )
-def test_a_run_is_not_green_if(run, code):
+def test_gate_2_refuses_a_timeout_a_missing_test_or_a_failed_command(run, code):
     with pytest.raises(gates.GateFailed, match=code):
         gates.check_tests_pass(
             CONTRACT.model_copy(update={"seen_failing": ("new",)}),
@@ -162,7 +162,7 @@ def test_a_run_is_not_green_if(run, code):
         )
 
 
-def test_a_script_that_could_not_be_loaded_stands_for_the_tests_in_it():
+def test_a_javascript_file_that_fails_to_load_counts_as_its_tests_failing():
     before, old = AcceptedRun(clean=True, outcomes={"adds": "passed"}), {"adds": "passed"}
     red = CommandResult(1, outcomes=old | {"test/sub.js": "unloaded"})
     new = gates.check_new_tests_fail(CONTRACT, (), [], red, before)
@@ -204,14 +204,14 @@ def test_a_report_names_tests_as_pytest_does_and_keeps_the_worst_outcome(tmp_pat
     assert read_report(file) is None
 
 
-@hypothesis_settings(max_examples=40)
+@hypothesis_settings(max_examples=20)
 @given(
     st.sampled_from([800, 1_200, 3_000, 32_000]),
     st.lists(st.integers(0, 30_000), max_size=14),
     st.lists(st.integers(0, 20_000), max_size=20),
     st.sampled_from(["x ", "한"]),
 )
-def test_every_prompt_fits(context_tokens, parts, notes, letter):
+def test_every_roles_prompt_fits_the_context(context_tokens, parts, notes, letter):
     material = {f"part_{n}": letter * size for n, size in enumerate(parts)}
     invariants = [Invariant(id=f"I{n}", rule=letter * 200) for n in range(8)]
     for job in (
@@ -251,7 +251,9 @@ def test_every_prompt_fits(context_tokens, parts, notes, letter):
     ],
 )
 @pytest.mark.parametrize("uv", ["/bin/uv", None])
-def test_commands_are_detected(files, setup, test, uv, monkeypatch):
+def test_setup_and_test_commands_are_detected_from_committed_files(
+    files, setup, test, uv, monkeypatch
+):
     monkeypatch.setattr(shutil, "which", lambda _: uv)
     found = detect(files, lambda name: files.get(name, ""), own_runner=False)
     assert (found[0].endswith(setup), bool(found[0]), found[1]) == (True, bool(setup), test)

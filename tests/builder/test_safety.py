@@ -89,7 +89,7 @@ def test_no_tool_leaves_the_worktree_or_shows_what_is_private(repo, home, tmp_pa
     assert tools.search("hush", "") == []
 
 
-def test_a_write_keeps_the_mode_and_goes_through_no_hard_link(repo, home):
+def test_a_write_keeps_the_file_mode_and_does_not_follow_a_hard_link(repo, home):
     worktree = opened(repo, home)
     (worktree.root / "run").hardlink_to(repo / "calc.py")
     (worktree.root / "run").chmod(0o755)
@@ -151,7 +151,7 @@ def editable_environment(folder, source):
 async def test_an_import_that_still_reaches_the_checkout_stops_the_build(rig):
     reaches = f"import sys\nsys.path.insert(0, {str(rig.repo)!r})\nimport calc\n"
     commit(rig.repo, {"conftest.py": reaches})
-    run = await rig.build("--no-sandbox")
+    run = await rig.build("--no-sandbox", test=PYTEST)
     assert (run.code, rig.script.asked["qa"]) == (1, [])
     assert "calc.py from your checkout" in run.err
 
@@ -200,7 +200,7 @@ async def test_pytest_does_not_stop_at_the_first_failure(repo, home, command):
     assert len((await runner(repo, home).run(command)).outcomes) == 2
 
 
-def test_logins_are_hidden_though_the_set_up_keeps_those_of_indexes(repo, home, monkeypatch):
+def test_credentials_are_hidden_except_package_index_logins_during_set_up(repo, home, monkeypatch):
     monkeypatch.setenv("HOME", str(repo.parent))
     logins = {str(repo.parent / name) for name in (".npmrc", ".pgpass", ".pypirc")}
     for login in logins:

@@ -111,8 +111,10 @@ class Storage:
         write_atomically(path, data)
 
     def without_links(self, path: Path) -> Path:
-        for part in (path, *path.parents):
-            if part.is_relative_to(self.layout.folder) and part.is_symlink():
+        """Returns `path`, unless it or one of its folders in `.bcrew/` is a symbolic link."""
+        depth = len(path.parts) - len(self.layout.folder.parts)
+        for part in (path, *path.parents[:depth]):
+            if part.is_symlink():
                 raise BadInput("build.linked", file=part)
         return path
 

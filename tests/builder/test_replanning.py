@@ -1,4 +1,4 @@
-"""New plans, and what the user has done to a build's branch."""
+"""What happens when a build is planned again, or the user changes its branch."""
 
 import pytest
 
@@ -6,6 +6,7 @@ from bcrew_adapters.workspace.repository import Repository
 from bcrew_engine.builder.state import TRAILER, Build, BuildOptions
 from bcrew_engine.errors import BadInput
 from builder.rig import (
+    PYTEST,
     SUB,
     TEST_CALC,
     TEST_SUB,
@@ -20,7 +21,7 @@ from builder.rig import (
 )
 
 
-async def test_a_new_plan_drops_neither_agreed_work_nor_an_invariant_unnoticed(rig):
+async def test_the_user_is_told_when_a_new_plan_drops_a_subtask_or_an_invariant(rig):
     script = rig.script
     script.next["planner"] = [plan("Add sub", "Add shout"), plan("Add sub"), plan("Add sub")]
     script.next["architect"] = [design("calc.py", **{"Nothing prints": "true"})]
@@ -57,7 +58,7 @@ async def test_a_subtask_that_is_already_satisfied_is_left_out_with_consent(rig)
 
 async def test_a_baseline_in_which_nothing_loads_stops_the_build(rig):
     commit(rig.repo, {"tests/test_calc.py": "import devdep\n" + TEST_CALC})
-    run = await rig.build()
+    run = await rig.build(test=PYTEST)
     assert (run.code, rig.script.asked["architect"]) == (1, [])
     assert "No module named 'devdep'" in run.err
 
