@@ -1,4 +1,4 @@
-"""Count the messages that replicas lose or double while they are killed, frozen and let down."""
+"""Count the messages that replicas lose or double under kills, freezes and failed calls."""
 
 import asyncio
 import os

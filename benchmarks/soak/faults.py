@@ -1,4 +1,4 @@
-"""What goes wrong: one fault of a process at a time, and a platform's faults all along."""
+"""The faults: one process fault at a time, and failed platform calls throughout."""
 
 import asyncio
 import signal
@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from random import Random
 
 from standins.discord_http import Lost
-from standins.discord_world import Refusal
+from standins.discord_state import Refusal
 from standins.fleet import Fleet, eventually
 
 _SLACK_CALLS = ("chat.postMessage",) * 4 + ("files.completeUploadExternal", "conversations.replies")
@@ -25,7 +25,7 @@ class Faults:
     rng: Random
     counts: Counter[str] = field(default_factory=Counter)
     takeovers_s: list[float] = field(default_factory=list)
-    """For each kill, until the last of the victim's debates had a new driver."""
+    """For each kill, the time until all of the victim's debates had a new runner."""
 
     async def of_processes(self, until: asyncio.Event) -> None:
         while not until.is_set():
@@ -43,20 +43,20 @@ class Faults:
         while not until.is_set():
             slack.faults[choice(_SLACK_CALLS)].append(choice(["lost", "lost", 500, 429]))
             fault = choice([Lost(), Lost(502), None, Refusal(503, 0, "Unavailable")])
-            discord.front.faults.setdefault(choice(_DISCORD_CALLS), []).append(fault)
+            discord.http.faults.setdefault(choice(_DISCORD_CALLS), []).append(fault)
             self.counts["platform"] += 2
             await asyncio.sleep(self.rng.uniform(0, 4))
-        unmet = [*slack.faults.values(), *discord.front.faults.values()]
+        unmet = [*slack.faults.values(), *discord.http.faults.values()]
         self.counts["platform"] -= sum(map(len, unmet))
         slack.faults.clear()
-        discord.front.faults.clear()
+        discord.http.faults.clear()
 
     async def kill(self) -> None:
         victim, redis = self.rng.choice(self.fleet.alive), self.fleet.redis
         killed_at = time.monotonic()
         await self.fleet.end(victim)
         before = await redis.hgetall("bcrew:epochs")
-        orphans = await self.fleet.driven_by(victim)
+        orphans = await self.fleet.running_on(victim)
 
         async def taken_over() -> bool:
             epochs = await redis.hgetall("bcrew:epochs")

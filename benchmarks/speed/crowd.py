@@ -18,7 +18,7 @@ from benchmarks.speed.model import HOSTED, serving
 from benchmarks.speed.script import CREW, TOPIC
 from benchmarks.speed.waits import PACE_WPM, READING_S
 from standins.slack import SlackServer
-from standins.slack_things import Channel
+from standins.slack_objects import Channel
 from standins.stores import redis_server
 
 _DEBATES, _RIVAL_DEBATES, _TURNS = 200, 100, 7

@@ -28,14 +28,14 @@ async def test_readiness_names_each_part_that_is_not_ready(monkeypatch):
     assert await readiness.problems() == {"discord": "not connected", "bot": "stopping"}
 
 
-async def test_a_host_that_is_no_address_is_named():
+async def test_an_invalid_health_host_is_named_in_the_error():
     with pytest.raises(Unavailable) as refused:
         async with health.listening("127..1", 8080, None, None):
             pass
     assert "change BCREW_HEALTH_HOST" in error_text(refused.value)
 
 
-async def test_a_crash_leaves_the_bot_without_the_errors_text(home):
+async def test_a_crash_is_reported_without_the_exceptions_text(home):
     def connect(handlers):
         raise ValueError("the merger")
 

@@ -46,7 +46,7 @@ def test_a_turn_is_a_whole_speech_that_is_not_the_summary(metrics):
     assert value(metrics, "turns") == 2
 
 
-async def test_only_what_the_store_took_is_counted(metrics, services):
+async def test_only_events_that_the_store_accepted_are_counted(metrics, services):
     store = services.store
     debate_id = await store.create([opened(topic="The merger")])
     for _ in range(2):

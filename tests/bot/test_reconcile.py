@@ -19,7 +19,7 @@ DECIDED = e.DecisionRecorded.of(Gap(cause="no_choice"))
 @pytest.mark.parametrize(
     ("stuck", "expected"), [(e.DebateEnded(reason="user", summed_up=True), ["ours"]), (DECIDED, [])]
 )
-async def test_a_double_waits_only_for_an_item_that_could_adopt_it(stuck, expected):
+async def test_deleting_a_duplicate_waits_only_for_an_item_that_could_adopt_it(stuck, expected):
     deleted = []
 
     async def delete(thread, post_id):

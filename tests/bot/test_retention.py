@@ -9,7 +9,7 @@ from standins.debates import opened, reply
 from standins.stores import fake_redis_store
 
 
-async def test_only_threads_that_nobody_has_touched_for_that_long_are_erased():
+async def test_only_chat_debates_idle_for_the_retention_period_are_erased():
     def aged(days, thread_id=None):
         thread = thread_id and Thread(platform="slack", workspace="T", channel="C", id=thread_id)
         return [opened(thread=thread).model_copy(update={"at": now() - timedelta(days=days)})]

@@ -24,7 +24,7 @@ pytestmark = [pytest.mark.real_redis, pytest.mark.timeout(240)]
 
 PAUSED = "Go on, or sum up?"
 STREAMED = "Tricycles?"
-"""On this topic a speech does not end before it is on show, however slow the machine."""
+"""On this topic a speech does not end before its preview is posted, however slow the machine."""
 # Where a call is held: its name, whether it has taken effect, and how many such calls pass first.
 IN_A_TURN = {
     "slack": [("chat.postMessage", done, skip) for done in (False, True) for skip in (1, 2)],
@@ -59,7 +59,7 @@ def streaming(request):
 
 
 def is_on_discord(fleet, word):
-    channels = fleet.discord.world.channels.values()
+    channels = fleet.discord.state.channels.values()
     return any(post.content.startswith(word) for it in channels for post in it.messages.values())
 
 
@@ -92,7 +92,7 @@ async def on_both(fleet, scenario):
     return await asyncio.gather(*map(scenario, fleet.chats))
 
 
-async def agrees(fleet, chat, thread, sent=(), answers=0):
+async def wait_until_consistent(fleet, chat, thread, sent=(), answers=0):
     """Wait for the debate to rest with its thread and its log in agreement, and return the log."""
     seen = []
 
@@ -108,11 +108,11 @@ async def agrees(fleet, chat, thread, sent=(), answers=0):
 
 
 def gates_of(chat):
-    return getattr(chat, "front", chat).gates
+    return getattr(chat, "http", chat).gates
 
 
 async def hold_at_every_point(fleet, chat):
-    """A debate for each point, stopped there."""
+    """Open one debate for each of the points above, and hold its call there."""
     platform, held = "slack" if chat is fleet.slack else "discord", []
     to_end = [await open_debate(fleet, chat) for _ in IN_AN_ENDING[platform]]
     for thread in to_end:
@@ -131,7 +131,7 @@ async def hold_at_every_point(fleet, chat):
 
 
 @pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
-async def test_a_driver_stopped_at_any_point_leaves_every_post_once_and_whole(fleet, fate):
+async def test_a_replica_stopped_at_any_point_leaves_every_post_once_and_whole(fleet, fate):
     first = await fleet.start()
     held = [*itertools.chain(*await on_both(fleet, lambda it: hold_at_every_point(fleet, it)))]
     first.child.send_signal(fate)
@@ -139,7 +139,7 @@ async def test_a_driver_stopped_at_any_point_leaves_every_post_once_and_whole(fl
     logs = {}
     for chat, thread, _, last in held:
         await says(chat, thread, last)
-        logs[thread] = await agrees(fleet, chat, thread)
+        logs[thread] = await wait_until_consistent(fleet, chat, thread)
     if fate == signal.SIGKILL:
         return
 
@@ -149,7 +149,7 @@ async def test_a_driver_stopped_at_any_point_leaves_every_post_once_and_whole(fl
     first.child.send_signal(signal.SIGCONT)
     await until(lambda: first.err.count("taken over") >= len(held))
     for chat, thread, _, _ in held:
-        assert await agrees(fleet, chat, thread) == logs[thread]
+        assert await wait_until_consistent(fleet, chat, thread) == logs[thread]
 
 
 async def test_a_post_whose_answer_is_lost_appears_once(fleet):
@@ -158,25 +158,25 @@ async def test_a_post_whose_answer_is_lost_appears_once(fleet):
         "chat.postMessage": ["lost"] * 8,
         "files.completeUploadExternal": ["lost"],
     }
-    fleet.discord.front.faults["create_message"] = [Lost()]
-    fleet.discord.front.faults["execute_webhook"] = [Lost(502), Lost(), Lost(500), Lost()]
-    fleet.discord.front.faults["edit_webhook_message"] = [Lost()]
+    fleet.discord.http.faults["create_message"] = [Lost()]
+    fleet.discord.http.faults["execute_webhook"] = [Lost(502), Lost(), Lost(500), Lost()]
+    fleet.discord.http.faults["edit_webhook_message"] = [Lost()]
 
     async def scenario(chat):
         thread = await open_debate(fleet, chat)
         if chat is fleet.discord:
-            chat.front.faults["create_message"] = [Lost(502), *[Lost()] * 3]
+            chat.http.faults["create_message"] = [Lost(502), *[Lost()] * 3]
         await says(chat, thread, PAUSED)
         await chat.reply(thread, "!bcrew status")
         await says(chat, thread, "1 taken")
         await chat.reply(thread, "!bcrew end")
         await says(chat, thread, ENDED)
-        await agrees(fleet, chat, thread, answers=1)
+        await wait_until_consistent(fleet, chat, thread, answers=1)
 
     await on_both(fleet, scenario)
 
 
-async def test_replies_at_any_replica_twice_or_as_it_pauses_are_stored_once_and_answered(fleet):
+async def test_duplicate_replies_that_race_a_pause_are_stored_once_and_answered(fleet):
     await asyncio.gather(fleet.start(), fleet.start())
 
     async def scenario(chat):
@@ -190,14 +190,16 @@ async def test_replies_at_any_replica_twice_or_as_it_pauses_are_stored_once_and_
         await chat.reply(thread, "!bcrew status", times=2)
         await chat.reply(thread, "", files={"plan.md": b"Two bikes."}, times=2)
         await says(chat, thread, PAUSED, times=len(sent) + 2)
-        log = await agrees(fleet, chat, thread, [*sent, "(attached: plan.md)"], answers=1)
+        log = await wait_until_consistent(
+            fleet, chat, thread, [*sent, "(attached: plan.md)"], answers=1
+        )
         assert [document.text for document in replay("", log).documents] == ["Two bikes."]
         assert not any(isinstance(event, e.SpeechRetracted) for event in log)
         assert chat.downloads == 1
 
     await on_both(fleet, scenario)
-    await until(lambda: fleet.discord.front.calls.count("add_reaction") >= 7)
-    assert fleet.discord.front.calls.count("add_reaction") == 7
+    await until(lambda: fleet.discord.http.calls.count("add_reaction") >= 7)
+    assert fleet.discord.http.calls.count("add_reaction") == 7
     assert not any("taken over" in replica.err for replica in fleet.replicas)
 
 
@@ -210,7 +212,7 @@ async def test_slices_and_sigterm_hand_over_between_turns_and_read_no_thread(fle
         await says(chat, thread, PAUSED)
         await chat.reply(thread, "!bcrew end")
         await says(chat, thread, ENDED)
-        await agrees(fleet, chat, thread)
+        await wait_until_consistent(fleet, chat, thread)
         assert int(await fleet.redis.hget("bcrew:epochs", await fleet.id_of(thread))) >= 5
 
     await on_both(fleet, scenario)
@@ -219,7 +221,7 @@ async def test_slices_and_sigterm_hand_over_between_turns_and_read_no_thread(fle
     assert (len(drafts), len(bids)) == (2 * (6 + 1), len(set(bids)))
     assert not any(request.abandoned for request in models.requests)
     assert "conversations.replies" not in fleet.slack.calls
-    assert "list_messages" not in fleet.discord.front.calls
+    assert "list_messages" not in fleet.discord.http.calls
 
     # The lease outlasts this test, so only a hand-over can keep these going.
     held = asyncio.Event()
@@ -233,12 +235,12 @@ async def test_slices_and_sigterm_hand_over_between_turns_and_read_no_thread(fle
     held.set()
     assert await leaving == [0, 0]
     for chat, thread in zip(fleet.chats, threads, strict=True):
-        log = await agrees(fleet, chat, thread)
+        log = await wait_until_consistent(fleet, chat, thread)
         assert len(speeches(chat, thread)) == 3
         assert not any(isinstance(event, e.SpeechRetracted) for event in log)
 
 
-async def test_what_happened_while_nobody_listened_is_picked_up_in_order(fleet):
+async def test_messages_missed_while_disconnected_are_backfilled_in_order(fleet):
     first = await fleet.start()
     fleet.slack.workspace.page_size = 2
 
@@ -249,7 +251,7 @@ async def test_what_happened_while_nobody_listened_is_picked_up_in_order(fleet):
         await chat.reply(thread, "// kept")
         await chat.reply(erased, "!bcrew delete")
         await says(chat, erased, "is erased")
-        await agrees(fleet, chat, thread, ["// regretted", "// kept"])
+        await wait_until_consistent(fleet, chat, thread, ["// regretted", "// kept"])
         return thread, erased
 
     async def meanwhile(chat):
@@ -263,14 +265,14 @@ async def test_what_happened_while_nobody_listened_is_picked_up_in_order(fleet):
         thread, erased = threads[chat]
         sent = ["// kept", "// one", "// two", "devil, three?"]
         await says(chat, thread, PAUSED, times=2)
-        await agrees(fleet, chat, thread, sent)
+        await wait_until_consistent(fleet, chat, thread, sent)
         # Between two connections: the first is never delivered, and the second overtakes it.
         await chat.reply(thread, "// unheard", times=0)
         await (chat.refresh() if chat is fleet.slack else chat.gateway.hang_up(1000))
         await chat.connected()
         await chat.reply(thread, "// heard")
         sent += ["// unheard", "// heard"]
-        log = await agrees(fleet, chat, thread, sent)
+        log = await wait_until_consistent(fleet, chat, thread, sent)
         assert [it.text for it in log if isinstance(it, e.HumanReplied)] == ["", *sent]
         assert not await fleet.id_of(erased)
 
@@ -281,7 +283,7 @@ async def test_what_happened_while_nobody_listened_is_picked_up_in_order(fleet):
     await on_both(fleet, after)
 
 
-async def test_redis_is_killed_in_mid_debate_and_a_sweep_finds_what_nobody_woke(fleet):
+async def test_debates_survive_a_redis_crash_and_a_sweep_finds_unqueued_work(fleet):
     await asyncio.gather(fleet.start(), fleet.start())
     threads = await on_both(fleet, lambda chat: open_debate(fleet, chat, 5, "devil,tech"))
     places = dict(zip(fleet.chats, threads, strict=True))
@@ -293,10 +295,10 @@ async def test_redis_is_killed_in_mid_debate_and_a_sweep_finds_what_nobody_woke(
 
     async def scenario(chat):
         thread, sent = places[chat], ["devil, still there?"]
-        await agrees(fleet, chat, thread, sent)
+        await wait_until_consistent(fleet, chat, thread, sent)
         await fleet.store.add(await fleet.id_of(thread), e.EndRequested(), key="never woken")
         await says(chat, thread, ENDED)
-        log = await agrees(fleet, chat, thread, sent)
+        log = await wait_until_consistent(fleet, chat, thread, sent)
         return replay("", log).decision.criteria[0].name
 
     criterion, _ = await on_both(fleet, scenario)

@@ -1,4 +1,4 @@
-"""The counter behind the replica tests and the soak must be able to see a loss and a double."""
+"""The audit that the replica tests and the soak rely on must notice losses and duplicates."""
 
 from copy import copy
 
@@ -8,7 +8,7 @@ from standins.bcrew import lively
 from standins.serving import open_thread, says, serving
 
 
-async def test_any_message_taken_away_repeated_or_cut_short_is_counted(chat, models, home):
+async def test_the_audit_counts_every_missing_repeated_or_truncated_message(chat, models, home):
     models.script = lambda it: lively(it) if it.is_bid or it.is_form else speech()
     async with serving(chat):
         thread = await open_thread(chat, agents="devil,tech", turns=2)

@@ -1,4 +1,4 @@
-"""Moments too brief to hit from outside, with the bot in the test's own process."""
+"""Races that are too brief to cause from outside, so the bot runs in the test's own process."""
 
 import asyncio
 import os
@@ -35,7 +35,7 @@ async def chat(models, monkeypatch):
 
 @asynccontextmanager
 async def bot(chat, **env):
-    """By default no sweep comes to the rescue."""
+    """Run the bot. By default its lease is long, so that no sweep can hide a lost wake."""
     defaults = {"BCREW_PACE": "0", "BCREW_LEASE_S": "600"}
     sources = Sources({}, dict(os.environ) | defaults | chat.env | env)
     async with open_services(read_settings(sources)) as services:
@@ -48,9 +48,7 @@ async def bot(chat, **env):
 
 
 @pytest.mark.parametrize("store", ["sqlite", pytest.param("redis", marks=pytest.mark.real_redis)])
-async def test_a_reply_after_the_last_look_at_the_log_is_answered(
-    chat, store, request, monkeypatch
-):
+async def test_a_reply_that_arrives_as_a_run_ends_is_answered(chat, store, request, monkeypatch):
     env = {"REDIS_URL": request.getfixturevalue("redis_url")} if store == "redis" else {}
     idle, may_end, run = asyncio.Event(), asyncio.Event(), Worker.run
 
@@ -70,7 +68,7 @@ async def test_a_reply_after_the_last_look_at_the_log_is_answered(
         await says(chat, thread, "Product Manager says")
 
 
-async def test_a_reply_outlasts_any_number_of_failures_of_the_store(chat, monkeypatch):
+async def test_a_reply_is_stored_after_many_failures_of_the_store(chat, monkeypatch):
     monkeypatch.setattr(handlers, "_STORE_RETRY_S", 0)
     async with bot(chat) as store:
         thread = await open_thread(chat, turns=1)
@@ -87,7 +85,7 @@ async def test_a_reply_outlasts_any_number_of_failures_of_the_store(chat, monkey
         await says(chat, thread, "Product Manager says")
 
 
-async def test_on_sqlite_too_a_sweep_takes_up_what_a_terminal_added(chat):
+async def test_on_sqlite_a_sweep_finds_an_event_that_a_terminal_added(chat):
     async with bot(chat, BCREW_LEASE_S="0.1") as store:
         thread = await open_thread(chat, turns=1)
         await says(chat, thread, PAUSED)
@@ -98,7 +96,7 @@ async def test_on_sqlite_too_a_sweep_takes_up_what_a_terminal_added(chat):
         await says(chat, thread, ENDED)
 
 
-async def test_a_bug_pauses_its_debate_and_is_not_paid_for_again(chat, monkeypatch):
+async def test_a_bug_pauses_its_debate_instead_of_being_retried(chat, monkeypatch):
     tries = []
 
     async def broken(*arguments):
@@ -112,7 +110,7 @@ async def test_a_bug_pauses_its_debate_and_is_not_paid_for_again(chat, monkeypat
     assert (len(tries), speeches(chat, thread)) == (1, [])
 
 
-async def test_a_fenced_driver_that_is_stuck_in_a_call_gives_up_its_shift(chat, monkeypatch):
+async def test_a_fenced_run_that_is_stuck_in_a_call_returns_to_the_queue(chat, monkeypatch):
     outcomes, run = [], Worker.run
 
     async def noted(self, debate_id):
@@ -130,7 +128,7 @@ async def test_a_fenced_driver_that_is_stuck_in_a_call_gives_up_its_shift(chat, 
     assert outcomes[0] is RunOutcome.FENCED
 
 
-async def test_copies_that_two_dead_drivers_left_are_cut_down_to_one(chat):
+async def test_duplicates_that_two_dead_runners_left_are_reduced_to_one(chat):
     gate = chat.gates.set("files.completeUploadExternal", carried_out=True)
     async with bot(chat):
         thread = await open_thread(chat, turns=1)

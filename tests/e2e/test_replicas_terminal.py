@@ -34,7 +34,7 @@ async def test_a_killed_terminal_resumes_with_every_reply_and_finished_speech(mo
     assert not any("Half" in text for text in said)
 
 
-async def test_terminals_that_start_together_in_a_new_home_each_keep_their_own(models):
+async def test_terminals_that_start_together_in_a_new_home_keep_separate_sessions(models):
     topics = [f"Topic {number}?" for number in range(3)]
     runs = await asyncio.gather(*(run("start", it, "--turns", "6", "--json") for it in topics))
     assert [bcrew.code for bcrew in runs] == [0, 0, 0]

@@ -14,6 +14,7 @@ from standins.bcrew import KEY, lively, run, running
 from standins.debates import until
 from standins.discord import DiscordServer
 from standins.models import Reply
+from standins.serving import says
 from standins.slack import SlackServer
 from standins.stores import free_port, redis_server
 
@@ -22,7 +23,7 @@ from standins.stores import free_port, redis_server
 async def watched(chat, **env):
     port = free_port()
     env = chat.env | env | {"BCREW_PACE": "0", "BCREW_HEALTH_PORT": str(port)}
-    async with running("serve", **env) as bot:
+    async with running("serve", cold=True, **env) as bot:
         await until(lambda: "Ready on" in bot.err or bot.child.returncode is not None)
         await chat.connected()
         bot.url = f"http://127.0.0.1:{port}"
@@ -37,10 +38,6 @@ async def get(bot, path):
 async def samples(bot):
     families = text_string_to_metric_families((await get(bot, "/metrics"))[1])
     return {(it.name, *it.labels.values()): it.value for each in families for it in each.samples}
-
-
-async def says(chat, thread, text, times=1):
-    await until(lambda: sum(text in post.text for post in chat.posts(thread)) >= times)
 
 
 @pytest.mark.parametrize("platform", [SlackServer, DiscordServer])
@@ -89,7 +86,7 @@ async def test_while_redis_is_down_the_bot_is_alive_but_not_ready(models, tmp_pa
             assert (await get(bot, "/readyz"))[0] == 200
 
 
-async def test_a_taken_port_is_named(models):
+async def test_a_health_port_that_is_in_use_is_named_in_the_error(models):
     with socket.create_server(("127.0.0.1", 0)) as other:
         port = other.getsockname()[1]
         async with SlackServer() as chat:

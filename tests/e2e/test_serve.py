@@ -10,7 +10,7 @@ import pytest
 from standins.bcrew import is_summary, lively, run
 from standins.debates import until
 from standins.discord import DiscordServer
-from standins.discord_world import Refusal
+from standins.discord_state import Refusal
 from standins.models import Reply
 from standins.serving import open_thread, says, serving, speeches
 from standins.slack import SlackServer
@@ -47,7 +47,7 @@ async def test_a_debate_is_steered_and_summed_up_across_a_restart(chat, models, 
     assert "730" not in bot.err
 
 
-async def test_a_bot_killed_in_mid_speech_goes_on_by_itself(chat, models):
+async def test_a_bot_killed_in_mid_speech_continues_the_debate_after_a_restart(chat, models):
     replies = iter([Reply("Half of", hold=asyncio.Event())])
     models.script = lambda request: next(replies, None) or lively(request)
     async with serving(chat) as bot:
@@ -67,7 +67,7 @@ async def test_a_bot_killed_in_mid_speech_goes_on_by_itself(chat, models):
     assert speech.text.startswith("Devil's Advocate says")
 
 
-async def test_buttons_commands_and_bad_input(chat, models):
+async def test_buttons_work_bad_input_is_explained_and_no_text_pings(chat, models):
     loud = "@everyone <!channel> <@U1> <@&1> @here"
     models.script = lambda request: (
         lively(request) if request.is_bid or request.is_form else f"{loud} {lively(request)}"
@@ -125,7 +125,7 @@ async def test_a_rejected_post_holds_nothing_up_and_a_long_one_is_split(chat, mo
         if isinstance(chat, SlackServer):
             chat.faults["chat.postMessage"].append("invalid_blocks")
         else:
-            chat.front.faults["create_message"] = [Refusal(400, 200_000, "Blocked")]
+            chat.http.faults["create_message"] = [Refusal(400, 200_000, "Blocked")]
         await chat.reply(thread, "!bcrew pause")
         await says(chat, thread, "A post is missing here")
         await chat.reply(thread, "!bcrew end")

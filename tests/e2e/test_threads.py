@@ -1,4 +1,4 @@
-"""What a team does in a thread, and what keeps a bot that is left running in bounds."""
+"""What a team can do in a thread, and the limits on a bot that is left running."""
 
 import asyncio
 import json
@@ -60,7 +60,7 @@ async def test_replies_are_acknowledged_told_apart_and_erased_when_deleted(chat,
     assert "code is 4711" not in prompts + await stored() + bot.err
 
 
-async def test_only_the_opener_can_erase_a_debate_and_then_nothing_is_heard(chat, models):
+async def test_only_the_opener_can_erase_a_debate_and_later_replies_are_ignored(chat, models):
     async with serving(chat):
         thread = await open_thread(chat, turns=1)
         await says(chat, thread, ASKS)
@@ -133,7 +133,7 @@ async def test_only_allowed_channels_are_served(chat, models):
         assert "BCREW_ALLOWED_CHANNELS" in (await refusal(chat)).replace("\\", "")
 
 
-async def test_attached_files_ground_the_debate_or_are_named(chat, models):
+async def test_attached_text_files_reach_the_model_and_unreadable_ones_are_named(chat, models):
     async with serving(chat):
         thread = await open_thread(chat, turns=1)
         await says(chat, thread, ASKS)

@@ -1,4 +1,4 @@
-"""Counting what a thread lacks or has twice. It goes by what people see, never by recorded ids."""
+"""Counts the messages that a thread lacks or has twice, from visible text and not stored ids."""
 
 import itertools
 import re
@@ -25,7 +25,7 @@ def speech(words=6):
 class Audit:
     lost: Counter
     doubled: Counter
-    """With whatever else should not be there, such as half a speech."""
+    """Also counts anything else that should not be there, such as half a speech."""
     in_order: bool
     expected: Counter
 
@@ -35,7 +35,7 @@ class Audit:
 
 
 def audit(chat, thread, log, sent=(), answers=0):
-    """`sent` are the texts of people's replies. `answers` is how many commands were owed a post."""
+    """`sent` are the texts of people's replies. `answers` is how many commands need a post."""
     debate = replay("", log)
     stored = [" ".join(said.text.split()) for said in debate.messages if isinstance(said, Speech)]
     posts = chat.posts(thread)

@@ -1,4 +1,4 @@
-"""A Discord on loopback, and the people in it. It keeps the limits and notes who is pinged."""
+"""A loopback Discord, and the people who use it. It enforces limits and records who is pinged."""
 
 import asyncio
 import time
@@ -6,19 +6,20 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
+from standins.debates import until
 from standins.discord_gateway import Gateway
-from standins.discord_http import Front, RateLimit
+from standins.discord_http import HttpLayer, RateLimit
 from standins.discord_rest import Rest
-from standins.discord_world import (
+from standins.discord_state import (
     BOT,
     DM,
     GENERAL,
     GUILD,
     MEMBER,
     Channel,
+    HumanMessage,
     Interaction,
-    Said,
-    World,
+    State,
     attachment,
     bits,
     snowflake,
@@ -29,24 +30,14 @@ USUAL_RATE_LIMITS = {
     "webhook": RateLimit(5, 2),
     "reaction": RateLimit(1, 0.25),
 }
-PATIENCE_S = 60
 COMMAND, CLICK, TYPING = 2, 3, 4
 
 
-async def until(condition):
-    """Wait for `condition()` to be true, and return it."""
-    deadline = time.monotonic() + PATIENCE_S
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the bot never did what was waited for"
-        await asyncio.sleep(0.005)
-    return result
-
-
 @dataclass
-class Summoned:
+class CommandResult:
     ack_s: float
     private: list[str]
-    """It grows if the bot says more."""
+    """The bot's private answers. Later ones are added to this list."""
     opened: str | None
 
     async def thread(self):
@@ -56,7 +47,7 @@ class Summoned:
 
 @dataclass
 class FirstPost:
-    """As one, however many messages it took."""
+    """A thread's first post, joined into one text if it took several messages."""
 
     text: str
     footnote: str
@@ -67,13 +58,13 @@ class DiscordServer:
 
     def __init__(self, *, rate_limits=False):
         """`rate_limits` is True for Discord's own, or a dict like `USUAL_RATE_LIMITS`."""
-        self.world = World()
-        self.gateway = Gateway(self.world)
-        self.front = Front(
-            self.world, USUAL_RATE_LIMITS if rate_limits is True else rate_limits or {}
+        self.state = State()
+        self.gateway = Gateway(self.state)
+        self.http = HttpLayer(
+            self.state, USUAL_RATE_LIMITS if rate_limits is True else rate_limits or {}
         )
-        self.pings, self.violations = self.world.pings, self.world.violations
-        self._rest = Rest(self.world, self.gateway)
+        self.pings, self.violations = self.state.pings, self.state.violations
+        self._rest = Rest(self.state, self.gateway)
         self._claimed = set()
         self._hosted = {}
         self.downloads = 0
@@ -83,7 +74,7 @@ class DiscordServer:
         app.router.add_get("/gateway", self.gateway.serve)
         app.router.add_get("/attachments/{file}", self._serve_file)
         for method, path, handler in self._rest.routes():
-            app.router.add_route(method, f"/api/v10{path}", self.front.guard(handler))
+            app.router.add_route(method, f"/api/v10{path}", self.http.guard(handler))
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
@@ -91,7 +82,7 @@ class DiscordServer:
         self.url = f"http://{address}"
         self.gateway.url = f"ws://{address}/gateway"
         self.env = {
-            "DISCORD_BOT_TOKEN": self.world.token,
+            "DISCORD_BOT_TOKEN": self.state.token,
             "DISCORD_API_URL": f"http://{address}/api/v10",
             "DISCORD_GATEWAY_URL": self.gateway.url,
         }
@@ -111,11 +102,11 @@ class DiscordServer:
         given = [("topic", 3, topic or None), ("agents", 3, agents), ("turns", 4, turns)]
         options = [{"name": n, "type": t, "value": v} for n, t, v in given if v is not None]
         data = {"id": snowflake(), "name": "brainstorm", "type": 1, "options": options}
-        before = set(self.world.channels)
+        before = set(self.state.channels)
         interaction = await self._interact(COMMAND, data, user, channel)
         await until(lambda: not interaction.thinking)
         opened = None if interaction.private else self._claim_thread(user, topic, before)
-        return Summoned(interaction.ack_s, interaction.private, opened)
+        return CommandResult(interaction.ack_s, interaction.private, opened)
 
     async def suggestions(self, typed):
         """What is offered to someone who has typed this into the `agents` option."""
@@ -130,19 +121,19 @@ class DiscordServer:
         """`files` is bytes by name, and `fields` replace the message's. Returns its id."""
         message = {
             **{"id": snowflake(), "type": 0, "channel_id": thread, "content": text},
-            **{"author": self.world.person(user), "member": MEMBER},
-            "mentions": [person | {"member": MEMBER} for person in self.world.mentioned(text)],
+            **{"author": self.state.person(user), "member": MEMBER},
+            "mentions": [person | {"member": MEMBER} for person in self.state.mentioned(text)],
             "attachments": [self._host_file(*file) for file in (files or {}).items()],
         }
-        self.world.channels[thread].archived = False
-        self.world.channels[thread].replies[message["id"]] = Said(text, message | fields)
+        self.state.channels[thread].archived = False
+        self.state.channels[thread].replies[message["id"]] = HumanMessage(text, message | fields)
         for _ in range(times):
             await self.gateway.dispatch(event, message | fields)
         return message["id"]
 
     async def delete_reply(self, thread, *texts):
         """Its author deletes a reply, or a moderator deletes several at once."""
-        replies = self.world.channels[thread].replies
+        replies = self.state.channels[thread].replies
         ids = [next(id for id, said in replies.items() if said.text == text) for text in texts]
         for id in ids:
             del replies[id]
@@ -152,15 +143,15 @@ class DiscordServer:
             await self.gateway.dispatch("MESSAGE_DELETE_BULK", {"ids": ids, "channel_id": thread})
 
     async def delete_thread(self, thread):
-        gone = self.world.channels.pop(thread).payload()
+        gone = self.state.channels.pop(thread).payload()
         told = {key: gone[key] for key in ("id", "guild_id", "parent_id", "type")}
         await self.gateway.dispatch("THREAD_DELETE", told)
 
     async def delete_channel(self, channel):
         """Its threads go with it, and get no event of their own."""
-        for thread in [c for c in self.world.channels.values() if c.parent == channel]:
-            del self.world.channels[thread.id]
-        await self.gateway.dispatch("CHANNEL_DELETE", self.world.channels.pop(channel).payload())
+        for thread in [c for c in self.state.channels.values() if c.parent == channel]:
+            del self.state.channels[thread.id]
+        await self.gateway.dispatch("CHANNEL_DELETE", self.state.channels.pop(channel).payload())
 
     async def click(self, thread, label, *, user="Mina"):
         """Click the newest button with this label."""
@@ -177,31 +168,31 @@ class DiscordServer:
         return [(name, data.decode()) for m in self._messages(thread) for name, data in m.files]
 
     def reactions(self, thread):
-        return {said.text: said.reactions for said in self.world.channels[thread].replies.values()}
+        return {said.text: said.reactions for said in self.state.channels[thread].replies.values()}
 
     def first_post(self, thread):
         parts = self._opening(thread)
         return FirstPost("\n".join(part.text for part in parts), parts[-1].footnote)
 
     def mention(self, user):
-        return f"<@{self.world.person(user)['id']}>"
+        return f"<@{self.state.person(user)['id']}>"
 
     async def add_channel(self, kind=0, **fields):
         channel = Channel("more", kind, **fields)
-        self.world.channels[channel.id] = channel
+        self.state.channels[channel.id] = channel
         await self.gateway.dispatch("CHANNEL_CREATE", channel.payload())
         return channel.id
 
     async def start_thread(self, parent=GENERAL):
         """A thread that no command opened."""
         thread = Channel("Lunch", 11, parent=parent)
-        self.world.channels[thread.id] = thread
+        self.state.channels[thread.id] = thread
         await self.gateway.dispatch("THREAD_CREATE", thread.payload())
         return thread.id
 
     async def archive(self, thread, *, lock=False):
-        self.world.channels[thread].locked = lock
-        await self._rest.set_archived(self.world.channels[thread], True)
+        self.state.channels[thread].locked = lock
+        await self._rest.set_archived(self.state.channels[thread], True)
 
     def _host_file(self, name, content):
         self._hosted[id := snowflake()] = content
@@ -214,7 +205,7 @@ class DiscordServer:
         return web.Response(body=self._hosted[request.match_info["file"]])
 
     def _messages(self, thread):
-        return list(self.world.channels[thread].messages.values())
+        return list(self.state.channels[thread].messages.values())
 
     def _opening(self, thread):
         """A long first post takes several messages, and ends with the one that has the byline."""
@@ -226,7 +217,7 @@ class DiscordServer:
     def _claim_thread(self, user, topic, before):
         """Commands can overlap, so a new thread goes by its member and, failing that, its name."""
         taken = before | self._claimed
-        new = [c for c in self.world.channels.values() if c.id not in taken and user in c.members]
+        new = [c for c in self.state.channels.values() if c.id not in taken and user in c.members]
         if not new:
             return None
         thread = next((c for c in new if topic.startswith(c.name.rstrip("…"))), new[0])
@@ -235,13 +226,13 @@ class DiscordServer:
 
     async def _interact(self, kind, data, user, channel, **fields):
         interaction = Interaction(time.monotonic())
-        self.world.interactions[interaction.token] = interaction
+        self.state.interactions[interaction.token] = interaction
         payload = {
             **{"id": interaction.id, "token": interaction.token, "type": kind, "data": data},
             **{"application_id": BOT, "version": 1, "attachment_size_limit": 10 << 20},
-            "app_permissions": bits([] if channel == DM else self.world.granted(channel)),
+            "app_permissions": bits([] if channel == DM else self.state.granted(channel)),
         }
-        place = self._place(self.world.person(user), channel)
+        place = self._place(self.state.person(user), channel)
         await self.gateway.dispatch("INTERACTION_CREATE", payload | place | fields)
         await until(lambda: interaction.ack_s is not None)
         return interaction
@@ -249,5 +240,5 @@ class DiscordServer:
     def _place(self, user, channel):
         if channel == DM:
             return {"user": user, "channel": {"id": DM, "type": 1}}
-        place = {"guild_id": GUILD, "channel": self.world.channels[channel].payload()}
+        place = {"guild_id": GUILD, "channel": self.state.channels[channel].payload()}
         return place | {"member": MEMBER | {"user": user}}

@@ -5,19 +5,19 @@ import itertools
 
 from aiohttp import web
 
-from standins.discord_world import BOT, BOT_USER, GUILD, snowflake
+from standins.discord_state import BOT, BOT_USER, GUILD, snowflake
 
 HEARTBEAT, IDENTIFY, RESUME, HELLO, HEARTBEAT_ACK = 1, 2, 6, 10, 11
 GUILD_MESSAGES, MESSAGE_CONTENT = 1 << 9, 1 << 15
 
 
 class Gateway:
-    def __init__(self, world):
+    def __init__(self, state):
         self.url = ""
         self.ready = {}
         """The intents of each socket that has identified or resumed."""
         self.identifies = 0
-        self._world = world
+        self._state = state
         self._sessions = {}
         self._sequence = itertools.count(1)
 
@@ -50,7 +50,7 @@ class Gateway:
     async def _answer(self, socket, op, d):
         if op == HEARTBEAT:
             await socket.send_json({"op": HEARTBEAT_ACK})
-        elif d["token"] != self._world.token:
+        elif d["token"] != self._state.token:
             await socket.close(code=4004)
         elif op == IDENTIFY:
             await self._identify(socket, d["intents"])
@@ -60,7 +60,7 @@ class Gateway:
 
     async def _identify(self, socket, intents):
         self.identifies += 1
-        if intents & MESSAGE_CONTENT and not self._world.content_intent:
+        if intents & MESSAGE_CONTENT and not self._state.content_intent:
             await socket.close(code=4014)
             return
         session = snowflake()
@@ -72,7 +72,7 @@ class Gateway:
             "resume_gateway_url": self.url,
         }
         await self._send(socket, "READY", ready)
-        await self._send(socket, "GUILD_CREATE", self._world.guild())
+        await self._send(socket, "GUILD_CREATE", self._state.guild())
         self.ready[socket] = self._sessions[session] = intents
 
     async def _send(self, socket, event, data):

@@ -1,4 +1,4 @@
-"""What every request to the Discord stand-in passes: the token, rate limits and planned faults."""
+"""The checks on every request to the Discord stand-in: the token, rate limits and faults."""
 
 import json
 import time
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from standins.discord_world import Refusal
+from standins.discord_state import Refusal
 from standins.gates import Gates
 
 
@@ -19,7 +19,7 @@ class RateLimit:
 @dataclass(frozen=True)
 class Lost:
     status: int | None = None
-    """What comes in place of the answer. None drops the line."""
+    """The response that is sent instead of the real one. None drops the connection."""
 
 
 def answer(body, status=200, headers=None):
@@ -30,19 +30,18 @@ def answer(body, status=200, headers=None):
     return web.Response(body=json.dumps(body).encode(), status=status, headers=headers)
 
 
-class Front:
-    def __init__(self, world, rate_limits):
+class HttpLayer:
+    def __init__(self, state, rate_limits):
         self.calls = []
         """The name of each handler that was asked for, in order."""
         self.throttled = 0
         """How many calls were answered with 429."""
         self.faults = {}
-        """By handler name, what its next calls meet: a `Refusal`, or None for a dropped line.
-
-        `Lost` has the call carried out first.
+        """The faults for each handler's next calls: a `Refusal`, None for a dropped connection, or
+        `Lost`, which carries the call out and then loses the response.
         """
         self.gates = Gates()
-        self._world = world
+        self._state = state
         self._rate_limits = rate_limits
         self._windows = {}
 
@@ -53,13 +52,13 @@ class Front:
                 return await self._handle(handler, request)
             except Refusal as refusal:
                 if refusal.violation:
-                    self._world.violations.append(f"{handler.__name__}: {refusal.body}")
+                    self._state.violations.append(f"{handler.__name__}: {refusal.body}")
                 return answer(refusal.body, refusal.status)
 
         return handle
 
     async def _handle(self, handler, request):
-        authorized = request.headers.get("Authorization") == f"Bot {self._world.token}"
+        authorized = request.headers.get("Authorization") == f"Bot {self._state.token}"
         if not authorized and "token" not in request.match_info:
             raise Refusal(401, 0, "401: Unauthorized")
         if faults := self.faults.get(handler.__name__):

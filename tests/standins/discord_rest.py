@@ -3,15 +3,15 @@
 import re
 import time
 
-from standins.discord_world import (
+from standins.discord_state import (
     BOT,
     BOT_USER,
     DM,
     EPHEMERAL,
     SUPPRESS_EMBEDS,
+    BotMessage,
     Channel,
     Refusal,
-    SentPosts,
     Webhook,
     bits,
     check_message,
@@ -28,8 +28,8 @@ EVERY_MENTION = ["everyone", "roles", "users"]
 
 
 class Rest:
-    def __init__(self, world, gateway):
-        self._world, self._gateway = world, gateway
+    def __init__(self, state, gateway):
+        self._state, self._gateway = state, gateway
 
     def routes(self):
         message = "/channels/{channel}/messages/{message}"
@@ -65,31 +65,31 @@ class Rest:
         return {
             **{"id": BOT, "name": "Bcrew", "description": "", "icon": None, "verify_key": ""},
             **{"bot_public": False, "bot_require_code_grant": False, "owner": BOT_USER},
-            "flags": 1 << 19 if self._world.content_intent else 0,
-            "interactions_endpoint_url": self._world.interactions_url,
+            "flags": 1 << 19 if self._state.content_intent else 0,
+            "interactions_endpoint_url": self._state.interactions_url,
         }
 
     async def list_servers(self, _, limit="200", after="0", **__):
         require(1 <= int(limit) <= 200, "limit", "Must be between 1 and 200.")
         return [
             {"id": id, "name": name, "permissions": bits(granted)}
-            for id, (name, granted) in self._world.servers.items()
+            for id, (name, granted) in self._state.servers.items()
             if int(id) > int(after)
         ][: int(limit)]
 
     async def get_gateway(self, _):
-        starts = {"total": 1000, "remaining": self._world.identifies_left, "reset_after": 9_000_000}
+        starts = {"total": 1000, "remaining": self._state.identifies_left, "reset_after": 9_000_000}
         return {"url": self._gateway.url, "shards": 1, "session_start_limit": starts}
 
     async def sync_commands(self, commands):
         for part in (part for c in commands for part in (c, *c["options"])):
             require(re.fullmatch(r"[a-z_-]{1,32}", part["name"]), "name", "Invalid name.")
             require(1 <= len(part["description"]) <= 100, "description", "Must be 1 to 100.")
-        self._world.commands = commands
+        self._state.commands = commands
         return [command | {"id": snowflake(), "application_id": BOT} for command in commands]
 
     async def acknowledge(self, body, id, token, **_):
-        interaction = self._world.interactions[token]
+        interaction = self._state.interactions[token]
         if interaction.ack_s is not None:
             raise Refusal(400, 40060, "Interaction has already been acknowledged.")
         took_s = time.monotonic() - interaction.sent_at
@@ -108,7 +108,7 @@ class Rest:
         interaction = self._acknowledged(token)
         post = self._compose(body, DM, default=["users"])
         if not (interaction.ephemeral if interaction.thinking else post.flags & EPHEMERAL):
-            self._world.violations.append("an answer to a command was shown to everyone")
+            self._state.violations.append("an answer to a command was shown to everyone")
         interaction.private.append(shown(post.content))
         interaction.thinking = False
         return post.payload()
@@ -117,34 +117,34 @@ class Rest:
         self._acknowledged(token).thinking = False
 
     async def get_channel(self, _, channel):
-        self._world.need(channel)
-        return self._world.channel(channel).payload()
+        self._state.need(channel)
+        return self._state.channel(channel).payload()
 
     async def edit_thread(self, body, channel):
-        thread = self._world.channel(channel)
-        self._world.need(channel, *(["manage_threads"] if thread.locked else []))
-        self._world.need(channel, *([] if body["archived"] else ["send_messages"]))
+        thread = self._state.channel(channel)
+        self._state.need(channel, *(["manage_threads"] if thread.locked else []))
+        self._state.need(channel, *([] if body["archived"] else ["send_messages"]))
         await self.set_archived(thread, body["archived"])
         return thread.payload()
 
     async def create_thread(self, body, channel):
-        parent = self._world.channel(channel)
-        self._world.need(channel, "create_public_threads")
+        parent = self._state.channel(channel)
+        self._state.need(channel, "create_public_threads")
         if parent.type not in {0, 5}:
             raise Refusal(400, 50024, "Cannot execute action on this channel type", violation=True)
         require(body["type"] == (10 if parent.type == 5 else 11), "type", "Not a public thread.")
         require(1 <= units(body["name"]) <= 100, "name", "Must be between 1 and 100 in length.")
         thread = Channel(body["name"], body["type"], parent=parent.id)
-        self._world.channels[thread.id] = thread
+        self._state.channels[thread.id] = thread
         await self._gateway.dispatch("THREAD_CREATE", thread.payload() | {"newly_created": True})
         return thread.payload()
 
     async def list_messages(self, _, channel, limit, after=None, before=None):
-        self._world.need(channel)
+        self._state.need(channel)
         require(1 <= int(limit) <= 100, "limit", "Must be between 1 and 100.")
-        if "read_message_history" not in self._world.granted(channel):
+        if "read_message_history" not in self._state.granted(channel):
             return []
-        place = self._world.channel(channel)
+        place = self._state.channel(channel)
         messages = [post.payload() for post in place.messages.values()]
         messages += [said.payload for said in place.replies.values()]
         wanted = sorted(
@@ -154,33 +154,33 @@ class Rest:
         return wanted[-int(limit) :] if after else wanted[: int(limit)]
 
     async def create_message(self, body, channel):
-        place = self._world.channel(channel)
-        self._world.need(channel, "send_messages_in_threads" if place.parent else "send_messages")
+        place = self._state.channel(channel)
+        self._state.need(channel, "send_messages_in_threads" if place.parent else "send_messages")
         for _, data in body.get("files", []):
-            self._world.need(channel, "attach_files")
-            if len(data) > self._world.file_limit:
+            self._state.need(channel, "attach_files")
+            if len(data) > self._state.file_limit:
                 raise Refusal(413, 40005, "Request entity too large")
         # A nonce belongs to its author, not to a channel.
-        if body.get("enforce_nonce") and body["nonce"] in self._world.nonces:
-            return self._world.nonces[body["nonce"]].payload()
+        if body.get("enforce_nonce") and body["nonce"] in self._state.nonces:
+            return self._state.nonces[body["nonce"]].payload()
         await self._reopen(place)
-        post = self._world.nonces[body.get("nonce")] = self._compose(body, channel, EVERY_MENTION)
+        post = self._state.nonces[body.get("nonce")] = self._compose(body, channel, EVERY_MENTION)
         return await self._publish(post, place)
 
     async def edit_message(self, body, channel, message):
-        self._world.need(channel)
-        return await self._edit(body, self._world.channel(channel), message, None)
+        self._state.need(channel)
+        return await self._edit(body, self._state.channel(channel), message, None)
 
     async def delete_message(self, _, channel, message):
-        self._world.need(channel)
-        place = self._world.channel(channel)
+        self._state.need(channel)
+        place = self._state.channel(channel)
         webhook = message in place.messages and place.messages[message].webhook
-        self._world.need(channel, *(["manage_messages"] if webhook else []))
+        self._state.need(channel, *(["manage_messages"] if webhook else []))
         await self._delete(place, message, webhook or None)
 
     async def add_reaction(self, _, channel, message, emoji):
-        self._world.need(channel, "add_reactions", "read_message_history")
-        place = self._world.channel(channel)
+        self._state.need(channel, "add_reactions", "read_message_history")
+        place = self._state.channel(channel)
         if message not in place.replies:
             raise Refusal(404, 10008, "Unknown Message")
         if place.archived:
@@ -189,22 +189,22 @@ class Rest:
             place.replies[message].reactions.append(emoji)
 
     async def list_webhooks(self, _, channel):
-        self._world.need(channel, "manage_webhooks")
-        return [hook.payload() for hook in self._world.webhooks.values() if hook.channel == channel]
+        self._state.need(channel, "manage_webhooks")
+        return [hook.payload() for hook in self._state.webhooks.values() if hook.channel == channel]
 
     async def create_webhook(self, body, channel):
-        require(not self._world.channel(channel).parent, "channel", "A thread has no webhooks.")
+        require(not self._state.channel(channel).parent, "channel", "A thread has no webhooks.")
         check_name(body["name"], "name")
         if len(await self.list_webhooks(None, channel)) >= 15:
             raise Refusal(400, 30007, "Maximum number of webhooks reached (15)")
         hook = Webhook(channel, BOT_USER)
-        self._world.webhooks[hook.id] = hook
+        self._state.webhooks[hook.id] = hook
         return hook.payload()
 
     async def execute_webhook(self, body, webhook, token, thread_id=None, wait="0", **_):
         place, name = self._reach(webhook, token, thread_id), body["username"]
         check_name(name, "username")
-        unlisted = name in self._world.secretly_banned_names
+        unlisted = name in self._state.secretly_banned_names
         require(not unlisted, "username", "This name is not allowed.", violation=False)
         await self._reopen(place)
         post = self._compose(body, place.id, default=["users"])
@@ -223,16 +223,16 @@ class Rest:
         await self._gateway.dispatch("THREAD_UPDATE", thread.payload())
 
     def _acknowledged(self, token):
-        interaction = self._world.interactions[token]
+        interaction = self._state.interactions[token]
         if interaction.ack_s is None:
             raise Refusal(404, 10015, "Unknown Webhook", violation=True)
         return interaction
 
     def _reach(self, webhook, token, thread_id):
-        hook = self._world.webhooks.get(webhook)
+        hook = self._state.webhooks.get(webhook)
         if not hook or hook.token != token:
             raise Refusal(404, 10015, "Unknown Webhook")
-        place = self._world.channel(thread_id or hook.channel)
+        place = self._state.channel(thread_id or hook.channel)
         require(hook.channel in {place.id, place.parent}, "thread_id", "Not in this channel.")
         return place
 
@@ -245,18 +245,20 @@ class Rest:
     def _compose(self, body, channel, default):
         body = body | {"content": body.get("content") or ""}
         check_message(body)
-        post = SentPosts(channel, body["content"], body.get("components", []), body.get("flags", 0))
+        post = BotMessage(
+            channel, body["content"], body.get("components", []), body.get("flags", 0)
+        )
         post.files = body.get("files", [])
-        post.notified = self._world.notified_by(body, default=default)
-        self._world.pings += post.notified
+        post.notified = self._state.notified_by(body, default=default)
+        self._state.pings += post.notified
         if re.search(r"(?<!<)https?://", post.content) and not post.flags & SUPPRESS_EMBEDS:
-            self._world.violations.append(f"a link unfurled: {post.content}")
+            self._state.violations.append(f"a link unfurled: {post.content}")
         return post
 
     async def _publish(self, post, place):
         place.messages[post.id] = post
         place.members.update(post.notified)
-        # The echo can overtake the answer.
+        # The gateway's event can arrive before the HTTP response.
         await self._gateway.dispatch("MESSAGE_CREATE", post.payload())
         return post.payload()
 

@@ -1,4 +1,4 @@
-"""Replicas of `bcrew serve` on one real Redis, and the ways in which they die."""
+"""Replicas of `bcrew serve` on one real Redis, with ways to start and kill them."""
 
 import asyncio
 import signal
@@ -11,7 +11,7 @@ from standins.bcrew import running
 from standins.debates import until
 from standins.discord import DiscordServer
 from standins.slack import SlackServer
-from standins.slack_things import Channel
+from standins.slack_objects import Channel
 from standins.stores import free_port, redis_server
 
 _NO_LIMITS = ("PERSON_DEBATES", "PERSON_HOURLY")
@@ -21,7 +21,7 @@ class Fleet:
     def __init__(self, folder, slack, discord, stack, env):
         self.slack, self.discord = self.chats = slack, discord
         self.replicas = []
-        """Every one that was ever started."""
+        """Every replica that was started, including the dead ones."""
         self._folder, self._stack, self._port = folder, stack, free_port()
         self.url = f"redis://127.0.0.1:{self._port}"
         self.env = {"REDIS_URL": self.url} | {f"BCREW_{n}": "1000000" for n in _NO_LIMITS} | env
@@ -39,7 +39,7 @@ class Fleet:
         self._server.close()
 
     async def start(self, *chats):
-        """A replica for these platforms, or for both."""
+        """Start a replica for these platforms, or by default for both."""
         tokens = {name: value for chat in chats or self.chats for name, value in chat.env.items()}
         replica = await self._stack.enter_async_context(running("serve", **tokens | self.env))
         self.replicas.append(replica)
@@ -65,7 +65,7 @@ class Fleet:
     async def log(self, thread):
         return await self.store.read(await self.id_of(thread) or "")
 
-    async def driven_by(self, replica):
+    async def running_on(self, replica):
         """The ids of the debates that Docket has running there."""
         ids = []
         async for key in self.redis.scan_iter("bcrew:docket:*:runs:*", count=5000):

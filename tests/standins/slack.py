@@ -10,33 +10,24 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
+from standins.debates import until
 from standins.slack_api import APP_TOKEN, BOT_TOKEN, WebApi
+from standins.slack_objects import BotMessage, HumanMessage
 from standins.slack_rules import escaped, shown
-from standins.slack_things import SentPosts, Written
 from standins.slack_workspace import (
     EVENT_SCOPES,
     EVENTS,
     TEAM,
-    SlackError,
+    ApiError,
     Workspace,
     as_event,
     as_written,
 )
 
-PATIENCE_S = 30
-
-
-async def until(condition: Callable[[], object]):
-    """Wait for `condition` to return something true, and return that."""
-    async with asyncio.timeout(PATIENCE_S):
-        while not (result := condition()):  # noqa: ASYNC110
-            await asyncio.sleep(0.005)
-    return result
-
 
 @dataclass
 class Command:
-    """What came of one `/brainstorm`."""
+    """The result of one `/brainstorm`."""
 
     find_thread: Callable[[], str | None]
     ack_s: float = math.inf
@@ -142,7 +133,7 @@ class SlackServer(WebApi):
 
     async def reply(self, thread: str, text: str, *, user="Mina", times=1, files=None) -> str:
         """`files` is bytes by name. Returns the message's id."""
-        reply = Written(self.workspace.next_ts(), thread, self.workspace.user_id(user), text)
+        reply = HumanMessage(self.workspace.next_ts(), thread, self.workspace.user_id(user), text)
         reply.files = [self.host_file(*file) for file in (files or {}).items()]
         self.workspace.replies[reply.ts] = reply
         for attempt in range(times):
@@ -207,10 +198,10 @@ class SlackServer(WebApi):
         payload = {"type": "event_callback", "team_id": TEAM, "event": event}
         return bool(await self._deliver("events_api", payload, retry_attempt=attempt))
 
-    def posts(self, thread: str) -> list[SentPosts]:
+    def posts(self, thread: str) -> list[BotMessage]:
         return [post for post in self.workspace.messages.values() if post.thread == thread]
 
-    def first_post(self, thread: str) -> SentPosts:
+    def first_post(self, thread: str) -> BotMessage:
         return self.workspace.messages[thread]
 
     def files(self, thread: str) -> list[tuple[str, str]]:
@@ -220,7 +211,7 @@ class SlackServer(WebApi):
     def reactions(self, thread: str) -> dict[str, list[str]]:
         return {reply.text: reply.reactions for reply in self._replies(thread)}
 
-    def _replies(self, thread: str) -> list[Written]:
+    def _replies(self, thread: str) -> list[HumanMessage]:
         return [reply for reply in self.workspace.replies.values() if reply.thread == thread]
 
     def _claim_thread(self, command: Command, channel: str, user: str, since: str) -> str | None:
@@ -291,6 +282,6 @@ class SlackServer(WebApi):
             return web.Response(status=404, text="used_url")
         try:
             self._show_privately(command, await request.json())
-        except SlackError as refusal:
+        except ApiError as refusal:
             return web.Response(status=400, text=str(refusal))
         return web.Response(text="ok")

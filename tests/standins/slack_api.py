@@ -1,4 +1,4 @@
-"""The Web API's front door: tokens, rate limits, and the faults that a test asks for."""
+"""The checks on every Web API call: tokens, rate limits, and the faults that a test asks for."""
 
 import math
 import time
@@ -7,7 +7,7 @@ from collections import defaultdict
 from aiohttp import web
 
 from standins.gates import Gates
-from standins.slack_workspace import SlackError, Workspace
+from standins.slack_workspace import ApiError, Workspace
 
 BOT_TOKEN, APP_TOKEN = "xoxb-stand-in-bot", "xapp-stand-in-app"
 # Calls, and the seconds in which they are allowed.
@@ -23,7 +23,7 @@ class WebApi:
         """How the next calls of a method fail: an error code, an HTTP status, or `"lost"`."""
         self.gates = Gates()
         self.retry_after_s = 0
-        """What a 429 from `faults` asks for."""
+        """The Retry-After of a 429 from `faults`."""
         self.socket_url = ""
         self.tells_scopes = True
         self.rate_limits = rate_limits
@@ -77,7 +77,7 @@ class WebApi:
             return {"ok": True, "url": self.socket_url}
         try:
             return {"ok": True, **self.workspace.call(method, args)}
-        except SlackError as refusal:
+        except ApiError as refusal:
             return {"ok": False, "error": str(refusal)}
 
     def _wait_s(self, method: str, args: dict) -> int:

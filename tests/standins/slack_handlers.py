@@ -16,12 +16,12 @@ DEVIL = Agent(
 class FakeHandlers:
     def __init__(self):
         self.debates = {}
-        self.heard = []
+        self.received = []
         self.asked = []
         self.deleted = []
-        self.lost = []
+        self.closed = []
         self.admitted = []
-        self.turn_away = None
+        self.admit_error = None
         self.failure = None
         self.store_is_up = asyncio.Event()
         self.store_is_up.set()
@@ -36,8 +36,8 @@ class FakeHandlers:
 
     async def admit(self, pending):
         self.admitted.append(pending)
-        if self.turn_away:
-            raise self.turn_away
+        if self.admit_error:
+            raise self.admit_error
         return pending
 
     async def open_debate(self, pending, thread, first_post_id=""):
@@ -53,13 +53,13 @@ class FakeHandlers:
     async def on_message(self, debate_id, message):
         assert debate_id == message.thread.id
         await self._reach_store()
-        self.heard.append(message)
+        self.received.append(message)
 
     async def on_message_deleted(self, debate_id, thread, message_id):
         self.deleted.append((thread, message_id))
 
     async def on_thread_closed(self, thread):
-        self.lost.append(thread)
+        self.closed.append(thread)
 
     def in_language(self, topic):
         return in_language(topic, None)

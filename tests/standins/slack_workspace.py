@@ -7,8 +7,8 @@ from pathlib import Path
 
 import yaml
 
+from standins.slack_objects import BotMessage, Channel, HumanMessage, Upload
 from standins.slack_rules import broken_limits, escaped, notified, unfurls
-from standins.slack_things import Channel, SentPosts, Upload, Written
 
 TEAM, BOT_USER, BOT = "T0CREW", "U0BOT", "B0BOT"
 METHOD_SCOPES = {
@@ -33,7 +33,7 @@ EVENTS = frozenset(MANIFEST["settings"]["event_subscriptions"]["bot_events"])
 _EMOJI = {"eyes": "👀"}
 
 
-class SlackError(Exception):
+class ApiError(Exception):
     """Answered as `{"ok": false, "error": …}`."""
 
 
@@ -48,8 +48,8 @@ class Workspace:
         }
         self.scopes = set(SCOPES)
         self.people = {BOT_USER: "Brainstorm Crew"}
-        self.messages: dict[str, SentPosts] = {}
-        self.replies: dict[str, Written] = {}
+        self.messages: dict[str, BotMessage] = {}
+        self.replies: dict[str, HumanMessage] = {}
         self.uploads: dict[str, Upload] = {}
         self.upload_url = ""
         self.page_size = 1000
@@ -86,7 +86,7 @@ class Workspace:
         }[method]
         scope = METHOD_SCOPES[method]
         if scope and scope not in self.scopes:
-            raise SlackError("missing_scope")
+            raise ApiError("missing_scope")
         return handler(args)
 
     def check(self, message: dict, *, edit=False) -> None:
@@ -94,7 +94,7 @@ class Workspace:
             self.violations.append("a link that Slack would unfurl")
         for error, description in broken_limits(message):
             self.violations.append(description)
-            raise SlackError(error)
+            raise ApiError(error)
 
     def change(self, before: dict, after: dict) -> dict:
         event = {"subtype": "message_changed", "ts": self.next_ts(), "message": after}
@@ -115,7 +115,7 @@ class Workspace:
 
     def _describe(self, args: dict) -> dict:
         if args["user"] not in self.people:
-            raise SlackError("user_not_found")
+            raise ApiError("user_not_found")
         name = self.people[args["user"]]
         return {"user": {"name": name.lower(), "profile": {"display_name": name, "real_name": ""}}}
 
@@ -128,7 +128,7 @@ class Workspace:
         self.check(args)
         persona = args if "chat:write.customize" in self.scopes else {}
         name, icon = persona.get("username"), persona.get("icon_emoji")
-        post = SentPosts(args["channel"], self.next_ts(), thread, name, icon, args, self.people)
+        post = BotMessage(args["channel"], self.next_ts(), thread, name, icon, args, self.people)
         self.messages[post.ts] = post
         self.pings += notified(args, self.people)
         self._announce(post.channel, as_event(post))
@@ -160,7 +160,7 @@ class Workspace:
         self._visible(args["channel"])
         thread = args["ts"]
         if thread not in self.messages:
-            raise SlackError("thread_not_found")
+            raise ApiError("thread_not_found")
         messages = [as_event(post) for post in self.messages.values() if post.thread == thread]
         messages += [as_written(it) for it in self.replies.values() if it.thread == thread]
         messages += [_as_shared(id, it) for id, it in self.uploads.items() if it.thread == thread]
@@ -176,25 +176,25 @@ class Workspace:
 
     def _delete_file(self, args: dict) -> dict:
         if not self.uploads[args["file"]].thread:
-            raise SlackError("file_deleted")
+            raise ApiError("file_deleted")
         self.uploads[args["file"]].thread = None
         return {}
 
     def _react(self, args: dict) -> dict:
         self._visible(args["channel"])
         if args["timestamp"] not in self.replies:
-            raise SlackError("message_not_found")
+            raise ApiError("message_not_found")
         if args["name"] not in _EMOJI:
-            raise SlackError("invalid_name")
+            raise ApiError("invalid_name")
         reactions = self.replies[args["timestamp"]].reactions
         if _EMOJI[args["name"]] in reactions:
-            raise SlackError("already_reacted")
+            raise ApiError("already_reacted")
         reactions.append(_EMOJI[args["name"]])
         return {}
 
     def _expect_upload(self, args: dict) -> dict:
         if not int(args["length"]):
-            raise SlackError("missing_argument")
+            raise ApiError("missing_argument")
         file = f"F{len(self.uploads)}"
         self.uploads[file] = Upload(args["filename"], int(args["length"]))
         return {"file_id": file, "upload_url": f"{self.upload_url}/{file}"}
@@ -204,7 +204,7 @@ class Workspace:
         upload = self.uploads[file["id"]]
         if upload.content is None or len(upload.content) != upload.length:
             self.violations.append("a file that is not of the length announced")
-            raise SlackError("file_not_found")
+            raise ApiError("file_not_found")
         upload.thread = self._landing(args["channel_id"], args.get("thread_ts"))
         for text in (upload.name, file.get("title"), args.get("initial_comment")):
             self.pings += notified({"text": text}, self.people)
@@ -215,34 +215,34 @@ class Workspace:
     def _landing(self, channel: str, thread: str | None) -> str | None:
         """A reply to a deleted message is not refused: it lands in the channel."""
         if not self._visible(channel).joined:
-            raise SlackError("not_in_channel")
+            raise ApiError("not_in_channel")
         if thread in self.locked:
-            raise SlackError("restricted_action_thread_locked")
+            raise ApiError("restricted_action_thread_locked")
         return thread if thread in self.messages else None
 
     def _visible(self, channel_id: str) -> Channel:
         channel = self.channels.get(channel_id)
         if not channel or (channel.private and not channel.joined):
-            raise SlackError("channel_not_found")
+            raise ApiError("channel_not_found")
         if channel.archived:
-            raise SlackError("is_archived")
+            raise ApiError("is_archived")
         return channel
 
-    def _existing(self, args: dict) -> SentPosts:
+    def _existing(self, args: dict) -> BotMessage:
         self._visible(args["channel"])
         if args["ts"] not in self.messages or args["ts"] in self.tombstones:
-            raise SlackError("message_not_found")
+            raise ApiError("message_not_found")
         return self.messages[args["ts"]]
 
 
-def as_event(post: SentPosts) -> dict:
+def as_event(post: BotMessage) -> dict:
     author = {"subtype": "bot_message", "username": post.name} if post.name else {"user": BOT_USER}
     place = {"thread_ts": post.thread} if post.thread else {}
     content = {"text": post.sent.get("text", ""), "blocks": post.sent.get("blocks")}
     return {"ts": post.ts, "bot_id": BOT, **content, **author, **place}
 
 
-def as_written(reply: Written) -> dict:
+def as_written(reply: HumanMessage) -> dict:
     text = escaped(reply.text)
     shared = {"subtype": "file_share", "files": reply.files} if reply.files else {}
     return {"ts": reply.ts, "thread_ts": reply.thread, "user": reply.user, "text": text} | shared

@@ -17,9 +17,15 @@ async def fake_redis_store(server=None):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Return a port that the system will not give to a parallel test for about a minute.
+
+    A closed connection leaves the port in TIME_WAIT, where only an explicit bind can take it.
+    """
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = server.getsockname()
+        with socket.create_connection(address):
+            server.accept()[0].close()
+        return address[1]
 
 
 @contextmanager

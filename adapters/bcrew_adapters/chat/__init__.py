@@ -1,1 +1,1 @@
-"""What every chat platform shares."""
+"""Code that all chat platforms share."""

@@ -1,4 +1,4 @@
-"""Fetching a file that a person attached, whatever its platform claims about it."""
+"""Downloads a file that a person attached, without trusting the size that the platform reports."""
 
 from collections.abc import Mapping
 
@@ -17,31 +17,31 @@ def not_fetched(name: str) -> Unavailable:
 async def download(
     name: str,
     url: str,
-    most: int,
+    max_bytes: int,
     *,
     headers: Mapping[str, str] | None = None,
     proxy: str | None = None,
 ) -> bytes:
-    """The first `most` bytes. aiohttp keeps `Authorization` from a redirect to another host."""
+    """Return the first `max_bytes`. On a redirect to another host, aiohttp drops the token."""
     try:
         async with (
             ClientSession(timeout=ClientTimeout(total=TIMEOUT_S)) as session,
             session.get(url, headers=headers, proxy=proxy) as response,
         ):
-            if response.status == 200 and not _is_page(response):
-                return await _start_of(response, most)
+            if response.status == 200 and not _is_web_page(response):
+                return await _read_up_to(response, max_bytes)
     except (ClientError, TimeoutError, ValueError):
-        pass  # Not chained: the error holds the request, and so the token.
+        pass  # Do not chain the error: it holds the request, and therefore the token.
     raise not_fetched(name)
 
 
-def _is_page(response: ClientResponse) -> bool:
-    """Such as a login page. An HTML file that someone attached is served as a download."""
+def _is_web_page(response: ClientResponse) -> bool:
+    """Detect a page such as a login form. An attached HTML file is served as a download instead."""
     return response.content_type == "text/html" and not response.content_disposition
 
 
-async def _start_of(response: ClientResponse, most: int) -> bytes:
+async def _read_up_to(response: ClientResponse, max_bytes: int) -> bytes:
     data = bytearray()
-    while len(data) < most and (chunk := await response.content.read(most - len(data))):
+    while len(data) < max_bytes and (chunk := await response.content.read(max_bytes - len(data))):
         data += chunk
     return bytes(data)

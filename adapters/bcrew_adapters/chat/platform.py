@@ -1,8 +1,9 @@
-"""What a chat platform must offer, and what it may ask of the bot.
+"""The interface between the bot and a chat platform.
 
-Vendor types stop at the adapter, exceptions included: a `Platform` raises `ThreadGone` when
-nobody can see the thread any more, `PostRejected` when the fault is in the post, and `Unavailable`
-for any other failure.
+An adapter implements `Platform`, which the bot calls to post, and calls `Handlers` when people do
+something. No SDK type or exception crosses this interface. A `Platform` raises `ThreadGone` if the
+thread is deleted or closed to the bot, `PostRejected` if the platform refuses that one post, and
+`Unavailable` for any other failure.
 """
 
 from collections.abc import Awaitable, Callable, Container, Sequence
@@ -18,25 +19,25 @@ from bcrew_engine.types import Agent, Person, Thread
 class Button:
     label: str
     command: str
-    """What a click stands for, such as `!bcrew end`. It travels in the button itself."""
+    """The command that a click sends, such as `!bcrew end`. It is stored in the button itself."""
 
 
 @dataclass(frozen=True)
 class Post:
-    """Every text here is untrusted: none of it may ping anyone or unfurl a link."""
+    """Something to post. Its text is untrusted, and must not ping anyone or unfurl a link."""
 
     key: str
-    """The same each time this post is sent, and unique in its thread. At most 20 characters."""
+    """Unique in its thread, and the same for every attempt to send it. At most 20 characters."""
     text: str
     """Markdown until `Platform.fit` has turned it into the platform's own markup."""
     agent: Agent | None = None
-    """Whose name and emoji it goes under. None is the bot's own voice."""
+    """The agent whose name and emoji are shown. With None, the bot posts as itself."""
     footnote: str = ""
     """Plain text for a small line underneath. At most 300 characters."""
     buttons: tuple[Button, ...] = ()
 
     def in_parts(self, texts: Sequence[str]) -> list["Post"]:
-        """A post for each text, with its own key. The last has the footnote and the buttons."""
+        """Return a post for each text, with its own key. The last has the footnote and buttons."""
         parts = [Post(self.key, text, self.agent) for text in texts[:-1]]
         parts.append(replace(self, text=texts[-1]))
         return [replace(part, key=f"{self.key}.{n}") if n else part for n, part in enumerate(parts)]
@@ -44,94 +45,97 @@ class Post:
 
 @dataclass(frozen=True)
 class Attachment:
+    """A text file that the bot posts."""
+
     name: str
-    """Ours, never a user's: letters, digits, hyphens and an ending."""
+    """Chosen by the bot, never by a user. It has only letters, digits, hyphens and an extension."""
     text: str
 
 
 @dataclass(frozen=True)
 class FoundPost:
-    """A post or file of ours, as read back from its thread."""
+    """One of the bot's own posts or files, read back from its thread."""
 
     id: str
     matches: Callable[[Post | Attachment], bool]
-    """Whether it is that file, or the whole of that part."""
+    """Tells whether this is the given file, or a complete copy of the given post."""
     is_speech: bool = False
-    """Whole or not. Only a platform that streams need tell."""
+    """True for a speech, finished or not. Only a platform that streams needs to set it."""
 
 
 @dataclass(frozen=True)
 class ThreadHistory:
     missed: tuple["IncomingMessage", ...]
-    """Oldest first."""
+    """People's messages that the bot has not stored, oldest first."""
     ids: frozenset[str] | None
-    """Of every message in the thread; None if they could not all be read."""
+    """The id of every message in the thread, or None if they could not all be read."""
 
 
 class Platform(Protocol):
-    """The way out. `send` and `edit` take only what `fit` returned."""
+    """What the bot can do on a platform. `send` and `edit` take only posts that `fit` returned."""
 
     @property
     def streams(self) -> bool:
-        """Whether a post keeps its agent's name through edits, so that a speech can grow."""
+        """Whether a speech can be streamed, which needs edits to keep the agent's name."""
 
     @property
     def connected(self) -> bool:
-        """Whether what people write is reaching this process."""
+        """Whether people's messages are reaching this process."""
 
     @property
     def connection_id(self) -> object:
-        """It changes with each new connection, before which messages may have been missed."""
+        """Changes with each new connection, before which messages may have been missed."""
 
     @property
     def history_reads_per_minute(self) -> int:
-        """How many calls of `history` the platform can spare, for all replicas together."""
+        """How often all replicas together may call `history`."""
 
     def fit(self, post: Post) -> list[Post]:
-        """Convert the markup and split it into one or more posts within the platform's limits.
-
-        Nothing is cut. `Post.in_parts` makes the posts from the pieces.
-        """
+        """Convert the Markdown, and split the post to fit the platform's limits. Cut no text."""
 
     async def send(self, thread: Thread, post: Post) -> str:
-        """Return the id by which any later process can edit or delete the post.
+        """Post it, and return an id with which any process can later edit or delete it.
 
-        It is never sent twice. After `Unavailable` it may be there or not, and `find` tells.
+        This never retries a request that may have succeeded. After `Unavailable`, use
+        `find_own_posts` to see whether the post is there.
         """
 
     async def edit(self, thread: Thread, post_id: str, post: Post) -> str:
-        """Do nothing if the post has been deleted. Return its id, which may be a new one."""
+        """Change a post, unless it has been deleted. Return its id, which may be a new one."""
 
     async def delete(self, thread: Thread, post_id: str) -> None:
-        """Do nothing if the post has been deleted."""
+        """Delete a post. It is not an error if it has been deleted already."""
 
     def has_capacity(self, thread: Thread) -> bool:
-        """Whether the channel's rate limit can spare a frame of a speech that is still growing."""
+        """Whether the channel's rate limit has room for an optional edit of a streaming speech."""
 
     async def attach(self, thread: Thread, key: str, file: Attachment) -> str:
-        """As `send`. Raise `PostRejected`, with the fix, if the file is not allowed."""
+        """Like `send`, for a file. If files are not allowed, raise `PostRejected` with the fix."""
 
     async def find_own_posts(
         self, thread: Thread, after: str, crew: Sequence[Agent]
     ) -> list[FoundPost]:
-        """Ours, oldest first, since the post `after` or the start. None if we may not read them."""
+        """Return the bot's posts since the post `after`, or since the start, oldest first.
+
+        The list is empty if the bot has no permission to read the thread.
+        """
 
     async def history(self, thread: Thread, known_ids: Container[str]) -> ThreadHistory:
-        """`heard` are the ids of the messages that are not wanted again."""
+        """Read the thread for people's messages, leaving out those in `known_ids`."""
 
     async def update_first_post(self, opened: DebateOpened, outcome: str) -> None:
         """Put `outcome` in the first post, in place of the welcome or of an earlier outcome.
 
-        It is Markdown of at most 600 characters. Do nothing if that post cannot be changed.
+        `outcome` is Markdown of at most 600 characters. Do nothing if the post cannot be changed.
         """
 
     async def acknowledge(self, message: "IncomingMessage") -> None:
-        """React to a person's message. Never raises, and never waits for a rate limit."""
+        """Add a reaction to a person's message. Never raises, and never waits for a rate limit."""
 
 
 @dataclass(frozen=True)
 class Place:
-    """The channel in which a thread is, or would be."""
+    """A channel on a platform, where a debate's thread is or will be."""
 
     platform: str
     workspace: str
@@ -156,7 +160,7 @@ class SlashCommand:
 
 @dataclass(frozen=True)
 class PendingDebate:
-    """A slash_command that is in order and only lacks a thread."""
+    """A valid `/brainstorm` command whose debate has no thread yet."""
 
     opened: DebateOpened
     """Its `topic` is plain text, never markup."""
@@ -174,59 +178,60 @@ class Upload:
     name: str
     size: int
     fetch: Callable[[int], Awaitable[bytes]]
-    """Its first so many bytes. May raise `Unavailable`."""
+    """Downloads the file, up to the given number of bytes. May raise `Unavailable`."""
 
 
 @dataclass(frozen=True)
 class IncomingMessage:
-    """A person wrote in a thread, or clicked a button there."""
+    """A message that a person wrote in a thread, or their click on a button there."""
 
     id: str
     """The same for every delivery of this message or click."""
     thread: Thread
     author: Person
     text: str
-    """As the person sees it: no platform escapes, and mentions as `@name`."""
+    """The text as the person sees it: without the platform's escapes, and with mentions as `@name`.
+    """
     to_person: bool = False
-    """It begins with a mention of another person, not of the bot."""
+    """True if it begins with a mention of another person, not of the bot."""
     clicked: bool = False
     uploads: tuple[Upload, ...] = ()
 
 
 class Handlers(Protocol):
-    """The way in. Its methods raise `BcrewError`, which `word` turns into a sentence."""
+    """What an adapter calls when people do something. Errors are `BcrewError`s, worded by `tr`."""
 
-    def parse_command(self, slash_command: SlashCommand) -> PendingDebate:
-        """Check a slash_command. It asks no server, so it can run before the acknowledgement."""
+    def parse_command(self, command: SlashCommand) -> PendingDebate:
+        """Validate a command. This uses no network, so it can run before the acknowledgement."""
 
     async def admit(self, pending: PendingDebate) -> PendingDebate:
-        """Check the opener's allowance, and pick the crew if asked, before anything is posted."""
+        """Check the opener's limits, and pick the crew if asked to. Call it before posting."""
 
     async def open_debate(
         self, pending: PendingDebate, thread: Thread, first_post_id: str = ""
     ) -> None:
-        """Store the debate and start the crew. The id is kept in `opened`, for `headline`."""
+        """Store the debate and start it. `first_post_id` is stored for `update_first_post`."""
 
     async def find_debate(self, thread: Thread) -> str | None:
-        """Whether a debate of ours is in `thread`. Messages elsewhere are none of our business."""
+        """Return the id of the debate in `thread`. If there is none, ignore the thread's events."""
 
     async def on_message(self, debate_id: str, message: IncomingMessage) -> None:
-        """Take a reply or a command, once however often it is delivered. Never raises."""
+        """Store a reply or a command, only once however often it is delivered. Never raises."""
 
     async def on_message_deleted(self, debate_id: str, thread: Thread, message_id: str) -> None:
-        """A message was deleted: erase it, if we hold it. Never raises."""
+        """Erase a deleted message from the store, if it is there. Never raises."""
 
     async def on_thread_closed(self, thread: Thread) -> None:
-        """The thread was deleted, locked or closed to us: stop its debate, if any. Never raises."""
+        """Pause the debate, if any, of a thread that is deleted or closed to us. Never raises."""
 
     def agents(self) -> Sequence[Agent]:
-        """Those that a crew can be picked from."""
+        """Return the agents from which a crew can be picked."""
 
     def in_language(self, topic: str) -> AbstractContextManager[None]:
-        """Within this, `word` speaks the language of a debate on `topic`."""
+        """Inside this context, `tr` uses the language of a debate on `topic`."""
 
     def tr(self, code: str, /, **facts: object) -> str:
-        """A plain-text sentence from the locale files."""
+        """Return a plain-text sentence from the locale files."""
 
 
 Connector = Callable[[Handlers], AbstractAsyncContextManager[Platform]]

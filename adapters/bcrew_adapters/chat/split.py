@@ -1,25 +1,25 @@
-"""Splitting text that is too long for one post, without losing any of it."""
+"""Splits text that is too long for one post, without losing any of it."""
 
 import re
 from collections.abc import Callable
 
 _FENCE = re.compile(r"^ {0,3}(`{3,}|~{3,})([^`\n]*)$", re.MULTILINE)
-# The better the place to break, the earlier it is listed.
+# Places to break, best first.
 _BREAKS = [re.compile(pattern) for pattern in (r"\n\n+", r"\n", r"[.!?] +|[。！？]", r" +")]
 _LONGEST_FENCE = 20
 
 
 def utf16_length(text: str) -> int:
-    """The stricter of the two ways in which a platform may count."""
+    """Count UTF-16 units. A platform counts these or characters, and this is never the smaller."""
     return len(text.encode("utf-16-le")) // 2
 
 
 def split(text: str, limit: int, measure: Callable[[str], int] = utf16_length) -> list[str]:
-    """Break `text` at the best edges into pieces for which `measure(piece) <= limit`.
+    """Break `text` at the best places, into pieces for which `measure(piece) <= limit`.
 
-    A code fence that spans a break is closed and opened again. `measure` lets a caller count a
-    piece as it will be once escaped or converted; it must not count less than one per character
-    if pieces are to be as long as they can be.
+    A code block that spans a break is closed, and opened again in the next piece. `measure` lets a
+    caller count a piece as it will be after escaping. It should count at least one for each
+    character, or the pieces will be shorter than they could be.
     """
     pieces: list[str] = []
     reopened = ""
@@ -58,7 +58,7 @@ def _leaves_empty_fence(head: str, rest: str) -> bool:
 
 
 def _open_fence(text: str) -> str:
-    """The opening line of the fence that `text` ends inside, if it does."""
+    """If `text` ends inside a code block, return that block's opening line."""
     marks = info = ""
     for found, rest in _FENCE.findall(text):
         if not marks:

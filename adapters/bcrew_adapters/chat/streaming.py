@@ -1,4 +1,8 @@
-"""Streaming by edits: one edit in flight, always with the newest text. Frames may be dropped."""
+"""Streams text into a post by editing it.
+
+Only one edit is in flight at a time, and each carries the newest text. Updates in between are
+skipped.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -23,7 +27,7 @@ class StreamingPost:
         self._has_room = has_capacity
         self._newest: str | None = None
         self._closed = asyncio.Event()
-        self._task = asyncio.create_task(self._follow())
+        self._task = asyncio.create_task(self._edit_until_closed())
 
     def update(self, text: str) -> None:
         self._newest = text
@@ -33,10 +37,10 @@ class StreamingPost:
         self._closed.set()
         await self._task
 
-    async def _follow(self) -> None:
+    async def _edit_until_closed(self) -> None:
         while not await set_within(self._closed, self._interval_s):
             if self._newest and self._has_room():
                 text, self._newest = self._newest, None
-                # The final edit meets the same failure, and that one is dealt with.
+                # If the failure lasts, the final edit meets it too and handles it.
                 with suppress(ThreadGone, Unavailable):
                     await self._edit(text)

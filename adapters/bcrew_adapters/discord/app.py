@@ -1,4 +1,4 @@
-"""Connecting to Discord: a start that cannot work ends in one sentence, not in endless retries."""
+"""Connects to Discord. A start that cannot work ends with one clear error, not endless retries."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -26,7 +26,7 @@ _START_S = 45
 async def connect(
     handlers: Handlers, *, token: str, api_url: str | None, gateway_url: str | None
 ) -> AsyncIterator[Platform]:
-    """If Discord later shuts the bot out for good, the block is cancelled and the cause raised."""
+    """If Discord later disconnects the bot for good, cancel the block and raise the cause."""
     silence_debug_logs()
     client = DiscordClient(handlers)
     try:
@@ -50,7 +50,7 @@ async def _prepare(
 
 @asynccontextmanager
 async def _listening(client: DiscordClient) -> AsyncIterator[None]:
-    """Keep the gateway open around the block, which a deaf bot must not be left running."""
+    """Keep the gateway open during the block, and cancel the block if the gateway ends."""
     gateway = asyncio.create_task(client.connect())
     deadline = asyncio.timeout(_START_S)
 

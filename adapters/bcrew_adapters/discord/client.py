@@ -1,7 +1,8 @@
-"""Where discord.py's and aiohttp's exceptions stop.
+"""Calls to Discord's API: errors, login, permissions, rate limits and webhooks.
 
-Their text can hold an address, and a webhook's address holds its token. So none is quoted or
-chained: only Discord's own answer, or the name of the exception, goes any further.
+The text of a discord.py or aiohttp exception can hold a URL, and a webhook's URL holds its token.
+So these exceptions are never quoted or chained. Only Discord's own answer, or the name of the
+exception's type, is passed on.
 """
 
 import asyncio
@@ -27,7 +28,7 @@ PLATFORM = "discord"
 FAILURES = (discord.DiscordException, aiohttp.ClientError, OSError)
 
 _API_URL = "https://discord.com/api/v10"
-_ANSWER_S = 20
+_STARTUP_TIMEOUT_S = 20
 _SPARE_IDENTIFIES = 50
 _AUTHENTICATION_FAILED = 4004
 
@@ -42,14 +43,15 @@ OPTIONAL_PERMISSIONS = (
 
 _ASK_AGAIN_S = 300
 
-# Calls and seconds. A leaky bucket can pass twice its size in its period, so the first two are
-# under half of a webhook's 5 in 2 s and of a bot's 50 in 1 s.
+# Each rate is a number of calls and a period in seconds. A leaky bucket can let twice its size
+# through in one period, so the first two are under half of Discord's limits: 5 calls in 2 s for a
+# webhook, and 50 in 1 s for a bot.
 _CHANNEL_RATE = (2, 2)
 _BOT_RATE = (20, 1)
-# No header announces this one.
+# Discord enforces this limit, but does not report it in a header.
 _WEBHOOK_POST_RATE = (30, 60)
 
-_NAME = "Brainstorm Crew"
+_WEBHOOK_NAME = "Brainstorm Crew"
 
 T = TypeVar("T")
 
@@ -130,7 +132,7 @@ def ignoring(code: ErrorCode) -> Iterator[None]:
 
 def silence_debug_logs() -> None:
     discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
-    # Their debug lines hold webhook tokens, and every message in every channel.
+    # These loggers' debug lines hold webhook tokens, and every message in every channel.
     for name in ("discord.http", "discord.gateway", "discord.webhook.async_"):
         logging.getLogger(name).addFilter(_above_debug)
 
@@ -149,17 +151,17 @@ async def log_in(client: discord.Client, token: str, api_url: str | None) -> Non
 
 
 def portal_problems(client: discord.Client) -> list[BadInput]:
-    """The settings of the application that would leave the bot deaf."""
-    faults, flags = [], client.application_flags
+    """Return an error for each application setting that would keep events from reaching the bot."""
+    problems, flags = [], client.application_flags
     if not (flags.gateway_message_content or flags.gateway_message_content_limited):
-        faults.append(BadInput("discord.no_intent"))
+        problems.append(BadInput("discord.no_intent"))
     if client.application and client.application.interactions_endpoint_url:
-        faults.append(BadInput("discord.endpoint_set"))
-    return faults
+        problems.append(BadInput("discord.endpoint_set"))
+    return problems
 
 
 async def reach_gateway(client: discord.Client, url: str | None) -> str:
-    """Left to itself, discord.py meets an unreachable gateway with tracebacks."""
+    """Return the gateway's address, after a test connection that gives a clear error."""
     async with startup_request():
         url = url or await _ask_for_gateway(client)
         await (await client.http.ws_connect(url)).close()
@@ -167,6 +169,10 @@ async def reach_gateway(client: discord.Client, url: str | None) -> str:
 
 
 async def _ask_for_gateway(client: discord.Client) -> str:
+    """Return the gateway's address, unless today's logins ("identifies") are nearly used up.
+
+    Discord resets a bot's token after 1,000 in a day, which a restart loop can reach.
+    """
     _, url, starts = await client.http.get_bot_gateway()
     if starts.get("remaining", math.inf) <= _SPARE_IDENTIFIES:
         raise Unavailable("discord.restart_loop", hours=math.ceil(starts["reset_after"] / 3.6e6))
@@ -175,9 +181,9 @@ async def _ask_for_gateway(client: discord.Client) -> str:
 
 @asynccontextmanager
 async def startup_request() -> AsyncIterator[None]:
-    """Around a request to an address that may be silent, or not Discord's at all."""
+    """Add a timeout and clear errors to a request whose address may be silent, or not Discord's."""
     try:
-        async with asyncio.timeout(_ANSWER_S):
+        async with asyncio.timeout(_STARTUP_TIMEOUT_S):
             yield
     except (*FAILURES, KeyError, TypeError, ValueError) as error:
         if isinstance(error, FAILURES) and not isinstance(error, discord.NotFound):
@@ -206,7 +212,11 @@ def invite_link(app_id: object) -> str:
 
 
 class RecentRefusals:
-    """The channels that lately refused one kind of request."""
+    """Remembers for a few minutes which channels refused one kind of request.
+
+    Refused requests count towards a ban. We still ask again later, in case a permission has been
+    granted.
+    """
 
     def __init__(self) -> None:
         self._until: dict[int, float] = {}
@@ -219,6 +229,12 @@ class RecentRefusals:
 
 
 class ChannelRateLimits:
+    """Tracks the calls in each channel. Its threads share one limit, as they share one webhook.
+
+    discord.py obeys Discord's limits by queueing every call. Optional streaming edits must not fill
+    that queue and delay a finished post, so they are made only while `has_capacity` is true.
+    """
+
     def __init__(self) -> None:
         self._bot = AsyncLimiter(*_BOT_RATE)
         self._channels = defaultdict[str, AsyncLimiter](lambda: AsyncLimiter(*_CHANNEL_RATE))
@@ -231,6 +247,7 @@ class ChannelRateLimits:
 
     @asynccontextmanager
     async def call(self, channel: str) -> AsyncIterator[None]:
+        """Count one call against the limits. This never waits."""
         for limiter in (self._channels[channel], self._bot):
             if limiter.has_capacity():
                 await limiter.acquire()
@@ -244,14 +261,18 @@ class ChannelRateLimits:
         await self._posts[channel].acquire()
 
 
-_REFUSALS = {ErrorCode.MISSING_ACCESS, ErrorCode.MISSING_PERMISSIONS, ErrorCode.TOO_MANY_WEBHOOKS}
+_WEBHOOK_REFUSED = {
+    ErrorCode.MISSING_ACCESS,
+    ErrorCode.MISSING_PERMISSIONS,
+    ErrorCode.TOO_MANY_WEBHOOKS,
+}
 
 
 async def uncancellable(call: Awaitable[T]) -> T:
-    """Let a webhook's call finish even if its caller is cancelled.
+    """Let a webhook call finish even if its caller is cancelled.
 
-    Cancelled while it waits out a rate limit, discord.py never releases the webhook's lock, and
-    every debate in the channel hangs behind it.
+    If discord.py is cancelled while it waits for a rate limit, it never releases the webhook's
+    lock, and every debate in the channel hangs.
     """
     task = asyncio.ensure_future(call)
     # asyncio would log an error that nobody collects, and with it the webhook's address.
@@ -265,9 +286,10 @@ class PostMayExist(aiohttp.ClientError):
 
 
 def prevent_webhook_resend() -> aiohttp.TraceConfig:
-    """discord.py resends after a 5xx or a reset, and a webhook has no nonce to make that safe.
+    """Stop discord.py from resending a webhook post after a 5xx or a connection reset.
 
-    It has no switch for this, but lets an error of another type through.
+    A webhook post has no nonce, so it could appear twice. discord.py has no option for this, but it
+    does not retry an exception of a type that it does not know.
     """
 
     async def answered(_: object, __: object, call: aiohttp.TraceRequestEndParams) -> None:
@@ -287,6 +309,12 @@ def prevent_webhook_resend() -> aiohttp.TraceConfig:
 
 
 class Webhooks:
+    """Keeps one webhook for each channel. Agents need it, since only a webhook can use any name.
+
+    Webhook tokens stay in this process's memory. Other processes find the same webhook by asking
+    Discord.
+    """
+
     def __init__(self, client: discord.Client) -> None:
         self._client = client
         self._known: dict[int, dict[int, discord.Webhook]] = {}
@@ -294,11 +322,11 @@ class Webhooks:
         self._locks: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def for_channel(self, channel: int) -> discord.Webhook | None:
-        """Ours, made if need be; None if the channel allows us none."""
+        """Return our webhook, creating it if necessary, or None if the channel allows none."""
         async with self._locks[channel]:
             if not self._known.get(channel):
                 await self._load(channel, create=True)
-            # Replicas may each have made one; all come to prefer the oldest.
+            # Several replicas may each have created one. They all choose the oldest.
             hooks = self._known.get(channel)
             return hooks[min(hooks)] if hooks else None
 
@@ -317,7 +345,7 @@ class Webhooks:
         try:
             self._known[channel] = await self._fetch(channel, create=create)
         except discord.HTTPException as error:
-            if error.code not in _REFUSALS:
+            if error.code not in _WEBHOOK_REFUSED:
                 raise
             self._refusals.add(channel)
 
@@ -325,7 +353,7 @@ class Webhooks:
         http, us = self._client.http, str(self._client.application_id)
         ours = [h for h in await http.channel_webhooks(channel) if h.get("application_id") == us]
         if create and not ours:
-            ours = [await http.create_webhook(channel, name=_NAME)]
+            ours = [await http.create_webhook(channel, name=_WEBHOOK_NAME)]
         # Without `client`, a webhook would ignore the client's rule that nothing pings.
         hooks = [
             discord.Webhook.partial(int(h["id"]), h["token"], client=self._client) for h in ours

@@ -1,4 +1,4 @@
-"""`/brainstorm`: from the command to a thread with a debate in it, or to a private answer."""
+"""Handles `/brainstorm`: opens a thread with a debate, or explains privately why not."""
 
 import logging
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 _THREAD_NAME_LIMIT = 100
 
-_MOST_CHOICES = 25
+_MAX_CHOICES = 25
 _CHOICE_LIMIT = 100
 
 
@@ -68,7 +68,7 @@ def _place_of(interaction: discord.Interaction) -> Place:
 async def _answer(
     handlers: Handlers, interaction: discord.Interaction, command: SlashCommand
 ) -> str | None:
-    """Open the debate, or return why not."""
+    """Open the debate and return None, or return a message that says why it was not opened."""
     try:
         pending = handlers.parse_command(command)
         channel = _checked_channel(handlers, interaction)
@@ -98,6 +98,7 @@ async def _open(
     channel: discord.TextChannel,
     opener: discord.abc.User,
 ) -> None:
+    """Create the thread, and mention the opener inside it, which makes them follow it."""
     fixed = formatting.topic_messages(pending.opened)
     editable = formatting.editable_messages(handlers, pending.opened, pending.welcome)
     thread = await channel.create_thread(
@@ -148,7 +149,7 @@ async def _post(
 
 
 async def _abandon(thread: discord.Thread, posted: list[discord.Message]) -> None:
-    """Invite nobody to a debate that is not there. Deleting the thread takes Manage Threads."""
+    """Delete our posts and archive the thread. Deleting the thread would need Manage Threads."""
     with suppress(*FAILURES):
         for message in posted:
             await message.delete()
@@ -156,7 +157,11 @@ async def _abandon(thread: discord.Thread, posted: list[discord.Message]) -> Non
 
 
 def complete(typed: str, agents: Sequence[Agent]) -> list[str]:
-    """Whole lists, since a choice replaces all that was typed. The facilitator is always there."""
+    """Suggest values for the `agents` option.
+
+    Each is a whole list, since a choice replaces all that was typed. The facilitator is not
+    suggested, because it is in every crew.
+    """
     *earlier, last = (name.strip() for name in typed.casefold().split(","))
     chosen = [name for name in earlier if name]
     lists = [
@@ -164,7 +169,7 @@ def complete(typed: str, agents: Sequence[Agent]) -> list[str]:
         for agent in sorted(agents, key=lambda agent: not agent.id.casefold().startswith(last))
         if not agent.facilitates and _matches(agent, last, chosen)
     ]
-    return [text for text in lists if utf16_length(text) <= _CHOICE_LIMIT][:_MOST_CHOICES]
+    return [text for text in lists if utf16_length(text) <= _CHOICE_LIMIT][:_MAX_CHOICES]
 
 
 def _matches(agent: Agent, part: str, chosen: list[str]) -> bool:

@@ -1,4 +1,4 @@
-"""Discord's part of `bcrew doctor`. It spends no identify, and changes nothing."""
+"""Discord's part of `bcrew doctor`. It changes nothing, and does not log in to the gateway."""
 
 from collections.abc import AsyncIterator
 
@@ -60,7 +60,7 @@ async def _servers(client: discord.Client) -> list[Finding]:
 
 
 async def _grants(client: discord.Client) -> AsyncIterator[tuple[str, discord.Permissions]]:
-    """Each server's name and what the bot's roles allow there, which `fetch_guilds` leaves out."""
+    """Yield each server's name and the bot's permissions there, which `fetch_guilds` leaves out."""
     after = None
     while True:
         async with startup_request():

@@ -1,6 +1,7 @@
-"""Text as Discord must get it: `plain` shows every character, `from_markdown` keeps the styling.
+"""Converts text to Discord's markup, and lays out its messages.
 
-Discord reads most Markdown as it stands, so only the lines that it would get wrong are rewritten.
+`plain` escapes text so that every character is shown. `from_markdown` keeps the styling. Discord
+reads most Markdown as it is, so only the lines that it would get wrong are rewritten.
 """
 
 import hashlib
@@ -43,7 +44,7 @@ _INLINE = [
 _NAME_LIMIT = _LABEL_LIMIT = 80
 _NONCE_LIMIT = 25
 
-# A message with this much topic still holds the longest outcome.
+# A topic up to this long fits in one message together with the longest outcome.
 _SHORT_TOPIC = 500
 
 
@@ -149,7 +150,7 @@ def _bold(text: str) -> str:
 
 def _prose(line: str) -> str:
     line = _TASK.sub(lambda found: found[1] + ("☐" if found[2] == " " else "☑"), line)
-    # Small print is the bot's own, so a speech cannot forge a footnote.
+    # Escape small print, so that a speech cannot fake one of the bot's footnotes.
     parts = _CODE_SPAN.split(_SMALL_PRINT.sub(r"\1\\", line))
     parts[::2] = map(_outside_code, parts[::2])
     return "".join(parts)
@@ -166,7 +167,7 @@ def _without_mentions(text: str) -> str:
 
 
 def fit(post: Post) -> list[Post]:
-    # Whether a webhook can be had is only known on sending, so the name line always has room.
+    # Always leave room for the name line: we only learn on sending whether a webhook is allowed.
     spare = utf16_length(name_line(post.agent) + _footnote(post))
     return post.in_parts(pieces(from_markdown(post.text), spare=spare))
 
@@ -196,7 +197,7 @@ def buttons(post: Post) -> discord.ui.View:
 
 
 def nonce(thread_id: str, key: str) -> str:
-    """A key is unique in its thread, but Discord compares all of one author's nonces."""
+    """A key is unique only in its thread, but Discord compares all of a bot's nonces."""
     return hashlib.sha256(f"{thread_id}:{key}".encode()).hexdigest()[:_NONCE_LIMIT]
 
 
@@ -209,12 +210,13 @@ def _footnote(post: Post) -> str:
 
 
 def topic_messages(opened: DebateOpened) -> list[str]:
-    """A long topic has messages of its own, which never change."""
+    """Return the messages that a long topic gets to itself at the start of the thread."""
     topic = plain(opened.topic)
     return pieces(topic) if utf16_length(topic) > _SHORT_TOPIC else []
 
 
 def editable_messages(handlers: Handlers, opened: DebateOpened, markdown: str) -> list[str]:
+    """Return the rest of the first post: a short topic, `markdown`, and who opened the debate."""
     with handlers.in_language(opened.topic):
         byline = small_line(handlers.tr("discord.opened_by", mention=f"<@{opened.opener.id}>"))
     topic = "" if topic_messages(opened) else f"{plain(opened.topic)}\n\n"

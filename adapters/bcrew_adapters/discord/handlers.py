@@ -1,4 +1,4 @@
-"""discord.py's client: it asks for the least that works, and routes events to their handlers."""
+"""Passes Discord's events (commands, replies, deletions and clicks) to the bot's handlers."""
 
 import asyncio
 import logging
@@ -40,6 +40,8 @@ _CUSTOM_EMOJI = re.compile(r"<a?(:\w+:)\d+>")
 
 
 class DiscordClient(discord.Client):
+    """discord.py's client, with only the intents and caches that the bot needs."""
+
     def __init__(self, handlers: Handlers) -> None:
         super().__init__(
             intents=discord.Intents(guilds=True, guild_messages=True, message_content=True),
@@ -63,7 +65,7 @@ class DiscordClient(discord.Client):
         return self._in_session and not self.is_closed()
 
     async def sync_command(self) -> None:
-        """The command of an earlier run stays in place, so a failure is no reason to stop."""
+        """Register `/brainstorm`. A failure is only logged, since an earlier registration stays."""
         try:
             await asyncio.wait_for(self._tree.sync(), _SYNC_S)
         except FAILURES as error:
@@ -105,10 +107,10 @@ class DiscordClient(discord.Client):
             self._close_thread(thread_of(thread))
 
     def spawn(self, handler: Callable[[], Awaitable[None]]) -> None:
-        self._tasks.run(self._handle(handler))
+        self._tasks.run(self._run_logging_errors(handler))
 
     async def finish(self) -> None:
-        """Give what is being handled a moment to end, then close."""
+        """Give running handlers a few seconds to finish, and then close the connection."""
         try:
             await self._tasks.wait(_FINISH_S)
         finally:
@@ -122,7 +124,7 @@ class DiscordClient(discord.Client):
             try:
                 lists = command.complete(typed, self._bot_handlers.agents())
             except BcrewError:
-                return []  # The command itself will say what is wrong.
+                return []  # The command will report this error when it is sent.
             # Discord puts a choice's name in the box, where more may be typed after it.
             return [app_commands.Choice(name=text, value=text) for text in lists]
 
@@ -149,14 +151,15 @@ class DiscordClient(discord.Client):
     def _close_thread(self, thread: Thread) -> None:
         self.spawn(partial(self._handle_closed_thread, thread))
 
-    async def _handle(self, handler: Callable[[], Awaitable[None]]) -> None:
-        # The handlers hears nothing before its owner has been given the platform to answer on.
+    async def _run_logging_errors(self, handler: Callable[[], Awaitable[None]]) -> None:
+        # Wait until `connect` has yielded the platform, which the bot needs in order to respond.
         await self.wait_until_ready()
         try:
             await handler()
         except FAILURES as error:
             log.warning("An event from Discord was lost: %s", describe(error))
-            self.sessions += 1  # As after any gap, the threads are read for what was missed.
+            # This changes `connection_id`, so the backfill reads what was missed.
+            self.sessions += 1
         except BcrewError as error:
             log.warning("An event from Discord was lost: %s", error.code)
         except Exception:
@@ -227,7 +230,7 @@ def message_of(
 
 
 async def _claim(interaction: discord.Interaction) -> bool:
-    """Acknowledge a click, unless another replica has. One acknowledged too late still counts."""
+    """Acknowledge a click. Return False only if another replica has already done so."""
     try:
         await interaction.response.defer()
     except FAILURES as error:

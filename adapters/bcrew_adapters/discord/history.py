@@ -1,6 +1,7 @@
-"""Reading a thread back: for what we posted without hearing so, and for what people wrote.
+"""Reads a Discord thread, to find the bot's own posts and the messages that the bot missed.
 
-A stored message has neither a nonce nor room for a key, so a post is known by its author and text.
+A stored message has no nonce and no field for our key, so a post is matched by its author and its
+text.
 """
 
 from collections.abc import Container, Sequence
@@ -15,7 +16,7 @@ from bcrew_adapters.discord.handlers import is_reply, message_of
 from bcrew_engine.errors import PostRejected, ThreadGone
 from bcrew_engine.types import Agent, Thread
 
-_MOST_MESSAGES = 5_000
+_MAX_MESSAGES = 5_000
 
 
 async def find_own_posts(
@@ -42,18 +43,18 @@ async def history(
     missed = (it for it in messages if str(it.id) not in known_ids and is_reply(it))
     replies = tuple(filter(None, (message_of(client, thread, message) for message in missed)))
     # Without Read Message History, Discord answers with an empty list.
-    whole = 0 < len(messages) < _MOST_MESSAGES
+    whole = 0 < len(messages) < _MAX_MESSAGES
     return ThreadHistory(replies, frozenset(str(it.id) for it in messages) if whole else None)
 
 
 async def _read(
     client: discord.Client, thread: Thread, after: discord.Object | None
 ) -> list[discord.Message]:
-    """Oldest first. None, if we may not read the thread."""
+    """Return the messages, oldest first. The list is empty if we may not read the thread."""
     place = client.get_partial_messageable(int(thread.id), guild_id=int(thread.workspace))
     try:
         with translate_errors():
-            messages = [it async for it in place.history(limit=_MOST_MESSAGES, after=after)]
+            messages = [it async for it in place.history(limit=_MAX_MESSAGES, after=after)]
     except (ThreadGone, PostRejected):
         return []
     return sorted(messages, key=lambda message: message.id)

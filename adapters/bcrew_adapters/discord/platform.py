@@ -1,4 +1,10 @@
-"""The way out. Each post, edit and file is counted against its channel's rate budget."""
+"""Discord's implementation of `Platform`: sends, edits and deletes posts and files.
+
+Agents post through the channel's webhook if they can, and otherwise as the bot. Only its author may
+change a message, so a post's id is `<message>` for the bot and `<message>:<webhook>` for a webhook.
+Nothing pings, because the client allows no mentions. No link unfurls, because every message is sent
+with embeds suppressed, and edits keep that flag.
+"""
 
 import logging
 import re
@@ -43,7 +49,7 @@ _FORBIDDEN_NAME = re.compile(r"clyde|discord|^(?:everyone|here)$", re.IGNORECASE
 
 class DiscordPlatform:
     streams = True
-    # A tenth of the bot's 50 calls a second.
+    # A tenth of Discord's limit of 50 calls a second.
     history_reads_per_minute = 300
 
     def __init__(self, client: DiscordClient, handlers: Handlers) -> None:
@@ -104,7 +110,7 @@ class DiscordPlatform:
             for post_id in surplus:
                 await self.delete(opened.thread, post_id)
         except (ThreadGone, Unavailable) as error:
-            # Edits of old messages have a quota of their own, which must not hold up the record.
+            # Edits of old messages have their own quota. It must not block the debate.
             log.warning("Discord thread %s keeps its first post: %s", opened.thread.id, error)
 
     async def acknowledge(self, message: IncomingMessage) -> None:
@@ -149,7 +155,7 @@ class DiscordPlatform:
         return str(message.id)
 
     async def _send_as_agent(self, thread: Thread, post: Post) -> str | None:
-        """None if the agent's name or the channel rules out a webhook."""
+        """Post through a webhook. Return None if the name or the channel does not allow that."""
         name = formatting.username(post.agent) if post.agent else ""
         if not name or name in self._refused_names or _FORBIDDEN_NAME.search(name):
             return None
@@ -222,7 +228,7 @@ class DiscordPlatform:
             await self._remove_orphan(thread, message)
 
     async def _remove_orphan(self, thread: Thread, message: int) -> None:
-        """This takes Manage Messages, which we do not ask for but a server may have given."""
+        """Try to delete a post whose webhook is gone. That needs Manage Messages, if we have it."""
         with suppress(*FAILURES):
             await self._channel(thread).get_partial_message(message).delete()
             return
@@ -231,7 +237,7 @@ class DiscordPlatform:
     async def _call_webhook(
         self, thread: Thread, webhook: int, call: Callable[[discord.Webhook], Awaitable[object]]
     ) -> bool:
-        """Make `call` with this very webhook, and say whether it was still to be had."""
+        """Make `call` with the given webhook. Return False if that webhook no longer exists."""
         if hook := await self._webhooks.find(int(thread.channel), webhook):
             with ignoring(ErrorCode.UNKNOWN_WEBHOOK):
                 await uncancellable(call(hook))

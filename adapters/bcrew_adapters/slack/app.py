@@ -1,4 +1,4 @@
-"""Connecting to Slack over Socket Mode, and leaving again."""
+"""Connects to Slack over Socket Mode, and disconnects."""
 
 import asyncio
 import logging
@@ -42,11 +42,11 @@ async def connect(
         identity = await identify(client)
         for finding in missing_scopes(client.scopes) if client.scopes else ():
             logger.warning("%s", handlers.tr(finding.code))
-        # Bolt's own client only opens sockets, so it needs no bot token. It would try a bad
-        # app token for ever, so the first address is fetched here.
-        opener = SlackClient(None, api_url, client.session)
-        address = await socket_address(opener, app_token)
-        app = _bolt_app(opener, identity)
+        # Bolt's client only opens sockets, so it needs no bot token. Bolt would retry a bad app
+        # token for ever, so we fetch the first socket address ourselves.
+        socket_client = SlackClient(None, api_url, client.session)
+        address = await socket_address(socket_client, app_token)
+        app = _bolt_app(socket_client, identity)
         tasks = OrderedTasks()
         listeners = SlackListeners(handlers, client, tasks, identity["user_id"])
         listeners.listen(app)
@@ -60,7 +60,7 @@ async def connect(
 
 
 def _bolt_app(client: SlackClient, identity: AsyncSlackResponse) -> AsyncApp:
-    # Left to itself, Bolt asks Slack who we are during the first envelope's three seconds.
+    # By default Bolt calls auth.test on the first event, which uses up part of its three seconds.
     async def authorize() -> AuthorizeResult:
         return AuthorizeResult(
             enterprise_id=identity.get("enterprise_id"),
@@ -76,7 +76,7 @@ def _bolt_app(client: SlackClient, identity: AsyncSlackResponse) -> AsyncApp:
             authorize=authorize,
             logger=client.logger,
             process_before_response=True,
-            # Bolt would take the deletion of our first post for an echo of our own.
+            # Otherwise Bolt would ignore the deletion of our first post, as an event of our own.
             ignoring_self_events_enabled=False,
             request_verification_enabled=False,
             attaching_conversation_kwargs_enabled=False,
@@ -85,7 +85,7 @@ def _bolt_app(client: SlackClient, identity: AsyncSlackResponse) -> AsyncApp:
 
 @contextmanager
 def _without_slack_variables() -> Iterator[None]:
-    """Bolt turns to OAuth if it finds SLACK_CLIENT_ID and its secret, and no option stops it."""
+    """Hide SLACK_* variables. Bolt switches to OAuth if it finds a client id and a secret."""
     hidden = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("SLACK_")}
     try:
         yield
@@ -94,7 +94,7 @@ def _without_slack_variables() -> Iterator[None]:
 
 
 async def _open_socket(socket: SocketModeClient, address: str) -> None:
-    # The SDK would try a blocked socket for ever.
+    # The SDK would retry a blocked socket for ever.
     socket.wss_uri = address
     try:
         await asyncio.wait_for(socket.connect(), CONNECT_TIMEOUT_S)  # type: ignore[no-untyped-call]
@@ -103,7 +103,8 @@ async def _open_socket(socket: SocketModeClient, address: str) -> None:
 
 
 async def _close(handler: AsyncSocketModeHandler, tasks: OrderedTasks) -> None:
-    # What arrives from now on goes unacknowledged, so Slack offers it to another connection.
+    # Events that arrive from now on are not acknowledged, so Slack sends them to another
+    # connection.
     handler.client.socket_mode_request_listeners.clear()
     try:
         await tasks.close(CLOSING_GRACE_S)

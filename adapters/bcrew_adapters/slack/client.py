@@ -1,4 +1,4 @@
-"""The bot scopes that the app asks for, and what the lack of each means."""
+"""Calls to Slack's Web API: errors, rate limits, tokens, scopes and user names."""
 
 import asyncio
 import logging
@@ -70,11 +70,11 @@ POST = "chat.postMessage"
 POST_INTERVAL_S = 1.0
 # Slack tolerates short bursts without saying how short. If this is too long, it answers 429.
 POST_BURST = 15
-# The least that Slack promises for any other method that we call.
+# The lowest limit that Slack documents for any other method that we call.
 CALLS_A_MINUTE = 50
 
 _REQUEST_TIMEOUT_S = 30
-# A person's reply waits for these, and is better off without them than late.
+# A person's reply would wait for these calls, so it is better to skip them than to be late.
 _SKIPPED_WHEN_LIMITED = {"reactions.add", "users.info"}
 _SECRET = re.compile(r"(?<=ticket=)[\w-]+|\b(?:xox[a-z]|xapp)-[\w.-]+")
 
@@ -84,12 +84,12 @@ _BOT_TOKEN = re.compile(r"(xoxe\.)?xoxb-[!-~]+")
 _APP_TOKEN = re.compile(r"xapp-[!-~]+")
 
 _NAME_CACHE_S = 3600
-# A reply waits for its author's name, and has three seconds in all.
+# A reply waits for its author's name, and must be acknowledged within three seconds.
 LOOKUP_TIMEOUT_S = 1.0
 
 
 def missing_scope_code(scope: str) -> str:
-    """The code of the sentence that says what is lost without `scope`, and how to add it."""
+    """Return the locale key of the sentence that says why `scope` is needed, and how to add it."""
     return "slack.lacks_" + re.sub("[:.]", "_", scope)
 
 
@@ -102,7 +102,7 @@ def missing_scopes(granted: Collection[str]) -> list[Finding]:
 
 
 class SlackError(Unavailable):
-    """Slack answered, and said no."""
+    """Slack answered with an error. `reason` is Slack's code for it."""
 
     def __init__(self, reason: str) -> None:
         super().__init__("slack.refused", reason=reason)
@@ -110,12 +110,15 @@ class SlackError(Unavailable):
 
     @property
     def is_temporary(self) -> bool:
-        """Whether any request would have failed, so that this one is worth keeping for later."""
+        """Whether any request would have failed just now, so that this one is worth a retry."""
         return self.reason in _OUTAGE | BAD_TOKEN
 
 
 async def call(request: Awaitable[AsyncSlackResponse]) -> AsyncSlackResponse:
-    """Raise `Unavailable`, never chained to the SDK's error, which holds the request's token."""
+    """Await an SDK request, and turn its errors into `Unavailable`.
+
+    The SDK's error is never chained, because it holds the request's token.
+    """
     try:
         return await request
     except SlackApiError as error:
@@ -128,6 +131,7 @@ async def call(request: Awaitable[AsyncSlackResponse]) -> AsyncSlackResponse:
 
 
 async def call_in_thread(request: Awaitable[AsyncSlackResponse]) -> AsyncSlackResponse:
+    """Like `call`, but raise `ThreadGone` or `PostRejected` where they apply."""
     try:
         return await call(request)
     except SlackError as refusal:
@@ -148,7 +152,7 @@ class RateLimit:
         return self._held_until <= time.monotonic() and self._bucket.has_capacity()
 
     async def wait(self, *, urgent: bool) -> None:
-        """An `urgent` call passes our own queue, but not a hold that Slack asked for."""
+        """Wait until a call is allowed. An `urgent` one skips our queue, but not a Retry-After."""
         if self._bucket.has_capacity() or not urgent:
             await self._bucket.acquire()
         while (left_s := self._held_until - time.monotonic()) > 0:  # noqa: ASYNC110
@@ -159,6 +163,8 @@ class RateLimit:
 
 
 class RateLimits:
+    """The limits that all debates in this process share: posts by channel, the rest by method."""
+
     def __init__(self) -> None:
         self._limits: dict[str, RateLimit] = {}
 
@@ -173,6 +179,8 @@ class RateLimits:
 
 
 class SlackClient(AsyncWebClient):
+    """The SDK's web client, with rate limits, and without its unsafe logging and retries."""
+
     session: ClientSession
 
     def __init__(self, token: str | None, api_url: str | None, session: ClientSession) -> None:
@@ -186,13 +194,14 @@ class SlackClient(AsyncWebClient):
         )
         self.rate_limits = RateLimits()
         self.scopes: set[str] | None = None
-        """As of Slack's latest answer: reinstalling the app changes them, but not the token."""
+        """The scopes in Slack's latest response. Reinstalling the app changes them, not the token.
+        """
 
     def lacks(self, scope: str) -> bool:
         return self.scopes is not None and scope not in self.scopes
 
     async def api_call(self, api_method: str, **request: Any) -> AsyncSlackResponse:
-        """Every method of the SDK comes through here. A 429 holds up all who share its limit."""
+        """Every SDK method calls this. After a 429, all calls that share that limit wait."""
         message = request.get("json") or {}
         limit = self.rate_limits.limit(api_method, message.get("channel", ""))
         while limit.has_capacity or api_method not in _SKIPPED_WHEN_LIMITED:
@@ -211,7 +220,7 @@ class SlackClient(AsyncWebClient):
             response.raise_for_status()
 
     async def respond(self, response_url: str, message: Json) -> None:
-        """Answer a command after its acknowledgement. This works where the bot cannot post."""
+        """Answer a command after its acknowledgement. This works even where the bot cannot post."""
         webhook = AsyncWebhookClient(
             response_url,
             session=self.session,
@@ -257,21 +266,25 @@ def check_not_swapped(bot_token: str, app_token: str) -> None:
 
 
 async def identify(client: SlackClient) -> AsyncSlackResponse:
-    """Whose bot token the client has."""
+    """Check the bot token, and return the user and team that it belongs to."""
     if not _BOT_TOKEN.fullmatch(client.token or ""):
         raise BadInput("slack.bad_bot_token")
-    return await _try(client.auth_test(), "slack.bad_bot_token")
+    return await _call_with_token(client.auth_test(), "slack.bad_bot_token")
 
 
 async def socket_address(client: SlackClient, app_token: str) -> str:
-    """Slack sends nothing there until someone connects."""
+    """Check the app token, and return a socket address. No event goes there until we connect."""
     if not _APP_TOKEN.fullmatch(app_token):
         raise BadInput("slack.bad_app_token")
-    answer = await _try(client.apps_connections_open(app_token=app_token), "slack.bad_app_token")
+    answer = await _call_with_token(
+        client.apps_connections_open(app_token=app_token), "slack.bad_app_token"
+    )
     return str(answer["url"])
 
 
-async def _try(request: Awaitable[AsyncSlackResponse], if_bad: str) -> AsyncSlackResponse:
+async def _call_with_token(
+    request: Awaitable[AsyncSlackResponse], if_bad: str
+) -> AsyncSlackResponse:
     try:
         async with asyncio.timeout(ANSWER_TIMEOUT_S):
             return await call(request)
@@ -284,24 +297,28 @@ async def _try(request: Awaitable[AsyncSlackResponse], if_bad: str) -> AsyncSlac
 
 
 class UserNames:
+    """Looks up and caches people's display names, since Slack's events carry only their ids."""
+
     def __init__(self, client: SlackClient) -> None:
         self._client = client
         self._names: dict[str, str] = {}
         self._cached_until: dict[str, float] = {}
 
     async def person(self, user: str, *, login: str) -> Person:
-        """`login` stands in until Slack tells the display name, for their replies too."""
+        """Look up one person. `login` is their name until Slack gives us the display name."""
         self._names[user] = self._names.get(user) or one_line(login, NAME_LIMIT)
         return Person(id=user, name=(await self.names([user])).get(user, user))
 
     async def names(self, users: Iterable[str]) -> dict[str, str]:
-        """The display names by user id, leaving out those that Slack does not tell us in time."""
-        wanted = dict.fromkeys(users)  # In order, since the rate limit may leave out the last.
+        """Return display names by user id, without those that Slack does not give in time."""
+        wanted = dict.fromkeys(users)  # Keep the order: the rate limit may drop the last ones.
         now = time.monotonic()
-        await asyncio.gather(*(self._ask(u) for u in wanted if self._cached_until.get(u, 0) <= now))
+        await asyncio.gather(
+            *(self._look_up(u) for u in wanted if self._cached_until.get(u, 0) <= now)
+        )
         return {user: self._names[user] for user in wanted if self._names.get(user)}
 
-    async def _ask(self, user: str) -> None:
+    async def _look_up(self, user: str) -> None:
         if self._client.lacks("users:read"):
             return
         try:

@@ -1,4 +1,4 @@
-"""From an acknowledged `/brainstorm` to a debate in a thread, or to a private explanation."""
+"""Handles `/brainstorm`: opens a thread with a debate, or explains privately why not."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -37,7 +37,7 @@ def slash_command_of(command: Json) -> SlashCommand:
 
 
 def refusal(handlers: Handlers, command: Json, error: BcrewError) -> Json:
-    """The private answer to a command that opens no debate."""
+    """Return the private answer to a command that opens no debate."""
     text = to_plain_text(command["text"], {}).strip()
     typed = "" if text.casefold() in {"", "help"} else f"{command['command']} {text}"
     return private_answer(handlers.tr(error.code, **error.facts), typed)
@@ -68,7 +68,9 @@ class CommandHandler:
         await self._client.respond(command["response_url"], refusal(self._handlers, command, error))
 
     async def _warn_of_missing_scopes(self, command: Json) -> None:
-        """A command does not tell whether its channel is private, so either lack may matter."""
+        """Warn if replies may not reach us. We cannot tell if the channel is private, so check
+        both.
+        """
         lacks = [
             self._handlers.tr(missing_scope_code(scope))
             for scope in HISTORY_SCOPES
@@ -81,19 +83,19 @@ class CommandHandler:
 
     async def _open(self, command: Json, pending: PendingDebate) -> None:
         channel = command["channel_id"]
-        # We may be able to post in one, but its replies would never reach us.
+        # We might be able to post in a direct message, but replies there would never reach us.
         if channel.startswith("D") or command["channel_name"].startswith("mpdm-"):
             raise BadInput("slack.direct_message")
         pending = await self._handlers.admit(pending)
         try:
             root = await self._post(channel, self._first_post(pending))
-        except SlackError as refused:
-            raise await self._advice(refused) from None
+        except SlackError as error:
+            raise await self._with_fix(error) from None
         thread = Thread(platform=PLATFORM, workspace=command["team_id"], channel=channel, id=root)
         try:
             await self._handlers.open_debate(await self._with_display_name(pending), thread)
         except Exception:
-            # Left standing, it would invite replies that nobody hears.
+            # Delete the first post, or people would reply to a debate that does not exist.
             with suppress(Unavailable):
                 await call(self._client.chat_delete(channel=channel, ts=root))
             raise
@@ -104,10 +106,11 @@ class CommandHandler:
         return first_post(heading, opened.topic, sections(pending.welcome, to_mrkdwn))
 
     async def _post(self, channel: str, message: Json) -> str:
+        """Post in the channel, joining it if necessary. Return the id of the post."""
         try:
             return await self._send(channel, message)
-        except SlackError as refused:
-            if refused.reason != "not_in_channel":
+        except SlackError as error:
+            if error.reason != "not_in_channel":
                 raise
             await self._join(channel)
             return await self._send(channel, message)
@@ -134,14 +137,14 @@ class CommandHandler:
     async def _join(self, channel: str) -> None:
         try:
             await call(self._client.conversations_join(channel=channel))
-        except SlackError as refused:
-            # Without the scope an invitation still works, and needs no admin.
-            if refused.reason == "missing_scope":
+        except SlackError as error:
+            # Ask for an invitation instead, which needs neither the scope nor an admin.
+            if error.reason == "missing_scope":
                 raise SlackError("not_in_channel") from None
             raise
 
-    async def _advice(self, refused: SlackError) -> BcrewError:
-        match refused.reason:
+    async def _with_fix(self, error: SlackError) -> BcrewError:
+        match error.reason:
             case "channel_not_found" | "not_in_channel" | "method_not_supported_for_channel_type":
                 names = await self._users.names([self._bot_user])
                 return BadInput("slack.not_invited", bot=names.get(self._bot_user, "bcrew"))
@@ -149,10 +152,10 @@ class CommandHandler:
                 return Unavailable("slack.missing_scope")
             case reason if reason == "is_archived" or reason.startswith("restricted_action"):
                 return BadInput("slack.closed_channel")
-        return refused
+        return error
 
     async def _with_display_name(self, pending: PendingDebate) -> PendingDebate:
-        """A command carries only a login name, and replies will come under the display name."""
+        """A command has only the login name. Use the display name, as the opener's replies will."""
         opener = pending.opened.opener
         named = await self._users.person(opener.id, login=opener.name)
         return replace(pending, opened=pending.opened.model_copy(update={"opener": named}))

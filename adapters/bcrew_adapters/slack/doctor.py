@@ -34,7 +34,7 @@ async def _check_bot(client: SlackClient) -> list[Finding]:
     try:
         identity = await identify(client)
     except BadInput as error:
-        return [_failure(error)]  # The other token can still be tried.
+        return [_failure(error)]  # Go on, so that the app token is checked too.
     names = {key: one_line(identity.get(key, "?"), NAME_LIMIT) for key in ("user", "team")}
     works = Finding("ok", "slack.bot_token_works", names)
     if client.scopes is None:

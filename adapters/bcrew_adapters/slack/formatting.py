@@ -1,6 +1,8 @@
-"""Markdown to Slack's mrkdwn.
+"""Converts Markdown to Slack's mrkdwn and Block Kit, and Slack's messages to plain text.
 
-Only `<…>` can notify anyone, and every `<` that leaves this module opens a web or mail link.
+Every outgoing message is built here, so that none can ping anyone or unfurl a link. Only `<…>` can
+ping, and every `<` that this module writes opens a web or mail link. Sections are marked as
+verbatim, because Slack would otherwise turn a bare `@here` into a ping.
 """
 
 import re
@@ -44,7 +46,7 @@ _MENTION = re.compile(r"<@(\w+)[|>]")
 
 _FALLBACK = ":speech_balloon:"
 _SHORTCODE = re.compile(r":([a-z0-9_+-]+):")
-# Not the middle of "a:b:c" or "1:100:5".
+# Do not match the middle of "a:b:c" or "1:100:5".
 _IN_TEXT = re.compile(rf"(?<![A-Za-z0-9]){_SHORTCODE.pattern}(?![A-Za-z0-9])")
 # Variation selectors and skin tones.
 _VARIANTS = re.compile("[\ufe0e\ufe0f\U0001f3fb-\U0001f3ff]")
@@ -66,11 +68,11 @@ def sections(text: str, convert: Callable[[str], str]) -> list[str]:
 
 
 def to_mrkdwn(markdown: str) -> str:
-    # Link definitions stay text: the parser would swallow them.
+    # Keep link definitions as text. The parser would drop them.
     parser = MarkdownIt("js-default", {"maxNesting": _MAX_NESTING}).disable("reference")
     tokens = parser.parse(printable(markdown))
     if any(token.level >= _MAX_NESTING - 1 for token in tokens):
-        return escape(markdown)  # The parser has dropped whatever lies deeper.
+        return escape(markdown)  # The parser has dropped text that is nested deeper.
     writer = _MrkdwnWriter()
     for token in tokens:
         writer.take(token)
@@ -79,14 +81,14 @@ def to_mrkdwn(markdown: str) -> str:
 
 @dataclass
 class _Margin:
-    """What a quotation or a list item puts before its next line, and before those after it."""
+    """The prefix that a quotation or list item puts on its next line, and on later lines."""
 
     next: str
     later: str
 
 
 class _MrkdwnWriter:
-    """Lays out blocks. mrkdwn has no headings, lists or tables, so they become plain lines."""
+    """Writes Markdown tokens as mrkdwn. Headings, lists and tables become plain lines."""
 
     def __init__(self) -> None:
         self.lines: list[str] = []
@@ -128,14 +130,14 @@ class _MrkdwnWriter:
                 margin.next = margin.later
 
     def _close_margin(self) -> None:
-        # A bare "42." parses as an empty item, and its number is all that it says.
+        # A bare "42." parses as an empty list item. Write its number, or it would be lost.
         if self._margins[-1].next != self._margins[-1].later:
             self._write("")
         self._margins.pop()
 
 
 def _code_block(token: Token) -> str:
-    # One word after the fence names a language, which Slack has no use for. More is text.
+    # One word after the fence is a language name, which Slack ignores. Keep anything longer.
     code = f"{token.info.strip()}\n{token.content}" if token.info.split()[1:] else token.content
     body = escape(code).rstrip("\n").replace("```", ZERO_WIDTH.join("```"))
     return f"```\n{body}\n```"
@@ -154,7 +156,7 @@ def _inline(tokens: Sequence[Token], *, bold: bool) -> str:
 
 
 def _pieces(tokens: Sequence[Token], *, bold: bool) -> Iterator[tuple[str, bool, bool]]:
-    """Each piece of mrkdwn, and whether it starts with an opening mark or ends in a closing one."""
+    """Yield each piece of mrkdwn, whether it opens a style mark, and whether it closes one."""
     stream = iter(tokens)
     for token in stream:
         if token.tag in _MARKS:
@@ -195,7 +197,7 @@ def _link(target: str, label: str) -> str:
 
 
 def without_links(mrkdwn: str) -> str:
-    """With its addresses as plain text, for an edit, which has no switch against previews."""
+    """Turn links into plain text. This is for edits, where previews cannot be turned off."""
     return TOKEN.sub(lambda link: f"{link[2]} ({link[1]})" if link[2] else link[1], mrkdwn)
 
 
@@ -204,7 +206,7 @@ def name_of(agent: Agent) -> str:
 
 
 def thread_post(post: Post, *, signed: bool) -> Json:
-    """`signed` writes the agent's name above the text, for when the post cannot bear it."""
+    """If `signed`, write the agent's name above the text, for when Slack will not show it."""
     blocks = [_section(post.text)]
     preview = post.text
     if post.agent:
@@ -221,7 +223,7 @@ def thread_post(post: Post, *, signed: bool) -> Json:
 
 
 def with_key(message: Json, key: str) -> Json:
-    """Slack may drop metadata of a type that it does not know, but it keeps a block's id."""
+    """Put `key` in the first block's id. Slack keeps that, but may drop unknown metadata."""
     first, *rest = message["blocks"]
     return message | {"blocks": [first | {"block_id": _KEY_PREFIX + key}, *rest]}
 
@@ -232,13 +234,13 @@ def key_of(message: Json) -> str | None:
 
 
 def first_post(heading: str, topic: str, body: list[str]) -> Json:
-    """`heading` is mrkdwn, the only text trusted with a mention. `body` is sections."""
+    """`heading` is mrkdwn, the only text that may hold a mention. `body` is from `sections`."""
     blocks = [_section(heading), _literal(topic, "rich_text_quote"), *map(_section, body)]
     return _message(escape(one_line(topic, _PREVIEW_LIMIT)), blocks)
 
 
 def private_answer(sentence: str, typed: str) -> Json:
-    """Slack has emptied the person's input box, so what they `typed` is shown for copying."""
+    """Show `sentence`, and what the person `typed`, since Slack has cleared their input box."""
     blocks = [_section(piece) for piece in sections(sentence, escape)]
     if typed and utf16_length(typed) <= _ECHO_LIMIT:
         blocks.append(_literal(typed, "rich_text_preformatted"))
@@ -259,7 +261,7 @@ def _section(mrkdwn: str) -> Json:
 
 
 def _literal(text: str, style: str) -> Json:
-    """Rich text is the one place where Slack reads no markup at all, not even `*` or `&amp;`."""
+    """Show `text` exactly. Only in rich text does Slack read no markup, not even `*` or `&amp;`."""
     element = {"type": style, "elements": [{"type": "text", "text": printable(text)}]}
     return {"type": "rich_text", "elements": [element]}
 
@@ -285,7 +287,7 @@ def first_addressee(text: str) -> str | None:
 
 
 def to_plain_text(text: str, names: Mapping[str, str]) -> str:
-    """A person's message without Slack's encoding. `names` is by user id."""
+    """Return a message as its author saw it, without Slack's encoding. `names` is by user id."""
     text = with_emoji(TOKEN.sub(lambda token: _plain_token(token[1], token[2], names), text))
     return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 
@@ -303,7 +305,10 @@ def _plain_token(target: str, label: str | None, names: Mapping[str, str]) -> st
 
 
 def shortcode(emoji: str) -> str:
-    """One that is already a `:shortcode:` is kept, since it may be the workspace's own."""
+    """Return Slack's name for an emoji. Slack uses the names of the emoji-data set.
+
+    A `:shortcode:` is returned unchanged, since it may be one of the workspace's custom emoji.
+    """
     if _SHORTCODE.fullmatch(emoji):
         return emoji
     return _shortcodes().get(_VARIANTS.sub("", emoji), _FALLBACK)

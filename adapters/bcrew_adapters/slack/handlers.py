@@ -1,4 +1,10 @@
-"""Work that outlives the acknowledgement of the envelope that started it."""
+"""Receives Slack's events (commands, replies, deletions and clicks) and passes them to the bot.
+
+Bolt acknowledges an event when its listener returns, and Slack resends an event that was not
+acknowledged. So a listener returns once the reply is stored, or just before Slack's deadline if
+that comes first. To keep a thread's replies in order, a listener must not await anything before it
+calls `OrderedTasks.add`.
+"""
 
 import asyncio
 import logging
@@ -37,13 +43,13 @@ _DELETED_FILE = "tombstone"
 
 
 class OrderedTasks:
-    """Runs the jobs of one key in the order they came, and lanes side by side."""
+    """Runs jobs in the background. Jobs with the same key run one at a time, in the order added."""
 
     def __init__(self) -> None:
         self._keys: dict[asyncio.Task[bool], str] = {}
 
     def add(self, key: str, job: _Job) -> asyncio.Task[bool]:
-        """The task's result says whether the job succeeded."""
+        """Return a task whose result says whether the job succeeded."""
         task = asyncio.create_task(_run(job, after=self.pending(key)[-1:]))
         self._keys[task] = key
         task.add_done_callback(self._keys.pop)
@@ -85,10 +91,10 @@ class SlackListeners:
         self._commands = CommandHandler(handlers, client, self._users, bot_user)
 
     def listen(self, app: AsyncApp) -> None:
-        # Any name will do: a workspace that already has a /brainstorm can rename ours.
+        # Accept any name, so that a workspace that already has a /brainstorm can rename ours.
         app.command(_ANY)(self._on_command)
         app.action(_ANY)(self._on_click)
-        # An event that no listener takes is never acknowledged, and comes back.
+        # Accept every event. One without a listener is never acknowledged, and is resent.
         app.event(_ANY)(self._on_event)
 
     async def _on_command(self, ack: AsyncAck, command: Json) -> None:
@@ -174,7 +180,7 @@ class SlackListeners:
 
 
 def _deleted_or_locked(event: Json) -> Json | None:
-    """The message that `event` deletes or, if it begins a thread, locks."""
+    """Return the message that `event` deletes, or the first post of the thread that it locks."""
     # Slack has been seen to send an empty list for the previous message.
     before, after = event.get("previous_message") or {}, event.get("message") or {}
     match event.get("subtype"):
@@ -200,7 +206,7 @@ def uploads_of(client: SlackClient, message: Json) -> tuple[Upload, ...]:
 
 
 def may_have_token(url: str, api_url: str) -> bool:
-    """Anyone can share a "file" that lives at an address of their own choosing."""
+    """Whether the bot token may be sent to `url`. A shared file can have any address at all."""
     try:
         origin = URL(url).origin()
     except ValueError:
@@ -218,7 +224,7 @@ async def _fetch(client: SlackClient, file: Json, most: int) -> bytes:
         headers = {"Authorization": f"Bearer {client.token}"}
         return await download(name, url, most, headers=headers, proxy=client.proxy)
     except Unavailable:
-        # Asked only now, since the scope may have been granted after Slack last answered us.
+        # Check the scope only after a failure: it may have been granted since Slack last told us.
         if client.lacks("files:read"):
             raise Unavailable("slack.cannot_read", file=one_line(name, 120)) from None
         raise

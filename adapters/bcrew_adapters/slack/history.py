@@ -1,4 +1,4 @@
-"""Reading a thread back: for what we posted without hearing so, and for what people wrote."""
+"""Reads a Slack thread, for the bot's own posts and for messages that the bot missed."""
 
 from collections.abc import Container
 from functools import partial
@@ -9,7 +9,7 @@ from bcrew_adapters.slack.formatting import Json, key_of
 from bcrew_adapters.slack.handlers import SlackListeners
 from bcrew_engine.types import Thread
 
-_PAGE, _MOST_PAGES = 200, 25
+_PAGE_SIZE, _MAX_PAGES = 200, 25
 
 
 class ThreadReader:
@@ -38,10 +38,13 @@ class ThreadReader:
         return message.get("user") == self._bot_user or message.get("bot_id", "") == self._bot
 
     async def _replies(self, thread: Thread, after: str) -> tuple[list[Json], bool]:
-        """Oldest first, and whether that is all of them. None, if we may not read the thread."""
+        """Return the replies, oldest first, and whether they are complete.
+
+        If we have no permission to read the thread, the list is empty and not complete.
+        """
         found: dict[str, Json] = {}
         cursor = None
-        for _ in range(_MOST_PAGES):
+        for _ in range(_MAX_PAGES):
             try:
                 page = await call(
                     self._client.conversations_replies(
@@ -49,7 +52,7 @@ class ThreadReader:
                         ts=thread.id,
                         oldest=after or None,
                         cursor=cursor,
-                        limit=_PAGE,
+                        limit=_PAGE_SIZE,
                     )
                 )
             except SlackError as refusal:
@@ -65,7 +68,7 @@ class ThreadReader:
 
 
 def _found(message: Json) -> FoundPost:
-    """A file goes by its own id, which is all that its upload returns."""
+    """A file is identified by its file id, because an upload does not return a message id."""
     files = message.get("files") or [{}]
     return FoundPost(files[0].get("id", message["ts"]), partial(_matches, message, files[0]))
 

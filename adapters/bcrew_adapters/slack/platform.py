@@ -1,4 +1,4 @@
-"""The way out to a Slack thread."""
+"""Slack's implementation of `Platform`: sends, edits and deletes posts and files."""
 
 import asyncio
 from collections.abc import Awaitable, Container, Sequence
@@ -42,12 +42,12 @@ from bcrew_engine.debate.events import DebateOpened
 from bcrew_engine.errors import PostRejected, ThreadGone, Unavailable
 from bcrew_engine.types import Agent, Thread
 
-# The thread's next reply waits behind a reaction.
+# Keep this short: a reaction can delay the answer to a command.
 REACTION_TIMEOUT_S = 2.0
 
 
 class SlackPlatform:
-    # Half of Slack's 50: a debate that must find a lost post stands still until it can.
+    # Half of Slack's limit of 50. The rest is for finding lost posts, which blocks a debate.
     history_reads_per_minute = 25
 
     def __init__(
@@ -65,7 +65,7 @@ class SlackPlatform:
 
     @property
     def streams(self) -> bool:
-        # An edit takes no name or icon, and may put the app's own back.
+        # An edit cannot set a name or an icon, and may reset them to the app's.
         return False
 
     @property
@@ -95,7 +95,7 @@ class SlackPlatform:
         )
         post_id: str = response["ts"]
         if "thread_ts" not in response["message"]:
-            # The first post was deleted. Slack does not refuse then: it posts in the channel.
+            # The first post was deleted. Slack then reports no error, and posts in the channel.
             with suppress(Unavailable):
                 await self.delete(thread, post_id)
             raise ThreadGone
@@ -103,7 +103,7 @@ class SlackPlatform:
             # Without the scope for it, Slack drops the name and reports no error.
             self._personas_ignored = "username" not in response["message"]
             if self._personas_ignored and not signed:
-                with suppress(Unavailable):  # It is posted, and raising would have it sent again.
+                with suppress(Unavailable):  # It is posted. An error would have it sent again.
                     await self.edit(thread, post_id, post)
         return post_id
 
@@ -133,7 +133,7 @@ class SlackPlatform:
         if not opened.thread:
             return
         with self._handlers.in_language(opened.topic):
-            # By name this time: the opener has had their one mention.
+            # Use the opener's name, so that the edit does not mention them again.
             heading = self._handlers.tr("slack.heading", opener=escape(opened.opener.name))
         body = [without_links(section) for section in sections(outcome, to_mrkdwn)]
         message = first_post(heading, opened.topic, body)
@@ -187,6 +187,10 @@ async def _upload_file(client: SlackClient, thread: Thread, file: Attachment) ->
 
 
 async def _upload_in_steps(client: SlackClient, thread: Thread, name: str, content: bytes) -> str:
+    """Upload in Slack's three steps, since the SDK's single call does not say which step failed.
+
+    A failure to send the bytes is not retried: a firewall may block them for ever.
+    """
     slot = await call(client.files_getUploadURLExternal(filename=name, length=len(content)))
     try:
         await client.send_bytes(slot["upload_url"], content)

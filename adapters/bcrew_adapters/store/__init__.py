@@ -1,1 +1,1 @@
-"""The two stores. Both keep the same JSON records."""
+"""The SQLite and Redis stores, which keep the same JSON records, and the queue of busy debates."""

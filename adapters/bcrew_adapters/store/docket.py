@@ -24,16 +24,19 @@ from bcrew_engine.errors import Unavailable
 log = logging.getLogger(__name__)
 
 _SCHEME = "bcrew:"
-# Survivors need free slots for the debates of a replica that dies.
+# Far more than needed, so that a replica can take over all the debates of one that dies.
 _SLOTS = 10_000
 _RECONNECT_S = 1
-# Not zero: a key's runs would be numbered from 1 again at once, so that the end of one run could
-# pass for the end of the next, and let a wake start a second driver.
+# This must not be zero. Docket would then number a key's runs from 1 again at once, and could
+# mistake the end of one run for the end of the next. A wake would then start a second runner.
 _EXECUTION_TTL = timedelta(minutes=1)
 
 
 def patient_pool(url: str, **options: Any) -> BlockingConnectionPool:
-    """Docket's own raises when it is full, as after a takeover. pyproject.toml names this one."""
+    """Return a connection pool that waits when it is full. Docket's default pool raises.
+
+    Docket finds this function through an entry point in pyproject.toml.
+    """
     return BlockingConnectionPool.from_url(
         url.removeprefix(_SCHEME), max_connections=30, timeout=None, **options
     )
@@ -43,7 +46,7 @@ def patient_pool(url: str, **options: Any) -> BlockingConnectionPool:
 async def open_docket(
     url: str, platform: str, run_debate: RunDebate, lease_s: float
 ) -> AsyncIterator[DebateQueue]:
-    """Each platform has its own queue, so a replica is given no debate that it cannot post in."""
+    """Open one platform's queue. A replica therefore gets no debate that it cannot post in."""
     for name in ("docket.worker", "docket.strikelist", "docket._redelivery"):
         logging.getLogger(name).addFilter(_is_not_an_outage)
     name = f"bcrew:docket:{platform}"
@@ -62,7 +65,7 @@ class _DocketQueue:
         docket.register(self.drive)
 
     async def add(self, debate_id: str) -> None:
-        # Never `replace`, which would start a driver beside one that is running.
+        # Not Docket's `replace`, which would start a second run beside a running one.
         try:
             await self._docket.add(self.drive, key=debate_id)(debate_id)
         except (RedisError, OSError) as error:
@@ -82,7 +85,7 @@ class _DocketQueue:
         perpetual: Perpetual = Perpetual(),  # noqa: B008
         execution: Execution = CurrentExecution(),  # noqa: B008
     ) -> None:
-        """Queued tasks hold this name, so it must not change."""
+        """The Docket task. Tasks in Redis refer to this method's name, so do not rename it."""
         match outcome := await self._run_debate(debate_id):
             case RunOutcome.IDLE:
                 perpetual.cancel()
@@ -93,9 +96,10 @@ class _DocketQueue:
                 perpetual.perpetuate(debate_id, failures + 1)
                 perpetual.after(timedelta(seconds=backoff_s(failures)))
             case RunOutcome.FENCED | RunOutcome.STORE_LOST:
-                # A successor holds this very message. Acknowledging it would strand the debate if
-                # the successor died, and a fresh run would fence it in mid-speech. This lets go
-                # of the message untouched: if nobody holds it, its lease runs out.
+                # Another replica may now hold this same queue message. If we acknowledged it, the
+                # debate would be lost should that replica die. If we queued a new run, it would
+                # fence that replica in the middle of a speech. So leave the message untouched: if
+                # nobody holds it, its lease expires and Docket delivers it again.
                 raise AdmissionBlocked(execution, handled=True)
 
     async def _keep_worker(self) -> None:
@@ -121,7 +125,7 @@ class _DocketQueue:
 
 
 def _is_not_an_outage(record: logging.LogRecord) -> bool:
-    """Docket reports one several times a second. The sweep reports it too, with the fix."""
+    """Drop Docket's many log lines about a Redis outage. The sweep logs it, with the fix."""
     error = record.exc_info and record.exc_info[1]
     if isinstance(error, BaseExceptionGroup):
         return error.split(RedisError)[1] is not None

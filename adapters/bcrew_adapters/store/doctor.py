@@ -1,4 +1,4 @@
-"""Whether a Redis server that answers is also fit to hold the debates."""
+"""Redis's part of `bcrew doctor`: whether the server is writable, durable and private."""
 
 from collections.abc import Mapping
 from ipaddress import ip_address
@@ -11,7 +11,7 @@ from redis.asyncio.connection import parse_url
 from bcrew_adapters.findings import Finding
 
 _KEY = "bcrew:doctor"
-# All that the store needs beyond reading. It leaves nothing behind.
+# Tries each kind of write that the store needs, and leaves nothing behind.
 _WRITE = """
 redis.call('SET', KEYS[1], '', 'EX', 10)
 redis.call('DEL', KEYS[1])
@@ -22,13 +22,13 @@ return redis.call('PUBLISH', KEYS[1], '')
 async def check_redis(url: str) -> list[Finding]:
     async with Redis.from_url(url) as client:
         try:
-            # Not CONFIG, which managed servers turn off.
+            # Use INFO, because managed servers disable CONFIG.
             info = await client.info()
         except exceptions.ResponseError:
             info = {}
         if info.get("cluster_enabled"):
             return [Finding("failure", "doctor.redis_cluster")]
-        found = [await _writing(client), *_keeping(info)]
+        found = [await _check_writable(client), *_check_durable(info)]
     return [*found, Finding("warning", "doctor.redis_no_password")] if is_exposed(url) else found
 
 
@@ -44,7 +44,7 @@ def is_exposed(url: str) -> bool:
         return True
 
 
-async def _writing(client: Redis) -> Finding:
+async def _check_writable(client: Redis) -> Finding:
     try:
         await client.register_script(_WRITE)([_KEY])
     except exceptions.ResponseError as error:
@@ -53,7 +53,7 @@ async def _writing(client: Redis) -> Finding:
     return Finding("ok", "doctor.redis_writable")
 
 
-def _keeping(info: Mapping[str, Any]) -> list[Finding]:
+def _check_durable(info: Mapping[str, Any]) -> list[Finding]:
     appends, policy = info.get("aof_enabled"), info.get("maxmemory_policy")
     found = []
     if appends == 0:

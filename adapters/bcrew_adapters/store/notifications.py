@@ -1,4 +1,4 @@
-"""Telling the drivers in this process that a human has written."""
+"""Tells the runners in this process that an event was added to their debate."""
 
 import asyncio
 from collections.abc import Iterator
@@ -7,24 +7,24 @@ from contextlib import contextmanager
 
 class Notifications:
     def __init__(self) -> None:
-        self._hung: dict[str, set[asyncio.Event]] = {}
+        self._subscribers: dict[str, set[asyncio.Event]] = {}
 
     @contextmanager
     def subscribe(self, debate_id: str) -> Iterator[asyncio.Event]:
-        bell = asyncio.Event()
-        bells = self._hung.setdefault(debate_id, set())
-        bells.add(bell)
+        event = asyncio.Event()
+        events = self._subscribers.setdefault(debate_id, set())
+        events.add(event)
         try:
-            yield bell
+            yield event
         finally:
-            bells.remove(bell)
-            if not bells:
-                del self._hung[debate_id]
+            events.remove(event)
+            if not events:
+                del self._subscribers[debate_id]
 
     def notify(self, debate_id: str) -> None:
-        for bell in self._hung.get(debate_id, ()):
-            bell.set()
+        for event in self._subscribers.get(debate_id, ()):
+            event.set()
 
     def notify_all(self) -> None:
-        for debate_id in self._hung:
+        for debate_id in self._subscribers:
             self.notify(debate_id)

@@ -2,22 +2,24 @@
 
 bcrew:log:ID     list of a debate's events
 bcrew:keys:ID    set of the keys under which humans' events were added
-bcrew:epochs     hash: id to its driver's epoch
-bcrew:cards      hash: id to its info
-bcrew:busy       set of the ids that need a driver
+bcrew:epochs     hash: id to the epoch of its latest claim
+bcrew:cards      hash: id to its `SessionInfo`
+bcrew:busy       set of the ids whose debates have work to do
 bcrew:threads    hash: thread to id
 bcrew:serials    hash: day to the last serial number given
 bcrew:new:ID     for a minute, who created the debate, in case the answer was lost
 bcrew:tally:KEY  a count, such as of tokens spent or debates started
 bcrew:docket:*   the queue of each platform
+bcrew:bell       pub/sub channel: the id of each debate that a human's event was added to
 """
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
-from contextlib import AbstractContextManager, asynccontextmanager, suppress
+from contextlib import AbstractContextManager, asynccontextmanager
 from typing import Any
 from uuid import uuid4
 
+import tenacity
 from redis import exceptions
 from redis.asyncio import BlockingConnectionPool, Redis
 from redis.asyncio.retry import Retry
@@ -43,7 +45,7 @@ from bcrew_engine.tasks import cancel
 from bcrew_engine.types import Thread
 
 _EPOCHS, _INFOS, _BUSY = "bcrew:epochs", "bcrew:cards", "bcrew:busy"
-_THREADS, _SERIALS, _NEWS_CHANNEL = "bcrew:threads", "bcrew:serials", "bcrew:bell"
+_THREADS, _SERIALS, _PUBSUB_CHANNEL = "bcrew:threads", "bcrew:serials", "bcrew:bell"
 _TIMEOUT_S = 5
 
 
@@ -116,7 +118,7 @@ class RedisStore:
 
     async def add(self, debate_id: str, event: HumanEvent, *, key: str) -> bool:
         keys = [_log(debate_id), _keys(debate_id), _BUSY]
-        added = await self._call(self._add(keys, [debate_id, key, encode(event), _NEWS_CHANNEL]))
+        added = await self._call(self._add(keys, [debate_id, key, encode(event), _PUBSUB_CHANNEL]))
         self._notifications.notify(debate_id)
         return bool(added)
 
@@ -134,7 +136,7 @@ class RedisStore:
                     debate_id,
                     f"erased:{key}",
                     encode(ReplyErased(message_id=key)),
-                    _NEWS_CHANNEL,
+                    _PUBSUB_CHANNEL,
                 ]
                 keys = [_log(debate_id), _keys(debate_id), _BUSY]
                 await self._call(self._erase(keys, [*news, index, record, blank]))
@@ -196,16 +198,17 @@ class RedisStore:
     async def _next_id(self, info: SessionInfo) -> str:
         return serial_id(info, await self._call(self._client.hincrby(_SERIALS, day_of(info))))
 
+    @tenacity.retry(
+        retry=tenacity.retry_if_exception_type((exceptions.RedisError, OSError)),
+        wait=tenacity.wait_fixed(1),
+    )
     async def _listen(self) -> None:
-        while True:
-            with suppress(exceptions.RedisError, OSError):
-                async with self._client.pubsub() as channel:
-                    await channel.subscribe(_NEWS_CHANNEL)
-                    while True:
-                        self._hear(await channel.get_message(timeout=_TIMEOUT_S))
-            await asyncio.sleep(1)
+        async with self._client.pubsub() as channel:
+            await channel.subscribe(_PUBSUB_CHANNEL)
+            while True:
+                self._on_notification(await channel.get_message(timeout=_TIMEOUT_S))
 
-    def _hear(self, message: dict[str, Any] | None) -> None:
+    def _on_notification(self, message: dict[str, Any] | None) -> None:
         if message and message["type"] == "subscribe":
             self._notifications.notify_all()  # We may have missed notifications while disconnected.
         elif message:

@@ -1,7 +1,7 @@
-"""The Lua that makes each of the Redis store's changes atomic.
+"""The Lua scripts that make each of the Redis store's changes atomic.
 
-The client resends a command whose answer was lost, so every script but `TALLY` is safe to run
-twice. That one then counts a call twice.
+The client resends a command whose answer was lost, so every script must be safe to run twice. The
+exception is `TALLY`, which then counts twice.
 """
 
 _WRITE = """
@@ -20,7 +20,7 @@ if ARGV[4] ~= '' then redis.call('HSET', KEYS[4], ARGV[4], ARGV[1]) end
 APPEND = f"""
 if redis.call('HGET', KEYS[4], ARGV[1]) ~= ARGV[4] then return 'fenced' end
 local length = redis.call('LLEN', KEYS[1])
--- Redis has lost its last writes, so the driver must start again from what is left.
+-- Redis has lost its last writes, so the runner must start again from what is left.
 if length < tonumber(ARGV[5]) then return 'fenced' end
 if length > tonumber(ARGV[5]) then
   return redis.call('LINDEX', KEYS[1], ARGV[5]) == ARGV[6] and 'ok' or 'stale'

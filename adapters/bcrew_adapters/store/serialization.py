@@ -1,4 +1,4 @@
-"""Events and cards as stored: one JSON object each, with the version of its format in `v`."""
+"""Stores each event or `SessionInfo` as one JSON object, with its format version in `v`."""
 
 import json
 from collections.abc import Iterable
@@ -32,7 +32,7 @@ def decode_infos(records: Iterable[tuple[str, str]]) -> dict[str, SessionInfo]:
 
 
 def erased(debate_id: str, record: str, key: str) -> str | None:
-    """What takes the place of `record`, if it is the reply that was added under `key`."""
+    """If `record` is the reply that was added under `key`, return its blank replacement."""
     event = _decode(debate_id, record, _EVENT)
     if isinstance(event, HumanReplied) and event.message_id == key:
         return encode(event.erased())
@@ -40,7 +40,7 @@ def erased(debate_id: str, record: str, key: str) -> str | None:
 
 
 def thread_in(first_record: str | None) -> str:
-    """The key of the debate's thread, if any. A damaged debate must still be deletable."""
+    """Return the key of the debate's thread, or "". A damaged log must still be deletable."""
     try:
         return Thread.model_validate(json.loads(first_record or "")["thread"]).key
     except (ValueError, KeyError, TypeError):
@@ -57,7 +57,8 @@ def day_of(info: SessionInfo) -> str:
 
 def _decode(debate_id: str, record: str, kind: TypeAdapter[T]) -> T:
     try:
-        if record.startswith(_CURRENT):  # Twice as fast, which a list of all sessions shows.
+        # This is twice as fast, which matters when listing all sessions.
+        if record.startswith(_CURRENT):
             return kind.validate_json(record)
         fields: Any = json.loads(record)
         if fields["v"] > FORMAT_VERSION:

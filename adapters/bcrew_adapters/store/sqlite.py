@@ -1,7 +1,7 @@
 """The store in one SQLite file, which several processes may share.
 
-A bell rings only in the process that added the event. A driver elsewhere learns of it when it next
-appends.
+Notifications reach only the process that added the event. A runner in another process sees the
+event when it next appends.
 """
 
 import asyncio
@@ -32,7 +32,7 @@ from bcrew_engine.types import Thread
 
 T = TypeVar("T")
 
-# Only ever appended to: a file's `user_version` is how many of these it has had.
+# Only add to the end of this list. A file's `user_version` is how many have been applied to it.
 _MIGRATIONS = [
     (
         """CREATE TABLE debates (
@@ -217,10 +217,11 @@ class SqliteStore:
 def _connect(path: Path) -> Connection:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     path.touch(mode=0o600)
-    # The rollback event_log is kept: switching to WAL fails at once, without waiting, when two
+    # The rollback journal is kept: switching to WAL fails at once, without waiting, when two
     # processes open a new file together, and WAL does not work on a network home folder.
     db = sqlite3.connect(path, timeout=_LOCK_WAIT_S, isolation_level=None)
-    db.execute("PRAGMA secure_delete = ON")  # Or what was erased would linger in free pages.
+    # Otherwise erased text would stay in the file's free pages.
+    db.execute("PRAGMA secure_delete = ON")
     return db
 
 

@@ -36,14 +36,16 @@ def server():
     return TestServer(app, host="127.0.0.1")
 
 
-async def test_no_more_is_read_than_was_asked_for():
+async def test_a_download_stops_at_the_byte_limit():
     async with server() as host:
         assert await download("a", str(host.make_url("/endless")), 10_000) == b"x" * 10_000
         assert await download("a", str(host.make_url("/page.html")), 100) == b"<p>Ours"
 
 
 @pytest.mark.parametrize("path", ["/login", "/missing", "/stalled"])
-async def test_what_is_not_the_file_is_a_failure_that_names_it(path, monkeypatch):
+async def test_a_response_that_is_not_the_file_raises_an_error_with_the_files_name(
+    path, monkeypatch
+):
     monkeypatch.setattr(module, "TIMEOUT_S", 0.2)
     async with server() as host:
         with pytest.raises(Unavailable) as caught:

@@ -8,7 +8,7 @@ def test_short_text_is_left_alone():
     assert split("One.\n\nTwo.", 20) == ["One.\n\nTwo."]
 
 
-def test_a_paragraph_edge_is_preferred():
+def test_a_split_prefers_a_paragraph_break():
     assert split("First part.\n\nSecond part. More.", 28) == ["First part.", "Second part. More."]
 
 

@@ -39,7 +39,7 @@ async def test_closing_waits_for_the_edit_in_flight_even_if_it_fails():
     assert steps == ["sent", "answered"]
 
 
-async def test_a_frame_without_room_waits_and_the_newest_is_sent():
+async def test_an_edit_waits_for_the_rate_limit_and_then_sends_the_newest_text():
     edits, asked = [], []
 
     async def edit(text):

@@ -16,8 +16,8 @@ from standins.discord import DiscordServer
 
 class FakeHandlers:
     def __init__(self):
-        self.slash_commands, self.threads, self.asked, self.heard = [], [], [], []
-        self.opened, self.deleted, self.lost, self.roster = [], [], [], []
+        self.slash_commands, self.threads, self.asked, self.received = [], [], [], []
+        self.opened, self.deleted, self.closed, self.roster = [], [], [], []
         self.welcome = "**Reply** to join in."
 
     def parse_command(self, slash_command):
@@ -43,13 +43,13 @@ class FakeHandlers:
 
     async def on_message(self, debate_id, message):
         assert debate_id == message.thread.id
-        self.heard.append(message)
+        self.received.append(message)
 
     async def on_message_deleted(self, debate_id, thread, message_id):
         self.deleted.append((thread, message_id))
 
     async def on_thread_closed(self, thread):
-        self.lost.append(thread)
+        self.closed.append(thread)
 
     def agents(self):
         return self.roster

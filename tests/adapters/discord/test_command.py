@@ -1,12 +1,17 @@
+import pytest
+
+from bcrew_engine.errors import BadInput
+
+pytestmark = pytest.mark.usefixtures("platform")
 import asyncio
 
 import pytest
 
 from bcrew_adapters.chat.platform import Place
-from bcrew_engine.errors import BadInput, Unavailable
+from bcrew_engine.errors import Unavailable
 from bcrew_engine.types import Thread
-from standins.discord import until
-from standins.discord_world import DM, FORUM, GENERAL, GUILD, Channel, Refusal
+from standins.debates import until
+from standins.discord_state import DM, FORUM, GENERAL, GUILD, Channel, Refusal
 
 pytestmark = pytest.mark.usefixtures("platform")
 
@@ -24,7 +29,7 @@ async def test_the_command_opens_a_public_thread_that_the_opener_follows(chat, h
         Thread(platform="discord", workspace=GUILD, channel=GENERAL, id=thread)
     ]
     assert chat.first_post(thread).text == "Deliver by bicycle?\n\n**Reply** to join in."
-    assert chat.world.channels[thread].members == {"Mina"}
+    assert chat.state.channels[thread].members == {"Mina"}
     assert (chat.pings, command.private, chat.posts(thread)) == (["Mina"], [], [])
 
 
@@ -49,23 +54,23 @@ async def test_an_announcement_channel_gets_its_own_kind_of_thread(chat):
 
 
 @pytest.mark.parametrize("topic", ["", "help"])
-async def test_a_refused_summons_is_answered_privately(chat, topic):
+async def test_a_refused_command_is_answered_privately(chat, topic):
     command = await chat.brainstorm(topic)
     assert command.private == ["handlers.help {'example': '*bikes*'}"]
-    assert "create_thread" not in chat.front.calls
+    assert "create_thread" not in chat.http.calls
 
 
 async def test_missing_permissions_are_named(chat):
-    chat.world.permissions -= {"create_public_threads", "send_messages_in_threads"}
+    chat.state.permissions -= {"create_public_threads", "send_messages_in_threads"}
     (answer,) = (await chat.brainstorm("My *topic*")).private
     assert "Create Public Threads, Send Messages in Threads" in answer
     assert answer.endswith("\nMy *topic*")
 
 
-async def test_a_place_without_threads_says_where_to_go(chat, handlers):
+async def test_a_command_in_a_channel_without_threads_says_where_to_use_it(chat, handlers):
     voice = Channel("voice", 2)
     voice.payload = lambda: Channel.payload(voice) | {"bitrate": 64000, "user_limit": 0}
-    chat.world.channels[voice.id] = voice
+    chat.state.channels[voice.id] = voice
     for place in (DM, voice.id, await chat.start_thread(), await chat.start_thread(FORUM)):
         (answer,) = (await chat.brainstorm("My topic", channel=place)).private
         assert "text channel" in answer
@@ -76,21 +81,23 @@ async def test_a_place_without_threads_says_where_to_go(chat, handlers):
 @pytest.mark.parametrize(
     ("error", "told"), [(Unavailable("store.down"), "store.down"), (KeyError(), "fault in the bot")]
 )
-async def test_a_debate_that_cannot_be_stored_leaves_no_invitation(chat, handlers, error, told):
+async def test_the_first_post_is_deleted_if_the_debate_cannot_be_stored(
+    chat, handlers, error, told
+):
     async def fail(_, thread, first_post_id):
         handlers.threads.append(thread)
         raise error
 
     handlers.open_debate = fail
     (answer,) = (await chat.brainstorm("My topic")).private
-    left = chat.world.channels[handlers.threads[0].id]
+    left = chat.state.channels[handlers.threads[0].id]
     assert told in answer
     assert answer.endswith("\nMy topic")
     assert (left.messages, left.archived) == ({}, True)
 
 
 async def test_a_long_topic_comes_back_whole_when_discord_refuses(chat):
-    chat.front.faults["create_thread"] = [Refusal(400, 160006, "Too many active threads")]
+    chat.http.faults["create_thread"] = [Refusal(400, 160006, "Too many active threads")]
     command = await chat.brainstorm("word " * 799 + "last")
     await until(lambda: command.private[-1].endswith("last"))
     assert "Too many active threads" in command.private[0]
@@ -100,7 +107,7 @@ async def test_a_long_topic_comes_back_whole_when_discord_refuses(chat):
 async def test_only_the_replica_that_wins_the_acknowledgement_acts(bot, chat, handlers, caplog):
     async with bot():
         await chat.brainstorm("Bikes?")
-        await until(lambda: chat.front.calls.count("acknowledge") == 2)
+        await until(lambda: chat.http.calls.count("acknowledge") == 2)
     assert (len(handlers.slash_commands), len(handlers.threads), chat.pings) == (1, 1, ["Mina"])
     assert caplog.text == ""
 
@@ -108,13 +115,13 @@ async def test_only_the_replica_that_wins_the_acknowledgement_acts(bot, chat, ha
 async def test_commands_at_the_same_time_each_get_a_thread(chat):
     topics = ["Bikes?", "Vans?", "Drones?"]
     commands = await asyncio.gather(*map(chat.brainstorm, topics))
-    assert [chat.world.channels[await c.thread()].name for c in commands] == topics
+    assert [chat.state.channels[await c.thread()].name for c in commands] == topics
 
 
-async def test_the_thread_opens_in_three_requests_and_the_desk_knows_the_place(chat, handlers):
-    chat.front.calls.clear()
+async def test_a_thread_opens_in_three_requests_and_the_command_has_its_channel(chat, handlers):
+    chat.http.calls.clear()
     await chat.brainstorm("Bikes?")
-    assert chat.front.calls == [
+    assert chat.http.calls == [
         "acknowledge",
         "create_thread",
         "create_message",
@@ -123,18 +130,18 @@ async def test_the_thread_opens_in_three_requests_and_the_desk_knows_the_place(c
     assert handlers.slash_commands[0].place == Place("discord", GUILD, chat.channel_id)
 
 
-async def test_an_opener_over_the_allowance_gets_the_topic_back_and_no_thread(chat, handlers):
+async def test_an_opener_over_the_limit_gets_the_topic_back_and_no_thread(chat, handlers):
     async def refuse(_):
         raise BadInput("handlers.too_many")
 
     handlers.admit = refuse
-    chat.front.calls.clear()
+    chat.http.calls.clear()
     (answer,) = (await chat.brainstorm("My topic")).private
     assert (answer.startswith("handlers.too_many"), answer.endswith("\nMy topic")) == (True, True)
-    assert chat.front.calls == ["acknowledge", "follow_up"]
+    assert chat.http.calls == ["acknowledge", "follow_up"]
 
 
-async def test_a_mistyped_option_does_not_cost_the_topic(chat, handlers):
+async def test_the_topic_is_given_back_after_a_mistyped_option(chat, handlers):
     def refuse(_):
         raise BadInput("handlers.unknown_agent")
 
@@ -153,10 +160,48 @@ async def test_a_private_channel_works_once_the_bot_is_let_in(chat, handlers):
     private = await chat.add_channel(denied={"view_channel"})
     (answer,) = (await chat.brainstorm("Bikes?", channel=private)).private
     assert ("View Channel" in answer, "private channel" in answer, admitted) == (True, True, [])
-    chat.world.channels[private].denied.clear()
+    chat.state.channels[private].denied.clear()
     assert await (await chat.brainstorm("Bikes?", channel=private)).thread()
 
 
 async def test_a_refusal_is_in_the_topics_language(chat):
     (answer,) = (await chat.brainstorm("자전거로 배달할까요?", channel=DM)).private
     assert "텍스트 채널" in answer
+
+
+NAMES = {"facilitator": "Facilitator", "devil": "Devil", "pm": "Product Manager", "tech": "Lead"}
+
+
+@pytest.fixture(autouse=True)
+def _roster(handlers, devil):
+    handlers.roster = [
+        devil.model_copy(update={"id": id, "name": name}) for id, name in NAMES.items()
+    ]
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("", ["devil", "pm", "tech"]),
+        ("T", ["tech", "pm"]),
+        ("devil,", ["devil, pm", "devil, tech"]),
+        (" Product Manager ,, le", ["product manager, tech"]),
+        ("nobody", []),
+        ("x" * 95 + ",", ["x" * 95 + ", pm"]),
+    ],
+)
+async def test_the_last_name_of_a_list_is_completed(chat, typed, offered):
+    assert await chat.suggestions(typed) == offered
+
+
+async def test_suggestions_stay_within_discords_limits(chat, handlers, devil):
+    handlers.roster = [devil.model_copy(update={"id": f"agent{n}"}) for n in range(40)]
+    assert len(await chat.suggestions("")) == 25
+
+
+async def test_a_broken_agent_file_offers_nothing(chat, handlers):
+    def fail():
+        raise BadInput("agents.broken")
+
+    handlers.agents = fail
+    assert await chat.suggestions("") == []

@@ -2,26 +2,26 @@ import asyncio
 
 import pytest
 
-from standins.discord import until
-from standins.discord_world import GENERAL, GUILD
+from standins.debates import until
+from standins.discord_state import GENERAL, GUILD
 
 
 @pytest.mark.parametrize("texts", [["One"], ["One", "Two"]])
 @pytest.mark.parametrize("archived", [False, True])
-async def test_deleted_replies_are_unsaid(chat, handlers, thread, texts, archived):
+async def test_deleted_replies_are_reported(chat, handlers, thread, texts, archived):
     ids = [await chat.reply(thread.id, text) for text in texts]
     if archived:
         await chat.archive(thread.id)
     await chat.delete_reply(thread.id, *texts)
     await until(lambda: len(handlers.deleted) == len(texts))
     assert (
-        handlers.deleted == [(thread, id) for id in ids] == [(thread, m.id) for m in handlers.heard]
+        handlers.deleted
+        == [(thread, id) for id in ids]
+        == [(thread, m.id) for m in handlers.received]
     )
 
 
-async def test_a_deletion_waits_for_its_reply_and_those_elsewhere_are_ignored(
-    chat, handlers, thread
-):
+async def test_a_deletion_waits_for_its_reply_and_other_threads_are_ignored(chat, handlers, thread):
     stored, release = [], asyncio.Event()
 
     async def on_message(debate_id, message):
@@ -40,7 +40,9 @@ async def test_a_deletion_waits_for_its_reply_and_those_elsewhere_are_ignored(
 
 
 @pytest.mark.parametrize("fate", ["deleted", "locked", "channel deleted", "bot removed"])
-async def test_a_thread_that_is_closed_to_us_is_lost(chat, handlers, thread, fate):
+async def test_a_thread_that_the_bot_can_no_longer_use_is_reported_as_closed(
+    chat, handlers, thread, fate
+):
     match fate:
         case "deleted":
             await chat.delete_thread(thread.id)
@@ -50,16 +52,16 @@ async def test_a_thread_that_is_closed_to_us_is_lost(chat, handlers, thread, fat
             await chat.delete_channel(GENERAL)
         case "bot removed":
             await chat.gateway.dispatch("GUILD_DELETE", {"id": GUILD})
-    assert await until(lambda: handlers.lost) == [thread]
+    assert await until(lambda: handlers.closed) == [thread]
 
 
-async def test_archiving_or_an_outage_loses_nothing_and_a_later_deletion_does(
+async def test_archiving_or_an_outage_does_not_close_a_thread_but_deleting_it_does(
     chat, handlers, thread
 ):
     await chat.gateway.dispatch("GUILD_DELETE", {"id": GUILD, "unavailable": True})
     await chat.archive(thread.id)
     await chat.reply(thread.id, "Still here")
-    await until(lambda: handlers.heard)
-    assert handlers.lost == []
+    await until(lambda: handlers.received)
+    assert handlers.closed == []
     await chat.delete_thread(thread.id)
-    assert await until(lambda: handlers.lost) == [thread]
+    assert await until(lambda: handlers.closed) == [thread]

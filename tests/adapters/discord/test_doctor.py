@@ -6,7 +6,7 @@ import pytest
 from bcrew.i18n import in_language, tr
 from bcrew_adapters.discord.client import REQUIRED_PERMISSIONS, invite_link
 from bcrew_adapters.discord.doctor import check
-from standins.discord_world import BOT, PERMISSIONS, Refusal, bits, snowflake
+from standins.discord_state import BOT, PERMISSIONS, Refusal, bits, snowflake
 
 PAGE = Path(__file__).parents[3] / "docs/discord.md"
 
@@ -27,10 +27,10 @@ def examine(chat, settings):
     assert chat.gateway.identifies == 0
 
 
-async def test_a_sound_setup_is_only_read(chat, settings, examine, caplog):
+async def test_a_correct_setup_passes_and_nothing_is_changed(chat, settings, examine, caplog):
     assert await examine() == []
     assert len(await check(**settings)) == 4
-    assert set(chat.front.calls) == {"get_user", "get_application", "list_servers"}
+    assert set(chat.http.calls) == {"get_user", "get_application", "list_servers"}
     assert caplog.text == ""
 
 
@@ -45,9 +45,9 @@ async def test_an_unreachable_api_is_the_only_finding(examine, closed_port):
 
 
 async def test_every_fault_is_found_in_one_run(chat, examine, closed_port):
-    chat.world.content_intent = False
-    chat.world.interactions_url = "http://127.0.0.1/interactions"
-    chat.world.servers.clear()
+    chat.state.content_intent = False
+    chat.state.interactions_url = "http://127.0.0.1/interactions"
+    chat.state.servers.clear()
     findings = await examine(gateway_url=f"ws://127.0.0.1:{closed_port}")
     fixes = ["Message Content Intent", "Endpoint URL", "DISCORD_GATEWAY_URL", invite_link(BOT)]
     for (verdict, sentence), fix in zip(findings, fixes, strict=True):
@@ -56,7 +56,7 @@ async def test_every_fault_is_found_in_one_run(chat, examine, closed_port):
 
 @pytest.mark.parametrize("name", PERMISSIONS)
 async def test_a_missing_permission_is_named_with_its_server(chat, examine, name):
-    chat.world.permissions.remove(name)
+    chat.state.permissions.remove(name)
     ((verdict, sentence),) = await examine()
     assert verdict == ("failure" if name in REQUIRED_PERMISSIONS else "warning")
     assert f"in bakery the bot lacks {name.replace('_', ' ')}," in sentence.lower()
@@ -64,14 +64,14 @@ async def test_a_missing_permission_is_named_with_its_server(chat, examine, name
 
 
 async def test_every_page_of_servers_is_read_and_an_administrator_lacks_nothing(chat, examine):
-    chat.world.servers |= {snowflake(): ("Trusting", {"administrator"}) for _ in range(250)}
-    chat.world.servers[snowflake()] = "Last\x1b[2J\none", set(PERMISSIONS) - {"attach_files"}
+    chat.state.servers |= {snowflake(): ("Trusting", {"administrator"}) for _ in range(250)}
+    chat.state.servers[snowflake()] = "Last\x1b[2J\none", set(PERMISSIONS) - {"attach_files"}
     ((_, sentence),) = await examine()
     assert sentence.startswith("In Last[2J one the bot lacks Attach Files")
 
 
 async def test_a_refused_list_of_servers_is_a_failure(chat, examine):
-    chat.front.faults["list_servers"] = [Refusal(503, 0, "Down")]
+    chat.http.faults["list_servers"] = [Refusal(503, 0, "Down")]
     ((verdict, sentence),) = await examine()
     assert (verdict, "503" in sentence) == ("failure", True)
 

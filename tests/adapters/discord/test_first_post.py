@@ -1,11 +1,11 @@
 import pytest
 
-from standins.discord_world import Refusal
+from standins.discord_state import Refusal
 
 
 @pytest.mark.parametrize("topic", ["Bikes?", "*" * 250, "b" * 500, "b" * 501, "*🚲" * 2000])
 @pytest.mark.parametrize("welcome", ["Reply to join in.", "A large crew. " * 300])
-async def test_the_outcome_takes_the_welcomes_place(platform, chat, handlers, topic, welcome):
+async def test_an_outcome_replaces_the_welcome(platform, chat, handlers, topic, welcome):
     handlers.welcome = welcome
     thread = await (await chat.brainstorm(topic)).thread()
     for outcome in ("**Vans** win.", "🥇" * 600):
@@ -30,12 +30,12 @@ async def test_after_a_restart_the_outcome_keeps_the_language_and_pings_nobody(b
     assert chat.pings == ["Mina"]
 
 
-async def test_a_first_post_that_cannot_be_changed_is_left(platform, chat, handlers, thread):
+async def test_a_first_post_that_cannot_be_edited_is_not_an_error(platform, chat, handlers, thread):
     (opened,) = handlers.opened
     await platform.update_first_post(
         opened.model_copy(update={"first_post_id": ""}), "Stored earlier"
     )
-    chat.front.faults["edit_message"] = [Refusal(400, 30046, "Too many edits of old messages")]
+    chat.http.faults["edit_message"] = [Refusal(400, 30046, "Too many edits of old messages")]
     await platform.update_first_post(opened, "Over the quota")
     await chat.archive(thread.id, lock=True)
     await platform.update_first_post(opened, "Locked")

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from bcrew_adapters.chat.platform import Post
 from bcrew_adapters.discord import formatting
 from bcrew_adapters.discord.formatting import clip, from_markdown, plain
-from standins.discord_world import shown, units
+from standins.discord_state import shown, units
 
 TABLE = "| Way | Cost |\n|---|--:|\n| Bike | **Low** |\n| 트럭 | `a\\|b` | extra |"
 MARKS = st.lists(
@@ -45,7 +45,7 @@ def test_what_discord_renders_is_left_alone(text):
         ("@here <@1> <#2> </ban:3>", "@\u200bhere <\u200b@1> <\u200b#2> <\u200b/ban:3>"),
     ],
 )
-def test_the_rest_is_converted(text, converted):
+def test_markdown_that_discord_cannot_render_is_converted(text, converted):
     assert from_markdown(text) == converted
 
 
@@ -61,13 +61,13 @@ def test_plain_text_reads_as_typed(text):
 
 
 @given(MARKS, st.integers(1, 120))
-def test_whatever_is_fitted_is_within_the_limit_and_loses_no_word(text, times):
+def test_fitted_posts_are_within_the_limit_and_lose_no_word(text, times):
     parts = formatting.fit(Post("a", f"{text}가" * times, footnote="*" * 300))
     assert all(units(formatting.bot_content(part)) <= 2000 for part in parts)
     assert sum(part.text.count("가") for part in parts) >= times
 
 
-def test_a_table_is_measured_after_it_has_grown():
+def test_a_table_is_measured_after_its_conversion_to_a_list():
     table = "| A long heading | Another long heading |\n|-|-|\n" + "| 1 | 2 |\n" * 100
     parts = formatting.fit(Post("a", table))
     assert len(table) < 2000
@@ -75,7 +75,7 @@ def test_a_table_is_measured_after_it_has_grown():
     assert len(parts) == 3
 
 
-def test_every_frame_of_a_growing_speech_has_its_fences_closed():
+def test_every_preview_of_a_streaming_speech_has_its_code_fences_closed():
     speech = f"결론:\n\n{TABLE}\n\n```py\nx = 1\n```\nDone."
     frames = [from_markdown(speech[:end]) for end in range(len(speech) + 1)]
     assert all(frame.count("```") % 2 == 0 for frame in frames)

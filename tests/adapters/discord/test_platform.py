@@ -7,9 +7,9 @@ import pytest
 from bcrew_adapters.chat.platform import Button, Post
 from bcrew_adapters.discord import client
 from bcrew_engine.errors import PostRejected, ThreadGone, Unavailable
-from standins.discord import until
+from standins.debates import until
 from standins.discord_http import RateLimit
-from standins.discord_world import GENERAL, ROLE, Refusal, Webhook
+from standins.discord_state import GENERAL, ROLE, Refusal, Webhook
 
 GO_ON = (Button("Continue", "!bcrew continue"), Button("Sum up", "!bcrew end"))
 
@@ -20,8 +20,8 @@ def post(request, devil):
 
 
 def add_foreign_webhooks(chat, count):
-    hooks = [Webhook(GENERAL, chat.world.person("Jo")) for _ in range(count)]
-    chat.world.webhooks |= {hook.id: hook for hook in hooks}
+    hooks = [Webhook(GENERAL, chat.state.person("Jo")) for _ in range(count)]
+    chat.state.webhooks |= {hook.id: hook for hook in hooks}
 
 
 async def test_a_speech_grows_under_the_agents_name(platform, chat, thread, devil):
@@ -33,7 +33,7 @@ async def test_a_speech_grows_under_the_agents_name(platform, chat, thread, devi
     assert shown.content.endswith("\n-# Also: \\*PM\\* 60")
 
 
-async def test_buttons_come_and_go(platform, chat, thread, post):
+async def test_an_edit_adds_and_removes_buttons(platform, chat, thread, post):
     post_id = await platform.send(thread, replace(post, buttons=GO_ON))
     assert chat.posts(thread.id)[0].buttons == ["Continue", "Sum up"]
     await platform.edit(thread, post_id, post)
@@ -53,7 +53,7 @@ async def test_nothing_pings_or_unfurls_on_sends_or_edits(platform, chat, thread
 async def test_long_text_is_split_and_never_cut(
     platform, chat, thread, devil, unit, missing_permissions
 ):
-    chat.world.permissions -= missing_permissions
+    chat.state.permissions -= missing_permissions
     agent = devil.model_copy(update={"name": "_" * 200})
     parts = platform.fit(Post("a", unit * 1500, agent, "🙋" * 300, GO_ON))
     for part in parts:
@@ -85,12 +85,12 @@ async def test_a_channel_has_one_webhook_which_a_restart_finds(bot, platform, ch
         await restarted.delete(thread, two)
         await restarted.send(thread, Post("c", "new", devil))
     assert [post.text for post in chat.posts(thread.id)] == ["edited", "new"]
-    assert chat.front.calls.count("create_webhook") == 1
+    assert chat.http.calls.count("create_webhook") == 1
 
 
 async def test_a_deleted_webhook_is_replaced(platform, chat, thread, devil, caplog):
     first = await platform.send(thread, Post("a", "One", devil))
-    chat.world.webhooks.clear()
+    chat.state.webhooks.clear()
     await platform.send(thread, Post("b", "Two", devil))
     await platform.delete(thread, first)
     assert [post.name for post in chat.posts(thread.id)] == ["😈 Devil"] * 2
@@ -99,29 +99,31 @@ async def test_a_deleted_webhook_is_replaced(platform, chat, thread, devil, capl
 
 async def test_a_speech_that_loses_its_webhook_ends_in_a_new_post(platform, chat, thread, devil):
     post_id = await platform.send(thread, Post("a", "It", devil))
-    chat.world.webhooks.clear()
+    chat.state.webhooks.clear()
     for text in ("It rains", "It rains a lot."):
         await platform.edit(thread, post_id, Post("a", text, devil))
     assert [post.text for post in chat.posts(thread.id)] == ["It", "It rains a lot."]
 
 
 @pytest.mark.parametrize("cause", ["no permission", "no room"])
-async def test_without_a_webhook_the_bot_speaks_under_a_name(platform, chat, thread, devil, cause):
+async def test_without_a_webhook_the_bot_posts_with_the_agents_name_in_bold(
+    platform, chat, thread, devil, cause
+):
     if cause == "no room":
         add_foreign_webhooks(chat, 15)
     else:
-        chat.world.permissions.remove("manage_webhooks")
+        chat.state.permissions.remove("manage_webhooks")
     post_id = await platform.send(thread, Post("a", "It", devil))
     await platform.edit(thread, post_id, Post("a", "It rains.", devil))
     await platform.send(thread, Post("b", "Often.", devil))
     texts = [post.text for post in chat.posts(thread.id)]
     assert texts == ["**😈 Devil**\nIt rains.", "**😈 Devil**\nOften."]
-    assert chat.front.calls.count("list_webhooks") == 1
+    assert chat.http.calls.count("list_webhooks") == 1
 
 
 async def test_a_permission_granted_later_is_noticed(platform, chat, thread, devil, monkeypatch):
     monkeypatch.setattr(client, "_ASK_AGAIN_S", 0)
-    chat.front.faults["list_webhooks"] = [Refusal(403, 50013, "Missing Permissions")]
+    chat.http.faults["list_webhooks"] = [Refusal(403, 50013, "Missing Permissions")]
     for key in "ab":
         await platform.send(thread, Post(key, "Rain.", devil))
     assert [post.name for post in chat.posts(thread.id)] == [None, "😈 Devil"]
@@ -129,14 +131,14 @@ async def test_a_permission_granted_later_is_noticed(platform, chat, thread, dev
 
 @pytest.mark.parametrize(("name", "tries"), [("Discord Mod", 0), ("CLYDE", 0), ("Unlisted", 1)])
 async def test_a_forbidden_name_goes_in_a_bold_line(platform, chat, thread, devil, name, tries):
-    chat.world.secretly_banned_names.add("😈 Unlisted")
+    chat.state.secretly_banned_names.add("😈 Unlisted")
     for key in "ab":
         await platform.send(thread, Post(key, "Hi", devil.model_copy(update={"name": name})))
     assert [post.text for post in chat.posts(thread.id)] == [f"**😈 {name}**\nHi"] * 2
-    assert chat.front.calls.count("execute_webhook") == tries
+    assert chat.http.calls.count("execute_webhook") == tries
 
 
-async def test_a_deleted_post_is_left_alone(platform, chat, thread, post):
+async def test_editing_or_deleting_a_deleted_post_is_not_an_error(platform, chat, thread, post):
     post_id = await platform.send(thread, post)
     await platform.delete(thread, post_id)
     await platform.delete(thread, post_id)
@@ -152,20 +154,20 @@ async def test_an_archived_thread_is_reopened_for_an_edit(platform, chat, thread
 
 
 @pytest.mark.parametrize("fate", ["deleted", "locked"])
-async def test_a_deleted_or_locked_thread_is_gone(platform, chat, thread, post, fate):
+async def test_a_deleted_or_locked_thread_raises_thread_gone(platform, chat, thread, post, fate):
     post_id = await platform.send(thread, post)
     if fate == "locked":
         await chat.archive(thread.id, lock=True)
     else:
-        del chat.world.channels[thread.id]
+        del chat.state.channels[thread.id]
     with pytest.raises(ThreadGone):
         await platform.send(thread, replace(post, key="b"))
     with pytest.raises(ThreadGone):
         await platform.edit(thread, post_id, post)
 
 
-async def test_a_channel_hidden_from_the_bot_is_gone(platform, chat, thread, post):
-    chat.world.permissions.remove("view_channel")
+async def test_a_channel_hidden_from_the_bot_raises_thread_gone(platform, chat, thread, post):
+    chat.state.permissions.remove("view_channel")
     with pytest.raises(ThreadGone):
         await platform.send(thread, post)
 
@@ -173,8 +175,8 @@ async def test_a_channel_hidden_from_the_bot_is_gone(platform, chat, thread, pos
 @pytest.mark.parametrize(
     ("fault", "code"), [(None, "unreachable"), (Refusal(400, 200000, "Blocked"), "refused")]
 )
-async def test_any_other_failure_is_unavailable(platform, chat, thread, post, fault, code):
-    chat.front.faults |= {"create_message": [fault], "execute_webhook": [fault]}
+async def test_a_failed_request_raises_unavailable(platform, chat, thread, post, fault, code):
+    chat.http.faults |= {"create_message": [fault], "execute_webhook": [fault]}
     with pytest.raises(Unavailable, match=code):
         await platform.send(thread, post)
 
@@ -182,7 +184,7 @@ async def test_any_other_failure_is_unavailable(platform, chat, thread, post, fa
 @pytest.mark.parametrize(
     "chat", [{"webhook": RateLimit(2, 0.05), "channel": RateLimit(2, 0.05)}], indirect=True
 )
-async def test_rate_limits_lose_nothing(platform, chat, thread, post):
+async def test_no_post_is_lost_to_rate_limits(platform, chat, thread, post):
     for key in "abcdef":
         await platform.send(thread, replace(post, key=key, text=key))
     assert [shown.text for shown in chat.posts(thread.id)] == list("abcdef")
@@ -199,12 +201,12 @@ async def test_a_speech_cancelled_in_a_rate_limit_blocks_no_other(platform, chat
     assert sorted(post.text for post in chat.posts(thread.id)) == ["a", "b", "c"]
 
 
-async def test_a_fragment_without_its_webhook_goes_where_the_server_allows(
+async def test_a_preview_whose_webhook_is_gone_is_deleted_if_the_bot_has_permission(
     platform, chat, thread, devil
 ):
-    chat.world.permissions.add("manage_messages")
+    chat.state.permissions.add("manage_messages")
     post_id = await platform.send(thread, Post("a", "It", devil))
-    chat.world.webhooks.clear()
+    chat.state.webhooks.clear()
     await platform.edit(thread, post_id, Post("a", "It rains.", devil))
     assert [post.text for post in chat.posts(thread.id)] == ["It rains."]
 
@@ -212,7 +214,7 @@ async def test_a_fragment_without_its_webhook_goes_where_the_server_allows(
 async def test_a_post_whose_edit_was_rejected_can_still_be_deleted(platform, chat, thread, post):
     post_id = await platform.send(thread, post)
     blocked = Refusal(400, 200000, "Blocked")
-    chat.front.faults |= {"edit_message": [blocked], "edit_webhook_message": [blocked]}
+    chat.http.faults |= {"edit_message": [blocked], "edit_webhook_message": [blocked]}
     with pytest.raises(PostRejected):
         await platform.edit(thread, post_id, post)
     await platform.delete(thread, post_id)

@@ -6,9 +6,9 @@ import pytest
 from bcrew_adapters.chat.platform import Post
 from bcrew_adapters.chat.streaming import StreamingPost
 from bcrew_adapters.discord import client
-from standins.discord import until
+from standins.debates import until
 from standins.discord_http import RateLimit
-from standins.discord_world import Refusal
+from standins.discord_state import Refusal
 
 NEVER_REFILLS = 10**6
 
@@ -19,7 +19,7 @@ def _still_clock(monkeypatch):
     monkeypatch.setattr(client, "_BOT_RATE", (20, NEVER_REFILLS))
 
 
-async def test_threads_share_their_channels_budget(platform, chat, handlers, thread, devil):
+async def test_threads_share_their_channels_rate_limit(platform, chat, handlers, thread, devil):
     await chat.brainstorm("Vans?")
     await chat.brainstorm("Drones?", channel=await chat.add_channel())
     assert all(map(platform.has_capacity, handlers.threads))
@@ -29,16 +29,16 @@ async def test_threads_share_their_channels_budget(platform, chat, handlers, thr
     assert len(chat.posts(thread.id)) == 4
 
 
-async def test_all_channels_share_the_bots_budget(platform, thread):
+async def test_all_channels_share_the_bots_rate_limit(platform, thread):
     for n in range(20):
         await platform.send(thread, Post(str(n), "Rain."))
     assert not platform.has_capacity(thread.model_copy(update={"channel": "1"}))
 
 
-async def test_no_frame_queues_behind_a_call_and_a_failed_call_frees_the_way(
+async def test_a_channel_has_no_capacity_during_a_call_and_regains_it_if_the_call_fails(
     platform, chat, thread
 ):
-    chat.front.faults["create_message"] = [Refusal(400, 200000, "Blocked")]
+    chat.http.faults["create_message"] = [Refusal(400, 200000, "Blocked")]
     sending = asyncio.create_task(platform.send(thread, Post("a", "Rain.")))
     await asyncio.sleep(0)
     assert not platform.has_capacity(thread)
@@ -46,7 +46,7 @@ async def test_no_frame_queues_behind_a_call_and_a_failed_call_frees_the_way(
     assert platform.has_capacity(thread)
 
 
-async def test_posts_past_the_unannounced_limit_wait_and_edits_do_not(
+async def test_posts_wait_for_the_webhook_post_limit_and_edits_do_not(
     platform, chat, thread, devil, monkeypatch
 ):
     monkeypatch.setattr(client, "_WEBHOOK_POST_RATE", (1, NEVER_REFILLS))
@@ -58,7 +58,9 @@ async def test_posts_past_the_unannounced_limit_wait_and_edits_do_not(
 
 
 @pytest.mark.parametrize("chat", [{"webhook": RateLimit(5, 0.1)}], indirect=True)
-async def test_a_crowded_channel_drops_frames_and_no_final_text(platform, chat, handlers, devil):
+async def test_a_busy_channel_skips_streaming_edits_but_no_final_text(
+    platform, chat, handlers, devil
+):
     async def speak(thread):
         post_id = await platform.send(thread, Post("a", "…", devil))
         asked = []
@@ -83,4 +85,4 @@ async def test_a_crowded_channel_drops_frames_and_no_final_text(platform, chat, 
         (post.text, post.edits) for thread in handlers.threads for post in chat.posts(thread.id)
     ]
     assert shown == [("The whole speech.", 1)] * 6
-    assert chat.front.throttled == 0
+    assert chat.http.throttled == 0

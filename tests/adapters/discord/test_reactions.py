@@ -1,24 +1,24 @@
 import pytest
 
 from bcrew_adapters.chat.platform import Button, Post
-from standins.discord import until
+from standins.debates import until
 from standins.discord_http import RateLimit
-from standins.discord_world import Refusal
+from standins.discord_state import Refusal
 
 
 async def acknowledged(platform, chat, handlers, thread, text):
     await chat.reply(thread.id, text)
-    await until(lambda: handlers.heard and handlers.heard[-1].text == text)
-    await platform.acknowledge(handlers.heard[-1])
+    await until(lambda: handlers.received and handlers.received[-1].text == text)
+    await platform.acknowledge(handlers.received[-1])
 
 
 async def test_a_reply_gets_a_reaction_and_a_click_none(platform, chat, handlers, thread):
     await platform.send(thread, Post("a", "Go on?", buttons=(Button("Sum up", "!bcrew end"),)))
     await chat.click(thread.id, "Sum up")
-    await platform.acknowledge((await until(lambda: handlers.heard))[0])
+    await platform.acknowledge((await until(lambda: handlers.received))[0])
     await acknowledged(platform, chat, handlers, thread, "Rain?")
     await until(lambda: chat.reactions(thread.id) == {"Rain?": ["👀"]})
-    assert chat.front.calls.count("add_reaction") == 1
+    assert chat.http.calls.count("add_reaction") == 1
 
 
 @pytest.mark.parametrize("chat", [{"reaction": RateLimit(1, 20)}], indirect=True)
@@ -33,21 +33,23 @@ async def test_a_rate_limit_on_reactions_holds_nothing_up(
 
 
 @pytest.mark.parametrize("missing_permissions", ["add_reactions", "read_message_history"])
-async def test_a_channel_that_allows_none_is_asked_once(
+async def test_a_channel_that_refuses_reactions_is_tried_only_once(
     bot, chat, handlers, missing_permissions, caplog
 ):
-    chat.world.permissions.remove(missing_permissions)
+    chat.state.permissions.remove(missing_permissions)
     async with bot() as platform:
         await chat.brainstorm("Bikes?")
         (thread,) = handlers.threads
         await acknowledged(platform, chat, handlers, thread, "One")
         await until(lambda: int(thread.channel) in platform._no_reactions)
         await acknowledged(platform, chat, handlers, thread, "Two")
-    assert (chat.front.calls.count("add_reaction"), caplog.text) == (1, "")
+    assert (chat.http.calls.count("add_reaction"), caplog.text) == (1, "")
 
 
-async def test_a_reply_deleted_meanwhile_costs_no_later_reaction(platform, chat, handlers, thread):
-    chat.front.faults["add_reaction"] = [Refusal(404, 10008, "Unknown Message")]
+async def test_a_failed_reaction_to_a_deleted_reply_does_not_stop_later_reactions(
+    platform, chat, handlers, thread
+):
+    chat.http.faults["add_reaction"] = [Refusal(404, 10008, "Unknown Message")]
     for text in ("One", "Two"):
         await acknowledged(platform, chat, handlers, thread, text)
     await until(lambda: chat.reactions(thread.id) == {"One": [], "Two": ["👀"]})

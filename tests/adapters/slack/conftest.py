@@ -3,7 +3,8 @@ from functools import partial
 import pytest
 
 from bcrew_adapters.slack.app import connect
-from standins.slack import APP_TOKEN, BOT_TOKEN, SlackServer, until
+from standins.debates import until
+from standins.slack import APP_TOKEN, BOT_TOKEN, SlackServer
 from standins.slack_handlers import FakeHandlers
 
 

@@ -10,7 +10,8 @@ from bcrew.i18n import error_text, tr
 from bcrew_adapters.chat.platform import Button, Post
 from bcrew_adapters.slack import app
 from bcrew_engine.errors import BadInput, BcrewError, Unavailable
-from standins.slack import APP_TOKEN, BOT_TOKEN, SlackServer, until
+from standins.debates import until
+from standins.slack import APP_TOKEN, BOT_TOKEN, SlackServer
 
 
 async def failure_of(connecting) -> BcrewError:
@@ -50,7 +51,7 @@ async def test_a_server_that_is_not_slack_fails_the_start(chat, bot, status):
     assert (await failure_of(bot())).code == "slack.unreachable"
 
 
-async def test_a_blocked_socket_is_not_tried_for_ever(chat, bot, monkeypatch, caplog):
+async def test_a_blocked_socket_fails_the_start_after_a_timeout(chat, bot, monkeypatch, caplog):
     monkeypatch.setattr(app, "CONNECT_TIMEOUT_S", 1)
     chat.socket_url = chat.socket_url.replace("/link", "/blocked")
     assert (await failure_of(bot())).code == "slack.no_socket"
@@ -58,7 +59,9 @@ async def test_a_blocked_socket_is_not_tried_for_ever(chat, bot, monkeypatch, ca
     assert "one-time-secret" not in caplog.text
 
 
-async def test_stray_variables_change_nothing(chat, handlers, bot, monkeypatch, caplog):
+async def test_other_slack_environment_variables_are_ignored(
+    chat, handlers, bot, monkeypatch, caplog
+):
     for name in ("CLIENT_ID", "CLIENT_SECRET", "BOT_TOKEN", "APP_TOKEN", "SIGNING_SECRET"):
         monkeypatch.setenv(f"SLACK_{name}", "stray")
     monkeypatch.setenv("SLACK_API_URL", f"{chat.url}/stray/")
@@ -78,7 +81,9 @@ async def test_debug_logs_hold_no_token_and_no_text(chat, bot, caplog):
     assert not re.search("confidential|stand-in", caplog.text)
 
 
-async def test_exit_finishes_what_was_taken_and_leaves_nothing_behind(chat, handlers, bot, caplog):
+async def test_exit_finishes_accepted_events_and_leaves_no_task_or_socket(
+    chat, handlers, bot, caplog
+):
     async with bot():
         thread = await (await chat.brainstorm("Bicycles?")).thread()
         await until(lambda: handlers.debates)
@@ -86,7 +91,7 @@ async def test_exit_finishes_what_was_taken_and_leaves_nothing_behind(chat, hand
         replying = asyncio.create_task(chat.reply(thread, "Last words"))
         await until(lambda: handlers.asked)
         handlers.store_is_up.set()
-    assert [message.text for message in handlers.heard] == ["Last words"]
+    assert [message.text for message in handlers.received] == ["Last words"]
     await replying
     await until(lambda: not chat.connections and not sdk_tasks())
     assert caplog.text == ""
@@ -109,7 +114,7 @@ def sdk_tasks():
 async def test_replies_arrive_after_slack_renews_the_socket(chat, handlers, thread):
     await chat.refresh()
     await chat.reply(thread.id, "Still there?")
-    assert [message.text for message in handlers.heard] == ["Still there?"]
+    assert [message.text for message in handlers.received] == ["Still there?"]
 
 
 async def test_a_button_works_after_a_restart(chat, handlers, bot):
@@ -121,13 +126,13 @@ async def test_a_button_works_after_a_restart(chat, handlers, bot):
         await chat.connected()
         await chat.click(thread.id, "Sum up")
         await chat.click(thread.id, "Sum up")
-    first, second = handlers.heard
+    first, second = handlers.received
     assert (first.text, first.thread, first.author.name) == ("!bcrew end", thread, "Mina")
     assert first.clicked
     assert first.id != second.id
 
 
-async def test_it_knows_whether_it_is_connected(chat, bot):
+async def test_connected_follows_the_state_of_the_socket(chat, bot):
     async with bot() as platform:
         assert platform.connected
         chat.faults["apps.connections.open"], chat.retry_after_s = [429], 60

@@ -5,7 +5,7 @@ import pytest
 from bcrew.i18n import tr
 from bcrew_adapters.chat.platform import Place
 from bcrew_engine.errors import BadInput, Unavailable
-from standins.slack import until
+from standins.debates import until
 
 pytestmark = pytest.mark.usefixtures("platform")
 
@@ -42,7 +42,7 @@ async def test_the_command_is_acknowledged_before_the_store_answers(chat, handle
 
 
 @pytest.mark.parametrize("text", ["", "help"])
-async def test_help_is_private(chat, text):
+async def test_help_is_shown_only_to_the_person_who_asked(chat, text):
     assert (await chat.brainstorm(text)).private == [f"handlers.refused {{'text': '{text}'}}"]
     assert not chat.workspace.messages
 
@@ -74,7 +74,9 @@ async def test_a_command_too_long_to_give_back_is_still_explained(chat):
         ("C0GENERAL", 500, "slack.unreachable"),
     ],
 )
-async def test_where_we_cannot_post_the_person_learns_why(chat, handlers, channel, fault, code):
+async def test_a_command_in_a_channel_where_the_bot_cannot_post_is_explained(
+    chat, handlers, channel, fault, code
+):
     chat.faults["chat.postMessage"] = [fault]
     command = await chat.brainstorm("Bicycles?", channel=channel)
     sentence = tr(code, bot="Brainstorm Crew", reason=fault)
@@ -85,7 +87,7 @@ async def test_where_we_cannot_post_the_person_learns_why(chat, handlers, channe
 async def test_a_private_channel_works_once_invited(chat, handlers):
     chat.workspace.channels["C0PRIVATE"].joined = True
     await chat.reply(await (await chat.brainstorm("Bicycles?", channel="C0PRIVATE")).thread(), "Hi")
-    assert [message.thread.channel for message in handlers.heard] == ["C0PRIVATE"]
+    assert [message.thread.channel for message in handlers.received] == ["C0PRIVATE"]
 
 
 @pytest.mark.parametrize(
@@ -99,17 +101,17 @@ async def test_a_debate_that_cannot_be_stored_leaves_no_thread(chat, handlers, f
     assert not chat.workspace.messages
 
 
-async def test_a_reply_that_beats_the_store_is_heard(chat, handlers):
+async def test_a_reply_sent_before_the_debate_is_stored_is_still_received(chat, handlers):
     handlers.store_is_up.clear()
     thread = await (await chat.brainstorm("Bicycles?")).thread()
     replying = asyncio.create_task(chat.reply(thread, "Quick!"))
     await until(lambda: handlers.asked)
     handlers.store_is_up.set()
     await replying
-    assert [message.text for message in handlers.heard] == ["Quick!"]
+    assert [message.text for message in handlers.received] == ["Quick!"]
 
 
-async def test_the_first_post_is_the_first_request(chat, handlers):
+async def test_no_api_call_delays_the_first_post(chat, handlers):
     chat.workspace.channels[chat.channel_id].joined = True
     chat.calls.clear()
     await chat.brainstorm("Bicycles?")
@@ -118,27 +120,27 @@ async def test_the_first_post_is_the_first_request(chat, handlers):
     assert [it.place for it in handlers.admitted] == [Place("slack", "T0CREW", "C0GENERAL")]
 
 
-async def test_someone_over_their_allowance_is_told_before_anything_is_posted(chat, handlers):
-    handlers.turn_away = BadInput("handlers.too_many")
+async def test_someone_over_their_limit_is_told_before_anything_is_posted(chat, handlers):
+    handlers.admit_error = BadInput("handlers.too_many")
     chat.calls.clear()
     command = await chat.brainstorm("Bicycles?")
     assert await until(lambda: command.private) == ["handlers.too_many {}\n/brainstorm Bicycles?"]
     assert chat.calls == []
 
 
-async def test_a_direct_message_uses_up_no_allowance(chat, handlers):
+async def test_a_command_in_a_direct_message_does_not_count_towards_the_limit(chat, handlers):
     command = await chat.brainstorm("Bicycles?", channel="D0APP")
     await until(lambda: command.private)
     assert handlers.admitted == []
 
 
-async def test_without_the_scope_to_join_it_asks_to_be_invited(chat):
+async def test_without_the_join_scope_the_bot_asks_to_be_invited(chat):
     chat.workspace.scopes.remove("channels:join")
     command = await chat.brainstorm("Bicycles?")
     assert "/invite @Brainstorm Crew" in (await until(lambda: command.private))[0]
 
 
-async def test_the_opener_is_warned_if_replies_may_go_unheard(chat, handlers):
+async def test_the_opener_is_warned_if_a_history_scope_is_missing(chat, handlers):
     chat.workspace.scopes.remove("groups:history")
     chat.workspace.channels["C0PRIVATE"].joined = True
     command = await chat.brainstorm("Bicycles?", channel="C0PRIVATE")

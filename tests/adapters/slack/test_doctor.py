@@ -19,7 +19,7 @@ async def examine(chat, bot_token=BOT_TOKEN, app_token=APP_TOKEN):
     return [(finding.verdict, finding.code) for finding in findings]
 
 
-async def test_a_sound_app_passes_without_a_post_or_a_socket(chat):
+async def test_a_correct_app_passes_without_a_post_or_a_socket(chat):
     chat.socket_url = chat.socket_url.replace("/link", "/api/opened")
     assert await examine(chat, f" {BOT_TOKEN}\n") == [*BOT_OK, APP_OK]
     assert chat.calls == ["auth.test", "apps.connections.open"]

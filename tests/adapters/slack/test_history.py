@@ -25,7 +25,7 @@ async def test_our_posts_are_found_by_their_keys_and_can_be_deleted(chat, platfo
     assert (len(chat.posts(thread.id)), chat.files(thread.id)) == (1, [])
 
 
-async def test_history_is_read_past_a_page_and_leaves_out_what_was_heard(chat, platform, thread):
+async def test_history_reads_every_page_and_leaves_out_known_messages(chat, platform, thread):
     chat.workspace.page_size = 2
     await platform.attach(thread, "1f", FILE)
     ids = [await chat.reply(thread.id, f"a < {n}", times=0) for n in range(5)]
@@ -36,7 +36,7 @@ async def test_history_is_read_past_a_page_and_leaves_out_what_was_heard(chat, p
     assert history.ids > set(ids)
 
 
-async def test_a_thread_that_cannot_be_read_is_not_taken_for_empty(chat, platform, thread):
+async def test_an_unreadable_thread_is_not_reported_as_empty(chat, platform, thread):
     chat.faults["conversations.replies"] = ["internal_error", "missing_scope"]
     with pytest.raises(Unavailable):
         await platform.history(thread, ())

@@ -28,7 +28,7 @@ def test_the_doctor_and_the_manual_know_the_same_scopes():
     assert all(f"| `{scope}` |" in manual for scope in SCOPES)
 
 
-def test_it_turns_on_the_socket_the_buttons_and_the_command():
+def test_the_manifest_enables_socket_mode_buttons_and_the_command():
     settings, [command] = MANIFEST["settings"], MANIFEST["features"]["slash_commands"]
     assert settings["socket_mode_enabled"]
     assert settings["interactivity"]["is_enabled"]

@@ -2,7 +2,7 @@ import pytest
 
 from bcrew_adapters.chat.platform import Button, Post
 from bcrew_engine.errors import PostRejected, ThreadGone, Unavailable
-from standins.slack import until
+from standins.debates import until
 from standins.slack_handlers import DEVIL
 
 BUTTONS = (Button("Continue", "!bcrew continue"), Button("Sum up", "!bcrew end"))
@@ -28,7 +28,7 @@ async def test_a_speech_is_one_post_under_the_agents_name(chat, platform, thread
     assert not platform.streams
 
 
-async def test_a_notice_is_in_the_bots_own_voice(chat, thread, say):
+async def test_a_notice_is_posted_under_the_bots_name(chat, thread, say):
     await say("Go on?", buttons=BUTTONS)
     [post] = chat.posts(thread.id)
     assert (post.name, post.text, post.buttons) == (None, "Go on?", ["Continue", "Sum up"])
@@ -103,21 +103,23 @@ async def test_a_lost_response_is_not_posted_again(chat, thread, say):
         (503, Unavailable),
     ],
 )
-async def test_failures_are_told_in_our_terms(chat, say, fault, error):
+async def test_slack_errors_become_the_platform_interfaces_errors(chat, say, fault, error):
     chat.faults["chat.postMessage"] = [fault]
     with pytest.raises(error) as caught:
         await say()
     assert isinstance(caught.value, PostRejected) == (error is PostRejected)
 
 
-async def test_a_deleted_thread_does_not_spill_into_the_channel(chat, thread, say):
+async def test_a_post_to_a_deleted_thread_is_removed_from_the_channel(chat, thread, say):
     del chat.workspace.messages[thread.id]
     with pytest.raises(ThreadGone):
         await say()
     assert not chat.workspace.messages
 
 
-async def test_a_persona_known_to_be_ignored_costs_no_edit(chat, handlers, bot):
+async def test_without_the_persona_scope_a_speech_is_signed_without_an_extra_edit(
+    chat, handlers, bot
+):
     chat.workspace.scopes.remove("chat:write.customize")
     async with bot() as platform:
         await chat.brainstorm("Bicycles?")
@@ -127,7 +129,9 @@ async def test_a_persona_known_to_be_ignored_costs_no_edit(chat, handlers, bot):
     assert (post.text, post.edits) == ("😈 Devil's Advocate\nNo.", 0)
 
 
-async def test_the_outcome_replaces_the_welcome_and_then_itself(chat, handlers, platform, thread):
+async def test_an_outcome_replaces_the_welcome_or_the_earlier_outcome(
+    chat, handlers, platform, thread
+):
     for outcome in ("**Vans**", "**Bikes**, says [this](https://a.b)"):
         await platform.update_first_post(handlers.debates[thread], outcome)
     assert chat.first_post(thread.id).text.splitlines() == [
@@ -137,7 +141,7 @@ async def test_the_outcome_replaces_the_welcome_and_then_itself(chat, handlers, 
     ]
 
 
-async def test_a_headline_pings_nobody_and_speaks_the_topics_language(
+async def test_an_updated_first_post_pings_nobody_and_is_in_the_topics_language(
     chat, handlers, platform, thread
 ):
     opener = handlers.debates[thread].opener.model_copy(update={"name": LOUD})
@@ -149,14 +153,16 @@ async def test_a_headline_pings_nobody_and_speaks_the_topics_language(
 
 
 @pytest.mark.parametrize("fault", ["message_not_found", "edit_window_closed", "is_archived"])
-async def test_a_first_post_that_cannot_be_changed_is_left(chat, handlers, platform, thread, fault):
+async def test_a_first_post_that_cannot_be_edited_is_not_an_error(
+    chat, handlers, platform, thread, fault
+):
     chat.faults["chat.update"] = [fault]
     await platform.update_first_post(handlers.debates[thread], "Bikes")
     assert chat.first_post(thread.id).edits == 0
 
 
 @pytest.mark.parametrize("fault", ["internal_error", 503])
-async def test_a_headline_is_not_lost_to_an_outage(chat, handlers, platform, thread, fault):
+async def test_updating_the_first_post_raises_in_an_outage(chat, handlers, platform, thread, fault):
     chat.faults["chat.update"] = [fault]
     with pytest.raises(Unavailable):
         await platform.update_first_post(handlers.debates[thread], "Bikes")
@@ -166,7 +172,7 @@ async def test_a_reply_gets_one_reaction_and_a_click_none(chat, handlers, platfo
     await say(buttons=BUTTONS)
     await chat.reply(thread.id, "Hi", times=2)
     await chat.click(thread.id, "Continue")
-    for message in handlers.heard:
+    for message in handlers.received:
         await platform.acknowledge(message)
     assert chat.reactions(thread.id) == {"Hi": ["👀"]}
     assert chat.calls.count("reactions.add") == 2
@@ -176,5 +182,5 @@ async def test_a_reply_gets_one_reaction_and_a_click_none(chat, handlers, platfo
 async def test_a_reaction_that_fails_is_no_error(chat, handlers, platform, thread, fault):
     chat.faults["reactions.add"] = [fault]
     await chat.reply(thread.id, "Hi")
-    await platform.acknowledge(handlers.heard[0])
+    await platform.acknowledge(handlers.received[0])
     assert chat.calls.count("reactions.add") == 1

@@ -5,7 +5,7 @@ import pytest
 from bcrew_adapters.chat.platform import Post
 from bcrew_adapters.slack import client
 from bcrew_engine.tasks import cancel
-from standins.slack import until
+from standins.debates import until
 
 NEVER_S = 3600
 
@@ -21,7 +21,9 @@ def open_thread(chat, handlers, platform):
     return open_thread
 
 
-async def test_debates_share_their_channels_pace(chat, platform, open_thread, monkeypatch):
+async def test_debates_in_one_channel_share_its_rate_limit(
+    chat, platform, open_thread, monkeypatch
+):
     monkeypatch.setattr(client, "POST_BURST", 3)
     monkeypatch.setattr(client, "POST_INTERVAL_S", NEVER_S)
     first, second = await open_thread(), await open_thread()
@@ -50,7 +52,7 @@ async def test_posts_beyond_the_burst_all_arrive(chat, platform, open_thread, mo
     assert await asyncio.gather(*map(debate, threads)) == [texts] * 3
 
 
-async def test_slacks_own_limit_is_waited_out(chat, platform, thread):
+async def test_a_429_is_retried_after_the_time_that_slack_asks_for(chat, platform, thread):
     chat.rate_limits, chat.rates["chat.postMessage"] = True, (1, 1)
     chat.calls.clear()
     for text in "ab":
@@ -70,7 +72,7 @@ async def test_a_429_holds_up_every_debate_in_the_channel(chat, platform, open_t
     await cancel(*waiting)
 
 
-async def test_final_text_outlasts_any_number_of_429s(chat, platform, thread):
+async def test_final_text_is_delivered_after_many_429s(chat, platform, thread):
     chat.faults["chat.postMessage"] = [429] * 12
     await platform.send(thread, Post("1", "Yes."))
     assert [post.text for post in chat.posts(thread.id)] == ["Yes."]
@@ -82,5 +84,5 @@ async def test_a_reply_never_waits_for_a_name_or_a_reaction(chat, handlers, plat
     chat.calls.clear()
     for text in "ab":
         await chat.reply(thread.id, text, user="Jo")
-        await platform.acknowledge(handlers.heard[-1])
-    assert (len(handlers.heard), chat.calls) == (2, ["users.info", "reactions.add"])
+        await platform.acknowledge(handlers.received[-1])
+    assert (len(handlers.received), chat.calls) == (2, ["users.info", "reactions.add"])

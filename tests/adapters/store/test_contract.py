@@ -83,7 +83,7 @@ async def test_an_append_behind_the_log_is_refused(store):
     assert await store.read(debate_id, 2) == events
 
 
-async def test_an_old_driver_can_write_nothing(store, connect):
+async def test_a_runner_with_an_old_epoch_can_write_nothing(store, connect):
     debate_id = await store.create([opened()])
     epoch = await store.claim(debate_id)
     async with connect() as other:
@@ -93,7 +93,7 @@ async def test_an_old_driver_can_write_nothing(store, connect):
     assert len(await store.read(debate_id)) == 1
 
 
-async def test_a_debate_is_busy_from_a_humans_event_until_its_driver_rests(store):
+async def test_a_debate_is_busy_from_a_humans_event_until_its_runner_is_idle(store):
     debate_id = await store.create([opened()])
     assert list(await store.cards(busy=True)) == [debate_id]
     await store.append(debate_id, [], RESTING, epoch=await store.claim(debate_id), after=1)
@@ -108,11 +108,11 @@ async def test_a_debate_is_found_by_its_thread_alone(store):
     assert await store.find(THREAD.model_copy(update={"channel": "C2"})) is None
 
 
-async def test_adding_rings_the_bell(store):
+async def test_adding_an_event_notifies_subscribers(store):
     debate_id = await store.create([opened()])
-    with store.subscribe(debate_id) as bell:
+    with store.subscribe(debate_id) as notification:
         await store.add(debate_id, reply(), key="m1")
-        assert bell.is_set()
+        assert notification.is_set()
 
 
 async def test_a_wanted_id_is_kept_if_it_is_free_and_never_given_out_again(store):
@@ -135,7 +135,7 @@ async def test_an_erased_reply_is_blanked_once_and_its_place_is_kept(store):
     assert not await store.add(debate_id, secret, key=secret.message_id)
 
 
-async def test_a_deleted_debate_is_gone_and_its_driver_is_fenced(store):
+async def test_a_deleted_debate_is_gone_and_its_runner_is_fenced(store):
     debate_id, other = await store.create([opened(thread=THREAD)]), await store.create([opened()])
     epoch = await store.claim(debate_id)
     await store.delete(debate_id)
@@ -147,7 +147,7 @@ async def test_a_deleted_debate_is_gone_and_its_driver_is_fenced(store):
     assert list(await store.cards()) == list(await store.cards(busy=True)) == [other]
 
 
-async def test_tallies_never_pass_a_limit_whoever_races(store, connect):
+async def test_concurrent_counts_never_pass_a_limit(store, connect):
     async with connect() as other:
         tries = (each.tally({}, {"a": 1_000, "b": 550}, 100) for each in [store, other] * 6)
         assert sorted(await asyncio.gather(*tries)) == [""] * 5 + ["b"] * 7
@@ -163,3 +163,18 @@ async def test_what_was_erased_is_not_left_in_the_sqlite_file(tmp_path):
         assert b"4711 " not in path.read_bytes()
         await store.delete(debate_id)
         assert b"Zanzibar" not in path.read_bytes()
+
+
+async def test_keys_and_the_epoch_can_be_read_and_are_deleted_with_the_debate(store):
+    debate_id = await store.create([opened()])
+    await store.add(debate_id, e.HumanInquired(), key="1.5")
+    epoch = await store.claim(debate_id)
+    assert (await store.keys(debate_id), await store.epoch(debate_id)) == ({"1.5"}, epoch)
+    await store.delete(debate_id)
+    assert (await store.keys(debate_id), await store.epoch(debate_id)) == (set(), 0)
+
+
+async def test_raise_to_never_lowers_a_counter(store):
+    ms = 1_800_000_000_123
+    raised = [await store.raise_to("read", value) for value in (0, ms, 0, ms - 1, ms + 1)]
+    assert raised == [0, ms, ms, ms, ms + 1]

@@ -10,7 +10,7 @@ from standins.stores import redis_server
 
 
 class Runs:
-    """Each waits to be told how it ends."""
+    """Stands in for the worker. Each run waits until the test gives it an outcome."""
 
     def __init__(self):
         self.begun = []
@@ -27,7 +27,7 @@ class Runs:
 @asynccontextmanager
 async def queue_of(kind, runs, folder):
     with redis_server(folder) as port:
-        async with open_docket(f"redis://127.0.0.1:{port}", "slack", runs, 2) as docket:
+        async with open_docket(f"redis://127.0.0.1:{port}", "slack", runs, 1) as docket:
             queue = docket if kind == "docket" else LocalQueue(runs)
             queue.start()
             try:
@@ -38,7 +38,7 @@ async def queue_of(kind, runs, folder):
 
 @pytest.mark.real_redis
 @pytest.mark.parametrize("kind", ["docket", "local"])
-async def test_a_debate_has_one_shift_at_a_time_until_it_rests(kind, tmp_path):
+async def test_a_debate_has_one_run_at_a_time_until_it_is_idle(kind, tmp_path):
     async with queue_of(kind, runs := Runs(), tmp_path) as queue:
         await queue.add("a")
         for number, outcome in enumerate(
@@ -54,7 +54,7 @@ async def test_a_debate_has_one_shift_at_a_time_until_it_rests(kind, tmp_path):
 
 
 @pytest.mark.real_redis
-async def test_a_burst_beyond_the_pool_all_starts(tmp_path):
+async def test_more_debates_than_pool_connections_all_start(tmp_path):
     async with queue_of("docket", runs := Runs(), tmp_path) as queue:
         await asyncio.gather(*(queue.add(str(number)) for number in range(300)))
         await until(lambda: len(runs.begun) >= 300)

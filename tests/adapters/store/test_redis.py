@@ -34,17 +34,17 @@ async def test_a_malformed_url_says_how_to_write_it(url):
 
 @pytest.mark.real_redis
 @pytest.mark.parametrize("login", ["", ":wrong@"])
-async def test_a_refused_login_is_told_apart(tmp_path, login):
+async def test_a_wrong_password_has_its_own_error(tmp_path, login):
     with redis_server(tmp_path, "--requirepass", "right") as port:
         assert "refused the login" in await refusal(f"redis://{login}127.0.0.1:{port}")
 
 
 @pytest.mark.real_redis
-async def test_the_bell_rings_in_another_process_also_after_redis_restarts(tmp_path):
+async def test_notifications_reach_another_process_also_after_redis_restarts(tmp_path):
     async def rung_by(other, key):
-        with store.subscribe(debate_id) as bell:
+        with store.subscribe(debate_id) as notification:
             await other.add(debate_id, reply(), key=key)
-            return await asyncio.wait_for(bell.wait(), 30)
+            return await asyncio.wait_for(notification.wait(), 30)
 
     url = f"redis://127.0.0.1:{(port := free_port())}"
     async with AsyncExitStack() as clients:
@@ -70,16 +70,16 @@ async def test_an_append_that_the_client_resends_is_stored_once(tmp_path):
             assert await store.read(debate_id, 1) == events
 
 
-async def test_a_reply_that_was_deleted_before_it_was_stored_stays_out():
+async def test_a_reply_that_was_deleted_before_it_was_stored_is_never_added():
     async with fake_redis_store() as store:
         debate_id, late = await store.create([opened()]), reply()
         await store.erase(debate_id, late.message_id)
         assert not await store.add(debate_id, late, key=late.message_id)
 
 
-async def test_a_driver_that_knows_more_than_redis_kept_is_fenced():
+async def test_a_runner_is_fenced_if_redis_has_lost_its_last_events():
     async with fake_redis_store() as store:
         debate_id = await store.create([opened()])
-        epoch, card = await store.claim(debate_id), SessionInfo.of(debate_of())
+        epoch, info = await store.claim(debate_id), SessionInfo.of(debate_of())
         with pytest.raises(Fenced):
-            await store.append(debate_id, speech("pm"), card, epoch=epoch, after=5)
+            await store.append(debate_id, speech("pm"), info, epoch=epoch, after=5)

@@ -1,4 +1,4 @@
-"""What a Slack workspace holds."""
+"""The channels, messages and files in the Slack stand-in's workspace."""
 
 from dataclasses import dataclass, field
 
@@ -14,7 +14,7 @@ class Channel:
 
 
 @dataclass
-class SentPosts:
+class BotMessage:
     """One of the bot's messages as it stands now."""
 
     channel: str
@@ -53,7 +53,7 @@ class SentPosts:
 
 
 @dataclass
-class Written:
+class HumanMessage:
     """A person's reply."""
 
     ts: str

@@ -1,4 +1,4 @@
-"""What the Discord stand-in holds: one server, its channels, and the rules for a message."""
+"""The Discord stand-in's state: one server, its channels, and the rules for a message."""
 
 import itertools
 import re
@@ -48,7 +48,7 @@ def shown(content):
 
 
 class Refusal(Exception):
-    """An error answer. A `violation` is one that a correct bot never earns."""
+    """An error response. A `violation` is one that a correct bot never causes."""
 
     def __init__(self, status, code, message, *, violation=False, errors=None):
         super().__init__(message)
@@ -103,7 +103,7 @@ class Webhook:
 
 
 @dataclass
-class SentPosts:
+class BotMessage:
     """A message of the bot's, as it stands now."""
 
     channel: str
@@ -154,7 +154,7 @@ class SentPosts:
 
 
 @dataclass
-class Said:
+class HumanMessage:
     """A person's message."""
 
     text: str
@@ -189,7 +189,7 @@ class Channel:
 
 @dataclass
 class Interaction:
-    """A command or a click, and what came of it."""
+    """A command or a click, and the bot's response to it."""
 
     sent_at: float
     id: str = field(default_factory=snowflake)
@@ -201,7 +201,7 @@ class Interaction:
     choices: list | None = None
 
 
-class World:
+class State:
     def __init__(self):
         self.token = f"bot-secret-{secrets.token_hex(8)}"
         self.permissions = set(PERMISSIONS)
