@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 
+import psutil
 import pytest
 from hypothesis import settings
 
@@ -27,6 +28,13 @@ def pytest_configure():
         sys.dont_write_bytecode = False
         for module in list(sys.modules.values()):
             compileall.compile_file(vars(module).get("__file__") or "", quiet=2)
+
+
+def pytest_xdist_auto_num_workers(config):
+    """Run a single file serially. Otherwise use two workers a core, since many tests only wait."""
+    if len(config.args) == 1 and ".py" in config.args[0]:
+        return 0
+    return min(2 * len(psutil.Process().cpu_affinity()) if psutil.LINUX else 4, 8)
 
 
 def pytest_runtest_setup(item):

@@ -20,10 +20,11 @@ from standins.stores import free_port, redis_server
 
 
 @asynccontextmanager
-async def watched(chat, **env):
+async def watched(chat, cold=False, **env):
+    """Run the bot with its health port open."""
     port = free_port()
     env = chat.env | env | {"BCREW_PACE": "0", "BCREW_HEALTH_PORT": str(port)}
-    async with running("serve", cold=True, **env) as bot:
+    async with running("serve", cold=cold, **env) as bot:
         await until(lambda: "Ready on" in bot.err or bot.child.returncode is not None)
         await chat.connected()
         bot.url = f"http://127.0.0.1:{port}"
@@ -45,7 +46,8 @@ async def test_a_debate_shows_in_the_metrics_and_only_by_its_id_in_the_log(model
     go_on = asyncio.Event()
     risk = Reply("Initech is a risk.", hold=go_on)
     models.script = lambda request: lively(request) if request.is_bid else risk
-    async with platform() as chat, watched(chat) as bot:
+    # A cold start, since whatever a library prints on import must not spoil the JSON log.
+    async with platform() as chat, watched(chat, cold=True) as bot:
         assert await get(bot, "/healthz") == (200, '{"alive": true}')
         assert await get(bot, "/readyz") == (200, '{"ready": true, "problems": {}}')
         thread = await (await chat.brainstorm("Buy Initech?", agents="devil", turns=1)).thread()

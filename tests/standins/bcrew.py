@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from standins.debates import fresh, until
+from standins.forkserver import can_fork, fork_bcrew
 from standins.forms import sensible
 from standins.models import bid
 
@@ -72,13 +73,17 @@ class Process:
 
 
 @asynccontextmanager
-async def running(*arguments, **env):
+async def running(*arguments, cold=False, **env):
+    """Start `bcrew`. With `cold`, run the installed command instead of forking a loaded copy."""
     pipe = asyncio.subprocess.PIPE
     # Slack's SDK would send even loopback traffic through a proxy.
-    ours = {name: value for name, value in os.environ.items() if "proxy" not in name.lower()}
-    child = await asyncio.create_subprocess_exec(
-        COMMAND, *arguments, stdin=pipe, stdout=pipe, stderr=pipe, env=ours | env, limit=2**22
-    )
+    env = {name: value for name, value in os.environ.items() if "proxy" not in name.lower()} | env
+    if can_fork(env) and not cold:
+        child = await fork_bcrew(arguments, env, limit=2**22)
+    else:
+        child = await asyncio.create_subprocess_exec(
+            COMMAND, *arguments, stdin=pipe, stdout=pipe, stderr=pipe, env=env, limit=2**22
+        )
     process = Process(child)
     try:
         yield process

@@ -18,10 +18,27 @@ import subprocess
 import sys
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
 PACKAGES = ("bcrew", "bcrew_adapters", "bcrew_agents", "bcrew_engine")
-# The local model's libraries read the environment when they are imported.
-NOT_PRELOADED = {"bcrew_adapters.llm.local", "bcrew.__main__"}
+# The local model's libraries read their settings from the environment when they are imported.
+NOT_PRELOADED = ("bcrew_adapters.llm.local", "__main__")
+
+
+def _startup_variables(env):
+    """Python and the SDKs read these only at start-up, so a forked child would ignore them."""
+    return {
+        name: value
+        for name, value in env.items()
+        if name.startswith(("PYTHON", "LANG", "LC_", "LD_", "SSL_", "TZ")) or name.endswith("_LOG")
+    }
+
+
+_SERVER_ENV = _startup_variables(os.environ)
+
+
+def can_fork(env):
+    return sys.platform == "linux" and _startup_variables(env) == _SERVER_ENV
 
 
 class ForkedChild:
@@ -62,7 +79,7 @@ async def fork_bcrew(arguments, env, *, limit):
     for descriptor in descriptors:
         os.close(descriptor)
     status, writer = await asyncio.open_connection(sock=ours)
-    writer.write(json.dumps([arguments, env, os.getcwd()]).encode() + b"\n")  # noqa: PTH109
+    writer.write(json.dumps([arguments, env, Path.cwd()], default=str).encode() + b"\n")
     pid = await status.readline()
     assert pid, f"The fork server has ended. Run `python -P {__file__} 0` to see why."
     pipes = (
@@ -94,14 +111,14 @@ def _server():
     # Python sets up its standard streams now, so they must be pipes, as they are in each child.
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with theirs:
-        server = subprocess.Popen(command, pass_fds=[theirs.fileno()], **pipes)
+        server = subprocess.Popen(command, env=_SERVER_ENV, pass_fds=[theirs.fileno()], **pipes)
     atexit.register(server.communicate)
     atexit.register(ours.close)
     return ours
 
 
 def _preload(name):
-    if name not in NOT_PRELOADED:
+    if not name.endswith(NOT_PRELOADED):
         path = getattr(importlib.import_module(name), "__path__", [])
         for module in pkgutil.iter_modules(path, f"{name}."):
             _preload(module.name)
@@ -109,19 +126,20 @@ def _preload(name):
 
 def _serve(requests):
     """Fork for each request. This returns only in a child, which is then ready to run."""
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while descriptors := socket.recv_fds(requests, 1, 4)[1]:
         if os.fork() == 0:
             requests.close()
             return _start_child(*descriptors)
         for descriptor in descriptors:
             os.close(descriptor)
+    with suppress(ChildProcessError):  # Collect the children that have ended.
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
     os._exit(0)
 
 
 def _start_child(stdin, stdout, stderr, status_descriptor):
     """Fork once more. The parent stays behind to report the child's id and its exit code."""
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     with socket.socket(fileno=status_descriptor) as status, status.makefile() as lines:
         arguments, env, folder = json.loads(lines.readline())
         pid = os.fork()

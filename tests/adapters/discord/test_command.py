@@ -1,14 +1,9 @@
-import pytest
-
-from bcrew_engine.errors import BadInput
-
-pytestmark = pytest.mark.usefixtures("platform")
 import asyncio
 
 import pytest
 
 from bcrew_adapters.chat.platform import Place
-from bcrew_engine.errors import Unavailable
+from bcrew_engine.errors import BadInput, Unavailable
 from bcrew_engine.types import Thread
 from standins.debates import until
 from standins.discord_state import DM, FORUM, GENERAL, GUILD, Channel, Refusal
