@@ -17,6 +17,7 @@ settings.load_profile("seeded")
 IN_CI = bool(os.environ.get("CI"))
 REAL_MODEL = IN_CI or bool(os.environ.get("BCREW_TEST_LOCAL"))
 OURS = ("BCREW_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "OLLAMA_", "SLACK_", "DISCORD_", "REDIS_")
+CLOUDS = ("AZURE_", "AWS_", "GOOGLE_", "CLOUD_ML_")
 
 
 def pytest_configure():
@@ -47,7 +48,7 @@ def pytest_runtest_setup(item):
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     for name in list(os.environ):
-        if name.startswith(OURS):
+        if name.startswith(OURS + CLOUDS):
             monkeypatch.delenv(name)
     monkeypatch.setenv("BCREW_HOME", str(tmp_path / "home"))
     set_language(None)

@@ -126,6 +126,8 @@ Cause = Literal[
     "no_workspace",  # an Anthropic key that needs a workspace's id
     "bad_setting",  # a provider's other setting is missing or malformed
     "no_package",  # a cloud's optional library is not installed
+    "no_login",  # a cloud's credentials are missing or were refused
+    "untrusted_address",  # an address from `.env` would be sent this machine's credentials
 ]
 _TEMPORARY = ("busy", "unreachable", "timeout", "invalid", "overflow", "refused", "filtered")
 

@@ -175,7 +175,11 @@ def test_show_lists_every_setting_with_its_source(file):
     Path(".env").write_text("BCREW_PACE=7\nREDIS_URL=redis://127.0.0.1:1")
     code, out, err = config("show", BCREW_OPENING="no")
     shown = rows(out)
-    assert (code, len(shown), "chmod 600" in err) == (0, len(SETTINGS) + 1, True)
+    assert (code, len(shown), "chmod 600" in err) == (
+        0,
+        sum(not it.shared for it in SETTINGS.values()) + 1,
+        True,
+    )
     assert shown["maxTurns"] == ("4", "config.json")
     assert shown["pace"] == ("7", "BCREW_PACE (.env)")
     assert shown["opening"] == ("false", "BCREW_OPENING (in the environment)")

@@ -108,6 +108,10 @@ class Raw:
     status: int = 200
     content_type: str = "text/html"
 
+    @classmethod
+    def json(cls, body, status=200):
+        return cls(json.dumps(body), status, "application/json")
+
 
 def bid(score, point="", move="build"):
     return json.dumps({"point": point, "move": move, "score": score}, ensure_ascii=False)
@@ -186,6 +190,7 @@ async def _respond(http, request, answer):
     if isinstance(answer, Refusal):
         body = FORMATS[request.api].error(answer)
         return web.json_response(body, status=answer.status, headers=answer.headers)
+    assert request.body.get("stream"), "Script a `Raw` answer for a request that is not streamed."
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
     await response.prepare(http)
     async for event in _events(FORMATS[request.api](request, answer), answer):
@@ -215,4 +220,4 @@ async def _events(events, reply):
 
 
 def _text(content):
-    return content if isinstance(content, str) else "".join(part["text"] for part in content)
+    return content if isinstance(content, str) else "".join(it.get("text", "") for it in content)

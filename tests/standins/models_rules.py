@@ -27,8 +27,6 @@ def _common(api, body, unknown_fields):
     names = {name for node in _objects(body) for name in node}
     for name in sorted((body.keys() - _FIELDS[api]) | (names & set(unknown_fields))):
         yield f"Unknown parameter: '{name}'."
-    if not body.get("stream"):
-        yield "This server only streams."
     if body["messages"][-1]["role"] != "user":
         yield "The conversation must end with a user message."
     if not all(re.fullmatch(r"[\w-]+", m.get("name", "-"), re.ASCII) for m in body["messages"]):

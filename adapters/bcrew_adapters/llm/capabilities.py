@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from bcrew_adapters.llm.catalog import PROVIDERS, ModelRef, plain_name
+from bcrew_adapters.llm.catalog import PROVIDERS, ModelRef, maker_of, plain_name
 from bcrew_adapters.llm.errors import RequestError
 from bcrew_engine.llm import ChatMessage, Image, Request, Text
 from bcrew_engine.structured import JsonSchema
@@ -156,6 +156,8 @@ def _features(ref: ModelRef, *, official: bool) -> frozenset[Feature]:
     common: frozenset[Feature] = frozenset({"stream", "schema", "usage"})
     if official and ref.provider == "openai":
         return common | {"cache_key", "cache_marks"}
+    if ref.provider == "azure":
+        return common
     if official and ref.provider == "google":
         return common | {"max_tokens"}
     return common | {"max_tokens", "bounds"}
@@ -166,7 +168,7 @@ def _thinking_levels(ref: ModelRef, *, official: bool) -> tuple[str, ...]:
     levels = provider.thinking
     if not official and not name.startswith(provider.family):
         # A router serves other makers' models, and translates `reasoning_effort` for them.
-        maker = next((it for it in PROVIDERS.values() if it.makes(name)), None)
+        maker = PROVIDERS.get(maker_of(name) or "")
         if not maker or provider.api != "chat":
             return ()
         levels = maker.thinking if maker.api == "chat" else levels

@@ -16,24 +16,28 @@ class Provider:
     """Chat Completions, Anthropic's Messages, or a model in our own process."""
     model: str
     bid_model: str | None = None
-    """None where a second model would have to be loaded: the one that speaks bids too."""
+    """A cheaper model. Where there is none, the one that speaks also bids."""
     family: str = ""
     """How the names of its own models begin."""
     key_setting: str = ""
+    token_setting: str = ""
+    """The variable of a bearer token, which is used if there is no key."""
     url_setting: str = ""
+    extra_settings: tuple[str, ...] = ()
+    """Its other variables, the token's included."""
+    cloud: bool = False
+    """It is used only when it is named, since other programs set the same variables."""
     base_url: str = ""
     thinking: tuple[str, ...] = ()
-    """The settings that hold its models' thinking down, the strictest first."""
+    """The levels that limit its models' thinking, the strictest first."""
     context_tokens: int = 8_000
     timeout_s: float = 30
     parallel: bool = True
     compact: bool = False
     """Whether its models are usually small."""
 
-    def makes(self, model: str) -> bool:
-        return bool(self.family) and model.startswith(f"{self.family}-")
 
-
+_CLAUDE_THINKING = ("disabled", "between_tools", "low")
 PROVIDERS: Mapping[str, Provider] = {
     "openai": Provider(
         api="chat",
@@ -42,6 +46,7 @@ PROVIDERS: Mapping[str, Provider] = {
         family="gpt",
         key_setting="OPENAI_API_KEY",
         url_setting="OPENAI_BASE_URL",
+        extra_settings=("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_CUSTOM_HEADERS"),
         base_url="https://api.openai.com/v1",
         thinking=("none", "low"),
     ),
@@ -51,9 +56,14 @@ PROVIDERS: Mapping[str, Provider] = {
         bid_model="claude-haiku-5-5",
         family="claude",
         key_setting="ANTHROPIC_API_KEY",
+        token_setting="ANTHROPIC_AUTH_TOKEN",
         url_setting="ANTHROPIC_BASE_URL",
+        extra_settings=(
+            *("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_WORKSPACE_ID", "ANTHROPIC_CUSTOM_HEADERS"),
+            *("ANTHROPIC_PROFILE", "ANTHROPIC_FEDERATION_RULE_ID"),
+        ),
         base_url="https://api.anthropic.com",
-        thinking=("disabled", "between_tools", "low"),
+        thinking=_CLAUDE_THINKING,
     ),
     "google": Provider(
         api="chat",
@@ -79,6 +89,42 @@ PROVIDERS: Mapping[str, Provider] = {
         compact=True,
     ),
     "local": Provider(api="local", model="auto", compact=True),
+    "azure": Provider(
+        api="chat",
+        model="gpt-6.1-terra",
+        cloud=True,
+        key_setting="AZURE_OPENAI_API_KEY",
+        token_setting="AZURE_OPENAI_AD_TOKEN",
+        url_setting="AZURE_OPENAI_ENDPOINT",
+        extra_settings=("AZURE_OPENAI_AD_TOKEN", "OPENAI_API_VERSION"),
+        thinking=("none", "low"),
+    ),
+    "bedrock": Provider(
+        api="messages",
+        model="global.anthropic.claude-sonnet-5-5",
+        bid_model="global.anthropic.claude-haiku-5-5",
+        cloud=True,
+        key_setting="AWS_BEARER_TOKEN_BEDROCK",
+        url_setting="ANTHROPIC_BEDROCK_BASE_URL",
+        extra_settings=(
+            *("AWS_REGION", "AWS_PROFILE"),
+            *("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"),
+        ),
+        thinking=_CLAUDE_THINKING,
+    ),
+    "vertex": Provider(
+        api="messages",
+        model="claude-sonnet-5-5",
+        bid_model="claude-haiku-5-5",
+        cloud=True,
+        url_setting="ANTHROPIC_VERTEX_BASE_URL",
+        extra_settings=(
+            "CLOUD_ML_REGION",
+            "ANTHROPIC_VERTEX_PROJECT_ID",
+            "GOOGLE_APPLICATION_CREDENTIALS",
+        ),
+        thinking=_CLAUDE_THINKING,
+    ),
 }
 
 
@@ -98,7 +144,9 @@ class Access:
     api_key: str | None = field(default=None, repr=False)
     base_url: str | None = None
     extras: Mapping[str, str] = field(default_factory=dict, repr=False, kw_only=True)
-    """The provider's other settings, by their variables' names."""
+    """Those of its `extra_settings` that are set."""
+    untrusted_url: bool = field(default=False, kw_only=True, compare=False)
+    """The address may be another project's, so it must not be sent this machine's credentials."""
 
 
 def parse_model(text: str) -> ModelRef:
@@ -127,12 +175,18 @@ def plain_name(model: str) -> str:
     found = re.search(rf"(?:^|[/.])((?:{families})-[^/:@]+?)(?:(?:-v\d+)?[:@][^/]*)?$", model)
     if not found:
         return model
-    return found[1].replace(".", "-") if PROVIDERS["anthropic"].makes(found[1]) else found[1]
+    return found[1].replace(".", "-") if maker_of(found[1]) == "anthropic" else found[1]
+
+
+def maker_of(plain: str) -> str | None:
+    """The provider whose own model has this plain name."""
+    makers = (name for name, it in PROVIDERS.items() if it.family)
+    return next((name for name in makers if plain.startswith(f"{PROVIDERS[name].family}-")), None)
 
 
 def _guess(typed: str, model: str) -> str | None:
     families = {provider.family: name for name, provider in PROVIDERS.items() if provider.family}
-    if owner := next((families[each] for each in families if typed.startswith(f"{each}-")), None):
+    if owner := maker_of(typed):
         return f"{owner}:{typed}"
     for match in get_close_matches(typed, [*PROVIDERS, *families], n=1):
         provider = families.get(match, match)

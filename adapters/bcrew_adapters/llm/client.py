@@ -11,7 +11,9 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Mapping
 from contextlib import aclosing, suppress
+from functools import partial
 from typing import Any, TypeVar
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import httpx2
@@ -31,15 +33,19 @@ _BATCH_ABOVE_CALLS = 24
 _BATCH_S_PER_CALL = 0.004
 _LONGEST_BATCH_S = 0.3
 _PUBLIC_HEADERS = {"host", "content-type", "content-length"}
-NETWORK_ERRORS = (httpx2.HTTPError, httpx2.InvalidURL, aiohttp.ClientError, OSError)
+_NETWORK_ERRORS = (httpx2.HTTPError, httpx2.InvalidURL, aiohttp.ClientError, OSError)
+_UNREADABLE = (httpx2.SSEError, ValueError, RecursionError, LookupError, TypeError, AttributeError)
+"""What reading an event raises if it is not JSON, or not of the shape that its API has."""
 
 
 class Client(ABC):
-    _calls = 0
+    def __init__(self, sdk_connection_error: type[Exception]) -> None:
+        self._network_errors = (sdk_connection_error, *_NETWORK_ERRORS)
+        self._calls = 0
 
     @abstractmethod
     async def post(self, attempt: Attempt) -> httpx2.Response:
-        """Return a successful response with its body unread, or raise `RequestError`."""
+        """Return the response with its body unread. Raises `RequestError` for an error status."""
 
     @abstractmethod
     def read_event(self, event: Json) -> Delta:
@@ -53,17 +59,11 @@ class Client(ABC):
         self._calls += 1
         try:
             async with aclosing(await self.post(attempt)) as response:
-                await self._read(response, reply)
-        except (
-            httpx2.SSEError,
-            ValueError,
-            RecursionError,
-            LookupError,
-            TypeError,
-            AttributeError,
-        ):
-            raise RequestError("invalid", "the reply could not be read") from None
-        except NETWORK_ERRORS as error:
+                try:
+                    await self._read(response, reply)
+                except _UNREADABLE:
+                    raise RequestError("invalid", "the reply could not be read") from None
+        except self._network_errors as error:
             raise connection_error(error) from None
         finally:
             self._calls -= 1
@@ -83,7 +83,7 @@ class Client(ABC):
             if data.startswith("[DONE]"):
                 reply.add(Delta(finish="stop"))
                 # A connection is kept for the next call only if its response was read to the end.
-                with suppress(TimeoutError, *NETWORK_ERRORS):
+                with suppress(TimeoutError, *self._network_errors):
                     async with asyncio.timeout(_DRAIN_S):
                         async for _ in events:
                             pass
@@ -132,29 +132,39 @@ class _Body(httpx2.AsyncByteStream):
 
 
 def http_client(sdk_class: type[httpx2.AsyncClient], server: Server) -> httpx2.AsyncClient:
-    """An SDK's aiohttp client. A redirect to another origin is followed without our headers."""
-    own = httpx2.URL(server.base_url)
-    trusted = (own.origin, own.copy_with(scheme="https").origin)
-
-    async def keep_headers_private(request: httpx2.Request) -> None:
-        if request.url.origin not in trusted:
-            for name in set(request.headers) - _PUBLIC_HEADERS:
-                del request.headers[name]
-
+    """An SDK's aiohttp client. It takes its proxy and its certificates from the environment."""
+    scheme = server.base_url.partition(":")[0] or "https"
     try:
-        certificates = httpx2.create_ssl_context(trust_env=own.scheme == "https")
+        certificates = httpx2.create_ssl_context(trust_env=scheme == "https")
     except OSError:
-        raise RequestError("bad_certificate", "SSL_CERT_FILE could not be read") from None
+        raise RequestError("bad_setting", setting="SSL_CERT_FILE") from None
+    make = partial(
+        sdk_class,
+        verify=certificates,
+        # aiohttp reads 0 as no limit, and None as 100.
+        limits=httpx2.Limits(max_connections=0, keepalive_expiry=15),
+        event_hooks={"request": [_keep_headers_private]},
+    )
     try:
-        return sdk_class(
-            verify=certificates,
-            trust_env=server.use_proxy,
-            # aiohttp reads 0 as no limit, and None as 100.
-            limits=httpx2.Limits(max_connections=0, keepalive_expiry=15),
-            event_hooks={"request": [keep_headers_private]},
-        )
+        return make(trust_env=server.provider != "local")
     except (ValueError, httpx2.InvalidURL):
-        raise RequestError("unreachable", "a *_PROXY variable is not an http(s) address") from None
+        pass
+    # One unusable variable, often a desktop's `ALL_PROXY=socks://…`, made httpx refuse them all.
+    if proxy_bypass(httpx2.URL(server.base_url).host):
+        return make(trust_env=False)
+    proxy = getproxies().get(scheme) or getproxies().get("all")
+    try:
+        return make(trust_env=False, proxy=proxy)
+    except (ValueError, httpx2.InvalidURL):
+        raise RequestError("bad_setting", setting=f"{scheme.upper()}_PROXY") from None
+
+
+async def _keep_headers_private(request: httpx2.Request) -> None:
+    """Follow a redirect to another origin without our headers. httpx drops only `Authorization`."""
+    first = request.extensions.setdefault("first_url", request.url)
+    if request.url.origin not in (first.origin, first.copy_with(scheme="https").origin):
+        for name in set(request.headers) - _PUBLIC_HEADERS:
+            del request.headers[name]
 
 
 def omitting_inherited(variable: str, omit: T, headers: Mapping[str, str]) -> dict[str, str | T]:
@@ -162,9 +172,8 @@ def omitting_inherited(variable: str, omit: T, headers: Mapping[str, str]) -> di
 
     An SDK sends those to any address. Our settings decide which server should have them.
     """
-    ours = {name.lower(): value for name, value in headers.items()}
     inherited = parse_headers(os.environ.get(variable, ""))
-    return {name: ours.get(name.lower(), omit) for name in (*inherited, *headers)}
+    return {name: headers.get(name.lower(), omit) for name in (*inherited, *headers)}
 
 
 def _json_or_text(text: str) -> object:

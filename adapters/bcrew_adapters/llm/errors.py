@@ -90,8 +90,8 @@ def connection_error(error: BaseException) -> RequestError:
     reason: BaseException | None = error
     while reason:
         if isinstance(reason, ssl.SSLCertVerificationError):
-            why = getattr(reason, "verify_message", None) or "certificate verify failed"
-            return RequestError("bad_certificate", why)
+            found = re.search(r"certificate verify failed: [^(]*", str(reason))
+            return RequestError("bad_certificate", found[0] if found else "")
         reason = reason.__cause__ or reason.__context__
     return RequestError("unreachable")
 

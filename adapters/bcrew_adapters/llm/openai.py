@@ -1,5 +1,6 @@
 """Chat Completions on OpenAI's SDK: for OpenAI, Azure, Gemini, Ollama and any compatible server."""
 
+import re
 from base64 import b64encode
 
 import httpx2
@@ -7,29 +8,24 @@ import openai
 
 from bcrew_adapters.llm.capabilities import Attempt, is_marked, nonblank_parts
 from bcrew_adapters.llm.client import Client, Json, http_client, omitting_inherited
-from bcrew_adapters.llm.errors import connection_error, server_error
+from bcrew_adapters.llm.errors import server_error
 from bcrew_adapters.llm.remote import Delta
 from bcrew_adapters.llm.servers import Server
 from bcrew_engine.llm import Image, Text
 
+_FROM_ENVIRONMENT = ("authorization", "openai-organization", "openai-project")
 _MARKS_KEPT = 20
 _MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 
 
 class OpenAIClient(Client):
     def __init__(self, server: Server) -> None:
+        super().__init__(openai.APIConnectionError)
         self._extra_body = server.extra_body
-        headers = omitting_inherited("OPENAI_CUSTOM_HEADERS", openai.omit, server.headers)
-        no_ids = {"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit}
-        self._sdk = openai.AsyncOpenAI(
-            api_key=server.api_key,
-            admin_api_key="",
-            base_url=server.base_url,
-            default_headers=no_ids | headers,  # type: ignore[arg-type]
-            default_query=server.query,
-            http_client=http_client(openai.DefaultAioHttpClient, server),
-            max_retries=0,
-            timeout=None,
+        self._sdk = _sdk_client(server)
+        # Given with each request, since those outrank whatever the SDK found in the environment.
+        self._headers = dict.fromkeys(_FROM_ENVIRONMENT, openai.omit) | omitting_inherited(
+            "OPENAI_CUSTOM_HEADERS", openai.omit, server.headers
         )
 
     async def post(self, attempt: Attempt) -> httpx2.Response:
@@ -37,12 +33,14 @@ class OpenAIClient(Client):
         body = {**_body(attempt), **self._extra_body}
         try:
             response = await self._sdk.post(
-                "/chat/completions", body=body, cast_to=httpx2.Response, stream=True
+                "/chat/completions",
+                body=body,
+                cast_to=httpx2.Response,
+                stream=True,
+                options={"headers": self._headers},
             )
         except openai.APIStatusError as error:
             raise server_error(error.body, error.status_code, error.response.headers) from None
-        except openai.APIConnectionError as error:
-            raise connection_error(error) from None
         return response
 
     def read_event(self, event: Json) -> Delta:
@@ -64,6 +62,26 @@ class OpenAIClient(Client):
 
     async def aclose(self) -> None:
         await self._sdk.close()
+
+
+def _sdk_client(server: Server) -> openai.AsyncOpenAI:
+    options: Json = {
+        "admin_api_key": "",
+        "default_query": server.query,
+        "http_client": http_client(openai.DefaultAioHttpClient, server),
+        "max_retries": 0,
+        "timeout": None,
+    }
+    if server.provider != "azure":
+        return openai.AsyncOpenAI(api_key=server.key, base_url=server.base_url, **options)
+    # People paste the resource's address, or any longer one that Azure's portal shows.
+    resource = re.sub(r"(?<!/)/openai(/.*)?$", "", server.base_url)
+    version = server.settings.get("OPENAI_API_VERSION") or server.query.get("api-version")
+    if not version:
+        # Azure's v1 API has the same paths as OpenAI's own.
+        return openai.AsyncOpenAI(api_key=server.key, base_url=f"{resource}/openai/v1", **options)
+    options["api_key" if "api-key" in server.headers else "azure_ad_token"] = server.key
+    return openai.AsyncAzureOpenAI(azure_endpoint=resource, api_version=version, **options)
 
 
 def _body(attempt: Attempt) -> Json:

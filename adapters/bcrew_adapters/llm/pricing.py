@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 from functools import cache
 
-from bcrew_adapters.llm.catalog import split_model
+from bcrew_adapters.llm.catalog import PROVIDERS, maker_of, plain_name, split_model
 from bcrew_engine.types import Usage
 
 _FREE_PROVIDERS = ("local", "ollama")
@@ -22,12 +22,12 @@ def cost_usd(usages: Iterable[Usage]) -> float | None:
 
 
 def load_prices(models: Iterable[str]) -> None:
-    """The table takes long enough to load that it should not wait for a debate's last line."""
+    """Load the table ahead of time. It is slow enough to delay a debate's last line."""
     cost_usd(Usage(model=model, input_tokens=0, output_tokens=0) for model in models)
 
 
 def _cost_usd(usage: Usage) -> Decimal:
-    if split_model(usage.model)[0] in _FREE_PROVIDERS:
+    if split_model(usage.model)[0] in _FREE_PROVIDERS or usage.model.endswith(":free"):
         return Decimal(0)
     cached = min(usage.cached_tokens, usage.input_tokens)
     return (
@@ -39,9 +39,11 @@ def _cost_usd(usage: Usage) -> Decimal:
 
 @cache
 def _rate(model: str, *counted_as: str) -> Decimal:
-    """Dollars for one token."""
+    """Dollars for one token. A model at a router or a cloud is priced as at its maker."""
     import genai_prices
 
     provider, name = split_model(model)
+    if provider in PROVIDERS and (maker := maker_of(plain_name(name))):
+        provider, name = maker, plain_name(name)
     sample = genai_prices.Usage(**dict.fromkeys(counted_as, _SAMPLE_TOKENS))
     return genai_prices.calc_price(sample, name, provider_id=provider).total_price / _SAMPLE_TOKENS

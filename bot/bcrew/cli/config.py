@@ -66,6 +66,8 @@ def show(context: Context, as_json: Array = False) -> None:
     rows = []
     for name, setting in SETTINGS.items():
         entry, value = sources.entry(name), settings.value_of(name)
+        if setting.shared and not entry:
+            continue
         if name in problems:
             text = tr("config.unusable")
         elif entry and value is not None:

@@ -92,6 +92,7 @@ class _Wizard:
             MODEL: Entry(str(model), "--model", "command_line"),
             spec.url_setting: address,
             spec.key_setting: self._current(spec.key_setting) if spec.key_setting else None,
+            **{name: self.sources.entry(name) for name in spec.extra_settings},
             "BCREW_TIMEOUT_S": self.sources.entry("BCREW_TIMEOUT_S"),
         }
         trial = self.sources.only({name: entry for name, entry in entries.items() if entry})

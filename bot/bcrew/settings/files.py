@@ -17,7 +17,7 @@ from typing import Any
 from dotenv.parser import parse_stream
 
 from bcrew.settings.entries import Entry, merge_spellings
-from bcrew.settings.model import SETTINGS, Setting, closest_setting, normalize
+from bcrew.settings.model import ALIASES, SETTINGS, Setting, closest_setting, normalize
 from bcrew_adapters.files import read_start, write_atomically
 from bcrew_adapters.llm.catalog import PROVIDERS
 from bcrew_engine.errors import BadInput, Unavailable
@@ -28,9 +28,10 @@ MAX_DEPTH = 100
 _LOCK_WAIT_S = 30
 _KEYS = {normalize(setting.key): setting for setting in SETTINGS.values() if setting.key}
 _GROUPS = {key.rsplit(".", depth)[0] for key in _KEYS if "." in key for depth in (1, 2)}
-_VARIABLES = [setting.variable for setting in SETTINGS.values() if setting.variable]
+_VARIABLES = [*(setting.variable for setting in SETTINGS.values() if setting.variable), *ALIASES]
+_OURS = [name for name in _VARIABLES if not SETTINGS[ALIASES.get(name, name)].shared]
 _OUR_LINE = re.compile(
-    rf"^[ \t]*(?:(?:export|set)[ \t]+)?({'|'.join(_VARIABLES)})\b.*", re.IGNORECASE | re.MULTILINE
+    rf"^[ \t]*(?:(?:export|set)[ \t]+)?({'|'.join(_OURS)})\b.*", re.IGNORECASE | re.MULTILINE
 )
 
 

@@ -34,6 +34,15 @@ from bcrew_adapters.llm.catalog import PROVIDERS, Access, ModelRef, parse_model
 MAX_TURNS = 10_000
 DEFAULT_HOME = Path("~/.brainstorm-crew")
 MODEL, PROVIDER, BID_MODEL = "BCREW_MODEL", "defaultProvider", "BCREW_BID_MODEL"
+ALIASES = {
+    "OPENAI_API_BASE": "OPENAI_BASE_URL",
+    "ANTHROPIC_API_BASE": "ANTHROPIC_BASE_URL",
+    "ANTHROPIC_API_URL": "ANTHROPIC_BASE_URL",
+    "GEMINI_API_BASE": "GEMINI_BASE_URL",
+    "OLLAMA_API_BASE": "OLLAMA_BASE_URL",
+    "AWS_DEFAULT_REGION": "AWS_REGION",
+}
+"""Older names, and other tools' names. One counts only if its setting is set nowhere."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +59,9 @@ class Setting:
     """The variables of the addresses that receive this value. See `sources.py`."""
     platform: str = ""
     """Only this chat platform needs it, so a bad value stops no command but `serve`."""
+    shared: bool = False
+    """Other programs set it too. So only the provider that uses it checks it, and `config show`
+    lists it only when it is set."""
     if_unset: str = "config.unset"
     """The locale sentence that `config show` prints when there is no value."""
     field: str = ""
@@ -68,6 +80,10 @@ class Setting:
 
 def secret(variable: str, key: str = "", *, sent_to: Iterable[str], platform: str = "") -> Setting:
     return Setting(variable, key, secret=True, sent_to=tuple(sent_to), platform=platform)
+
+
+def shared(variable: str, key: str = "", *, sent_to: str = "", secret: bool = False) -> Setting:
+    return Setting(variable, key, secret=secret, sent_to=(sent_to,) if sent_to else (), shared=True)
 
 
 class Settings(BaseSettings):
@@ -108,6 +124,85 @@ class Settings(BaseSettings):
         HttpUrl | None, Setting("OLLAMA_BASE_URL", "providers.ollama.baseUrl")
     ] = None
 
+    # The variables of the vendors' SDKs. `catalog.py` says which provider gets each.
+    openai_org_id: Annotated[Text | None, shared("OPENAI_ORG_ID", sent_to="OPENAI_BASE_URL")] = None
+    openai_project_id: Annotated[
+        Text | None, shared("OPENAI_PROJECT_ID", sent_to="OPENAI_BASE_URL")
+    ] = None
+    openai_custom_headers: Annotated[
+        Text | None, shared("OPENAI_CUSTOM_HEADERS", sent_to="OPENAI_BASE_URL", secret=True)
+    ] = None
+    anthropic_auth_token: Annotated[
+        Text | None, shared("ANTHROPIC_AUTH_TOKEN", sent_to="ANTHROPIC_BASE_URL", secret=True)
+    ] = None
+    anthropic_workspace_id: Annotated[
+        Text | None, shared("ANTHROPIC_WORKSPACE_ID", sent_to="ANTHROPIC_BASE_URL")
+    ] = None
+    anthropic_custom_headers: Annotated[
+        Text | None, shared("ANTHROPIC_CUSTOM_HEADERS", sent_to="ANTHROPIC_BASE_URL", secret=True)
+    ] = None
+    anthropic_profile: Annotated[
+        Text | None, shared("ANTHROPIC_PROFILE", sent_to="ANTHROPIC_BASE_URL")
+    ] = None
+    anthropic_federation_rule_id: Annotated[
+        Text | None, shared("ANTHROPIC_FEDERATION_RULE_ID", sent_to="ANTHROPIC_BASE_URL")
+    ] = None
+    azure_openai_endpoint: Annotated[
+        Text | None, shared("AZURE_OPENAI_ENDPOINT", "providers.azure.baseUrl")
+    ] = None
+    azure_openai_api_key: Annotated[
+        Text | None,
+        shared(
+            "AZURE_OPENAI_API_KEY",
+            "providers.azure.apiKey",
+            sent_to="AZURE_OPENAI_ENDPOINT",
+            secret=True,
+        ),
+    ] = None
+    azure_openai_ad_token: Annotated[
+        Text | None, shared("AZURE_OPENAI_AD_TOKEN", sent_to="AZURE_OPENAI_ENDPOINT", secret=True)
+    ] = None
+    openai_api_version: Annotated[Text | None, shared("OPENAI_API_VERSION")] = None
+    anthropic_bedrock_base_url: Annotated[
+        Text | None, shared("ANTHROPIC_BEDROCK_BASE_URL", "providers.bedrock.baseUrl")
+    ] = None
+    aws_bearer_token_bedrock: Annotated[
+        Text | None,
+        shared(
+            "AWS_BEARER_TOKEN_BEDROCK",
+            "providers.bedrock.apiKey",
+            sent_to="ANTHROPIC_BEDROCK_BASE_URL",
+            secret=True,
+        ),
+    ] = None
+    aws_region: Annotated[Text | None, shared("AWS_REGION")] = None
+    aws_profile: Annotated[
+        Text | None, shared("AWS_PROFILE", sent_to="ANTHROPIC_BEDROCK_BASE_URL")
+    ] = None
+    aws_access_key_id: Annotated[
+        Text | None, shared("AWS_ACCESS_KEY_ID", sent_to="ANTHROPIC_BEDROCK_BASE_URL", secret=True)
+    ] = None
+    aws_secret_access_key: Annotated[
+        Text | None,
+        shared("AWS_SECRET_ACCESS_KEY", sent_to="ANTHROPIC_BEDROCK_BASE_URL", secret=True),
+    ] = None
+    aws_session_token: Annotated[
+        Text | None, shared("AWS_SESSION_TOKEN", sent_to="ANTHROPIC_BEDROCK_BASE_URL", secret=True)
+    ] = None
+    anthropic_vertex_base_url: Annotated[
+        Text | None, shared("ANTHROPIC_VERTEX_BASE_URL", "providers.vertex.baseUrl")
+    ] = None
+    anthropic_vertex_project_id: Annotated[Text | None, shared("ANTHROPIC_VERTEX_PROJECT_ID")] = (
+        None
+    )
+    cloud_ml_region: Annotated[Text | None, shared("CLOUD_ML_REGION")] = None
+    google_application_credentials: Annotated[
+        Text | None, shared("GOOGLE_APPLICATION_CREDENTIALS")
+    ] = None
+
+    untrusted: frozenset[str] = frozenset()
+    """The settings whose values come from a file that may be another project's."""
+
     # Debates
     max_turns: Annotated[
         int, *between(1, MAX_TURNS), Setting("BCREW_MAX_TURNS", "maxTurns", flag="--turns")
@@ -127,6 +222,9 @@ class Settings(BaseSettings):
     ] = None
     timeout_s: Annotated[
         Seconds | None, Setting("BCREW_TIMEOUT_S", "timeoutS", if_unset="config.by_model")
+    ] = None
+    compact: Annotated[
+        Switch | None, Setting("BCREW_COMPACT", "compact", if_unset="config.by_model")
     ] = None
 
     # Limits
@@ -194,7 +292,12 @@ class Settings(BaseSettings):
     @property
     def access(self) -> dict[str, Access]:
         return {
-            name: Access(self.value_of(provider.key_setting), self.value_of(provider.url_setting))
+            name: Access(
+                self.value_of(provider.key_setting),
+                self.value_of(provider.url_setting),
+                extras={it: text for it in provider.extra_settings if (text := self.value_of(it))},
+                untrusted_url=provider.url_setting in self.untrusted,
+            )
             for name, provider in PROVIDERS.items()
         }
 
@@ -232,8 +335,8 @@ SETTINGS = {
 
 
 def first_provider_with_key(value_of: Callable[[str], object]) -> str | None:
-    keyed = (name for name, it in PROVIDERS.items() if it.key_setting and value_of(it.key_setting))
-    return next(keyed, None)
+    keys = {name: it.key_setting for name, it in PROVIDERS.items() if not it.cloud}
+    return next((name for name, key in keys.items() if key and value_of(key)), None)
 
 
 def normalize(name: str) -> str:

@@ -23,6 +23,7 @@ from bcrew.i18n import error_text
 from bcrew.settings.entries import Entry, mask_keys
 from bcrew.settings.files import read_config, read_env_file
 from bcrew.settings.model import (
+    ALIASES,
     BID_MODEL,
     DEFAULT_HOME,
     MODEL,
@@ -67,6 +68,7 @@ class Sources:
             if not allow_broken_config:
                 raise
             self.config_error = error
+        self._layers += [_take_aliases(layer) for layer in self._layers]
 
     def entries(self, name: str) -> list[Entry]:
         """Every entry for a setting that may be used, the winner first."""
@@ -146,6 +148,8 @@ class Sources:
             )
             for layer in self._layers
         )
+        untrusted = {name for name in SETTINGS if (it := self.entry(name)) and it.untrusted}
+        sources += (InitSettingsSource(Settings, {"untrusted": untrusted}),)
         return Settings(_build_sources=(sources, {}))  # type: ignore[call-arg]
 
     def _full_text(self, name: str, entry: Entry) -> str:
@@ -226,11 +230,17 @@ def _from_flags(flags: Mapping[str, object]) -> Layer:
 
 
 def _from_environment(environ: Mapping[str, str]) -> Layer:
+    variables = [*(it.variable for it in SETTINGS.values() if it.variable), *ALIASES]
     return {
         name: Entry(text, name, "environment")
-        for name, setting in SETTINGS.items()
-        if setting.variable and (text := environ.get(name, "").strip())
+        for name in variables
+        if (text := environ.get(name, "").strip())
     }
+
+
+def _take_aliases(layer: Layer) -> Layer:
+    """Move the entries that have an older name out of `layer`, into a layer of their own."""
+    return {name: layer.pop(alias) for alias, name in ALIASES.items() if alias in layer}
 
 
 def _lacks_provider(model: Entry) -> bool:

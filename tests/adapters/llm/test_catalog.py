@@ -44,5 +44,6 @@ def test_access_does_not_show_its_key():
 def test_the_manual_has_every_default_and_setting():
     manual = (Path(__file__).parents[3] / "docs" / "models.md").read_text("utf-8")
     for each in PROVIDERS.values():
-        for name in filter(None, (each.model, each.bid_model, each.key_setting, each.url_setting)):
+        settings = (each.key_setting, each.url_setting, *each.extra_settings)
+        for name in filter(None, (each.model, each.bid_model, *settings)):
             assert f"`{name}`" in manual

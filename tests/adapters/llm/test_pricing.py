@@ -11,7 +11,7 @@ from bcrew_engine.types import Usage
 DEFAULTS = [
     (name, model)
     for name, provider in PROVIDERS.items()
-    if provider.key_setting
+    if provider.family
     for model in (provider.model, provider.bid_model)
 ]
 
@@ -34,6 +34,25 @@ def test_a_sum_costs_what_its_calls_did_and_not_the_price_of_one_long_request(pr
     total = used(f"{provider}:{model}", 8_000 * 500, 200 * 500, cached=3_000 * 500)
     assert cost_usd([total]) == pytest.approx(each * 500)
     assert each > 0
+
+
+@pytest.mark.parametrize(
+    ("renamed", "plain"),
+    [
+        ("openai:openai/gpt-6.1-terra", "openai:gpt-6.1-terra"),
+        ("openai:anthropic/claude-sonnet-5.5", "anthropic:claude-sonnet-5-5"),
+        ("openai:google/gemini-3.8-flash", "google:gemini-3.8-flash"),
+        ("bedrock:us.anthropic.claude-haiku-5-5-v1:0", "anthropic:claude-haiku-5-5"),
+        ("vertex:claude-sonnet-5-5@20260901", "anthropic:claude-sonnet-5-5"),
+        ("azure:gpt-6-luna", "openai:gpt-6-luna"),
+    ],
+)
+def test_a_model_renamed_by_a_router_or_a_cloud_has_its_makers_price(renamed, plain):
+    assert cost_usd([used(renamed, 900, 90)]) == cost_usd([used(plain, 900, 90)]) > 0
+
+
+def test_a_routers_free_variant_costs_nothing():
+    assert cost_usd([used("openai:openai/gpt-6-luna:free", 900, 90)]) == 0
 
 
 @pytest.mark.parametrize("model", ["openai:test", "openai:", "nobody:gpt-6-luna", ""])
