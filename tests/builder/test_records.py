@@ -17,7 +17,7 @@ from bcrew_adapters.workspace.layout import Layout
 from bcrew_adapters.workspace.records import SessionFile, reading, writing
 from bcrew_adapters.workspace.storage import DamagedFile, LockFile, Storage, lock_holder
 from bcrew_engine.builder import contracts as c
-from bcrew_engine.builder.state import Build, Phase, Status
+from bcrew_engine.builder.state import Build, BuildPhase, Status
 from bcrew_engine.errors import BadInput, Unavailable
 from builder.rig import files_in
 
@@ -158,6 +158,6 @@ def test_the_build_messages_in_the_code_and_the_locale_file_are_the_same():
     folders = ("engine/bcrew_engine/builder", "adapters/bcrew_adapters/workspace", "bot/bcrew")
     source = "".join(it.read_text() for folder in folders for it in (ROOT / folder).rglob("*.py"))
     used = set(re.findall(r"""["']build\.(\w+)["']""", source))
-    used |= {*get_args(Status), *(f"phase_{it}" for it in get_args(Phase))}
+    used |= {*get_args(Status), *(f"phase_{it}" for it in get_args(BuildPhase))}
     used |= {"stage_test", "stage_impl", "stage_verify"}
     assert used == set(tomllib.loads((ROOT / "bot/bcrew/locales/en/build.toml").read_text()))

@@ -36,14 +36,16 @@ _CONTEXT_TOKENS = 32_000
 _SMALL_CONTEXT_TOKENS = 3_000
 _SMALL_PROVIDERS = ("local", "ollama")
 _POLL_S = 0.1
+_MAX_REQUEST_CHARS = 40_000
 
-MAX_REQUEST_CHARS = 40_000
 CliOptions = Mapping[str, Any]
 """A command's options, by name. Those that were left out are None."""
 
 
 @dataclass(frozen=True)
 class Project:
+    """The repository in the current folder, and the settings that its builds run with."""
+
     repository: Repository
     settings: Settings
     roles: Mapping[Role, Agent]
@@ -94,6 +96,8 @@ class Project:
 
 
 class BuildSupervisor:
+    """Runs a build, and cancels it on Ctrl-C or `bcrew build stop`."""
+
     def __init__(self, project: Project, records: Records, build: Build) -> None:
         self._project = project
         self._records = records
@@ -170,8 +174,8 @@ def checked_request(text: str, *, may_be_empty: bool) -> str:
     text = printable(text).strip()
     if not text and not may_be_empty:
         raise BadInput("build.no_request")
-    if len(text) > MAX_REQUEST_CHARS:
-        raise BadInput("build.long_request", length=len(text), limit=MAX_REQUEST_CHARS)
+    if len(text) > _MAX_REQUEST_CHARS:
+        raise BadInput("build.long_request", length=len(text), limit=_MAX_REQUEST_CHARS)
     return text
 
 

@@ -17,7 +17,7 @@ from bcrew_adapters.terminal.text_screen import plain
 from bcrew_engine.builder.contracts import Subtask, Task
 from bcrew_engine.builder.paths import outside
 from bcrew_engine.builder.planning import bullets
-from bcrew_engine.builder.state import Build, Phase
+from bcrew_engine.builder.state import Build, BuildPhase
 from bcrew_engine.errors import BadInput, BcrewError
 from bcrew_engine.text import one_line, paragraphs
 
@@ -27,7 +27,7 @@ Mark = Literal["completed", "active", "pending", "failed"]
 
 _EMOJI: dict[Mark, str] = {"completed": "✅", "active": "🔄", "pending": "⏳", "failed": "❌"}
 _STAGES = ("test", "impl", "verify")
-_STAGE_OF: dict[Phase, int] = {
+_STAGE_OF: dict[BuildPhase, int] = {
     "tests": 0,
     "red": 0,
     "implement": 1,

@@ -45,10 +45,11 @@ class Plan(Value):
         return [subtask for task in self.tasks for subtask in task.subtasks]
 
 
-def with_room_for_tests(plan: Plan, usual: str) -> Plan:
+def with_test_folder(plan: Plan, folder: str) -> Plan:
+    """Adds `folder` to the plan's paths if none of them could hold a test."""
     if any(map(holds_tests, plan.paths)):
         return plan
-    return plan.model_copy(update={"paths": (*plan.paths, usual)})
+    return plan.model_copy(update={"paths": (*plan.paths, folder)})
 
 
 def revised(old: Plan, finished: Container[str], rest: Plan | None, scope: Sequence[str]) -> Plan:

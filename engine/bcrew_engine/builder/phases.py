@@ -26,7 +26,7 @@ from bcrew_engine.builder.contracts import (
     StoredFile,
     TaskBreakdown,
     revised,
-    with_room_for_tests,
+    with_test_folder,
 )
 from bcrew_engine.builder.edits import EditedTests, edit_of
 from bcrew_engine.builder.gates import GateFailed
@@ -40,7 +40,7 @@ from bcrew_engine.builder.ports import (
     GitTrees,
     RecordStore,
 )
-from bcrew_engine.builder.state import TRAILER, AcceptedRun, Build, Phase
+from bcrew_engine.builder.state import TRAILER, AcceptedRun, Build, BuildPhase
 from bcrew_engine.builder.tool_loop import RoleRunner, list_files
 from bcrew_engine.errors import BcrewError, Unavailable
 from bcrew_engine.tasks import together
@@ -59,7 +59,7 @@ _PER_SUBTASK = ("red", "draft", "green", "attempts", "all_passed", "setbacks", "
 class ContractMissing(Exception):
     """A contract is missing or damaged, so the phase that writes it must be done again."""
 
-    def __init__(self, kind: type[StoredFile], phase: Phase) -> None:
+    def __init__(self, kind: type[StoredFile], phase: BuildPhase) -> None:
         super().__init__(kind, phase)
         self.kind = kind
         self.phase = phase
@@ -262,7 +262,7 @@ def _result(
     )
 
 
-def _phase_after_agreement(build: Build) -> Phase:
+def _phase_after_agreement(build: Build) -> BuildPhase:
     return "done" if not build.current else "design" if build.standard else "setup"
 
 
@@ -294,7 +294,7 @@ async def _make_plan(context: BuildContext) -> None:
     new = revised(old, build.commits, new, build.scope) if old else new
     assert new
     folders = (path.split("/")[0] for path in context.files.paths("") if "/" in path)
-    new = with_room_for_tests(new, next(filter(holds_tests, folders), "tests"))
+    new = with_test_folder(new, next(filter(holds_tests, folders), "tests"))
     design = context.records.read(build.id_path[:2], DesignContract) or build.interrupted
     _adopt(context, new, planned=True, replaced=old, interrupted=design)
 

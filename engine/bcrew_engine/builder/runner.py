@@ -10,12 +10,12 @@ from bcrew_engine.builder import phases
 from bcrew_engine.builder.contracts import FailedAttempt, FailedAttempts
 from bcrew_engine.builder.gates import ALL_PASS, GateFailed
 from bcrew_engine.builder.phases import BuildContext, BuildFailed, ContractMissing, tail
-from bcrew_engine.builder.state import Phase
+from bcrew_engine.builder.state import BuildPhase
 from bcrew_engine.builder.tool_loop import RoleFailed
 from bcrew_engine.errors import BcrewError
 from bcrew_engine.text import clip_tokens
 
-_PHASES: dict[Phase, Callable[[BuildContext], Awaitable[None]]] = {
+_PHASES: dict[BuildPhase, Callable[[BuildContext], Awaitable[None]]] = {
     "plan": phases.plan,
     "agree": phases.agree,
     "setup": phases.set_up,
@@ -28,9 +28,9 @@ _PHASES: dict[Phase, Callable[[BuildContext], Awaitable[None]]] = {
     "review": phases.review,
     "commit": phases.commit,
 }
-_PHASES_WITH_COMMANDS: set[Phase] = {"red", "verify", "review"}
+_PHASES_WITH_COMMANDS: set[BuildPhase] = {"red", "verify", "review"}
 # The phase that a subtask goes back to, by the number of the gate that failed.
-_BACK_TO: dict[int, Phase] = {1: "tests", 2: "tests", 3: "plan", 4: "design"}
+_BACK_TO: dict[int, BuildPhase] = {1: "tests", 2: "tests", 3: "plan", 4: "design"}
 _REJECTED_TOKENS = 4_000
 _ALL_PASSED_BEFORE_PLANNING = 2
 """After this many tries with no failing test, the code probably does what the subtask asks."""

@@ -64,7 +64,7 @@ Sentences = Annotated[
 ]
 
 
-class Entry(Schema):
+class NestedSchema(Schema):
     """An object inside a reply. A bare string is taken as the value of the `shorthand` key."""
 
     shorthand: ClassVar[str] = ""
@@ -75,7 +75,7 @@ class Entry(Schema):
         return validate(given if isinstance(given, dict) else {cls.shorthand: given})
 
 
-class Action(Entry):
+class Action(NestedSchema):
     tool: Sentence = _one_of(_WRITE_TOOLS)
     path: Verbatim = ""
     line: Annotated[int, BeforeValidator(_as_line_number)] = 1
@@ -102,7 +102,7 @@ class ReadOnlyReply(ToolReply):
     actions: Items[ReadAction] = ()
 
 
-class KeyFileEntry(Entry):
+class KeyFileEntry(NestedSchema):
     path: Sentence = ""
     purpose: Sentence = ""
 
@@ -113,14 +113,14 @@ class ExplorationReply(ReadOnlyReply):
     key_files: Items[KeyFileEntry] = ()
 
 
-class SubtaskEntry(Entry):
+class SubtaskEntry(NestedSchema):
     shorthand = "title"
     title: Title = ""
     done_when: Sentence = ""
     kind: Sentence = _one_of(["change", "tests"])
 
 
-class TaskEntry(Entry):
+class TaskEntry(NestedSchema):
     title: Title = ""
     subtasks: Items[SubtaskEntry] = ()
 
@@ -135,7 +135,7 @@ class RepositoryPlanReply(PlanReply, ReadOnlyReply):
     paths: Sentences = ()
 
 
-class InvariantEntry(Entry):
+class InvariantEntry(NestedSchema):
     shorthand = "rule"
     rule: Sentence = ""
     command: Verbatim = ""
@@ -149,12 +149,12 @@ class DesignReply(ReadOnlyReply):
     invariants: Items[InvariantEntry] = ()
 
 
-class NewTestEntry(Entry):
+class NewTestEntry(NestedSchema):
     test: Sentence = ""
     checks: Sentence = ""
 
 
-class ChangedTestEntry(Entry):
+class ChangedTestEntry(NestedSchema):
     test: Sentence = ""
     reason: Sentence = ""
 
@@ -168,7 +168,7 @@ class ImplementationReply(ToolReply):
     summary: Sentence = ""
 
 
-class ReviewEntry(Entry):
+class ReviewEntry(NestedSchema):
     evidence: Annotated[Verbatim, _one_line(800)] = ""
     holds: Annotated[object, Field(json_schema_extra={"type": "boolean"})] = None
     """Anything but true or false is sent back, rather than guessed at."""

@@ -19,7 +19,7 @@ from bcrew_engine.builder.contracts import (
 from bcrew_engine.types import Value
 
 Status = Literal["active", "completed", "stopped", "failed"]
-Phase = Literal[
+BuildPhase = Literal[
     "plan",  # the Explorer and the Planner
     "agree",
     "setup",
@@ -74,7 +74,7 @@ class Build(StoredFile):
     status: Status = "active"
     reason: str = ""
     """Why it stopped or failed."""
-    phase: Phase = "plan"
+    phase: BuildPhase = "plan"
     tokens: int = 0
 
     explored: bool = False
