@@ -26,7 +26,7 @@ services:
     networks: [default, store]
     volumes: ["home:/data"]
     tmpfs: [/tmp]
-    # Speeches that are on show get 8 s to finish, and then the connections close.
+    # Speeches that are being posted get 8 s to finish, and then the connections close.
     stop_grace_period: 20s
     depends_on:
       redis: {condition: service_healthy}
