@@ -15,7 +15,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from bcrew.i18n import tr
+from bcrew.i18n import error_text, tr
 from bcrew.presenter import fault_text
 from bcrew.settings import SETTINGS, Settings, Sources, read_platform
 from bcrew.settings.model import MODEL, PROVIDER
@@ -51,7 +51,10 @@ _BACKOFF_S = (1,)
 
 async def diagnose(sources: Sources) -> Report:
     settings, problems = sources.load()
-    errors = [error for error in (sources.config_error, *problems.values()) if error]
+    # A model that depends on a wrong provider repeats that provider's error.
+    errors = list(
+        {error_text(it): it for it in (sources.config_error, *problems.values()) if it}.values()
+    )
     serves = any(sources.entry(it.name) for it in SETTINGS.values() if it.platform and it.secret)
     home, store, models = (tr(f"doctor.title_{name}") for name in ("home", "store", "models"))
     checks = {

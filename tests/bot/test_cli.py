@@ -54,7 +54,7 @@ def test_redis_down_at_the_start_is_one_line_and_a_failure(arguments):
     assert "hunter22" not in err
 
 
-def test_a_file_that_is_no_database_is_named_and_left_alone(home):
+def test_a_sessions_file_that_is_not_a_database_is_named_and_left_alone(home):
     home.mkdir()
     (home / "sessions.db").write_text("precious " * 100)
     code, _, err = bcrew("sessions", "list")

@@ -76,7 +76,7 @@ def test_a_value_is_saved_privately_under_its_key(home, arguments, stored):
         (["SLACK_BOT_TOKEN", "xoxb-secret-1"], "in the environment or in .env"),
     ],
 )
-def test_a_bad_one_is_refused_and_changes_nothing(file, arguments, message):
+def test_set_refuses_a_bad_value_and_changes_nothing(file, arguments, message):
     file.write_text('{"pace":1}')
     code, out, err = config("set", *arguments)
     assert (code, out, file.read_text()) == (2, "", '{"pace":1}')
@@ -133,7 +133,7 @@ def test_unset_removes_a_misspelt_key_too_and_makes_no_file(home):
     assert json.loads((home / "config.json").read_text()) == {"maxTurns": 2}
 
 
-def test_a_link_is_followed(file, tmp_path):
+def test_set_writes_through_a_symbolic_link(file, tmp_path):
     target = tmp_path / "dotfiles.json"
     target.write_text('{"mine": 1}')
     file.symlink_to(target)
@@ -141,7 +141,7 @@ def test_a_link_is_followed(file, tmp_path):
     assert (file.is_symlink(), json.loads(target.read_text())) == (True, {"mine": 1, "pace": 1})
 
 
-def test_a_full_disk_leaves_the_old_file_and_no_draft(file, monkeypatch):
+def test_a_full_disk_leaves_the_old_config_and_no_temporary_file(file, monkeypatch):
     def full(_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
@@ -152,7 +152,7 @@ def test_a_full_disk_leaves_the_old_file_and_no_draft(file, monkeypatch):
     assert [path for path in file.parent.iterdir() if path.suffix != ".lock"] == [file]
 
 
-def test_writers_at_once_lose_nothing(file):
+def test_concurrent_changes_to_the_config_are_all_kept(file):
     wanted = {f"key{n}": n for n in range(24)}
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda key: change_config(file, {key: wanted[key]}), wanted))
@@ -213,6 +213,11 @@ def test_show_names_every_bad_value_and_lists_the_rest():
     assert ('is "fast"' in err, 'Did you mean "openai"?' in err) == (True, True)
 
 
-def test_the_language_in_the_file_words_that_files_own_warnings(file):
+def test_warnings_about_the_config_use_the_language_that_it_sets(file):
     file.write_text('{"language": "한국어", "maxTurn": 1}', "utf-8")
     assert "혹시 maxTurns인가요?" in config("show")[2]
+
+
+def test_show_names_the_provider_of_a_malformed_key():
+    code, out, _ = config("show", OPENAI_API_KEY="a b")
+    assert (code, rows(out)["defaultProvider"]) == (2, ("openai", "default"))

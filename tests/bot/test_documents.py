@@ -39,7 +39,7 @@ def test_a_file_that_cannot_be_read_is_named(data, error):
 
 
 @pytest.mark.parametrize("path", ["missing.md", "."])
-def test_so_is_a_path_that_is_no_file(path):
+def test_a_path_that_is_not_a_file_is_refused(path):
     with pytest.raises(BadInput, match="unreadable"):
         read_documents([Path(path)])
 

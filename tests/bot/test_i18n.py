@@ -1,4 +1,4 @@
-"""The locale files and the code agree, so no error fails while it is being worded."""
+"""The locale files and the code agree, so no message fails to be formatted."""
 
 import ast
 import re
@@ -29,7 +29,7 @@ def sentences_in(locale):
 SENTENCES = sentences_in("en")
 
 
-def worded_calls():
+def calls_with_a_code():
     for root in ("bot", "adapters", "agents", "engine"):
         for file in (ROOT / root).rglob("*.py"):
             for call in ast.walk(ast.parse(file.read_text("utf-8"))):
@@ -39,12 +39,12 @@ def worded_calls():
                     and isinstance(call.args[0], ast.Constant)
                 ):
                     name = ast.unparse(call.func).split(".")[-1]
-                    if name in ("tr", "word", "_word", "BadInput", "Unavailable"):
+                    if name in ("tr", "BadInput", "Unavailable"):
                         yield call.args[0].value, {keyword.arg for keyword in call.keywords}
 
 
 def test_every_code_has_a_sentence_and_is_given_its_facts():
-    calls = list(worded_calls())
+    calls = list(calls_with_a_code())
     assert len(calls) > 50
     for code, facts in calls:
         assert None in facts or fields(SENTENCES[code]) <= facts, code
@@ -88,7 +88,7 @@ def test_korean_has_every_sentence_with_the_same_facts():
         ("Bikes?", "Konkani", "paused"),
     ],
 )
-def test_the_setting_and_then_the_topic_choose_the_wording(topic, setting, paused):
+def test_the_language_setting_or_else_the_topic_chooses_the_locale(topic, setting, paused):
     with in_language(topic, setting):
         assert tr("phase.paused") == paused
     assert tr("phase.paused") == "paused"

@@ -98,7 +98,7 @@ asyncio.run(both())
     assert entries == [("a", "a"), ("b", "b"), ("Done.", None), ("Done.", None)]
 
 
-def test_what_the_command_says_is_json_too_and_holds_no_secret(command):
+def test_messages_for_the_user_are_logged_as_json_without_secrets(command):
     program = r"""
 diagnostics.say('Bad key sk-"0123456789\nTry again.', "red")
 log.info("Using %s", 'sk-"0123456789')
@@ -109,7 +109,7 @@ log.info("Using %s", 'sk-"0123456789')
     assert datetime.fromisoformat(info["time"]).tzinfo
 
 
-def test_a_terminal_gets_plain_lines_that_are_as_discreet(command):
+def test_a_terminal_gets_plain_log_lines_that_quote_no_message(command):
     python, *arguments = command(f"with logs.about('d1'): log.info('Ready on slack.')\n{LEAKS}")
     with pexpect.spawn(python, arguments, encoding="utf-8") as child:
         shown = child.read()

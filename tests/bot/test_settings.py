@@ -27,7 +27,7 @@ def sources(home):
     return build
 
 
-def test_the_defaults(sources):
+def test_nothing_set_gives_the_defaults(sources):
     settings = read_settings(sources())
     assert (settings.model.provider, settings.model_is_fallback) == ("local", True)
     assert (settings.max_turns, settings.opening, settings.debate_tokens) == (10, True, 500_000)
@@ -78,7 +78,7 @@ def test_a_base_url_from_dotenv_gets_no_key_from_elsewhere(sources):
         assert read_settings(found).access["openai"] == Access(key, URL)
 
 
-def test_nor_does_one_in_a_home_folder_that_dotenv_names(sources, home):
+def test_a_base_url_in_a_home_that_dotenv_names_gets_no_key_from_elsewhere(sources, home):
     config = {"providers": {"openai": {"baseUrl": URL}}}
     found = sources(
         dotenv=f"BCREW_HOME={home}", config=config, BCREW_HOME="", OPENAI_API_KEY="mine"
@@ -86,7 +86,7 @@ def test_nor_does_one_in_a_home_folder_that_dotenv_names(sources, home):
     assert read_settings(found).access["openai"] == Access(None, URL)
 
 
-def test_nor_does_a_chat_address_get_a_token(sources):
+def test_a_chat_address_from_dotenv_gets_no_token_from_elsewhere(sources):
     dotenv = f"SLACK_API_URL={URL}\nDISCORD_GATEWAY_URL=ws://127.0.0.1:1"
     found = sources(dotenv=dotenv, SLACK_BOT_TOKEN="b", SLACK_APP_TOKEN="a", DISCORD_BOT_TOKEN="d")
     assert (read_platform(found, "slack"), read_platform(found, "discord")) == (None, None)
@@ -105,7 +105,7 @@ def test_dotenv_is_read_as_editors_save_it(sources, encoding):
     assert read_settings(sources(dotenv=saved)).max_turns == 7
 
 
-def test_a_virtual_environment_called_dotenv_is_passed_over(sources):
+def test_a_folder_called_dotenv_is_ignored(sources):
     Path(".env").mkdir()
     assert read_settings(sources()).max_turns == 10
 
@@ -136,6 +136,26 @@ def test_a_bad_setting_is_named_with_its_place_and_its_fix(sources, layers, mess
         read_settings(sources(**layers))
     assert message in error_text(caught.value)
     assert "sk-" not in error_text(caught.value)
+
+
+@pytest.mark.parametrize(
+    "layers",
+    [
+        {"SLACK_BOT_TOKEN": "a b", "DISCORD_API_URL": "nowhere"},
+        {"config": {"defaultProvider": "opnai"}},
+        {"config": {"defaultProvider": "opnai", "defaultModel": "x", "maxTurns": "many"}},
+    ],
+)
+def test_a_bad_setting_that_is_unused_or_overridden_stops_nothing(sources, layers):
+    settings = read_settings(sources(BCREW_MODEL="ollama:x", BCREW_MAX_TURNS="3", **layers))
+    assert (str(settings.model), settings.max_turns) == ("ollama:x", 3)
+
+
+def test_a_model_without_a_provider_reports_the_wrong_provider_that_it_depends_on(sources):
+    config = {"defaultProvider": "opnai", "defaultModel": "x", "bidModel": "y"}
+    _, problems = sources(config=config).load()
+    [message] = set(map(error_text, problems.values()))
+    assert (len(problems), message.startswith("defaultProvider (")) == (3, True)
 
 
 def test_secrets_are_known_and_in_no_repr(sources):

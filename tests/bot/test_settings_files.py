@@ -30,7 +30,7 @@ def assert_clean(sources):
 @pytest.mark.parametrize("name", CLEAN)
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r", "\n\n \n"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
-def test_marks_and_line_ends_change_nothing(name, newline, encoding):
+def test_byte_order_marks_and_line_endings_change_no_setting(name, newline, encoding):
     text = f"\ufeff\n{CLEAN[name]}\n".replace("\n", newline)
     assert_clean(saved(name, text.encode(encoding)))
 
@@ -55,7 +55,7 @@ def test_marks_and_line_ends_change_nothing(name, newline, encoding):
         ),
     ],
 )
-def test_nor_does_the_spelling(name, text):
+def test_other_spellings_of_keys_and_values_give_the_same_settings(name, text):
     assert_clean(saved(name, text))
 
 
@@ -81,13 +81,13 @@ def test_nor_does_the_spelling(name, text):
     ],
     ids=lambda value: ascii(value[:24]),
 )
-def test_what_cannot_be_read_has_its_cause_named(name, content, message):
+def test_an_unreadable_settings_file_gets_an_error_that_names_the_cause(name, content, message):
     with pytest.raises(BadInput) as caught:
         read_settings(saved(name, content))
     assert message in error_text(caught.value)
 
 
-def test_a_dotenv_that_is_all_another_programs_may_be_in_any_encoding():
+def test_a_dotenv_with_none_of_our_variables_may_be_in_any_encoding():
     assert read_settings(saved(".env", "OTHER=é".encode("utf-16-le"))).max_turns == 10
 
 
@@ -103,7 +103,7 @@ def test_a_dotenv_that_is_all_another_programs_may_be_in_any_encoding():
         ({"redisUrl": "x"}, "set REDIS_URL in the environment"),
     ],
 )
-def test_a_near_miss_is_ignored_with_a_warning(config, message):
+def test_a_misspelt_config_key_is_ignored_with_a_warning(config, message):
     others = {"providers": {"openai": {"model": "x"}, "mistral": {"apiKey": "m"}}, "editor": "vi"}
     sources = saved("config.json", json.dumps(others | config))
     (warning,) = sources.warnings
@@ -111,7 +111,7 @@ def test_a_near_miss_is_ignored_with_a_warning(config, message):
     assert read_settings(sources).max_turns == 10
 
 
-def test_so_is_one_in_dotenv():
+def test_a_misspelt_variable_in_dotenv_is_ignored_with_a_warning():
     (warning,) = saved(".env", "BCREW_MAX_TURN=3\nBCREW_TEST_LOCAL=1\nREDIS_URI=x").warnings
     assert "Did you mean BCREW_MAX_TURNS?" in warning
 

@@ -78,7 +78,7 @@ async def test_a_key_from_the_environment_is_checked_but_not_copied(server, file
     assert (done.code, server.requests[0].key, KEY in file.read_text()) == (0, KEY, False)
 
 
-async def test_with_no_answers_the_local_model_is_not_pinned(home):
+async def test_init_with_no_answers_saves_nothing(home):
     done = await piped([])
     assert (done.code, "nothing was saved" in done.err, home.exists()) == (0, True, False)
 
@@ -100,7 +100,7 @@ async def test_in_a_terminal_a_mistake_is_asked_again_and_the_key_is_not_shown(f
 
 
 @pytest.mark.parametrize(("key", "exit_code"), [("\x03", 130), ("\x04", 1)])
-async def test_leaving_halfway_changes_nothing(file, key, exit_code):
+async def test_quitting_init_halfway_changes_nothing(file, key, exit_code):
     before = file.read_text()
     code, screen = await typed(("Provider", "openai\r"), ("API key", f"{KEY}\r"), ("Model", key))
     assert (code, "Traceback" in screen, file.read_text()) == (exit_code, False, before)

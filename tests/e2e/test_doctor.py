@@ -43,7 +43,7 @@ async def test_with_a_token_the_local_model_must_be_named():
 
 
 @pytest.mark.real_redis
-async def test_a_sound_set_up_passes_with_the_redis_of_dot_env(models, tmp_path):
+async def test_a_correct_set_up_passes_using_the_redis_url_in_dotenv(models, tmp_path):
     with redis_server(tmp_path, "--requirepass", "hunter2hunter2") as port:
         (tmp_path / ".env").write_text(f"REDIS_URL=redis://:hunter2hunter2@127.0.0.1:{port}")
         async with SlackServer() as slack, DiscordServer() as discord:
@@ -81,7 +81,7 @@ async def test_every_fault_is_found_in_one_run_and_no_secret_is_shown(models, ho
     "wrong",
     [{"BCREW_MODEL": "opnai:test"}, {"OPENAI_API_KEY": f"{KEY} x"}, {"SLACK_BOT_TOKEN": "a b"}],
 )
-async def test_a_wrong_setting_is_one_failure_and_what_rests_on_it_is_not_tried(models, wrong):
+async def test_a_wrong_setting_is_one_failure_and_checks_that_need_it_are_skipped(models, wrong):
     async with SlackServer() as slack:
         doctor = await bcrew_in_thread("doctor", **slack.env | wrong)
     [failure] = failures(doctor)
@@ -90,7 +90,7 @@ async def test_a_wrong_setting_is_one_failure_and_what_rests_on_it_is_not_tried(
     assert bool(models.requests) == name.startswith("SLACK")
 
 
-async def test_a_key_goes_nowhere_while_its_address_is_wrong(models, monkeypatch):
+async def test_a_key_is_not_sent_while_its_base_url_is_invalid(models, monkeypatch):
     official = replace(PROVIDERS["openai"], base_url=models.openai_url)
     monkeypatch.setitem(PROVIDERS, "openai", official)
     report = await diagnose(
@@ -118,7 +118,7 @@ async def test_a_home_that_may_not_be_entered_is_named(monkeypatch, home):
             raise PermissionError(13, "Permission denied", str(path))
         return False
 
-    # Tests may run as root, to whom no folder is shut.
+    # Tests may run as root, who may enter any folder.
     monkeypatch.setattr(Path, "is_file", is_file)
     doctor = await bcrew_in_thread("doctor")
     [failure] = failures(doctor)

@@ -42,7 +42,7 @@ from bcrew_engine.errors import BadInput, Unavailable
 from bcrew_engine.text import one_line, paragraphs
 
 _POLL_S = 0.2
-_DRIVERS = ("bcrew build run", "bcrew build resume")
+_RUNNING_COMMANDS = ("bcrew build run", "bcrew build resume")
 
 app = Typer(rich_markup_mode=None)
 
@@ -112,15 +112,15 @@ def run(
     request = checked_request(" ".join(words or ()), may_be_empty=source is not None)
     repository.head()
     if source is not None:
-        debate_id, decided = asyncio.run(_decided(project.settings, source))
+        debate_id, decided = asyncio.run(_request_from_session(project.settings, source))
         request = paragraphs(request, decided)
     if not _has_state(project):
         # So that a build which cannot begin leaves nothing behind.
         options_for(repository, given)
     with _writing(project, "run") as records:
         last = records.load()
-        if last and last.status != "completed" and _would_resume(project, last, request):
-            raise Exit(_carry_out(project, records, resumed(last, given)))
+        if last and last.status != "completed" and _should_resume(project, last, request):
+            raise Exit(_run_build(project, records, resumed(last, given)))
         terms = options_for(repository, given)
         if last:
             repository.clean_up(last)
@@ -128,7 +128,7 @@ def run(
         if repository.is_dirty():
             project.screen.tell(tr("build.dirty"))
         build = new_build(repository, records.next_id(last), request, debate_id, terms)
-        raise Exit(_carry_out(project, records, build))
+        raise Exit(_run_build(project, records, build))
 
 
 @app.command(epilog="Example: bcrew build status --watch")
@@ -142,7 +142,7 @@ def status(
     screen = BuildConsole(cli.diagnostics, console=Console())
     warn_once = cache(lambda text: cli.diagnostics.say(text, "yellow"))
     records = reading(_repository(cli).layout, lambda news: warn_once(error_text(news)))
-    build = _watched(records, screen, in_json=in_json) if watch else _as_it_is(records)
+    build = _watch(records, screen, in_json=in_json) if watch else _current_build(records)
     if in_json:
         if not watch:
             print_json(as_json(build))
@@ -175,7 +175,7 @@ def resume(
         if build.status == "completed":
             project.repository.remove_worktree()
             raise Exit(_report(project, build))
-        raise Exit(_carry_out(project, records, resumed(build, given)))
+        raise Exit(_run_build(project, records, resumed(build, given)))
 
 
 @app.command(epilog="Example: bcrew build stop")
@@ -183,8 +183,8 @@ def stop(context: Context) -> None:
     """Stop the running build, so that it can be resumed."""
     cli: CliContext = context.obj
     layout, screen = _repository(cli).layout, BuildConsole(cli.diagnostics)
-    if _is_driven(layout):
-        _have_it_stop(layout)
+    if _is_running(layout):
+        _request_stop(layout)
     else:
         build = reading(layout, screen.warn).load()
         if not build or build.status != "active":
@@ -192,7 +192,7 @@ def stop(context: Context) -> None:
             return
         with writing(layout, "bcrew build stop", screen.warn) as records:
             if (build := records.load()) and build.status == "active":
-                records.save(_abandoned(build))
+                records.save(_mark_abandoned(build))
     screen.tell(f"{tr('build.stopped_by_user')} {tr('build.go_on')}", "")
 
 
@@ -272,14 +272,14 @@ def _existing(records: Records) -> Build:
     return build
 
 
-async def _decided(settings: Settings, name: str) -> tuple[str, str]:
+async def _request_from_session(settings: Settings, name: str) -> tuple[str, str]:
     async with open_store(settings) as store:
         debate = await load(store, await resolve(store, name))
     return debate.id, request_from(debate)
 
 
-def _would_resume(project: Project, last: Build, request: str) -> bool:
-    """Under `--yes`, only a request that has already failed is given up unasked."""
+def _should_resume(project: Project, last: Build, request: str) -> bool:
+    """With `--yes`, the same request is resumed, and only a failed build is replaced."""
     screen, same = project.screen, last.request == request
     if screen.yes and (same or last.status == "failed"):
         return same
@@ -290,7 +290,7 @@ def _would_resume(project: Project, last: Build, request: str) -> bool:
     return answer
 
 
-def _carry_out(project: Project, records: Records, build: Build) -> int:
+def _run_build(project: Project, records: Records, build: Build) -> int:
     building = BuildSupervisor(project, records, build)
     with in_language(build.request, project.settings.language):
         try:
@@ -326,44 +326,44 @@ def _repository(cli: CliContext) -> Repository:
     return Repository.around(Path.cwd(), _without_dotenv(cli).sources().home)
 
 
-def _is_driven(layout: Layout) -> bool:
+def _is_running(layout: Layout) -> bool:
     claim = lock_holder(layout)
-    return bool(claim and claim.holder in _DRIVERS)
+    return bool(claim and claim.holder in _RUNNING_COMMANDS)
 
 
-def _as_it_is(records: Records) -> Build | None:
-    """The state of a process that was killed still says that it is active."""
-    driven, build = _is_driven(records.layout), records.load()
-    if build and build.status == "active" and not (driven or _is_driven(records.layout)):
-        return _abandoned(build)
+def _current_build(records: Records) -> Build | None:
+    """A build whose process was killed is stored as active. Show it as stopped."""
+    running, build = _is_running(records.layout), records.load()
+    if build and build.status == "active" and not (running or _is_running(records.layout)):
+        return _mark_abandoned(build)
     return build
 
 
-def _abandoned(build: Build) -> Build:
+def _mark_abandoned(build: Build) -> Build:
     return build.model_copy(update={"status": "stopped", "reason": tr("build.abandoned")})
 
 
-def _watched(records: Records, screen: BuildConsole, *, in_json: bool) -> Build | None:
+def _watch(records: Records, screen: BuildConsole, *, in_json: bool) -> Build | None:
     shown = None
     try:
         while True:
-            driven, build = _is_driven(records.layout), _as_it_is(records)
-            going = driven or (build and build.status == "active")
+            running, build = _is_running(records.layout), _current_build(records)
+            active = running or (build and build.status == "active")
             if (now := as_json(build)) != shown:
                 shown = now
                 if in_json:
                     print(json.dumps(now, ensure_ascii=False), flush=True)
-                elif build and going:
+                elif build and active:
                     screen.show(build)
-            if not going:
+            if not active:
                 return build
             time.sleep(_POLL_S)
     finally:
         screen.clear()
 
 
-def _have_it_stop(layout: Layout) -> None:
-    """By a file, and not by a signal: a pid that was read from a file could be anyone's."""
+def _request_stop(layout: Layout) -> None:
+    """Uses a file and not a signal, because a pid read from a file could be another process's."""
     layout.stop_request.unlink(missing_ok=True)
     layout.stop_request.touch(exist_ok=False)
     deadline = time.monotonic() + 6 * LIFETIME.total_seconds()

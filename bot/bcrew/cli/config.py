@@ -23,10 +23,11 @@ from bcrew.settings.model import (
     Setting,
     closest_setting,
     find_setting,
+    first_provider_with_key,
     normalize,
 )
 from bcrew.wiring import DEFAULT_PACE_WPM
-from bcrew_adapters.llm.catalog import PROVIDERS, ModelRef, split_model
+from bcrew_adapters.llm.catalog import PROVIDERS, ModelRef, parse_model, split_model
 from bcrew_engine.errors import BadInput
 from bcrew_engine.text import one_line
 
@@ -62,7 +63,7 @@ def show(context: Context, as_json: Array = False) -> None:
     cli: CliContext = context.obj
     sources = cli.sources(as_server=True)
     settings, problems = sources.load()
-    defaults = _computed_defaults(settings, problems)
+    defaults = _computed_defaults(sources, settings, problems)
     rows = []
     for name, setting in SETTINGS.items():
         entry, value = sources.entry(name), settings.value_of(name)
@@ -159,13 +160,18 @@ def _source_text(cli: CliContext, setting: Setting, entry: Entry | None) -> str:
     return place
 
 
-def _computed_defaults(settings: Settings, wrong: Collection[str]) -> dict[str, object]:
+def _computed_defaults(
+    sources: Sources, settings: Settings, wrong: Collection[str]
+) -> dict[str, object]:
     """The defaults that `Settings` does not hold, as they depend on the provider or the command."""
     defaults: dict[str, object] = {it.url_setting: it.base_url for it in PROVIDERS.values()}
     defaults["BCREW_PACE"] = DEFAULT_PACE_WPM
     if MODEL in wrong or (PROVIDER in wrong and not settings.named_model):
         return defaults
     model = settings.model
+    if not (settings.named_model or settings.default_provider):
+        # A malformed key counts too: once it is mended, its provider is the one in use.
+        model = parse_model(first_provider_with_key(sources.text) or "local")
     provider = PROVIDERS[model.provider]
     defaults |= {PROVIDER: model.provider, MODEL: model, BID_MODEL: model}
     if provider.api == "local":

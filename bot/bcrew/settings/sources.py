@@ -1,7 +1,7 @@
 """Finds each setting: a flag wins over the environment, then `.env`, then `config.json`.
 
-pydantic-settings merges the sources and validates the result. The sources are our own, because its
-built-in ones expand `${NAME}` in `.env`, accept one spelling only, and forget where a value was.
+pydantic-settings merges the sources and validates the result. We read the sources ourselves,
+because its readers expand `${NAME}` in `.env`, know fewer spellings and lose where a value was.
 
 `./.env` may be another project's. So an address in it is never sent a secret from anywhere else,
 and its `REDIS_URL` counts only for the server, or when the user names the file.
@@ -84,7 +84,12 @@ class Sources:
     def load(self) -> tuple[Settings, dict[str, BadInput]]:
         """The settings, in which a bad value gives way to the default, and each such problem."""
         winners = {name: entry for name in SETTINGS if (entry := self.entry(name))}
-        problems = {name: entry.problem for name, entry in winners.items() if entry.problem}
+        problems = {}
+        for name, entry in winners.items():
+            try:
+                self._text_to_validate(name, entry)
+            except BadInput as error:
+                problems[name] = error
         try:
             return self._validate(skipping=problems), problems
         except ValidationError as error:
@@ -96,7 +101,7 @@ class Sources:
 
     def parse(self, name: str, entry: Entry) -> Any:
         """The value that `entry` would give a setting. Raises `BadInput` if it is not valid."""
-        values: dict[str, Any] = {SETTINGS[name].field: self._full_text(name, entry)}
+        values: dict[str, Any] = {SETTINGS[name].field: self._text_to_validate(name, entry)}
         try:
             return Settings(**values).value_of(name)
         except ValidationError as error:
@@ -131,17 +136,17 @@ class Sources:
         ]
         return list(dict.fromkeys(map(error_text, self._warnings + withheld)))
 
-    @property
-    def needs_default_provider(self) -> bool:
-        entry = self.entry(MODEL)
-        return not entry or _lacks_provider(entry)
-
     def _validate(self, *, skipping: Collection[str]) -> Settings:
+        """Give pydantic-settings one source for each layer, the strongest first."""
         sources = tuple(
             InitSettingsSource(
                 Settings,
                 {
-                    SETTINGS[name].field: self._full_text(name, entry)
+                    SETTINGS[name].field: (
+                        self._text_to_validate(name, entry)
+                        if entry is self.entry(name)
+                        else entry.text
+                    )
                     for name, entry in layer.items()
                     if name not in skipping and self._is_usable(name, entry)
                 },
@@ -152,17 +157,20 @@ class Sources:
         sources += (InitSettingsSource(Settings, {"untrusted": untrusted}),)
         return Settings(_build_sources=(sources, {}))  # type: ignore[call-arg]
 
-    def _full_text(self, name: str, entry: Entry) -> str:
-        """`config.json` may name a model without its provider. Add the provider in use."""
-        if name not in (MODEL, BID_MODEL) or not _lacks_provider(entry):
+    def _text_to_validate(self, name: str, entry: Entry) -> str:
+        """`config.json` may name a model without its provider. This adds the provider in use."""
+        if entry.problem:
+            raise entry.problem
+        is_model = name in (MODEL, BID_MODEL)
+        if not (is_model and entry.in_config) or split_model(entry.text)[0] in PROVIDERS:
             return entry.text
-        speaker = self.entry(MODEL) if name == BID_MODEL else None
-        named = self._full_text(MODEL, speaker) if speaker else self.text(PROVIDER)
-        provider = split_model(named)[0] if named else first_provider_with_key(self.text)
-        if not provider and name == MODEL:
-            return entry.text
-        # A provider that does not exist is reported for the setting that names it.
-        return f"{provider if provider in PROVIDERS else 'local'}:{entry.text}"
+        if name == BID_MODEL and (speaker := self.entry(MODEL)):
+            provider = self.parse(MODEL, speaker).provider
+        elif default := self.entry(PROVIDER):
+            provider = self.parse(PROVIDER, default)
+        else:
+            provider = first_provider_with_key(self.text) or ("local" if name == BID_MODEL else "")
+        return f"{provider}:{entry.text}" if provider else entry.text
 
     def _is_usable(self, name: str, entry: Entry) -> bool:
         return entry.untrusted or not self._untrusted_address(name)
@@ -197,10 +205,10 @@ class Sources:
 
 
 def read_settings(sources: Sources) -> Settings:
-    """Raises `BadInput` for a bad value, unless it is a chat platform's or an unused provider."""
+    """Raises `BadInput` for a bad value, except in a platform's settings or an unused provider."""
     settings, problems = sources.load()
     for name, problem in problems.items():
-        if not SETTINGS[name].platform and (name != PROVIDER or sources.needs_default_provider):
+        if not SETTINGS[name].platform and not (name == PROVIDER and sources.entry(MODEL)):
             raise problem
     return settings
 
@@ -241,10 +249,6 @@ def _from_environment(environ: Mapping[str, str]) -> Layer:
 def _take_aliases(layer: Layer) -> Layer:
     """Move the entries that have an older name out of `layer`, into a layer of their own."""
     return {name: layer.pop(alias) for alias, name in ALIASES.items() if alias in layer}
-
-
-def _lacks_provider(model: Entry) -> bool:
-    return model.in_config and split_model(model.text)[0] not in PROVIDERS
 
 
 def _explain(details: ErrorDetails, entry: Entry) -> BadInput:

@@ -21,7 +21,7 @@ from standins.debates import opened
 TREE = {context.command_path: context for context in contexts(get_group(app))}
 
 
-def test_the_reference_is_the_help():
+def test_the_reference_page_matches_the_help():
     page = (Path(__file__).parents[2] / "docs/reference.md").read_text("utf-8")
     assert page == reference(), f"docs/reference.md is out of date. Run: {REGENERATE}"
 
@@ -48,7 +48,7 @@ def test_every_help_has_an_example_of_its_own_command(path):
         (["sessions", "list", "--debgu"], 2, r"Did you mean '--debug'\?"),
     ],
 )
-def test_help_the_version_and_suggestions(arguments, code, text):
+def test_help_version_and_misspelt_commands_print_what_is_expected(arguments, code, text):
     done = bcrew(*arguments)
     assert done.code == code
     assert re.search(text, done.err if code else done.out)
@@ -94,7 +94,7 @@ async def test_bash_completes_commands_agents_keys_and_sessions(home):
     assert await asyncio.to_thread(offers, *expected) == list(expected.values())
 
 
-def test_completion_is_silent_and_makes_nothing(home, monkeypatch):
+def test_completion_prints_no_error_and_creates_no_file(home, monkeypatch):
     assert (offers("sessions export l"), home.exists()) == ([""], False)
     monkeypatch.setenv("REDIS_URL", "redis://127.0.0.1:1")
     assert offers("sessions export l") == [""]
