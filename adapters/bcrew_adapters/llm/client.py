@@ -2,7 +2,7 @@
 
 The SDK builds, signs and sends each request. Its response is read with the event reader of the
 SDKs' HTTP library, because their own streams hide `[DONE]`, fail on some servers' keep-alives, and
-spend most of their time building objects that we do not need.
+take more CPU time for each token.
 """
 
 import asyncio

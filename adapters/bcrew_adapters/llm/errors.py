@@ -44,6 +44,7 @@ _STATUS_BY_TYPE = {
     "server_error": 500,
     "overloaded_error": 529,
 }
+_NO_SUCH_PATH = r"not found|404|\burl\b|endpoint|route|cannot post"
 _DAILY_QUOTA = r"per.?day|daily"
 _LONGEST_SHORT_WAIT_S = 60
 _SECRET_RUN = 8
@@ -139,7 +140,7 @@ def _cause(text: str, status: int) -> Cause:
     for cause, pattern in _CAUSE_BY_PATTERN.items():
         if re.search(pattern, text, re.IGNORECASE):
             return cause
-    if status == 404 and not re.search("model|not_found_error", text, re.IGNORECASE):
+    if status == 404 and "model" not in text.lower() and re.search(_NO_SUCH_PATH, text.lower()):
         return "bad_address"
     return _CAUSE_BY_STATUS.get(status, "busy" if status >= 500 else "refused")
 

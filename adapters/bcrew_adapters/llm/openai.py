@@ -29,7 +29,7 @@ class OpenAIClient(Client):
         )
 
     async def post(self, attempt: Attempt) -> httpx2.Response:
-        # `chat.completions.create` would walk the body against its types, which is slow.
+        # `chat.completions.create` would walk the body against its types. A test does that instead.
         body = {**_body(attempt), **self._extra_body}
         try:
             response = await self._sdk.post(

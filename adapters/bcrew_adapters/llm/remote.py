@@ -118,9 +118,16 @@ class RemoteLLM:
     async def _receive(self, client: "Client", attempt: Attempt, reply: "Reply") -> None:
         """Only text or thinking ends a silence. Keep-alives do not."""
         now = asyncio.get_running_loop().time
+
+        def restart_timer() -> None:
+            # Not for every token, since setting a timer is costly in a busy process.
+            deadline = now() + self._timeout_s
+            if deadline - (silence.when() or 0) > self._timeout_s / 100:
+                silence.reschedule(deadline)
+
         try:
             async with asyncio.timeout(self._timeout_s) as silence:
-                reply.on_progress = lambda: silence.reschedule(now() + self._timeout_s)
+                reply.on_progress = restart_timer
                 await client.send(attempt, reply)
         except TimeoutError:
             raise RequestError("timeout") from None

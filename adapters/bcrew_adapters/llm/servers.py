@@ -101,7 +101,7 @@ class Connection:
             cause = "no_login"
         elif cause == "bad_key" and setting and not self._key:
             cause = "no_key"
-        elif cause == "unknown_model" and self._name == "ollama":
+        elif cause == "unknown_model" and self._name == "ollama" and error.status == 404:
             cause = "not_pulled"
         elif cause in ("bad_address", "untrusted_address"):
             setting = self._provider.url_setting
@@ -168,7 +168,7 @@ class Connection:
             if setting.endswith(_SECRET_SETTINGS):
                 secrets.append(text)
             elif setting.endswith("_HEADERS"):
-                secrets += [word for it in parse_headers(text).values() for word in it.split()[-1:]]
+                secrets += re.findall(r"\S{8,}", " ".join(parse_headers(text).values()))
         return secrets
 
 

@@ -93,6 +93,8 @@ async def test_a_server_that_refuses_stream_without_saying_so_is_asked_without_i
     [
         (Raw.json({"error": "No such endpoint"}), "bad_address", "No such endpoint"),
         (Raw.json({"detail": "Not Found"}, 404), "bad_address", "Not Found"),
+        (Refusal(404, "File Not Found"), "bad_address", "File Not Found"),
+        (Refusal(404, "The model x was not found"), "unknown_model", "BCREW_MODEL"),
         (Raw("404 page not found", 404), "bad_address", "_BASE_URL"),
         (Raw("<html>Sign in</html>"), "bad_address", "_BASE_URL"),
         (Raw.json({"error": {"code": 429, "message": "Slow down"}}), "busy", "Slow down"),
