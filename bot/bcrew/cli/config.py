@@ -176,7 +176,7 @@ def _computed_defaults(
     defaults |= {PROVIDER: model.provider, MODEL: model, BID_MODEL: model}
     if provider.api == "local":
         return defaults
-    address = settings.value_of(provider.url_setting) or provider.base_url
+    address = sources.text(provider.url_setting) or provider.base_url
     if provider.bid_model and address.rstrip("/") == provider.base_url:
         defaults[BID_MODEL] = f"{model.provider}:{provider.bid_model}"
     defaults["BCREW_CONTEXT_TOKENS"] = provider.context_tokens

@@ -1,4 +1,4 @@
-"""The work of `bcrew plan`."""
+"""`bcrew plan`: breaks a debate's decision into tasks."""
 
 import asyncio
 
