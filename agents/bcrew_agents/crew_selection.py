@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field, create_model, model_validator
 
-from bcrew_engine.debate.calls import Caller
+from bcrew_engine.calls import Caller
 from bcrew_engine.documents import Passage, Search
 from bcrew_engine.llm import Profile, Request, user_message
 from bcrew_engine.structured import Schema, ask_for_json

@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, model_validator
 from bcrew_agents.avatar import find_emoji
 from bcrew_agents.names import slug
 from bcrew_agents.parser import parse_agent
-from bcrew_engine.debate.calls import Caller
+from bcrew_engine.calls import Caller
 from bcrew_engine.errors import BadInput
 from bcrew_engine.language import language_of
 from bcrew_engine.llm import Profile, Request, user_message

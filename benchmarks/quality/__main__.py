@@ -75,7 +75,7 @@ async def _run(settings: Settings, options: Namespace, results: Results) -> None
     if options.out:
         options.out.mkdir(parents=True, exist_ok=True)
     async with open_services(settings) as services:
-        results.model = services.cast(load_roster(settings).crew()[0]).name
+        results.model = services.models(load_roster(settings).crew()[0]).main.name
         for run, topic in product(range(1, options.runs + 1), TOPICS[: options.topics]):
             print(f"Run {run}: {topic.question}", file=sys.stderr)
             ours, theirs = await run_trial(services, topic)

@@ -5,16 +5,17 @@ from dataclasses import dataclass, replace
 from random import Random
 from uuid import uuid4
 
+from bcrew_engine.answer.deciding import decide, score
+from bcrew_engine.answer.framing import Frame
+
 from bcrew.export.chapters import details, recommendation
 from bcrew.opening import Request
 from bcrew.wiring import Services, load_roster
-from bcrew_engine.answer.deciding import decide, score
-from bcrew_engine.answer.framing import Frame
 from bcrew_engine.answer.matrix import ranking
 from bcrew_engine.answer.record import Decision, Gap
+from bcrew_engine.calls import Caller
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.addressing import addressee
-from bcrew_engine.debate.calls import Caller
 from bcrew_engine.debate.event_log import EventLog
 from bcrew_engine.debate.reducer import fold
 from bcrew_engine.debate.runner import Runner
@@ -71,7 +72,7 @@ async def hold_debate(services: Services, topic: Topic) -> tuple[Debate, list[Us
         with store.subscribe(debate_id) as bell:
             event_log = await EventLog.claim(store, debate_id, bell)
             debate = await Runner(
-                event_log, human, services.cast, services.tuning(paced=False)
+                event_log, human, services.models, services.run_options(paced=False)
             ).run()
         if debate.reason == "provider" and debate.fault:
             raise ModelError(debate.fault)

@@ -7,10 +7,11 @@ the crew took turns, each as long as the crew's mean speech.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bcrew_engine import forms as f
-from bcrew_engine.debate.calls import Caller
-from bcrew_engine.errors import InvalidReply
 from bcrew_engine.prompt import Prompt
+
+from bcrew_engine import forms as f
+from bcrew_engine.calls import Caller
+from bcrew_engine.errors import InvalidReply
 from bcrew_engine.text import clip_tokens, paragraphs
 from bcrew_engine.types import Agent, Fault, Usage
 from benchmarks.quality import metrics

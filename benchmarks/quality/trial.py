@@ -25,16 +25,16 @@ async def run_trial(services: Services, topic: Topic) -> tuple[Showing, Showing]
     debate, calls = await crew.hold_debate(services, topic)
     ours = Showing(crew.measure(debate, topic, calls), as_markdown(debate))
     if debate.decision:
-        async with services.errand(None) as (caller, _):
+        async with services.caller(None) as (caller, _):
             ours = await _probed(ours, crew.CrewJudge(debate, debate.decision, caller), topic)
     return ours, await _ask_once(services, topic, debate)
 
 
 async def _ask_once(services: Services, topic: Topic, debate: Debate) -> Showing:
     lengths = [len(words(speech.text)) for speech in crew.speeches(debate)] or [0]
-    is_local = services.cast(debate.facilitator).name.startswith("local:")
+    is_local = services.models(debate.facilitator).main.name.startswith("local:")
     form = rival.Asking(topic, len(lengths), sum(lengths) // len(lengths), is_local)
-    async with services.errand(None) as (caller, calls):
+    async with services.caller(None) as (caller, calls):
         answer = await caller.fill(debate.facilitator, form)
     if isinstance(answer, Fault):
         return Showing({Row.FINISHED: share([False])}, f"{answer.cause}: {answer.detail}")
@@ -42,7 +42,7 @@ async def _ask_once(services: Services, topic: Topic, debate: Debate) -> Showing
     theirs = Showing(rival.measure(answer, topic, calls), transcript)
     if len(answer.options) < 2:
         return theirs
-    async with services.errand(None) as (caller, _):
+    async with services.caller(None) as (caller, _):
         judge = rival.RivalJudge(topic, answer, caller, debate.facilitator)
         return await _probed(theirs, judge, topic)
 

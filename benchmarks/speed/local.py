@@ -5,9 +5,10 @@ import time
 from contextlib import aclosing
 
 from bcrew_adapters.llm.local.call import Call
+from bcrew_adapters.llm.local.server import Server
+
 from bcrew_adapters.llm.local.catalog import candidates
 from bcrew_adapters.llm.local.machine import this_machine
-from bcrew_adapters.llm.local.server import Server
 from bcrew_engine.errors import ModelError
 from benchmarks.speed import children
 from benchmarks.speed.children import BCREW, Broken

@@ -9,7 +9,6 @@ import logging
 import os
 from collections.abc import Awaitable, Collection, Iterable
 from contextlib import aclosing
-from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -19,16 +18,18 @@ from bcrew.i18n import error_text, tr
 from bcrew.presenter import fault_text
 from bcrew.settings import SETTINGS, Settings, Sources, read_platform
 from bcrew.settings.model import MODEL, PROVIDER
-from bcrew.wiring import load_roster, model_pool, open_store, store_name
+from bcrew.wiring import load_roster, model_registry, open_store, store_name
 from bcrew_adapters.findings import Finding
 from bcrew_adapters.llm.catalog import PROVIDERS, split_model
 from bcrew_adapters.llm.local.catalog import locate
-from bcrew_adapters.llm.roles import Pair
-from bcrew_engine.debate.calls import Caller
+from bcrew_engine.calls import Caller
+from bcrew_engine.debate.bidding import ask_for_bid
+from bcrew_engine.debate.events import DebateOpened, Rules
+from bcrew_engine.debate.reducer import replay
 from bcrew_engine.errors import BadInput, BcrewError
-from bcrew_engine.model import Cue, Meter, Model
+from bcrew_engine.llm import LLM, Meter, Models, Request, user_message
 from bcrew_engine.tasks import cancel
-from bcrew_engine.types import Agent, Fault
+from bcrew_engine.types import Agent, Fault, Person
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +46,9 @@ _PROBE = Agent(
     role="Be brief.",
     interests="",
 )
-_CUE = Cue("speak", _PROBE, "doctor", "Tea or coffee?", (_PROBE,))
+_PROBE_DEBATE = DebateOpened(
+    topic="Tea or coffee?", crew=(_PROBE,), rules=Rules(), opener=Person(id="", name="")
+)
 _BACKOFF_S = (1,)
 
 
@@ -185,11 +188,10 @@ async def check_models(
 
     Providers in `skipped` are not called: their key might go to the wrong address.
     """
-    async with aclosing(model_pool(settings)) as pool:
-        casts = [pool.cast(agent) for agent in (_PROBE, *agents)]
-        pairs = [cast if isinstance(cast, Pair) else Pair(cast, cast) for cast in casts]
-        models = {model.name: model for pair in pairs for model in (pair.speaker, pair.bidder)}
-        bidders = {pair.bidder.name for pair in pairs}
+    async with aclosing(model_registry(settings)) as registry:
+        pairs = [registry.models_for(agent) for agent in (_PROBE, *agents)]
+        models = {model.name: model for pair in pairs for model in (pair.main, pair.cheap)}
+        bidders = {pair.cheap.name for pair in pairs}
         # Leave time for the model's own timeout, whose message says more than ours.
         limit_s = LIMIT_S + (settings.timeout_s or max(it.timeout_s for it in PROVIDERS.values()))
         checks = (
@@ -199,7 +201,7 @@ async def check_models(
         return [finding for found in await asyncio.gather(*checks) for finding in found]
 
 
-async def _check_model(model: Model, skipped: Collection[str], *, bids: bool) -> list[Finding]:
+async def _check_model(model: LLM, skipped: Collection[str], *, bids: bool) -> list[Finding]:
     provider, name = split_model(model.name)
     facts = {"model": model.name}
     if provider in skipped:
@@ -207,18 +209,23 @@ async def _check_model(model: Model, skipped: Collection[str], *, bids: bool) ->
     if provider == "local" and not isinstance(locate(name), Path):
         return [Finding("ok", "doctor.model_fetched_later", facts)]
     # With a debate's own retries: a model that thinks unasked is cut off once, then given room.
-    caller = Caller(lambda _: model, backoff_s=_BACKOFF_S)
-    if fault := await caller.retrying(partial(_bid if bids else _first_word, model)):
-        return [_failed(fault)]
+    caller = Caller(lambda _: Models(model, model), backoff_s=_BACKOFF_S)
+    if bids:
+        answer: object = await ask_for_bid(caller, replay("doctor", [_PROBE_DEBATE]), _PROBE)
+    else:
+        request = Request(
+            f"You are {_PROBE.name}. {_PROBE.text}",
+            user_message(_PROBE_DEBATE.topic),
+            max_output_tokens=1_000,
+        )
+        answer = await caller.call(model, lambda _: request, partial(_first_word, model))
+    if isinstance(answer, Fault):
+        return [_failed(answer)]
     return [Finding("ok", "doctor.model_bids" if bids else "doctor.model_speaks", facts)]
 
 
-async def _bid(model: Model, meter: Meter) -> None:
-    await model.bid(replace(_CUE, job="bid"), meter)
-
-
-async def _first_word(model: Model, meter: Meter) -> None:
-    async with aclosing(model.speak(_CUE, meter)) as pieces:
+async def _first_word(model: LLM, request: Request, meter: Meter) -> None:
+    async with aclosing(model.stream(request, meter)) as pieces:
         async for piece in pieces:
             if piece.strip():
                 return

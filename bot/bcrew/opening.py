@@ -92,7 +92,7 @@ async def first_events(
     """A facilitator that is alone, after `--agents auto`, first picks the others."""
     if len(opened.crew) > 1:
         return opened, ()
-    async with services.errand(place) as (caller, calls):
+    async with services.caller(place) as (caller, calls):
         agents = list(roster.agents.values())
         picked = await pick_crew(caller, opened.crew[0], opened.topic, agents, search)
     if isinstance(picked, Fault):

@@ -12,11 +12,11 @@ from bcrew_engine.debate.events import (
     DebateEnded,
     DebatePaused,
     FileTrimmed,
+    RateLimited,
 )
 from bcrew_engine.debate.speaker_selection import QUIET_SCORE
-from bcrew_engine.debate.state import Debate, Failure, Speech
+from bcrew_engine.debate.state import AgentFailure, Debate, Speech
 from bcrew_engine.errors import BcrewError
-from bcrew_engine.text import one_line
 from bcrew_engine.types import Agent, Bid, Fault
 
 _MARKUP = re.compile(r"[\\`*~|\[\]<>#]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
@@ -50,11 +50,7 @@ def footnote(debate: Debate, speech: Speech) -> str:
     if speech.bids and not others:
         hands = tr("debate.no_other_hands")
     cut = tr("debate.interrupted") if speech.interrupted else ""
-    return " · ".join(filter(None, (cut, caption(speech), doubt(speech), hands)))
-
-
-def doubt(speech: Speech) -> str:
-    return tr("debate.invented", claim=one_line(speech.invented, 90)) if speech.invented else ""
+    return " · ".join(filter(None, (cut, caption(speech), hands)))
 
 
 def spending(debate: Debate) -> str:
@@ -74,13 +70,13 @@ class Presenter:
     """A chat gets Markdown, in which every name and quotation is escaped."""
 
     def welcome(self, crew: Iterable[Agent]) -> str:
-        return self._word("chat.welcome", crew=_crew(crew))
+        return self._tr("chat.welcome", crew=_crew(crew))
 
     def help(self) -> str:
         return f"{tr(f'{self.front}.help')}\n{tr('debate.commands')}"
 
     def status(self, debate: Debate) -> str:
-        return self._word(
+        return self._tr(
             "debate.status",
             id=debate.id,
             phase=tr(f"phase.{debate.phase}"),
@@ -92,7 +88,7 @@ class Presenter:
 
     def paused(self, pause: DebatePaused, *, attended: bool = True) -> str:
         shared = pause.reason == "budget" and pause.budget != "debate"
-        why = self._word(f"paused.{pause.budget if shared else pause.reason}", detail=pause.detail)
+        why = self._tr(f"paused.{pause.budget if shared else pause.reason}", detail=pause.detail)
         match pause.reason:
             case "user":
                 then = "held"
@@ -112,28 +108,32 @@ class Presenter:
         tally = tr("debate.tally", turns=debate.turns_taken, spent=spending(debate))
         return f"{why} {tally} {tr(f'{self.front}.after_{how}', id=debate.id)}"
 
-    def notice(self, news: Failure | AgentJoined | AgentLeft | FileTrimmed) -> str:
+    def notice(
+        self, news: AgentFailure | AgentJoined | AgentLeft | FileTrimmed | RateLimited
+    ) -> str:
+        if isinstance(news, RateLimited):
+            return self._tr("debate.rate_limited", model=news.model, wait_s=news.wait_s)
         if isinstance(news, FileTrimmed):
-            return self._word("debate.trimmed", name=news.name)
-        if not isinstance(news, Failure):
+            return self._tr("debate.trimmed", name=news.name)
+        if not isinstance(news, AgentFailure):
             code = "debate.joined" if isinstance(news, AgentJoined) else "debate.left"
-            return self._word(code, agent=news.agent.label)
+            return self._tr(code, agent=news.agent.label)
         names = ", ".join(agent.name for agent in news.agents)
         if news.fault.cause == "timeout":
-            what = self._word("debate.no_answer", names=names, waited_s=news.fault.waited_s)
+            what = self._tr("debate.no_answer", names=names, waited_s=news.fault.waited_s)
         else:
-            what = f"{self._word('debate.failed', names=names)} {self.fault(news.fault)}"
+            what = f"{self._tr('debate.failed', names=names)} {self.fault(news.fault)}"
         return f"{what} {tr('debate.benched')}" if news.benched else what
 
     def fault(self, fault: Fault) -> str:
         facts = fault.model_dump() | {"key_setting": fault.key_setting or tr("fault.some_key")}
-        sentence = self._word(f"fault.{fault.cause}", **facts)
+        sentence = self._tr(f"fault.{fault.cause}", **facts)
         return f"{sentence} ({self._quote(fault.detail)})" if fault.detail else sentence
 
     def error(self, error: BcrewError) -> str:
-        return self._word(error.code, **error.facts)
+        return self._tr(error.code, **error.facts)
 
-    def _word(self, code: str, /, **facts: object) -> str:
+    def _tr(self, code: str, /, **facts: object) -> str:
         quoted = {key: self._quote(it) if isinstance(it, str) else it for key, it in facts.items()}
         return tr(code, **quoted)
 

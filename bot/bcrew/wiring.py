@@ -7,14 +7,14 @@ from functools import partial
 
 from bcrew.settings import Settings, Sources, read_platform
 from bcrew_adapters.chat.platform import Connector, Place
-from bcrew_adapters.llm.pool import ModelPool
+from bcrew_adapters.llm.registry import ModelRegistry
 from bcrew_adapters.search import search
 from bcrew_agents.registry import AgentRegistry
 from bcrew_engine.budget import Allowance, Budget, OverBudget, Share
-from bcrew_engine.debate.calls import Caller
+from bcrew_engine.calls import Caller
 from bcrew_engine.debate.runner import RunOptions
 from bcrew_engine.errors import BcrewError
-from bcrew_engine.model import Casting
+from bcrew_engine.llm import ModelsFor
 from bcrew_engine.ports import Store
 from bcrew_engine.types import Thread, Usage
 
@@ -26,35 +26,35 @@ _SQLITE_FILE = "sessions.db"
 class Services:
     settings: Settings
     store: Store
-    cast: Casting
+    models: ModelsFor
 
-    def tuning(self, place: Place | Thread | None = None, *, paced: bool = True) -> RunOptions:
+    def run_options(self, place: Place | Thread | None = None, *, paced: bool = True) -> RunOptions:
         pace_wpm = self.settings.pace_wpm
         if pace_wpm is None:
             pace_wpm = DEFAULT_PACE_WPM if paced else 0
         return RunOptions(pace_wpm, self._allowance(place), search)
 
     @asynccontextmanager
-    async def errand(
+    async def caller(
         self, place: Place | Thread | None, spent: int = 0
     ) -> AsyncIterator[tuple[Caller, list[Usage]]]:
-        """For calls that no driver makes, under the same budgets. The list gets their tokens."""
+        """For calls that no runner makes, under the same budgets. The list gets their tokens."""
         calls: list[Usage] = []
-        purse = Budget(self._allowance(place), spent, calls.append)
+        budget = Budget(self._allowance(place), spent, calls.append)
         try:
-            yield Caller(self.cast, purse, search=search), calls
+            yield Caller(self.models, budget), calls
         except OverBudget as over:
             code = "paused.budget" if over.budget == "debate" else f"paused.{over.budget}"
             raise BcrewError(code, detail=f"{over.limit:,}") from None
         finally:
-            await purse.settle()
+            await budget.settle()
 
     def _allowance(self, place: Place | Thread | None) -> Allowance:
         """Daily budgets apply only in chat. A debate in the terminal has just its own budget."""
         settings = self.settings
         if not place:
             return Allowance(settings.debate_tokens)
-        # A thread's commands spend beside its driver, on any replica, so they need a tally too.
+        # A thread's commands spend beside its runner, on any replica, so they need a tally too.
         own = (
             [Share("debate", place.key, settings.debate_tokens)]
             if isinstance(place, Thread)
@@ -70,12 +70,12 @@ class Services:
 
 @asynccontextmanager
 async def open_services(settings: Settings) -> AsyncIterator[Services]:
-    async with open_store(settings) as store, aclosing(model_pool(settings)) as models:
-        yield Services(settings, store, models.cast)
+    async with open_store(settings) as store, aclosing(model_registry(settings)) as models:
+        yield Services(settings, store, models.models_for)
 
 
-def model_pool(settings: Settings) -> ModelPool:
-    return ModelPool(
+def model_registry(settings: Settings) -> ModelRegistry:
+    return ModelRegistry(
         model=settings.model,
         bid_model=settings.bid_model,
         access=settings.access,

@@ -67,16 +67,17 @@ def _block(name: str, text: str) -> str:
 
 @lru_cache(maxsize=32)
 def _passages(documents: tuple[Document, ...]) -> tuple[Passage, ...]:
-    pieces = ((document.name, piece) for document in documents for piece in _pieces(document.text))
-    return tuple(Passage(place, *piece) for place, piece in enumerate(pieces))
+    named = ((document.name, piece) for document in documents for piece in pieces(document.text))
+    return tuple(Passage(place, *piece) for place, piece in enumerate(named))
 
 
-def _pieces(text: str) -> Iterator[str]:
+def pieces(text: str, most_chars: int = _PASSAGE_CHARS) -> Iterator[str]:
+    """Split at paragraphs, lines, sentences or words. Joined again, they are the whole text."""
     start = 0
     while start < len(text):
-        end = start + _PASSAGE_CHARS
+        end = start + most_chars
         if end < len(text):
-            middle = start + _PASSAGE_CHARS // 2
+            middle = start + most_chars // 2
             breaks = ([m.end() for m in it.finditer(text, middle, end)] for it in _BREAKS)
             end = next((found[-1] for found in breaks if found), end)
         yield text[start:end]

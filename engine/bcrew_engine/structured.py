@@ -8,7 +8,14 @@ import json
 from functools import lru_cache, partial
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    model_validator,
+)
 
 from bcrew_engine.errors import InvalidReply
 from bcrew_engine.text import answer_in, one_line
@@ -16,8 +23,11 @@ from bcrew_engine.text import answer_in, one_line
 M = TypeVar("M", bound=BaseModel)
 JsonSchema = dict[str, Any]
 
+_COMPACT_CHARS = 200
+
 Line = Annotated[str, AfterValidator(partial(one_line, limit=400))]
 """A name or a sentence, with no line break or control character."""
+Lowercase = BeforeValidator(lambda it: it.strip().lower() if isinstance(it, str) else it)
 
 
 class Schema(BaseModel):
@@ -76,6 +86,26 @@ def json_schema(schema: type[BaseModel]) -> JsonSchema:
 
 
 _FOR_PEOPLE = ("$defs", "title", "description", "default")
+
+
+@lru_cache(maxsize=64)
+def bounded(schema: type[M], *, without: tuple[str, ...] = ()) -> type[M]:
+    """`schema` as a small model is asked for it: short strings, one item a list, and fewer fields.
+
+    Under a grammar, a tiny model may otherwise never stop. The fields `without` must have defaults.
+    """
+
+    def limited(node: JsonSchema) -> JsonSchema:
+        if "properties" in node:
+            fields = {key: it for key, it in node["properties"].items() if key not in without}
+            return node | {"properties": {key: limited(it) for key, it in fields.items()}}
+        if "items" in node:
+            return node | {"items": limited(node["items"]), "maxItems": 1}
+        is_text = node.get("type") == "string" and "enum" not in node
+        return node | {"maxLength": _COMPACT_CHARS} if is_text else node
+
+    sent = limited(json_schema(schema))
+    return type(schema.__name__, (schema,), {"model_json_schema": classmethod(lambda cls: sent)})
 
 
 def ask_for_json(schema: type[BaseModel]) -> str:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 
 import webencodings
 
@@ -14,8 +15,9 @@ _SENTENCE_BREAK = re.compile(r"(?<=[.!?؟])\s+|(?<=[.!?][\"'”’*_)])\s+|(?<=[
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
 _BYTES_PER_TOKEN = 3.5
 REASONING_TAGS = ("think", "thinking", "reasoning")
-_REASONING = re.compile(rf"(?<!`)<({'|'.join(REASONING_TAGS)})>.*?(?:</\1>|\Z)", re.S | re.I)
-_REASONING_END = re.compile(rf"(?<!`)</(?:{'|'.join(REASONING_TAGS)})>", re.IGNORECASE)
+_TAG = "|".join(REASONING_TAGS)
+_LEADING_REASONING = re.compile(rf"(?:\s*<({_TAG})>.*?(?:</\1>|\Z))*", re.DOTALL | re.IGNORECASE)
+_REASONING_TAG = re.compile(rf"<(/?)(?:{_TAG})>", re.IGNORECASE)
 
 
 def count_words(text: str) -> int:
@@ -38,12 +40,36 @@ def printable(text: str) -> str:
 
 
 def answer_in(reply: str) -> str:
-    """Without its reasoning. Some templates open that themselves, so that only its end shows."""
-    return _REASONING_END.split(_REASONING.sub("", reply))[-1]
+    """A model's reply without the reasoning that it begins with. A later tag is ordinary text."""
+    leading = _LEADING_REASONING.match(reply)
+    return reply[unopened_reasoning_end(reply) or (leading.end() if leading else 0) :]
 
 
-def ends_hidden_reasoning(reply: str) -> bool:
-    return "</" in reply and bool(_REASONING_END.search(_REASONING.sub("", reply)))
+def unopened_reasoning_end(reply: str) -> int:
+    """Where reasoning ends that has only a closing tag, as some chat templates cause. Else 0."""
+    tag = _REASONING_TAG.search(reply)
+    in_code = tag and reply.count("`", 0, tag.start()) % 2
+    return tag.end() if tag and tag[1] and not in_code else 0
+
+
+@lru_cache(maxsize=2048)
+def word_runs(text: str) -> frozenset[int]:
+    """Hashes of each three words in a row, for finding text that is copied nearly word for word."""
+    words = terms(text)
+    starts = range(max(1, len(words) - 2) if words else 0)
+    return frozenset(hash(tuple(words[start : start + 3])) for start in starts)
+
+
+def find_quote(quote: str, source: str) -> tuple[int, int] | None:
+    """Where `quote` is in `source`, allowing for other letter case, spacing and punctuation."""
+    quote, words = quote.strip(), _TERM.findall(quote)
+    if not words:
+        return None
+    if (start := source.find(quote)) >= 0:
+        return start, start + len(quote)
+    signs = r"[^\w\s]{0,3}"
+    found = re.search(signs + r"\W{0,9}".join(map(re.escape, words)) + signs, source, re.IGNORECASE)
+    return found.span() if found else None
 
 
 def one_line(text: str, limit: int) -> str:

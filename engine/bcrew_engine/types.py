@@ -70,12 +70,8 @@ class Bid(Value):
     """From 0 to 100, as the agent gave it."""
     point: str = ""
     move: Move = "build"
-    favours: str = ""
-    """The letter of the option that the agent now backs."""
-    concedes: bool = False
-    """Its objection has been met."""
-    because: int = 0
-    """The number of the message that changed its mind."""
+    withdraws: int = 0
+    """The number of the agent's own objection that has been met, if any."""
 
 
 BudgetScope = Literal["debate", "workspace", "daily"]

@@ -5,7 +5,6 @@ import os
 import pytest
 
 from bcrew.i18n import error_text
-from bcrew_adapters.llm.local.voices import voice
 from bcrew_agents.parser import parse_agent
 from bcrew_agents.registry import DEFAULT_CREW, AgentRegistry, named
 from bcrew_engine.errors import BadInput
@@ -51,7 +50,6 @@ def test_the_built_in_agents_are_complete_and_distinct(tmp_path):
     for field in ("name", "emoji", "color", "role", "interests"):
         assert len({getattr(agent, field) for agent in agents} - {""}) == 10
     assert all(f"emoji: {it.emoji}\ncolor: {it.color}\n" in it.text for it in agents)
-    assert len({voice(agent).follows for agent in agents}) == 10
 
 
 def test_every_part_of_a_file_is_read():

@@ -52,7 +52,7 @@ async def test_each_model_gets_one_small_call_of_the_kind_it_is_for(server, chec
         (Refusal(401, f"Bad key {KEY}"), "check OPENAI_API_KEY"),
         (Refusal(404), "There is no model openai:test"),
         (Refusal(429, type="insufficient_quota"), "top it up"),
-        (Raw("<html>Welcome</html>"), "use another model"),
+        (Raw("<html>Welcome</html>"), "OPENAI_BASE_URL"),
         (Reply(cut="stall"), "raise BCREW_TIMEOUT_S"),
     ],
 )

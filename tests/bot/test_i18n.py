@@ -39,7 +39,7 @@ def calls_with_a_code():
                     and isinstance(call.args[0], ast.Constant)
                 ):
                     name = ast.unparse(call.func).split(".")[-1]
-                    if name in ("tr", "BadInput", "Unavailable"):
+                    if name in ("tr", "_tr", "BadInput", "Unavailable"):
                         yield call.args[0].value, {keyword.arg for keyword in call.keywords}
 
 

@@ -7,7 +7,7 @@ from bcrew.export.exporting import as_json
 from bcrew.export.importing import read_session
 from bcrew.export.markdown import as_markdown
 from bcrew_engine.answer.record import Gap
-from bcrew_engine.answer.scoring import Scoring
+from bcrew_engine.answer.schemas import ScoresReply
 from bcrew_engine.answer.weighing import read_weights
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.reducer import replay
@@ -75,10 +75,10 @@ def test_the_files_totals_and_recommendation_are_worked_out_again(scale):
 async def lived():
     async with fake_redis_store() as store:
         stage = Stage(store)
-        stage.model.says = lambda cue: f"About {len(stage.model.cues)} 자전거."
+        stage.model.says = lambda cue: f"About {len(stage.model.turn_calls)} 자전거."
         stage.model.fills = lambda form: (
             failure("timeout")
-            if isinstance(form, Scoring) and form.cue.agent.id == "tech"
+            if form.asks_for(ScoresReply) and form.agent.id == "tech"
             else sensibly(form)
         )
         file = Document(name="a.md", text="Rent is 900.")

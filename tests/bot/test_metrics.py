@@ -5,8 +5,9 @@ from bcrew.server.metrics import Metrics
 from bcrew.settings import Sources, read_settings
 from bcrew.wiring import open_services
 from bcrew_engine.debate import events as e
+from bcrew_engine.debate.schemas import CompactBid
 from bcrew_engine.errors import Fenced, ModelError
-from bcrew_engine.model import Cue
+from bcrew_engine.llm import Request, user_message
 from bcrew_engine.ports import SessionInfo
 from standins.bcrew import KEY, lively, model_env
 from standins.debates import CREW, Tally, debate_of, opened, reply, speech
@@ -68,16 +69,17 @@ async def test_only_events_that_the_store_accepted_are_counted(metrics, services
 
 
 async def test_tokens_are_counted_by_kind_and_still_reach_the_debate(metrics, services, server):
-    model, cue, usages = services.cast(CREW[1]), Cue("speak", CREW[1], "d", "Bikes?", CREW), Tally()
+    model, usages = services.models(CREW[1]).main, Tally()
+    request = Request("Be brief.", user_message("Bikes? " * 50), 100)
     server.script = lambda request: Reply("Try it now.", cached_tokens=40)
-    assert "".join([piece async for piece in model.speak(cue, usages)]) == "Try it now."
+    assert "".join([piece async for piece in model.stream(request, usages)]) == "Try it now."
     [usage] = usages
     assert usages.reserved[0] >= usage.output_tokens
     kinds = {"input": usage.input_tokens - 40, "cached": 40, "output": usage.output_tokens}
     assert {kind: value(metrics, "tokens", model=model.name, kind=kind) for kind in kinds} == kinds
 
     server.script = lambda request: Refusal(429)
-    for call in (model.bid(cue, usages), anext(model.speak(cue, usages))):
+    for call in (model.parse(request, CompactBid, usages), anext(model.stream(request, usages))):
         with pytest.raises(ModelError):
             await call
     assert value(metrics, "model_faults", cause="busy") == 2

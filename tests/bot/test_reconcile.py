@@ -6,7 +6,7 @@ import pytest
 from bcrew.server.reconcile import Reconciler, SentPosts
 from bcrew_engine.answer.record import Gap
 from bcrew_engine.debate import events as e
-from bcrew_engine.debate.loading import load
+from bcrew_engine.debate.event_log import load
 from bcrew_engine.debate.state import Verdict
 from bcrew_engine.types import Thread
 from standins.debates import opened

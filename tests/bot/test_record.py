@@ -12,7 +12,7 @@ from bcrew_engine.answer import record
 from bcrew_engine.answer.weighing import read_weights
 from bcrew_engine.debate import events as e
 from bcrew_engine.types import Fault
-from standins.debates import after, reply, speech
+from standins.debates import after, read
 from standins.decisions import decided, decision_of
 from standins.forms import SCORES, WEIGHTS
 
@@ -58,11 +58,15 @@ def test_after_weighing_the_old_winners_reasons_are_not_lent_to_the_new_one():
     assert "Cheap to undo" not in document
 
 
-@pytest.mark.parametrize("outcome", [decision_of(), record.Gap(cause="no_choice")])
-def test_constraints_are_quoted_and_invented_figures_listed_with_or_without_a_matrix(outcome):
-    said = [reply("Budget is 730 euros"), reply("Brilliant!"), reply("How?")]
-    invention = speech("tech", "With 730 euros, no. Your 14 services fail 3% of calls.")
-    kept = as_markdown(decided(outcome, *said, invention)).partition("## Transcript")[0]
+GUESSES = [record.Quote(name="Tech Lead", text="Your 14 services fail 3% of calls.")]
+
+
+@pytest.mark.parametrize(
+    "outcome", [decision_of(guesses=GUESSES), record.Gap(cause="no_choice", guesses=GUESSES)]
+)
+def test_constraints_are_quoted_and_guesses_listed_with_or_without_a_matrix(outcome):
+    said = [read("Well. Budget is 730 euros", "Budget is 730 euros"), read("Brilliant!")]
+    kept = as_markdown(decided(outcome, *said)).partition("## Transcript")[0]
     assert (
         "## Constraints and context from the humans\n\n- Mina: “Budget is 730 euros”\n\n##" in kept
     )

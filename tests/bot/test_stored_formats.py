@@ -11,8 +11,8 @@ from fakeredis import FakeAsyncRedis, FakeServer
 from bcrew.export.exporting import as_json
 from bcrew_adapters.store.serialization import decode_events, encode
 from bcrew_adapters.store.sqlite import open_sqlite
-from bcrew_engine.debate.events import FORMAT_VERSION
-from bcrew_engine.debate.loading import load
+from bcrew_engine.debate.event_log import load
+from bcrew_engine.debate.events import FORMAT_VERSION, EndRequested
 from bcrew_engine.errors import Unavailable
 from standins.debates import Stage, opened, reply
 from standins.stores import fake_redis_store
@@ -49,10 +49,26 @@ async def test_an_old_session_lists_exports_and_goes_on(version, old_store):
         [stage.id] = await store.cards()
         debate = await load(store, stage.id)
         exported = json.loads(json.dumps(as_json(debate)))
+        if version == 2:  # A word list found these whenever the session was read. None was stored.
+            expected["decision"]["unsourcedFigures"] = []
         assert {key: exported[key] for key in expected} == expected
         assert (debate.phase, debate.tokens) == ("ended", 950)
         assert await store.find(debate.opened.thread) == stage.id
         assert (await stage.then(reply(manner="ask"))).turns_taken > debate.turns_taken
+
+
+@pytest.mark.parametrize("version", [1, 2])
+async def test_a_debate_that_an_older_version_left_at_any_point_goes_on(version):
+    async with old_redis(SAMPLES / f"v{version}") as store:
+        [debate_id] = await store.cards()
+        log = await store.read(debate_id)
+        for length in range(1, len(log)):
+            stage = Stage(store)
+            stage.id = await store.create(log[:length])
+            await stage.drive()
+            debate = await stage.then(EndRequested())
+            assert (debate.phase, debate) == ("ended", await stage.stored())
+            assert all(it.constraints == [it.text] for it in debate.human_replies if it.text)
 
 
 async def test_what_a_newer_version_stored_is_refused():

@@ -3,22 +3,24 @@
 import json
 import subprocess
 import sys
+from contextlib import aclosing
 
 import pytest
 
 from bcrew.builder.planning import plan_checklist
+from bcrew_adapters.llm.catalog import Access, parse_model
+from bcrew_adapters.llm.registry import ModelRegistry
 from bcrew_adapters.store.sqlite import open_sqlite
 from bcrew_engine.answer.record import Criterion, Decision, Option, Outlook, Sheet
 from bcrew_engine.builder.assignments import is_only_tests
 from bcrew_engine.builder.contracts import left_out, revised
 from bcrew_engine.builder.planning import request_from
+from bcrew_engine.calls import Caller
 from bcrew_engine.debate import events as e
-from bcrew_engine.debate.calls import Caller
 from bcrew_engine.errors import BadInput, InvalidReply, Unavailable
 from builder.rig import PYTEST, part, plan, read_plan
 from standins.debates import debate_of, opened, reply, speech
-from standins.models import Refusal
-from standins.models_stage import stage
+from standins.models import ModelServer, Refusal
 
 DECISION = Decision(
     criteria=(Criterion(name="Cost", weight=100),),
@@ -39,9 +41,18 @@ async def checklist_by(answers, debate=None):
         answer = answers.pop(0)
         return json.dumps(answer) if isinstance(answer, dict) else answer
 
-    async with stage("openai:test", script) as it:
-        text = await plan_checklist(debate or debate_of(TALK), Caller(lambda _: it.model))
-    return text, it.server.requests
+    async with ModelServer(script) as server:
+        access = {"openai": Access("sk-test", server.openai_url)}
+        registry = ModelRegistry(
+            model=parse_model("openai:test"),
+            bid_model=None,
+            access=access,
+            context_tokens=None,
+            timeout_s=None,
+        )
+        async with aclosing(registry):
+            text = await plan_checklist(debate or debate_of(TALK), Caller(registry.models_for))
+    return text, server.requests
 
 
 async def test_a_tests_only_subtask_is_sent_back_and_the_checklist_is_escaped():

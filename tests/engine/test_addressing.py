@@ -1,6 +1,11 @@
 import pytest
 
-from bcrew_engine.debate.addressing import Question, addressee, closing_question
+from bcrew_engine.debate.addressing import (
+    Question,
+    closing_question,
+    explicit_addressee,
+    likely_addressee,
+)
 from bcrew_engine.text import count_words
 from standins.debates import AGENTS, CREW
 
@@ -19,7 +24,7 @@ from standins.debates import AGENTS, CREW
         ("@tech는 어떻게 생각해요?", "tech"),
         ("Good point. tech, how long?", "tech"),
         ("Thanks!\ntech, how long?", "tech"),
-        ("I disagree with @tech. pm, what do you think?", "pm"),
+        ("Tech Lead 님, 얼마나 걸려요?", "tech"),
         ("It needs sales, tech, and luck", None),
         ("tech debt worries me", None),
         ("@technical no", None),
@@ -28,8 +33,23 @@ from standins.debates import AGENTS, CREW
         ("we close at 5 pm, sharp", None),
     ],
 )
-def test_whom_a_human_addresses(text, agent):
-    assert addressee(text, CREW) == agent
+def test_whom_a_human_is_taken_to_address_if_no_model_reads_the_message(text, agent):
+    assert likely_addressee(text, CREW) == agent
+
+
+@pytest.mark.parametrize(
+    ("text", "agent"),
+    [
+        ("@tech how long?", "tech"),
+        ("I'd like @devil to look", "devil"),
+        ("Tech Lead: how long?", "tech"),
+        ("Tech, legal and sales all signed off.", None),
+        ("Tech Lead what do you think?", None),
+        ("write to me@pm.example", None),
+    ],
+)
+def test_only_an_at_sign_or_a_leading_label_settles_the_addressee(text, agent):
+    assert explicit_addressee(text, CREW) == agent
 
 
 @pytest.mark.parametrize(

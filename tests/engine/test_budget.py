@@ -13,8 +13,8 @@ def shared(store, workspace="T1", *, each=10**6, daily=10**6):
     return Allowance(shares=shares, tallies=store)
 
 
-async def call(purse, most, used, done=None):
-    with purse.meter() as meter:
+async def call(budget, most, used, done=None):
+    with budget.meter() as meter:
         await meter.reserve(most)
         if done:
             await done.wait()
@@ -22,13 +22,13 @@ async def call(purse, most, used, done=None):
 
 
 async def test_calls_wait_for_what_those_in_flight_give_back():
-    purse, done = Budget(Allowance(1_000)), asyncio.Event()
-    calls = [asyncio.create_task(call(purse, 600, 150, done)) for _ in range(4)]
+    budget, done = Budget(Allowance(1_000)), asyncio.Event()
+    calls = [asyncio.create_task(call(budget, 600, 150, done)) for _ in range(4)]
     await asyncio.sleep(0)
     done.set()
     outcomes = await asyncio.gather(*calls, return_exceptions=True)
     assert [type(it) for it in outcomes].count(OverBudget) == 1
-    assert purse.spent == 450
+    assert budget.spent == 450
 
 
 async def test_a_share_counts_what_was_used_and_not_what_was_reserved(stage):
@@ -68,7 +68,7 @@ async def test_new_debates_get_no_summary_on_credit(stage):
 
 async def test_a_call_that_a_reply_cancels_is_still_counted(stage):
     stage.tuning["allowance"] = shared(stage.store, each=750)
-    stage.model.scores = lambda cue: asyncio.Event().wait()
+    stage.model.scores = lambda call: asyncio.Event().wait()
     running = await stage.start()
     await until(lambda: stage.model.running == 4)
     await stage.human(reply())
@@ -77,13 +77,13 @@ async def test_a_call_that_a_reply_cancels_is_still_counted(stage):
 
 
 async def test_a_call_that_is_cancelled_while_it_reserves_gives_that_back(stage):
-    purse = Budget(shared(stage.store, each=1_000))
+    budget = Budget(shared(stage.store, each=1_000))
     for ticks in range(1, 12):
-        calling = asyncio.create_task(call(purse, 900, 0, asyncio.Event()))
+        calling = asyncio.create_task(call(budget, 900, 0, asyncio.Event()))
         for _ in range(ticks):
             await asyncio.sleep(0)
         calling.cancel()
         assert [type(it) for it in await asyncio.gather(calling, return_exceptions=True)] == [
             asyncio.CancelledError
         ]
-    await call(purse, 1_000, 0)
+    await call(budget, 1_000, 0)

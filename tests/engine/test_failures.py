@@ -3,13 +3,13 @@ import asyncio
 import pytest
 
 from bcrew_engine.debate import events as e
-from bcrew_engine.debate.state import Failure, Retraction
+from bcrew_engine.debate.state import AgentFailure, Retraction
 from standins.debates import AGENTS, ScriptedModel, failure, fresh, reply, speakers, until
 
 
 def broken(cause, name="test:broken"):
     model = ScriptedModel(name)
-    model.scores = model.says = lambda cue: failure(cause, name)
+    model.scores = model.says = lambda call: failure(cause, name)
     return model
 
 
@@ -20,13 +20,13 @@ def broken(cause, name="test:broken"):
 async def test_a_failed_call_is_retried_by_its_kind_and_the_others_go_on(stage, cause, calls):
     stage.understudies["devil"] = devil = broken(cause)
     debate = await stage.run(max_turns=1)
-    assert (len(devil.cues), debate.turns_taken) == (calls, 1)
-    [notice] = stage.sink.of(Failure)
+    assert (len(devil.turn_calls), debate.turns_taken) == (calls, 1)
+    [notice] = stage.sink.of(AgentFailure)
     assert (notice.agents, notice.fault.cause) == ((AGENTS["devil"],), cause)
 
 
 async def test_a_very_long_retry_after_is_not_waited_for(stage):
-    stage.model.scores = lambda cue: failure("busy", retry_after_s=3_600)
+    stage.model.scores = lambda call: failure("busy", retry_after_s=3_600)
     assert (await stage.run()).reason == "provider"
 
 
@@ -43,7 +43,7 @@ async def test_when_every_call_fails_it_pauses_with_the_cause_and_can_go_on(stag
 
 
 async def test_speeches_that_all_fail_are_not_taken_for_a_quiet_room(stage):
-    stage.model.says = lambda cue: failure("timeout")
+    stage.model.says = lambda call: failure("timeout")
     assert (await stage.run()).reason == "provider"
 
 
@@ -58,16 +58,16 @@ async def test_a_lasting_fault_benches_everyone_on_that_model_and_few_are_asked_
 async def test_three_failures_running_bench_an_agent_until_a_human_writes(stage):
     stage.understudies["devil"] = devil = broken("timeout")
     await stage.run(max_turns=6)
-    assert [notice.benched for notice in stage.sink.of(Failure)] == [False, False, True]
+    assert [notice.benched for notice in stage.sink.of(AgentFailure)] == [False, False, True]
     stage.understudies.clear()
-    assert len(devil.cues) == 3
+    assert len(devil.turn_calls) == 3
     assert "devil" in speakers(await stage.then(reply()))
 
 
 async def test_a_speech_that_breaks_off_is_taken_back_and_tried_once_more(stage):
     go_on = asyncio.Event()
     scripts = iter([["Half of", go_on, failure("invalid")], "All of it."])
-    stage.model.says = lambda cue: next(scripts)
+    stage.model.says = lambda call: next(scripts)
     running = await stage.start(max_turns=1)
     await until(lambda: stage.sink.frames)
     go_on.set()
@@ -76,8 +76,8 @@ async def test_a_speech_that_breaks_off_is_taken_back_and_tried_once_more(stage)
 
 
 async def test_reasoning_alone_is_never_a_blank_speech(stage):
-    stage.model.scores = lambda cue: {"devil": 90, "pm": 50}.get(cue.agent.id, 0)
-    stage.model.says = lambda cue: "<think>hm</think>" if cue.agent.id == "devil" else fresh()
+    stage.model.scores = lambda call: {"devil": 90, "pm": 50}.get(call.agent.id, 0)
+    stage.model.says = lambda call: "<think>hm</think>" if call.agent.id == "devil" else fresh()
     assert speakers(await stage.run(max_turns=1)) == ["pm"]
 
 
@@ -87,11 +87,11 @@ async def test_a_failed_summary_is_replaced_by_a_plain_one_and_tried_again_later
     debate = await stage.then(e.EndRequested())
     assert (debate.phase, debate.summary.by_code) == ("ended", True)
     assert debate.summary.text == f"- {said.agent.name}: {said.text}"
-    assert stage.sink.of(Failure)[0].fault.cause == "bad_key"
+    assert stage.sink.of(AgentFailure)[0].fault.cause == "bad_key"
     stage.model = ScriptedModel()
     assert not (await stage.then(e.EndRequested())).summary.by_code
 
 
 async def test_bids_that_fail_beside_the_facilitators_are_not_taken_for_a_quiet_room(stage):
-    stage.model.scores = lambda cue: 5 if cue.agent.facilitates else failure("timeout")
+    stage.model.scores = lambda call: 5 if call.agent.facilitates else failure("timeout")
     assert (await stage.run(opening=True)).reason == "few_agents"

@@ -1,19 +1,22 @@
-"""Whatever humans do and whenever a driver dies, the log alone says what happened."""
+"""Whatever humans do and whenever a runner dies, the log alone says what happened."""
 
 import asyncio
 from random import Random
+from typing import get_args
 
 import pytest
 
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.reducer import fold, replay
+from bcrew_engine.debate.schemas import ReadingReply
 from bcrew_engine.debate.state import Speech
 from bcrew_engine.tasks import cancel
-from standins.debates import AGENTS, failure, fresh, reply
+from standins.debates import AGENTS, failure, fresh, reply, sensibly, typed
 
 ACTS = [
     reply,
-    reply,
+    lambda: typed("What about rain?"),
+    lambda: typed("pm, well?", piped=True),
     lambda: reply(addressee="tech"),
     lambda: reply(manner="aside"),
     lambda: reply(addressee="pm", manner="ask"),
@@ -31,11 +34,17 @@ async def dawdle(rng, most):
 
 
 def improvise(stage, rng):
-    async def scores(cue):
+    async def scores(call):
         await dawdle(rng, 20)
         return failure("timeout") if rng.random() < 0.1 else rng.choice([0, 10, 50, 90])
 
-    def says(cue):
+    async def fills(call):
+        await dawdle(rng, 100)
+        if not call.asks_for(ReadingReply):
+            return sensibly(call)
+        return rng.choice([failure("timeout"), *({"intent": it} for it in get_args(e.Intent))])
+
+    def says(call):
         later = asyncio.Event()
         waiting.append(asyncio.ensure_future(dawdle(rng, 80)))
         waiting[-1].add_done_callback(lambda _: later.set())
@@ -43,7 +52,7 @@ def improvise(stage, rng):
         return [" ".join(fresh() for _ in range(5)), later, end]
 
     waiting = []
-    stage.model.scores, stage.model.says = scores, says
+    stage.model.scores, stage.model.says, stage.model.fills = scores, says, fills
     stage.sink.streams = rng.random() < 0.7
 
 
@@ -71,10 +80,10 @@ async def test_any_debate_replays_to_the_same_state_and_loses_no_reply(stage, se
     assert debate == replay(stage.id, log) == fold(replay(stage.id, log[:cut]), log[cut:])
     assert debate.at_rest
     assert stage.model.running == 0
-    replies = [event for event in sent if isinstance(event, e.HumanReplied)]
-    assert [said for said in debate.messages if not isinstance(said, Speech)] == replies
+    replies = [event.message_id for event in sent if isinstance(event, e.HumanReplied)]
+    assert [said.message_id for said in debate.human_replies] == replies
     speeches = [said for said in debate.messages if isinstance(said, Speech)]
     assert all(said.interrupted or said.by_code or said.text.endswith("Done.") for said in speeches)
-    # A driver that dies between showing and recording that has its speech shown again.
+    # A runner that dies between showing and recording that has its speech shown again.
     shown = stage.sink.of(Speech)
     assert (list(dict.fromkeys(shown)) if killed else shown) == speeches

@@ -9,6 +9,7 @@ from bcrew_engine.debate import events as e
 from bcrew_engine.debate.policy import reading_left_s
 from bcrew_engine.debate.state import Retraction, Speech
 from bcrew_engine.errors import Fenced
+from bcrew_engine.llm import Profile
 from standins.debates import AGENTS, after, debate_of, fresh, reply, speakers, speech, until
 
 TWELVE_WORDS = "one two three four five six seven eight nine ten eleven twelve."
@@ -16,7 +17,7 @@ TWELVE_WORDS = "one two three four five six seven eight nine ten eleven twelve."
 
 def first_speech(stage, *parts):
     scripts = iter([list(parts)])
-    stage.model.says = lambda cue: next(scripts, None) or fresh()
+    stage.model.says = lambda call: next(scripts, None) or fresh()
 
 
 def slow_reader(stage):
@@ -26,7 +27,7 @@ def slow_reader(stage):
 
 def test_a_reader_needs_the_words_over_the_pace_unless_they_have_replied():
     debate = debate_of(speech("pm", "word " * 50))
-    shown = debate.reading.since
+    shown = debate.on_screen.since
     assert reading_left_s(debate, 300, shown + timedelta(seconds=4)) == 6
     assert reading_left_s(debate, 300, shown + timedelta(seconds=11)) == 0
     assert reading_left_s(debate, 0, shown) == 0
@@ -47,7 +48,7 @@ async def test_the_next_speech_is_drafted_while_the_last_is_read(stage):
 
 async def test_a_reply_discards_the_draft_and_is_answered_at_once(stage):
     slow_reader(stage)
-    stage.model.says = lambda cue: f"{fresh()} Heard {len(cue.lines)}."
+    stage.model.says = lambda call: f"{fresh()} Heard {len(call.lines)}."
     running = await stage.start(max_turns=2)
     await until(lambda: any(stage.sink.waits))
     await stage.human(reply("It has to work offline."))
@@ -92,7 +93,7 @@ async def test_where_speeches_do_not_stream_an_unfinished_one_leaves_no_trace(st
 
 async def test_end_cancels_pending_bids_and_sums_up_at_once(stage):
     slow_reader(stage)
-    stage.model.scores = lambda cue: asyncio.Event().wait() if cue.lines else 50
+    stage.model.scores = lambda call: asyncio.Event().wait() if call.lines else 50
     running = await stage.start()
     await until(lambda: stage.model.running == 3)
     await stage.human(e.EndRequested())
@@ -119,7 +120,7 @@ async def test_a_summary_that_a_human_asked_for_is_not_cut_into(stage, event):
 
 
 async def test_a_reply_takes_back_the_summary_of_a_quiet_ending(stage):
-    stage.model.scores = lambda cue: 60 if cue.lines else 0
+    stage.model.scores = lambda call: 60 if call.lines else 0
     first_speech(stage, "In short,", asyncio.Event())
     running = await stage.start(max_turns=1)
     await until(lambda: stage.sink.frames)
@@ -131,12 +132,12 @@ async def test_a_reply_takes_back_the_summary_of_a_quiet_ending(stage):
 @pytest.mark.parametrize("streams", [True, False])
 async def test_without_a_pace_bids_start_early_and_the_speech_still_sees_all(stage, streams):
     stage.sink.streams = streams
-    stage.model.scores = lambda cue: 0 if cue.agent.facilitates else 60
+    stage.model.scores = lambda call: 0 if call.agent.facilitates else 60
     first_speech(stage, TWELVE_WORDS, go_on := asyncio.Event(), " The end.")
     running = await stage.start(max_turns=2)
     await until(lambda: len(stage.model.asked("bid")) == 7)
     heard = stage.model.asked("bid")[-1].lines[-1]
-    assert (heard.text, heard.state) == (TWELVE_WORDS, "speaking")
+    assert (heard.text, heard.note) == (TWELVE_WORDS, "still speaking")
     go_on.set()
     await running
     assert len(stage.model.asked("bid")) == 7
@@ -144,7 +145,7 @@ async def test_without_a_pace_bids_start_early_and_the_speech_still_sees_all(sta
 
 
 async def test_early_bids_cannot_end_the_debate(stage):
-    stage.model.scores = lambda cue: 0 if cue.lines and cue.lines[-1].state == "speaking" else 60
+    stage.model.scores = lambda call: 0 if call.lines and call.lines[-1].note else 60
     first_speech(stage, TWELVE_WORDS, go_on := asyncio.Event())
     running = await stage.start(max_turns=2)
     await until(lambda: len(stage.model.asked("bid")) == 7)
@@ -156,16 +157,16 @@ async def test_early_bids_cannot_end_the_debate(stage):
 async def test_bids_wait_for_the_whole_speech_when_starting_early_gains_nothing(
     stage, pace_wpm, parallel
 ):
-    stage.tuning["pace_wpm"], stage.model.parallel = pace_wpm, parallel
+    stage.tuning["pace_wpm"], stage.model.profile = pace_wpm, Profile(8_000, parallel=parallel)
     first_speech(stage, TWELVE_WORDS, go_on := asyncio.Event())
     running = await stage.start(max_turns=2)
-    await until(lambda: stage.sink.frames and stage.event_log.debate.reading.since)
+    await until(lambda: stage.sink.frames and stage.event_log.debate.on_screen.since)
     go_on.set()
     await running
-    assert {line.state for cue in stage.model.cues for line in cue.lines} == {"whole"}
+    assert {line.note for call in stage.model.turn_calls for line in call.lines} == {""}
 
 
-async def test_a_driver_that_is_told_to_leave_finishes_its_speech_first(stage):
+async def test_a_runner_that_is_told_to_leave_finishes_its_speech_first(stage):
     first_speech(stage, "Bikes are", go_on := asyncio.Event(), " quick.")
     running = await stage.start(max_turns=3)
     await until(lambda: stage.sink.frames)
@@ -176,7 +177,7 @@ async def test_a_driver_that_is_told_to_leave_finishes_its_speech_first(stage):
     assert (await stage.drive()).turns_taken == 3
 
 
-async def test_a_new_driver_takes_back_a_half_speech_and_the_old_one_adds_nothing(stage):
+async def test_a_new_runner_takes_back_a_half_speech_and_the_old_one_adds_nothing(stage):
     first_speech(stage, "Half of", go_on := asyncio.Event(), " it.")
     frozen = await stage.start(max_turns=1)
     await until(lambda: stage.sink.frames and stage.event_log.debate.live.post_ids)
@@ -194,12 +195,12 @@ async def test_a_reply_that_a_summary_missed_is_in_the_next_one(stage):
     first_speech(stage, go_on := asyncio.Event(), "In short, yes.")
     await stage.open(e.EndRequested())
     running = asyncio.create_task(stage.drive())
-    await until(lambda: stage.model.cues)
+    await until(lambda: stage.model.turn_calls)
     await stage.human(reply("The budget is 500."))
     go_on.set()
     await running
     await stage.then(e.EndRequested())
-    assert [len(cue.lines) for cue in stage.model.asked("sum_up")] == [0, 2]
+    assert [len(call.lines) for call in stage.model.asked("sum_up")] == [0, 2]
 
 
 @pytest.mark.parametrize("change", [e.AgentJoined, e.AgentLeft])

@@ -18,7 +18,7 @@ def stopped(debate):
 async def test_openings_are_blind_and_count_as_turns(stage):
     debate = await stage.run(opening=True, max_turns=4)
     assert speakers(debate)[:3] == ["devil", "tech", "pm"]
-    assert [cue.lines for cue in stage.model.asked("open")] == [(), (), ()]
+    assert [call.lines for call in stage.model.asked("open")] == [(), (), ()]
     [fourth] = stage.model.asked("speak")
     assert [line.text for line in fourth.lines] == [said.text for said in debate.messages[:3]]
     assert stopped(debate) == ("paused", "turn_limit")
@@ -26,7 +26,7 @@ async def test_openings_are_blind_and_count_as_turns(stage):
 
 async def test_no_opening_is_written_beyond_the_turns(stage):
     await stage.run(opening=True, max_turns=2)
-    assert [cue.agent.id for cue in stage.model.cues] == ["devil", "tech"]
+    assert [call.agent.id for call in stage.model.turn_calls] == ["devil", "tech"]
 
 
 async def test_a_late_opening_sees_the_human_but_no_agent(stage):
@@ -38,9 +38,9 @@ async def test_a_late_opening_sees_the_human_but_no_agent(stage):
 async def test_bids_are_made_in_parallel(stage):
     everyone = asyncio.Barrier(4)
 
-    async def scores(cue):
+    async def scores(call):
         await everyone.wait()
-        return {"tech": 70}.get(cue.agent.id, 30)
+        return {"tech": 70}.get(call.agent.id, 30)
 
     stage.model.scores = scores
     [speech] = (await stage.run(max_turns=1)).messages
@@ -64,11 +64,11 @@ async def test_a_reply_wakes_a_paused_debate_for_three_turns(stage, max_turns, g
 async def test_an_addressed_agent_answers_without_bids(stage):
     debate = await stage.run(reply("pm, well?", addressee="pm"), max_turns=1)
     assert speakers(debate) == ["user", "pm"]
-    assert [cue.job for cue in stage.model.cues] == ["answer"]
+    assert [call.job for call in stage.model.turn_calls] == ["answer"]
 
 
 async def test_no_bid_above_20_ends_with_a_summary(stage):
-    stage.model.scores = lambda cue: 20
+    stage.model.scores = lambda call: 20
     debate = await stage.run(opening=True)
     assert stopped(debate) == ("ended", "quiet")
     assert debate.messages[-1] == debate.summary
@@ -76,7 +76,7 @@ async def test_no_bid_above_20_ends_with_a_summary(stage):
 
 
 async def test_a_reply_after_a_quiet_ending_brings_a_second_summary_only_with_a_new_speech(stage):
-    stage.model.scores = lambda cue: 0
+    stage.model.scores = lambda call: 0
     await stage.run(opening=True)
     debate = await stage.then(reply("Thanks."))
     assert (stopped(debate), len(stage.model.asked("sum_up"))) == (("ended", "quiet"), 1)
@@ -85,21 +85,21 @@ async def test_a_reply_after_a_quiet_ending_brings_a_second_summary_only_with_a_
 
 
 async def test_an_unanswered_question_pauses_and_is_repeated(stage):
-    stage.model.scores = lambda cue: 0
-    stage.model.says = lambda cue: "User, how far is it?" if cue.agent.id == "tech" else fresh()
+    stage.model.scores = lambda call: 0
+    stage.model.says = lambda call: "User, how far is it?" if call.agent.id == "tech" else fresh()
     assert stopped(await stage.run(opening=True)) == ("paused", "question")
     assert stage.sink.news[-1].detail == "User, how far is it?"
 
 
 async def test_the_facilitator_proposes_to_end(stage):
     concluding = Bid(agent="facilitator", score=85, move="conclude")
-    stage.model.scores = lambda cue: concluding if cue.agent.facilitates else 50
+    stage.model.scores = lambda call: concluding if call.agent.facilitates else 50
     assert stopped(await stage.run(opening=True)) == ("paused", "facilitator")
 
 
 async def test_a_loop_of_thanks_goes_quiet_by_itself(stage):
-    stage.model.scores = lambda cue: Bid(agent=cue.agent.id, score=95, point="Thank them")
-    stage.model.says = lambda cue: "Thank you, great point!"
+    stage.model.scores = lambda call: Bid(agent=call.agent.id, score=95, point="Thank them")
+    stage.model.says = lambda call: "Thank you, great point!"
     debate = await stage.run(reply("Thanks, that settles it."), max_turns=50)
     assert stopped(debate) == ("ended", "quiet")
     assert debate.turns_taken <= 4
@@ -143,8 +143,8 @@ async def test_ending_twice_sums_up_once(stage):
 
 
 async def test_an_agent_removed_in_mid_draft_never_speaks(stage):
-    stage.model.scores = lambda cue: {"devil": 90, "pm": 50}.get(cue.agent.id, 0)
-    stage.model.says = lambda cue: [asyncio.Event()] if cue.agent.id == "devil" else fresh()
+    stage.model.scores = lambda call: {"devil": 90, "pm": 50}.get(call.agent.id, 0)
+    stage.model.says = lambda call: [asyncio.Event()] if call.agent.id == "devil" else fresh()
     running = await stage.start(max_turns=1)
     await until(lambda: stage.model.asked("speak"))
     await stage.human(e.AgentLeft(agent=AGENTS["devil"]))
@@ -159,7 +159,7 @@ async def test_what_was_shown_is_what_is_stored(stage):
 
 
 async def test_a_pause_after_the_end_only_holds_replies(stage):
-    stage.model.scores = lambda cue: 0
+    stage.model.scores = lambda call: 0
     await stage.run()
     await stage.then(e.PauseRequested())
     debate = await stage.then(reply(addressee="pm"))

@@ -2,9 +2,13 @@
 
 import asyncio
 import inspect
+import json
+import re
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from random import Random
+from typing import NamedTuple
 
 from bcrew_adapters.search import search
 from bcrew_agents.registry import AgentRegistry
@@ -15,7 +19,9 @@ from bcrew_engine.debate.reducer import fold, replay
 from bcrew_engine.debate.runner import Runner, RunOptions
 from bcrew_engine.debate.state import Speech
 from bcrew_engine.errors import InvalidReply, ModelError
-from bcrew_engine.types import Bid, Fault, Person, Usage
+from bcrew_engine.llm import Models, Profile, Request
+from bcrew_engine.structured import json_schema, parse_reply
+from bcrew_engine.types import Agent, Bid, Fault, Person, Usage
 from standins.forms import answer
 
 CREW = AgentRegistry.load(Path("no-agents-of-our-own")).crew()
@@ -39,6 +45,21 @@ def opened(*, crew=CREW, topic="Deliver by bicycle?", thread=None, documents=(),
 
 def reply(text="What about rain?", **fields):
     return e.HumanReplied(message_id=f"m{next(_serial)}", author=MINA, text=text, **fields)
+
+
+def typed(text, **fields):
+    """A reply with no syntax in it, as the router stores one: a model must read it first."""
+    return reply(text, **{"read": "first"} | fields)
+
+
+def read(text, *constraints, intent="input", preferences=(), **fields):
+    """A reply that a model has already read."""
+    spans = [
+        [(text.index(it), text.index(it) + len(it)) for it in quotes]
+        for quotes in (constraints, preferences)
+    ]
+    reading = e.Reading(intent=intent, constraints=spans[0], preferences=spans[1])
+    return reply(text, reading=reading, **fields)
 
 
 def speech(speaker, text=None, point="", kind="turn"):
@@ -68,9 +89,12 @@ def failure(cause, model="test:model", **facts):
     return ModelError(Fault(cause=cause, model=model), **facts)
 
 
-def sensibly(form):
-    prompt = form.prompt(8_000)
-    return answer(prompt.tail, prompt.schema)
+def sensibly(call):
+    return answer(call.text, json_schema(call.schema))
+
+
+def text_of(request):
+    return f"{request.system}\n\n{request.messages[-1].text}"
 
 
 class Tally(list):
@@ -87,41 +111,108 @@ class Tally(list):
         self.append(usage)
 
 
-class ScriptedModel:
-    """`scores` and `says` are functions of the cue and `fills` of the form, and all may be async.
+class Line(NamedTuple):
+    speaker: str
+    note: str
+    text: str
 
-    A speech is a string or a list of chunks, errors to raise and events to wait for.
+
+_JOBS = {
+    "Give your bid as JSON": "bid",
+    "Give your opening position": "open",
+    "A human has addressed you": "answer",
+    "going in circles. Re": "unstick",
+    "Write the summary": "sum_up",
+}
+
+
+@dataclass(frozen=True)
+class Call:
+    """One request to a scripted model, and whose it is."""
+
+    agent: Agent
+    request: Request
+    schema: type | None = None
+
+    @property
+    def text(self):
+        return text_of(self.request)
+
+    @property
+    def job(self):
+        return next((job for words, job in _JOBS.items() if words in self.text), "speak")
+
+    @property
+    def lines(self):
+        transcript = self.text.partition("<transcript>")[2].partition("</transcript>")[0]
+        found = re.findall(r"^(?:\[\d+\] )?(\S.*?)(?: \((.*?)\))?: (.*)", transcript, re.MULTILINE)
+        return tuple(Line(*parts) for parts in found)
+
+    def asks_for(self, schema):
+        return bool(self.schema) and issubclass(self.schema, schema)
+
+
+class ScriptedModel:
+    """`scores` bids, `says` speaks and `fills` gives any other structured reply.
+
+    Each is a function of the `Call`, and may be async. A speech is a string, or a list of chunks,
+    errors to raise and events to wait for.
     """
 
     def __init__(self, name="test:model"):
         self.name = name
-        self.parallel = True
-        self.scores = lambda cue: 10 if cue.agent.facilitates else 60
-        self.says = lambda cue: fresh()
+        self.profile = Profile(8_000)
+        self.scores = lambda call: 10 if call.agent.facilitates else 60
+        self.says = lambda call: fresh()
         self.fills = sensibly
-        self.cues = []
-        self.forms = []
+        self.turn_calls = []
+        """Bids and speeches."""
+        self.other_calls = []
         self.running = 0
 
     @property
     def calls(self):
-        return len(self.cues) + len(self.forms)
+        return len(self.turn_calls) + len(self.other_calls)
 
-    def given(self, kind):
-        return [form for form in self.forms if isinstance(form, kind)]
+    def given(self, schema):
+        return [call for call in self.other_calls if call.asks_for(schema)]
 
     def asked(self, job):
-        return [cue for cue in self.cues if cue.job == job]
+        return [call for call in self.turn_calls if call.job == job]
 
-    async def bid(self, cue, meter):
-        self.cues.append(cue)
-        score = await self._call(self.scores, cue, meter)
-        return score if isinstance(score, Bid) else Bid(agent=cue.agent.id, score=score)
+    def models(self, agent):
+        return Models(playing := _Playing(self, agent), playing)
 
-    async def speak(self, cue, meter):
-        self.cues.append(cue)
-        script = await self._call(self.says, cue, meter)
+    async def answer(self, script, call, meter):
+        await meter.reserve(100)
+        meter(Usage(model=self.name, input_tokens=90, output_tokens=10))
         self.running += 1
+        try:
+            said = script(call)
+            said = await said if inspect.isawaitable(said) else said
+        finally:
+            self.running -= 1
+        if isinstance(said, Exception):
+            raise said
+        return said
+
+
+class _Playing:
+    """The `LLM` port of a scripted model, for one agent."""
+
+    def __init__(self, model, agent):
+        self._model, self._agent = model, agent
+        self.name = model.name
+
+    @property
+    def profile(self):
+        return self._model.profile
+
+    async def stream(self, request, meter):
+        model = self._model
+        model.turn_calls.append(call := Call(self._agent, request))
+        script = await model.answer(model.says, call, meter)
+        model.running += 1
         try:
             for part in [script] if isinstance(script, str) else script:
                 if isinstance(part, Exception):
@@ -131,31 +222,19 @@ class ScriptedModel:
                 else:
                     yield part
         finally:
-            self.running -= 1
+            model.running -= 1
 
-    def trims(self, cue):
-        return False
-
-    async def fill(self, form, meter):
-        self.forms.append(form)
-        fields = await self._call(self.fills, form, meter)
+    async def parse(self, request, schema, meter):
+        model, call = self._model, Call(self._agent, request, schema)
+        is_bid = "score" in schema.model_fields
+        (model.turn_calls if is_bid else model.other_calls).append(call)
+        fields = await model.answer(model.scores if is_bid else model.fills, call, meter)
+        if is_bid:
+            fields = fields.model_dump() if isinstance(fields, Bid) else {"score": fields}
         try:
-            return form.read(fields)
-        except InvalidReply:
-            raise failure("invalid", self.name) from None
-
-    async def _call(self, script, cue, meter):
-        await meter.reserve(100)
-        meter(Usage(model=self.name, input_tokens=90, output_tokens=10))
-        self.running += 1
-        try:
-            said = script(cue)
-            said = await said if inspect.isawaitable(said) else said
-        finally:
-            self.running -= 1
-        if isinstance(said, Exception):
-            raise said
-        return said
+            return parse_reply(json.dumps(fields), schema)
+        except InvalidReply as error:
+            raise ModelError(Fault(cause="invalid", model=self.name, detail=str(error))) from None
 
 
 class RecordingSink:
@@ -202,7 +281,7 @@ class Stage:
         with self.store.subscribe(self.id) as bell:
             self.event_log = await EventLog.claim(self.store, self.id, bell)
             tuning = RunOptions(search=search, rng=Random(1), **self.tuning)
-            return await Runner(self.event_log, self.sink, self.cast, tuning).run()
+            return await Runner(self.event_log, self.sink, self.models, tuning).run()
 
     async def run(self, *events, **options):
         await self.open(*events, **options)
@@ -222,8 +301,8 @@ class Stage:
     async def stored(self):
         return replay(self.id, await self.store.read(self.id))
 
-    def cast(self, agent):
-        return self.understudies.get(agent.id, self.model)
+    def models(self, agent):
+        return self.understudies.get(agent.id, self.model).models(agent)
 
 
 def speakers(debate):

@@ -1,4 +1,4 @@
-"""Answers to forms: any that fits a schema, or those of a debate about a bakery's bicycles."""
+"""Structured replies: any that fits a schema, or those of a debate about a bakery's bicycles."""
 
 import json
 import re
@@ -63,8 +63,19 @@ def sheet(prompt_text, scores=SCORES):
     }
 
 
+def reading(prompt_text):
+    """Every message is input and is all constraint. One that begins with an id addresses it."""
+    text = prompt_text.rpartition("<message>\n")[2].partition("\n</message>")[0]
+    addressee = re.match(r"(\w+),|", text)[1] or "none"
+    return {"intent": "input", "addressee": addressee, "constraints": [text], "preferences": []}
+
+
 def answer(prompt_text, schema):
     keys = schema["properties"]
+    if "intent" in keys:
+        return reading(prompt_text)
+    if "speeches" in keys:
+        return {"speeches": []}
     if "option_1" in keys:
         return sheet(prompt_text)
     if "tasks" in keys:

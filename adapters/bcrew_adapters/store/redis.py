@@ -129,18 +129,14 @@ class RedisStore:
         # Another replica may still hold the reply. With its key used up, it cannot be added.
         if await self._call(self._use_up([_log(debate_id), _keys(debate_id)], [key])):
             return
-        records = await self._call(self._client.lrange(_log(debate_id), 0, -1))
-        for index, record in enumerate(records):
-            if blank := erased(debate_id, record, key):
-                news = [
-                    debate_id,
-                    f"erased:{key}",
-                    encode(ReplyErased(message_id=key)),
-                    _PUBSUB_CHANNEL,
-                ]
-                keys = [_log(debate_id), _keys(debate_id), _BUSY]
-                await self._call(self._erase(keys, [*news, index, record, blank]))
-                self._notifications.notify(debate_id)
+        keys = [_log(debate_id), _keys(debate_id), _BUSY]
+        news = [debate_id, f"erased:{key}", encode(ReplyErased(message_id=key)), _PUBSUB_CHANNEL]
+        while True:  # Until the log has not grown between reading it and rewriting it.
+            records = await self._call(self._client.lrange(_log(debate_id), 0, -1))
+            changes = [it for pair in erased(debate_id, records, key).items() for it in pair]
+            if not changes or await self._call(self._erase(keys, [*news, len(records), *changes])):
+                break
+        self._notifications.notify(debate_id)
 
     async def delete(self, debate_id: str) -> None:
         thread = thread_in(await self._call(self._client.lindex(_log(debate_id), 0)))

@@ -34,9 +34,8 @@ redis.call('PUBLISH', ARGV[4], ARGV[1])
 return 1
 """
 ERASE = f"""
-if redis.call('LINDEX', KEYS[1], ARGV[5]) == ARGV[6] then
-  redis.call('LSET', KEYS[1], ARGV[5], ARGV[7])
-end
+if redis.call('LLEN', KEYS[1]) ~= tonumber(ARGV[5]) then return 0 end
+for i = 6, #ARGV, 2 do redis.call('LSET', KEYS[1], ARGV[i], ARGV[i + 1]) end
 {ADD}"""
 USE_UP = """
 return redis.call('EXISTS', KEYS[1]) == 0 and 1 or redis.call('SADD', KEYS[2], ARGV[1])

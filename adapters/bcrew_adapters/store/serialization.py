@@ -1,12 +1,12 @@
 """Stores each event or `SessionInfo` as one JSON object, with its format version in `v`."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from bcrew_engine.debate.events import FORMAT_VERSION, Event, HumanReplied
+from bcrew_engine.debate.events import FORMAT_VERSION, Event, HumanReplied, ReplyErased
 from bcrew_engine.errors import Unavailable
 from bcrew_engine.ports import SessionInfo
 from bcrew_engine.types import Thread
@@ -31,12 +31,22 @@ def decode_infos(records: Iterable[tuple[str, str]]) -> dict[str, SessionInfo]:
     return {debate_id: _decode(debate_id, record, _INFO) for debate_id, record in records}
 
 
-def erased(debate_id: str, record: str, key: str) -> str | None:
-    """If `record` is the reply that was added under `key`, return its blank replacement."""
-    event = _decode(debate_id, record, _EVENT)
-    if isinstance(event, HumanReplied) and event.message_id == key:
-        return encode(event.erased())
-    return None
+def erased(debate_id: str, records: Sequence[str], key: str) -> dict[int, str]:
+    """By index, the records that change when the reply added under `key` is deleted.
+
+    The reply is blanked, and so is whatever a model may have drawn from it since. Nothing changes
+    if there is no such reply, or if it has been erased already.
+    """
+    events = decode_events(debate_id, records)
+    changed: dict[int, Event] = {}
+    for index, event in enumerate(events):
+        if isinstance(event, ReplyErased) and event.message_id == key:
+            return {}
+        if isinstance(event, HumanReplied) and event.message_id == key:
+            changed[index] = event.erased()
+        elif changed and (blank := event.without_judgements()) != event:
+            changed[index] = blank
+    return {index: encode(event) for index, event in changed.items()}
 
 
 def thread_in(first_record: str | None) -> str:

@@ -118,10 +118,16 @@ class SqliteStore:
 
     async def erase(self, debate_id: str, key: str) -> None:
         def erase(db: Connection) -> None:
-            where, reply = "WHERE debate = ? AND key = ?", (debate_id, key)
-            row = db.execute(f"SELECT record FROM events {where}", reply).fetchone()
-            if row and (blank := erased(debate_id, row[0], key)):
-                db.execute(f"UPDATE events SET record = ? {where}", (blank, *reply))
+            rows = db.execute(
+                """SELECT position, record FROM events WHERE debate = ?1 AND position >=
+                (SELECT position FROM events WHERE debate = ?1 AND key = ?2) ORDER BY position""",
+                (debate_id, key),
+            ).fetchall()
+            if changed := erased(debate_id, [record for _, record in rows], key):
+                db.executemany(
+                    "UPDATE events SET record = ? WHERE debate = ? AND position = ?",
+                    [(record, debate_id, rows[index][0]) for index, record in changed.items()],
+                )
                 _add(db, debate_id, ReplyErased(message_id=key), f"erased:{key}")
 
         await self._run(erase, write=True)

@@ -24,7 +24,7 @@ from bcrew_engine.builder.phases import BuildContext, PlanDeclined
 from bcrew_engine.builder.runner import run_build
 from bcrew_engine.builder.state import Build, BuildOptions
 from bcrew_engine.builder.tool_loop import Role, RoleRunner
-from bcrew_engine.debate.calls import Caller
+from bcrew_engine.calls import Caller
 from bcrew_engine.errors import BadInput, BcrewError, ModelError, Unavailable
 from bcrew_engine.language import write_in
 from bcrew_engine.tasks import cancel, set_within
@@ -60,14 +60,16 @@ class Project:
         """Yields a runner whose models are loaded. A model's failure is raised as `Unavailable`."""
         try:
             async with open_services(self._for_models()) as services:
-                models = {it.name: it for it in (services.cast(self.roles[n]) for n in needed)}
+                models = {
+                    it.name: it for it in (services.models(self.roles[n]).main for n in needed)
+                }
                 self.screen.tell(tr("build.using", models=", ".join(models)), "dim")
                 if any(name.startswith("local:") for name in models):
                     self.screen.tell(tr("build.small_model"))
                 for model in models.values():
                     await model.prepare()
                 language = write_in(build.request, self.settings.language)
-                yield RoleRunner(Caller(services.cast, budget), self.roles, language)
+                yield RoleRunner(Caller(services.models, budget), self.roles, language)
         except ModelError as error:
             cause = fault_text(error.fault)
             raise Unavailable("cli.model_unusable", cause=cause) from None

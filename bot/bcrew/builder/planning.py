@@ -10,7 +10,7 @@ from bcrew_engine.builder.assignments import plan_without_repository
 from bcrew_engine.builder.contracts import Plan
 from bcrew_engine.builder.planning import bullets, request_from
 from bcrew_engine.builder.tool_loop import RoleRunner
-from bcrew_engine.debate.calls import Caller
+from bcrew_engine.calls import Caller
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import ModelError, Unavailable
 from bcrew_engine.language import write_in

@@ -25,7 +25,7 @@ from bcrew_agents.generator import check_description, generate_agent
 from bcrew_agents.names import distinct
 from bcrew_agents.parser import parse_agent
 from bcrew_agents.registry import AgentRegistry
-from bcrew_engine.debate.calls import Caller
+from bcrew_engine.calls import Caller
 from bcrew_engine.errors import BadInput, Unavailable
 from bcrew_engine.text import one_line, printable
 from bcrew_engine.types import Agent, Fault
@@ -147,8 +147,8 @@ async def _draft(cli: CliContext, settings: Settings, description: str) -> Agent
     # An agent with no model of its own is cast as the default model.
     author = parse_agent("author", "Drafts agents.")
     async with open_services(settings) as services:
-        cli.diagnostics.say(tr("agents.drafting", model=services.cast(author).name), "dim")
-        caller = Caller(services.cast)
+        cli.diagnostics.say(tr("agents.drafting", model=services.models(author).main.name), "dim")
+        caller = Caller(services.models)
         return await generate_agent(caller, author, description, settings.language)
 
 

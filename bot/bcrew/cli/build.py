@@ -37,7 +37,7 @@ from bcrew_adapters.workspace.storage import LIFETIME, DamagedFile, lock_holder
 from bcrew_agents.roles import load_roles
 from bcrew_engine.builder.planning import request_from
 from bcrew_engine.builder.state import Build
-from bcrew_engine.debate.loading import load
+from bcrew_engine.debate.event_log import load
 from bcrew_engine.errors import BadInput, Unavailable
 from bcrew_engine.text import one_line, paragraphs
 

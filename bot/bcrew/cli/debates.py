@@ -16,8 +16,8 @@ from bcrew.settings import Settings, read_settings
 from bcrew.wiring import Services, load_roster, open_services, platforms, store_name
 from bcrew_adapters.llm.pricing import load_prices
 from bcrew_adapters.workspace.layout import Layout
+from bcrew_engine.debate.event_log import load
 from bcrew_engine.debate.events import ContinueRequested, now
-from bcrew_engine.debate.loading import load
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BadInput, BcrewError, ModelError, Unavailable
 from bcrew_engine.ports import Store
@@ -80,7 +80,7 @@ def serve_chats(cli: CliContext) -> None:
         async with open_services(settings) as services:
             agents = list(load_roster(settings).agents.values())
             await _prepare(cli, services, agents)
-            load_prices(services.cast(agent).name for agent in agents)
+            load_prices(services.models(agent).main.name for agent in agents)
             await serve(services, connections)
 
     asyncio.run(hold())
@@ -105,7 +105,7 @@ def _knowledge(cli: CliContext) -> list[Document]:
 
 async def _prepare(cli: CliContext, services: Services, crew: Sequence[Agent]) -> None:
     """Say which models and store are used, and stop here if not one of the models can be."""
-    models = {model.name: model for model in map(services.cast, crew)}
+    models = {it.main.name: it for it in map(services.models, crew)}
     using = tr("cli.using", models=", ".join(models), store=store_name(services.settings))
     cli.diagnostics.say(using, "dim")
     if services.settings.model_is_fallback and any(name.startswith("local:") for name in models):
@@ -113,7 +113,8 @@ async def _prepare(cli: CliContext, services: Services, crew: Sequence[Agent]) -
     faults = []
     for model in models.values():
         try:
-            await model.prepare()
+            await model.main.prepare()
+            await model.cheap.prepare()
         except ModelError as error:
             faults.append(error.fault)
     if len(faults) == len(models):

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from bcrew_engine.debate.loading import load
+from bcrew_engine.debate.event_log import load
 from bcrew_engine.errors import BadInput, Unavailable
 from bcrew_engine.ports import SessionInfo, Store
 from bcrew_engine.text import one_line

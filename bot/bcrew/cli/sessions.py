@@ -24,8 +24,8 @@ from bcrew.wiring import load_roster, open_store
 from bcrew_adapters.stdin import at_terminal
 from bcrew_adapters.terminal.text_screen import StreamPaper, TextScreen, plain
 from bcrew_engine.answer.weighing import read_weights
+from bcrew_engine.debate.event_log import load
 from bcrew_engine.debate.events import DecisionWeighed
-from bcrew_engine.debate.loading import load
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BadInput
 from bcrew_engine.ports import SessionInfo

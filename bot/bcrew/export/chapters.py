@@ -7,7 +7,6 @@ from bcrew.export.findings import (
     figure,
     humans_constraints,
     open_objections,
-    unsourced,
     why_none,
 )
 from bcrew.i18n import tr
@@ -52,7 +51,7 @@ def details(debate: Debate) -> list[str]:
     if not debate.verdict:
         return []
     constraints = _chapter("constraints", _list(map(_quote, humans_constraints(debate))))
-    figures = _list(map(_quote, unsourced(debate)))
+    figures = _list(map(_quote, debate.verdict.outcome.guesses))
     figures = [tr("record.unsourced"), *figures] if figures else []
     if not debate.decision:
         dissent = _chapter("dissent", _list(open_objections(debate.verdict.outcome)))

@@ -5,10 +5,11 @@ from datetime import UTC, datetime
 
 from pydantic.alias_generators import to_camel
 
-from bcrew.export.findings import Findings, humans_constraints, unsourced
+from bcrew.export.findings import Findings, humans_constraints
 from bcrew.presenter import speech_text
 from bcrew_engine.answer.matrix import flips
 from bcrew_engine.answer.record import Decision, Gap, Sheet
+from bcrew_engine.debate.events import HumanReplied
 from bcrew_engine.debate.state import Debate, Message, Speech
 from bcrew_engine.types import Value
 
@@ -64,8 +65,8 @@ def decision_json(decision: Decision, debate: Debate) -> Json:
         ],
         "scorers": [_sheet(sheet, decision) for sheet in decision.sheets if sheet.agent],
         "dissent": _all(*found.dissent()),
-        "objections": _all(*decision.objections),
-        "unsourcedFigures": _all(*unsourced(debate)),
+        "objections": [it.model_dump(exclude_none=True) for it in decision.objections],
+        "unsourcedFigures": _all(*decision.guesses),
         "writtenFor": decision.options[decision.written_for].name,
         **_some(challenge=decision.challenge and decision.challenge.model_dump()),
         **_camel(outlook),
@@ -114,7 +115,18 @@ def _message(number: int, said: Message) -> Json:
         "name": said.author.name,
         "kind": "aside" if said.manner == "aside" else "reply",
         "content": said.text,
-        **_some(documents=_all(*said.documents)),
+        **_some(documents=_all(*said.documents), reading=_reading(said)),
+    }
+
+
+def _reading(reply: HumanReplied) -> Json | None:
+    if not reply.reading:
+        return None
+    preferences = [reply.text[start:end] for start, end in reply.reading.preferences]
+    return {
+        "intent": reply.reading.intent,
+        "constraints": reply.constraints,
+        "preferences": preferences,
     }
 
 

@@ -8,8 +8,6 @@ from bcrew.presenter import fault_text
 from bcrew_engine.answer import matrix
 from bcrew_engine.answer.matrix import Standing
 from bcrew_engine.answer.record import TOP_SCORE, Decision, Gap, Outlook, Quote, is_final
-from bcrew_engine.debate.evidence import constraints, is_opinion
-from bcrew_engine.debate.keeping import with_guesses
 from bcrew_engine.debate.state import Debate, Speech
 
 _CLOSE_CALL = 0.5
@@ -28,24 +26,22 @@ def bar(total: float) -> str:
 def humans_constraints(debate: Debate) -> list[Quote]:
     heard = debate.messages[: debate.verdict.heard if debate.verdict else 0]
     quotes = (
-        Quote(name=said.author.name, text=text)
-        for said in heard
-        if not isinstance(said, Speech) and not is_opinion(said.text, debate.terms)
-        for text in constraints(said.text, strict=said.manner != "reply")
+        Quote(name=reply.author.name, text=" ".join(text.split()))
+        for reply in heard
+        if not isinstance(reply, Speech)
+        for text in reply.constraints
     )
     return list(dict.fromkeys(quotes))
 
 
-def unsourced(debate: Debate) -> list[Quote]:
-    """The sentences, in speeches or in the record, with a figure that no human or document gave."""
-    ledger = debate.ledger
-    for text in _claims(debate.decision) if debate.decision else ():
-        ledger = with_guesses(ledger, debate.facilitator.name, text)
-    return list(dict.fromkeys(Quote(name=it.name, text=it.text) for it in ledger.guesses.values()))
-
-
 def open_objections(outcome: Decision | Gap) -> list[str]:
-    return [tr("record.objects", name=it.name, text=it.text) for it in outcome.objections]
+    """An objection to an option that lost is no dissent from the winner."""
+    winner = matrix.ranking(outcome)[0].name if isinstance(outcome, Decision) else None
+    return [
+        tr("record.objects", name=it.name, text=it.text)
+        for it in outcome.objections
+        if it.against is None or winner in it.against
+    ]
 
 
 def why_none(gap: Gap, *, earlier_stands: bool = False) -> str:
@@ -185,12 +181,3 @@ class Findings:
 
 def _closed(sentence: str) -> str:
     return f"{sentence}." if sentence[-1:].isalnum() else sentence
-
-
-def _claims(decision: Decision) -> list[str]:
-    outlook = decision.outlook or Outlook()
-    return [
-        *(text for option in decision.options for text in (*option.pros, *option.cons)),
-        *outlook.reasons,
-        *(risk.risk for risk in outlook.risks),
-    ]

@@ -18,6 +18,7 @@ from bcrew_adapters.files import read_start
 from bcrew_agents.parser import parse_agent
 from bcrew_agents.registry import MAX_CREW
 from bcrew_engine.debate import events as e
+from bcrew_engine.debate.schemas import ReadingReply
 from bcrew_engine.errors import BadInput
 from bcrew_engine.text import decode, one_line
 from bcrew_engine.types import FACILITATOR, Agent, Person
@@ -138,6 +139,7 @@ def _said(session: saved.Session) -> tuple[e.PastSpeech | e.HumanReplied, ...]:
 
 
 def _reply(number: int, said: saved.Message, at: datetime) -> e.HumanReplied:
+    reading = said.reading and ReadingReply(**said.reading.model_dump())
     return e.HumanReplied(
         at=at,
         message_id=f"imported-{number}",
@@ -145,4 +147,5 @@ def _reply(number: int, said: saved.Message, at: datetime) -> e.HumanReplied:
         text=said.content,
         manner="aside" if said.kind == "aside" else "reply",
         documents=tuple(it.document() for it in said.documents),
+        reading=reading.to_reading(said.content) if reading else None,
     )

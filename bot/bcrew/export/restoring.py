@@ -32,6 +32,7 @@ def _decision(given: saved.Decision, file: Path) -> Decision:
         criterion["weight"] = weight
     has_outlook = given.model_fields_set & Outlook.model_fields.keys()
     fields |= {"outlook": fields.copy() if has_outlook else None, "written_for": 0}
+    fields["guesses"] = fields["unsourced_figures"]
     decision = Decision.model_validate(
         fields | {"sheets": [Sheet(agent="", name="", scores=means)]}
     )

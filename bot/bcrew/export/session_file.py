@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic.alias_generators import to_camel
 
 from bcrew_engine.answer import record
-from bcrew_engine.debate.events import SpeechKind
+from bcrew_engine.debate.events import Intent, SpeechKind
 from bcrew_engine.text import one_line, printable
 from bcrew_engine.types import Cause, Document
 
@@ -70,6 +70,12 @@ class File(_Part):
         return Document(name=self.name, text=self.text)
 
 
+class Reading(_Part):
+    intent: Intent = "input"
+    constraints: list[Text] = []
+    preferences: list[Text] = []
+
+
 class Message(_Part):
     speaker: Id
     content: Text
@@ -77,6 +83,7 @@ class Message(_Part):
     name: Name = ""
     kind: Name = ""
     interrupted: bool = False
+    reading: Reading | None = None
     documents: list[File] = []
 
 
@@ -129,6 +136,10 @@ class Quote(_Part):
     text: Line
 
 
+class Objection(Quote):
+    against: list[Label] | None = None
+
+
 class Risk(_Part):
     risk: Line
     probability: Level
@@ -152,7 +163,8 @@ class Decision(_Part):
     options: Annotated[list[Option], Field(min_length=1, max_length=_MOST_OF_EACH)]
     scorers: Annotated[list[Scorer], Field(max_length=_MOST_OF_EACH)] = []
     missing: list[Absence] = []
-    objections: list[Quote] = []
+    objections: list[Objection] = []
+    unsourced_figures: list[Quote] = []
     written_for: Name = ""
     challenge: Challenge | None = None
     reasons: list[Line] = []
@@ -164,7 +176,8 @@ class Decision(_Part):
 
 class Gap(_Part):
     cause: record.GapCause
-    objections: list[Quote] = []
+    objections: list[Objection] = []
+    guesses: list[Quote] = []
     detail: Line = ""
     fault: Fault | None = None
 

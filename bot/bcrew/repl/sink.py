@@ -8,13 +8,13 @@ from bcrew.export.digest import report
 from bcrew.export.exporting import decision_json
 from bcrew.export.findings import why_none
 from bcrew.i18n import tr
-from bcrew.presenter import Presenter, caption, doubt, scores, speech_text
+from bcrew.presenter import Presenter, caption, scores, speech_text
 from bcrew_adapters.llm.pricing import load_prices
 from bcrew_adapters.terminal.keyboard import Keyboard
 from bcrew_adapters.terminal.screen import Screen
 from bcrew_engine.answer.record import Gap
 from bcrew_engine.debate import events as e
-from bcrew_engine.debate.state import Debate, Failure, Outgoing, Retraction, Speech, Verdict
+from bcrew_engine.debate.state import AgentFailure, Debate, Outgoing, Retraction, Speech, Verdict
 from bcrew_engine.types import Bid
 
 _RECALLED_MESSAGES = 4
@@ -87,7 +87,9 @@ class TerminalSink:
                     self._screen.retract(news.speech.agent, tr("terminal.retracted"))
             case e.HumanReplied():
                 self._screen.human(_heading(debate, news), news.text)
-            case Failure() | e.AgentJoined() | e.AgentLeft() | e.FileTrimmed():
+            case (
+                AgentFailure() | e.AgentJoined() | e.AgentLeft() | e.FileTrimmed() | e.RateLimited()
+            ):
                 self._screen.notice(self._presenter.notice(news))
             case e.TalkRanOut():
                 self._hands(debate, news.bids)
@@ -113,8 +115,6 @@ class TerminalSink:
         if speech.kind == "summary":
             # While the decision is being written, and the summary read.
             Thread(target=load_prices, args=(list(debate.spent),)).start()
-        if speech.invented:
-            self._screen.notice(doubt(speech))
 
     def _paused(self, debate: Debate, pause: e.DebatePaused) -> None:
         self._hands(debate, pause.bids)

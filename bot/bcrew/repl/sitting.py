@@ -9,10 +9,10 @@ from itertools import count
 from pathlib import Path
 from uuid import uuid4
 
+from bcrew.commands import HumanMessage, Response, Router
 from bcrew.i18n import tr
 from bcrew.presenter import Presenter
 from bcrew.repl.sink import TerminalSink
-from bcrew.router import Answer, Router, Said
 from bcrew.signals import on_stop_signals
 from bcrew.wiring import Services
 from bcrew_adapters.chat.platform import Attachment
@@ -20,9 +20,8 @@ from bcrew_adapters.terminal.json_screen import JsonScreen
 from bcrew_adapters.terminal.keyboard import Keyboard, read_standard_input
 from bcrew_adapters.terminal.screen import Screen
 from bcrew_adapters.terminal.text_screen import StreamPaper, TextScreen
-from bcrew_engine.debate.event_log import EventLog
+from bcrew_engine.debate.event_log import EventLog, load
 from bcrew_engine.debate.events import EndRequested, HumanEvent, PauseRequested
-from bcrew_engine.debate.loading import load
 from bcrew_engine.debate.runner import Runner
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BcrewError, Fenced
@@ -83,12 +82,14 @@ class Sitting:
             text = "!bcrew end" if line.strip().lower() == "q" else line
             # The debate must not end, and the program with it, while an answer is owed.
             async with self._answering:
-                await self._answer(sink, Said(uuid4().hex, USER, text))
+                await self._answer(
+                    sink, HumanMessage(uuid4().hex, USER, text, piped=not self._keyboard.at_hand)
+                )
         self._news.set()
 
-    async def _answer(self, sink: TerminalSink, said: Said) -> None:
-        owed = await self._router.hear(await load(self._services.store, self._id), said)
-        answer = await owed() if callable(owed) else owed or Answer()
+    async def _answer(self, sink: TerminalSink, said: HumanMessage) -> None:
+        owed = await self._router.handle(await load(self._services.store, self._id), said)
+        answer = await owed() if callable(owed) else owed or Response()
         if answer.deleted:
             sink.farewell(answer.text)
             raise Deleted
@@ -117,12 +118,12 @@ class Sitting:
 
     async def _drive(self, sink: TerminalSink) -> Debate:
         services = self._services
-        tuning = services.tuning(paced=sys.stdout.isatty())
+        tuning = services.run_options(paced=sys.stdout.isatty())
         self._set_busy(True)
         try:
             with services.store.subscribe(self._id) as bell:
                 event_log = await EventLog.claim(services.store, self._id, bell)
-                return await Runner(event_log, sink, services.cast, tuning).run()
+                return await Runner(event_log, sink, services.models, tuning).run()
         except Fenced:
             async with self._answering:
                 pass  # If it was deleted from here, `run` hears of that first.

@@ -15,8 +15,8 @@ from bcrew import logs
 from bcrew.i18n import error_text
 from bcrew_adapters.background import BackgroundTasks
 from bcrew_adapters.chat.platform import GetPlatform, IncomingMessage
+from bcrew_engine.debate.event_log import load
 from bcrew_engine.debate.events import HumanReplied, now
-from bcrew_engine.debate.loading import load
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BadInput, BcrewError
 from bcrew_engine.ports import Store

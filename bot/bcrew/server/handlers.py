@@ -12,11 +12,11 @@ from typing import TypeVar
 import tenacity
 
 from bcrew import logs
+from bcrew.commands import HumanMessage, Response, Router, SlowCommand
 from bcrew.documents import MAX_FILE_BYTES, check_count, check_size, document
 from bcrew.i18n import error_text, in_language, tr
 from bcrew.opening import Request, first_events
 from bcrew.presenter import Presenter
-from bcrew.router import Answer, Errand, Router, Said
 from bcrew.server.backfill import Backfill
 from bcrew.server.limits import StartLimits
 from bcrew.server.publisher import PostWriter
@@ -33,7 +33,7 @@ from bcrew_adapters.chat.platform import (
     SlashCommand,
     Upload,
 )
-from bcrew_engine.debate.loading import load
+from bcrew_engine.debate.event_log import load
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BadInput, BcrewError, PostRejected, ThreadGone, Unavailable
 from bcrew_engine.types import Agent, Document, Thread
@@ -116,7 +116,7 @@ class ChatHandlers:
             await _retry_store(store)
         except BcrewError as error:
             log.error("A message could not be stored: %s", error_text(error))
-            self.responder.respond(message, Answer(tr("chat.not_stored")))
+            self.responder.respond(message, Response(tr("chat.not_stored")))
 
     async def on_message_deleted(self, debate_id: str, thread: Thread, message_id: str) -> None:
         async def erase() -> None:
@@ -157,9 +157,11 @@ class ChatHandlers:
         wake = partial(self._wake, message.thread.platform, debate.id)
         with logs.about(debate.id), in_language(debate.opened.topic, debate.opened.rules.language):
             documents, warning = await self._read_uploads(message.uploads, debate)
-            said = Said(message.id, message.author, message.text, message.to_person, documents)
+            said = HumanMessage(
+                message.id, message.author, message.text, message.to_person, documents
+            )
             try:
-                response = await self._router.hear(debate, said)
+                response = await self._router.handle(debate, said)
             finally:
                 # Also after an error: the write may have succeeded although we got no answer.
                 wake()
@@ -205,7 +207,7 @@ class Responder:
     def respond(
         self,
         message: IncomingMessage,
-        response: Answer | Errand,
+        response: Response | SlowCommand,
         *,
         warning: str = "",
         after_command: Callable[[], None] = lambda: None,
@@ -214,7 +216,7 @@ class Responder:
 
         async def respond() -> None:
             platform = await self._get_platform(message.thread.platform)
-            if not message.clicked and (callable(response) or response == Answer()):
+            if not message.clicked and (callable(response) or response == Response()):
                 await platform.acknowledge(message)
             answer = await _run_command(response, after_command) if callable(response) else response
             text = "\n\n".join(filter(None, (warning, answer.text)))
@@ -235,7 +237,7 @@ class Responder:
         await self._tasks.aclose(grace_s)
 
     async def _post(
-        self, platform: Platform, message: IncomingMessage, answer: Answer, *, again: bool
+        self, platform: Platform, message: IncomingMessage, answer: Response, *, again: bool
     ) -> None:
         key = f"re{sha256(message.id.encode()).hexdigest()[:12]}"
         after = "" if message.clicked else message.id
@@ -256,12 +258,12 @@ def _may_succeed_later(error: BaseException) -> bool:
     return isinstance(error, BcrewError) and not isinstance(error, PostRejected)
 
 
-async def _run_command(command: Errand, after: Callable[[], None]) -> Answer:
+async def _run_command(command: SlowCommand, after: Callable[[], None]) -> Response:
     try:
         return await command()
     except BcrewError as error:
         log.error("A command could not be carried out: %s", error_text(error))
-        return Answer(tr("chat.not_stored"))
+        return Response(tr("chat.not_stored"))
     finally:
         after()
 

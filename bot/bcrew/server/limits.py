@@ -11,8 +11,8 @@ from bcrew import logs
 from bcrew.i18n import error_text
 from bcrew.settings import Settings
 from bcrew_adapters.chat.platform import Place
+from bcrew_engine.debate.event_log import delete, load
 from bcrew_engine.debate.events import now
-from bcrew_engine.debate.loading import forget, load
 from bcrew_engine.errors import BadInput, BcrewError
 from bcrew_engine.ports import Store
 from bcrew_engine.types import Person
@@ -82,8 +82,7 @@ async def erase_old(store: Store, days: int) -> None:
             continue
         if await _changed_since(store, debate_id, oldest):
             continue
-        await store.delete(debate_id)
-        forget(store, debate_id)
+        await delete(store, debate_id)
         with logs.about(debate_id):
             log.info("Debate %s was erased after %d days.", debate_id, days)
 

@@ -20,9 +20,9 @@ from prometheus_client import (
 from bcrew.wiring import Services
 from bcrew_engine.debate import events as e
 from bcrew_engine.errors import ModelError
-from bcrew_engine.model import Cue, Meter, Model
+from bcrew_engine.llm import LLM, Meter, Models, Request
 from bcrew_engine.ports import Store
-from bcrew_engine.types import Cause, Usage
+from bcrew_engine.types import Agent, Cause, Usage
 
 
 class Metrics:
@@ -46,10 +46,17 @@ class Metrics:
                 counter.labels(value)
 
     def counting(self, services: Services) -> Services:
+        def counted(llm: LLM) -> LLM:
+            return cast(LLM, _CountedModel(llm, self))
+
+        def models(agent: Agent) -> Models:
+            found = services.models(agent)
+            return Models(counted(found.main), counted(found.cheap))
+
         return replace(
             services,
             store=cast(Store, _CountedStore(services.store, self)),
-            cast=lambda agent: cast(Model, _CountedModel(services.cast(agent), self)),
+            models=models,
         )
 
     def stored(self, debate_id: str, events: Iterable[e.Event]) -> None:
@@ -133,16 +140,12 @@ class _CountedMeter(_Counted):
 
 
 class _CountedModel(_Counted):
-    async def bid(self, cue: Cue, meter: Meter) -> Any:
+    async def parse(self, request: Request, schema: type, meter: Meter) -> Any:
         with self._metrics.call(meter) as counted:
-            return await self._inner.bid(cue, counted)
+            return await self._inner.parse(request, schema, counted)
 
-    async def fill(self, form: object, meter: Meter) -> Any:
+    async def stream(self, request: Request, meter: Meter) -> AsyncGenerator[str]:
         with self._metrics.call(meter) as counted:
-            return await self._inner.fill(form, counted)
-
-    async def speak(self, cue: Cue, meter: Meter) -> AsyncGenerator[str]:
-        with self._metrics.call(meter) as counted:
-            async with aclosing(self._inner.speak(cue, counted)) as pieces:
+            async with aclosing(self._inner.stream(request, counted)) as pieces:
                 async for piece in pieces:
                     yield piece

@@ -16,7 +16,7 @@ from bcrew_adapters.chat.platform import Attachment, Button, FoundPost, Platform
 from bcrew_adapters.chat.streaming import StreamingPost
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.event_log import EventLog
-from bcrew_engine.debate.state import Debate, Failure, Outgoing, Retraction, Speech, Verdict
+from bcrew_engine.debate.state import AgentFailure, Debate, Outgoing, Retraction, Speech, Verdict
 from bcrew_engine.errors import PostRejected, ThreadGone, Unavailable
 from bcrew_engine.text import one_line
 from bcrew_engine.types import Thread
@@ -123,7 +123,9 @@ class ThreadPublisher:
         match news:
             case Speech():
                 return _speech_post(debate, news)
-            case Failure() | e.AgentJoined() | e.AgentLeft() | e.FileTrimmed():
+            case (
+                AgentFailure() | e.AgentJoined() | e.AgentLeft() | e.FileTrimmed() | e.RateLimited()
+            ):
                 return Post(key, self._presenter.notice(news))
             case e.DebatePaused():
                 buttons = (

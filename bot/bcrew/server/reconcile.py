@@ -15,8 +15,8 @@ import tenacity
 
 from bcrew_adapters.chat.platform import Attachment, FoundPost, Platform, Post
 from bcrew_adapters.store.queue import MAX_BACKOFF_S
+from bcrew_engine.debate.event_log import load
 from bcrew_engine.debate.events import Event, Shown
-from bcrew_engine.debate.loading import load
 from bcrew_engine.debate.state import Debate, Speech
 from bcrew_engine.errors import BadInput, ThreadGone, Unavailable
 from bcrew_engine.ports import Store

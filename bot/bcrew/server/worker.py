@@ -13,7 +13,6 @@ from collections.abc import AsyncIterator, Awaitable, Iterable
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, cast
 from uuid import uuid4
 
 from bcrew import logs
@@ -24,15 +23,13 @@ from bcrew.wiring import Services
 from bcrew_adapters.background import BackgroundTasks
 from bcrew_adapters.chat.platform import GetPlatform, Platform
 from bcrew_adapters.store.queue import DebateQueue, LocalQueue, RunOutcome
-from bcrew_engine.debate.event_log import EventLog
+from bcrew_engine.debate.event_log import EventLog, load
 from bcrew_engine.debate.events import PauseRequested
-from bcrew_engine.debate.loading import load
 from bcrew_engine.debate.runner import Runner
 from bcrew_engine.errors import BadInput, BcrewError, Fenced, Unavailable
-from bcrew_engine.model import Model
 from bcrew_engine.ports import Store
 from bcrew_engine.tasks import cancel, together
-from bcrew_engine.types import Agent, Thread
+from bcrew_engine.types import Thread
 
 log = logging.getLogger(__name__)
 
@@ -195,11 +192,13 @@ class Worker:
         self, event_log: EventLog, publisher: ThreadPublisher, thread: Thread
     ) -> RunOutcome:
         seconds = self._settings.slice_s if self._settings.redis_url else math.inf
-        time_slice = TimeSlice(self._services, seconds)
-        options = replace(self._services.tuning(thread), slice_is_over=time_slice.is_over)
+        ends = time.monotonic() + seconds
+        options = replace(
+            self._services.run_options(thread), slice_is_over=lambda: time.monotonic() >= ends
+        )
         debate_id, first_to_show = event_log.debate.id, next_to_show(event_log.debate)
         try:
-            debate = await Runner(event_log, publisher, time_slice.cast, options).run()
+            debate = await Runner(event_log, publisher, self._services.models, options).run()
         except Fenced:
             raise
         except BcrewError as error:
@@ -227,37 +226,3 @@ async def _logging_errors(debate_id: str, work: Awaitable[RunOutcome]) -> RunOut
     except Exception:
         log.exception("Debate %s could not be taken up.", debate_id)
     return RunOutcome.STORE_LOST
-
-
-class TimeSlice:
-    """Says when a run may hand its debate back to the queue.
-
-    That is once `seconds` have passed and no structured call, such as a recap, is in flight.
-    """
-
-    def __init__(self, services: Services, seconds: float) -> None:
-        self._services = services
-        self._ends = time.monotonic() + seconds
-        self.calls_in_flight = 0
-
-    def is_over(self) -> bool:
-        return not self.calls_in_flight and time.monotonic() >= self._ends
-
-    def cast(self, agent: Agent) -> Model:
-        return cast(Model, _Watched(self._services.cast(agent), self))
-
-
-class _Watched:
-    def __init__(self, model: Model, time_slice: TimeSlice) -> None:
-        self._model = model
-        self._slice = time_slice
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._model, name)
-
-    async def fill(self, *arguments: Any) -> Any:
-        self._slice.calls_in_flight += 1
-        try:
-            return await self._model.fill(*arguments)
-        finally:
-            self._slice.calls_in_flight -= 1

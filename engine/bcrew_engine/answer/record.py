@@ -53,6 +53,11 @@ class Quote(Value):
     text: str
 
 
+class OpenObjection(Quote):
+    against: tuple[str, ...] | None = None
+    """The names of the options that it counts against. None if that is not known."""
+
+
 class Risk(Value):
     risk: str
     probability: Level
@@ -89,8 +94,10 @@ class Decision(Value):
     sheets: tuple[Sheet, ...]
     """At least one."""
     missing: tuple[Absence, ...] = ()
-    objections: tuple[Quote, ...] = ()
+    objections: tuple[OpenObjection, ...] = ()
     """Raised in the debate and never withdrawn."""
+    guesses: tuple[Quote, ...] = ()
+    """Claims with a figure that no human or document gave."""
     written_for: int = 0
     """The option that led when the outlook and the challenge were written."""
     outlook: Outlook | None = None
@@ -104,7 +111,8 @@ class Gap(Value):
     detail: str = ""
     """The facilitator's reason, or who gave no scores."""
     fault: Fault | None = None
-    objections: tuple[Quote, ...] = ()
+    objections: tuple[OpenObjection, ...] = ()
+    guesses: tuple[Quote, ...] = ()
 
 
 def is_final(outcome: Decision | Gap) -> bool:

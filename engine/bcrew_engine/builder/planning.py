@@ -4,8 +4,6 @@ from collections.abc import Iterable
 
 from bcrew_engine.answer.matrix import ranking
 from bcrew_engine.answer.record import Decision
-from bcrew_engine.debate.events import HumanReplied
-from bcrew_engine.debate.evidence import constraints, is_opinion
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BadInput
 from bcrew_engine.text import paragraphs
@@ -16,13 +14,12 @@ def request_from(debate: Debate) -> str:
     summary = debate.summary
     if not debate.decision and (not summary or summary.by_code or not summary.text):
         raise BadInput("plan.undecided", id=debate.id)
-    replies = (said.text for said in debate.messages if isinstance(said, HumanReplied))
-    facts = (text for text in replies if text and not is_opinion(text, debate.terms))
+    constraints = (it for reply in debate.human_replies for it in reply.constraints)
     choice, outlook = _choice(debate.decision) if debate.decision else ("", "")
     return paragraphs(
         choice,
         f"The question: {debate.opened.topic}",
-        bullets((it for text in facts for it in constraints(text)), "The humans' constraints:"),
+        bullets(constraints, "The humans' constraints:"),
         outlook,
         f"The debate's summary:\n{summary.text}" if summary else "",
     )

@@ -10,7 +10,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from bcrew_engine.builder.ports import FileTools, ToolRefused
 from bcrew_engine.builder.schemas import Action, ToolReply
-from bcrew_engine.debate.calls import Caller
+from bcrew_engine.calls import Caller
 from bcrew_engine.errors import BcrewError, InvalidReply, ModelError
 from bcrew_engine.llm import Profile, Request, Text, user_message
 from bcrew_engine.structured import Schema, ask_for_json

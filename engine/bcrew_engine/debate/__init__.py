@@ -1,1 +1,1 @@
-"""A debate: its events, their fold, the rules over it, and the driver that carries them out."""
+"""A debate: its events, its state, the rules over that state, and the runner that applies them."""

@@ -1,4 +1,7 @@
-"""Whom a message is meant for. Speaking of an agent is not speaking to it."""
+"""Whom a message is addressed to, as far as its syntax tells: `@name`, or a name and punctuation.
+
+For a human's message that has neither `@name` nor a leading `Name:`, a model decides.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -9,10 +12,11 @@ from bcrew_engine.text import sentences
 from bcrew_engine.types import Agent
 
 HUMAN_LABELS = ("User", "Human", "사용자")
+"""What prompts, and so agents, call a human whose name they do not know."""
 
-_LEAD_IN = r"(?:(?:and|but|so|ok|okay|hey|hi|well|now|then|no|yes)\b[\s,]*)?"
+# Korean and Japanese join a title to the name.
+_TITLE = r"(?:\s?[^\W\da-z]{1,2})?"
 _PAUSE = r"(?:[,:，：、]|\s*[—–]|\s+-\s)"
-_HONORIFIC = r"(?:\s?(?:님|씨|さん))?"
 
 
 @dataclass(frozen=True)
@@ -29,34 +33,37 @@ def spellings(agent: Agent) -> set[str]:
     return {form.lower() for name in names for form in (name, name.replace(" ", ""))}
 
 
-def addressee(reply: str, crew: Sequence[Agent]) -> str | None:
-    """The agent that a human's reply speaks to."""
+def explicit_addressee(reply: str, crew: Sequence[Agent]) -> str | None:
+    """The agent that a human names with `@name`, or by beginning with `Name:`."""
     names = _by_spelling(crew)
-    found = [
-        (match.start() > 0, names[_name_in(match)])
-        for sentence in sentences(reply)
-        for match in _vocatives(frozenset(names)).finditer(sentence.lower())
-    ]
-    # A sentence that begins with a name outranks a mention in passing.
-    return min(found, key=lambda each: each[0])[1] if found else None
+    name = _any_of(names)
+    found = re.search(rf"^\s*({name})[:：]|(?<![\w.])@({name})(?![a-z0-9_-])", reply.lower())
+    return names[_name_in(found)] if found else None
+
+
+def likely_addressee(reply: str, crew: Sequence[Agent]) -> str | None:
+    """The agent whose name is set off by punctuation. It stands in for a model's reading."""
+    names = _by_spelling(crew)
+    matches = (_vocatives(frozenset(names)).search(it.lower()) for it in sentences(reply))
+    return next((names[_name_in(match)] for match in matches if match), None)
 
 
 def closing_question(
     speech: str, speaker: Agent, crew: Sequence[Agent], humans: Iterable[str] = ()
 ) -> Question | None:
-    """The last question that a speech really puts to someone.
+    """The last question that a speech puts to someone. Agents are told to name whom they ask.
 
     A name holds for the sentences after it. With no name, only a question that ends the speech
     counts, as one for the humans: the others are rhetorical.
     """
     names: dict[str, str | None] = {name.lower(): None for name in (*HUMAN_LABELS, *humans)}
     names |= _by_spelling([agent for agent in crew if agent.id != speaker.id])
-    titles = frozenset(agent.name.lower() for agent in crew if agent.id != speaker.id)
+    full_names = frozenset(agent.name.lower() for agent in crew if agent.id != speaker.id)
     parts = sentences(speech)
     named: str | None = None
     question = None
     for index, sentence in enumerate(parts):
-        match = _vocatives(frozenset(names), titles).search(sentence.lower())
+        match = _vocatives(frozenset(names), full_names).search(sentence.lower())
         here = match and _name_in(match)
         named = here or named
         if is_question(sentence) and (here or index == len(parts) - 1):
@@ -79,14 +86,14 @@ def _name_in(match: re.Match[str]) -> str:
 
 
 @lru_cache(maxsize=256)
-def _vocatives(names: frozenset[str], titles: frozenset[str] = frozenset()) -> re.Pattern[str]:
-    """`titles` count in mid-sentence too, where an id such as "tech" may be an item in a list."""
-    name, title = _any_of(names), _any_of(titles)
+def _vocatives(names: frozenset[str], full_names: frozenset[str] = frozenset()) -> re.Pattern[str]:
+    """`full_names` count in mid-sentence too, where an id like "tech" may be an item in a list."""
+    name, full_name = _any_of(names), _any_of(full_names)
     return re.compile(
-        rf"^[\W_]{{0,8}}{_LEAD_IN}[*_]*({name})[*_]*{_HONORIFIC}{_PAUSE}"
+        rf"^[\W_]{{0,8}}(?:\w{{1,5}}, )?[*_]*({name})[*_]*{_TITLE}{_PAUSE}"
         rf"|(?<![\w.])@({name})(?![a-z0-9_-])"
-        rf"|[,，]\s?[*_]*({name})[*_]*{_HONORIFIC}[?？]"
-        rf"|(?:,|\bask) (?:the )?[*_]*({title})[*_]*[,.:!]"
+        rf"|[,，]\s?[*_]*({name})[*_]*{_TITLE}[?？]"
+        rf"|, [*_]*({full_name})[*_]*[,.!]|\b({full_name})[*_]*:"
     )
 
 

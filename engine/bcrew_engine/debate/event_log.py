@@ -1,121 +1,201 @@
-"""One driver's hold on a debate's log, and its ear for the humans who write to it meanwhile."""
+"""Reading a debate from its store, and appending to it as its one runner.
+
+A process remembers the debates that it has lately read, and reads only what was appended since.
+That is safe because a log only grows, except when a reply is erased, which the log announces.
+"""
 
 import asyncio
-from collections.abc import Awaitable
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable
 from typing import Any, Self, TypeVar
+from weakref import WeakKeyDictionary
 
-from bcrew_engine.debate.events import RunnerEvent, Shown, TokensSpent
-from bcrew_engine.debate.loading import load, remember
-from bcrew_engine.debate.reducer import fold
+from bcrew_engine.debate.events import Event, ReplyErased, RunnerEvent, Shown, TokensSpent
+from bcrew_engine.debate.reducer import fold, replay
 from bcrew_engine.debate.state import Debate
-from bcrew_engine.errors import StaleLog
+from bcrew_engine.errors import BadInput, Fenced, StaleLog
 from bcrew_engine.ports import Publisher, SessionInfo, Store
 from bcrew_engine.tasks import cancel
 from bcrew_engine.types import Usage
 
 T = TypeVar("T")
 
+_CACHED_DEBATES = 500
+_cache: WeakKeyDictionary[Store, OrderedDict[str, tuple[Debate, Event]]] = WeakKeyDictionary()
+
+
+async def load(store: Store, debate_id: str) -> Debate:
+    if cached := _cache.get(store, OrderedDict()).get(debate_id):
+        debate, last = cached
+        # From the last event that we know, in case the id now belongs to another debate.
+        tail = await store.read(debate_id, debate.position - 1)
+        if tail[:1] == [last] and not _has_erasure(tail[1:]):
+            return _remember(store, fold(debate, tail[1:]), tail[-1])
+    log = await store.read(debate_id)
+    if not log:
+        _cache.get(store, OrderedDict()).pop(debate_id, None)
+        raise BadInput("sessions.unknown", id=debate_id)
+    return _remember(store, replay(debate_id, log), log[-1])
+
+
+async def delete(store: Store, debate_id: str) -> None:
+    """Erase a debate from the store and from this process's memory."""
+    await store.delete(debate_id)
+    _cache.get(store, OrderedDict()).pop(debate_id, None)
+
+
+def _remember(store: Store, debate: Debate, last: Event) -> Debate:
+    cached = _cache.setdefault(store, OrderedDict())
+    cached[debate.id] = debate, last
+    cached.move_to_end(debate.id)
+    if len(cached) > _CACHED_DEBATES:
+        cached.popitem(last=False)
+    return debate
+
+
+def _has_erasure(events: list[Event]) -> bool:
+    return any(isinstance(event, ReplyErased) for event in events)
+
 
 class Interrupted(Exception):
-    """What the driver was doing no longer applies: a human stepped in, or it must hand over."""
+    """What the runner was doing no longer applies: a human steered, or it must hand over."""
 
 
 class EventLog:
-    def __init__(self, store: Store, debate: Debate, epoch: int, bell: asyncio.Event) -> None:
+    """Appends to a debate's event log, and notices what humans add to it meanwhile.
+
+    Only the runner's own task appends. Background work uses `queue` or `submit`, and its events
+    are appended while the runner waits.
+    """
+
+    def __init__(
+        self, store: Store, debate: Debate, epoch: int, notification: asyncio.Event
+    ) -> None:
         self.debate = debate
         self.leaving = False
+        self.on_change: Callable[[], None] = lambda: None
         self._store = store
         self._epoch = epoch
-        self._bell = bell
-        self._steers = debate.steers
-        self._spent: list[Usage] = []
-        self._noted: list[RunnerEvent] = []
+        self._notification = notification
+        self._step_began = debate
+        self._usage: list[Usage] = []
+        self._queued: list[RunnerEvent] = []
+        self._appended = asyncio.Event()
+        self._error: BaseException | None = None
 
     @classmethod
-    async def claim(cls, store: Store, debate_id: str, bell: asyncio.Event) -> Self:
+    async def claim(cls, store: Store, debate_id: str, notification: asyncio.Event) -> Self:
         epoch = await store.claim(debate_id)
-        return cls(store, await load(store, debate_id), epoch, bell)
+        return cls(store, await load(store, debate_id), epoch, notification)
 
-    def meter(self, usage: Usage) -> None:
-        """Note a call's tokens, to be logged with the next append."""
-        self._spent.append(usage)
+    def add_usage(self, usage: Usage) -> None:
+        """Log a call's tokens with the next append."""
+        self._usage.append(usage)
 
-    def note(self, event: RunnerEvent) -> None:
-        """Have an event that no step waits for logged with the next append."""
-        self._noted.append(event)
+    def queue(self, event: RunnerEvent) -> None:
+        self._queued.append(event)
+        self._notification.set()
+
+    async def submit(self, event: RunnerEvent) -> None:
+        """Queue `event`, and return once `debate` includes it."""
+        self.queue(event)
+        while any(it is event for it in self._queued):
+            await self._appended.wait()
+
+    def fail(self, error: BaseException) -> None:
+        """Have the runner raise an error that background work met."""
+        self._error = error
+        self._notification.set()
 
     def leave(self) -> None:
-        """Have waits end, except those of a speech that people are already reading."""
+        """Interrupt every wait, except that for a speech which people are already reading."""
         self.leaving = True
-        self._bell.set()
+        self._notification.set()
 
     async def begin_step(self) -> bool:
-        """Take in what humans wrote. True if they have steered since the last step began."""
+        """Read what humans have added. True if that outdates the work begun in earlier steps."""
         await self._catch_up()
-        steered, self._steers = self._steers != self.debate.steers, self.debate.steers
-        return steered
+        before, now = self._step_began, self.debate
+        self._step_began = now
+        return (before.steers, before.erasures) != (now.steers, now.erasures)
 
     async def decide(self, *events: RunnerEvent) -> None:
-        """Append, unless a human has steered during this step: then raise `Interrupted`."""
-        self._check()
-        while not await self._try_append(events):
+        """Append, once every awaited reply is read. Raises `Interrupted` if a human has steered."""
+        while True:
             self._check()
+            if self.debate.awaited:
+                await self._next_change()
+            elif await self._try_append(events):
+                return
 
     async def record(self, *events: RunnerEvent) -> None:
-        """Append what has happened whatever the humans did."""
+        """Append what has happened, whatever the humans did meanwhile."""
         while not await self._try_append(events):
             pass
 
     async def flush(self) -> None:
-        """Append the tokens and notes that are waiting, if any."""
-        if self._spent or self._noted:
+        if self._usage or self._queued:
             await self.record()
 
-    async def show(self, sink: Publisher) -> None:
+    async def show(self, publisher: Publisher) -> None:
         """Empty the outbox, unless that would break into a speech."""
         while self.debate.outbox and not self.debate.live:
-            post_ids = await sink.show(self.debate, self.debate.outbox[0])
+            post_ids = await publisher.show(self.debate, self.debate.outbox[0])
             await self.record(Shown(post_ids=post_ids))
 
-    async def wait(self, work: Awaitable[T], sink: Publisher) -> T:
-        """Await `work`, or cancel it and raise `Interrupted` as soon as a human steers.
-
-        News that steers nothing, such as an aside, is shown meanwhile.
-        """
+    async def wait(self, work: Awaitable[T], publisher: Publisher) -> T:
+        """Await `work`, or cancel it and raise `Interrupted` as soon as a human steers."""
         task = asyncio.ensure_future(work)
         try:
-            while True:
-                self._check()
-                await self.show(sink)
-                self._check()  # Showing reads the log too.
-                if task.done():
-                    return task.result()
-                await self._until_done_or_rung(task)
+            await self.wait_until(task.done, publisher, task)
+            return task.result()
         finally:
             await cancel(task)
 
-    async def _until_done_or_rung(self, task: asyncio.Future[Any]) -> None:
-        ring = asyncio.ensure_future(self._bell.wait())
+    async def wait_until(
+        self, done: Callable[[], bool], publisher: Publisher, *tasks: asyncio.Future[Any]
+    ) -> None:
+        """Test `done` whenever the debate changes or a task ends. News is shown meanwhile."""
+        while True:
+            self._check()
+            await self.show(publisher)
+            self._check()  # Showing reads the log too.
+            if done():
+                return
+            await self._next_change(*tasks)
+
+    async def _next_change(self, *tasks: asyncio.Future[Any]) -> None:
+        if self._queued:
+            await self.record()
+            return
+        notified = asyncio.ensure_future(self._notification.wait())
         try:
-            await asyncio.wait([task, ring], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([notified, *tasks], return_when=asyncio.FIRST_COMPLETED)
         finally:
-            ring.cancel()
-        if self._bell.is_set():
+            notified.cancel()
+        if self._notification.is_set():
             await self._catch_up()
 
     def _check(self) -> None:
-        if self.debate.steers != self._steers or (self.leaving and not self.debate.live):
+        if self._error:
+            raise self._error
+        if self.debate.steers != self._step_began.steers or (self.leaving and not self.debate.live):
             raise Interrupted
 
     async def _catch_up(self) -> None:
-        self._bell.clear()
-        self.debate = fold(
-            self.debate, await self._store.read(self.debate.id, self.debate.position)
-        )
+        self._notification.clear()
+        events = await self._store.read(self.debate.id, self.debate.position)
+        if _has_erasure(events):
+            if not (log := await self._store.read(self.debate.id)):
+                raise Fenced  # The whole debate has just been deleted too.
+            self._queued = [event.without_judgements() for event in self._queued]
+            self._set(replay(self.debate.id, log))
+        elif events:
+            self._set(fold(self.debate, events))
 
     async def _try_append(self, events: tuple[RunnerEvent, ...]) -> bool:
-        spent, noted = tuple(self._spent), tuple(self._noted)
-        batch = (*([TokensSpent(calls=spent)] if spent else []), *noted, *events)
+        usage, queued = tuple(self._usage), tuple(self._queued)
+        batch = (*([TokensSpent(calls=usage)] if usage else []), *queued, *events)
         after = fold(self.debate, batch)
         try:
             await self._store.append(
@@ -128,6 +208,13 @@ class EventLog:
         except StaleLog:
             await self._catch_up()
             return False
-        self.debate = remember(self._store, after, batch[-1]) if batch else after
-        del self._spent[: len(spent)], self._noted[: len(noted)]
+        del self._usage[: len(usage)], self._queued[: len(queued)]
+        if batch:
+            self._set(_remember(self._store, after, batch[-1]))
         return True
+
+    def _set(self, debate: Debate) -> None:
+        self.debate = debate
+        appended, self._appended = self._appended, asyncio.Event()
+        appended.set()
+        self.on_change()

@@ -1,7 +1,7 @@
 """Everything that can happen in a debate. The log of these is all that is stored.
 
-This is a storage format. A field may be added if it has a default; any other change needs a new
-`FORMAT_VERSION`, a migration, and a sample of the old version in the tests.
+This is a storage format. A field may be added if it has a default. Any other change needs a new
+`FORMAT_VERSION`, a sample of it in the tests, and a migration if old records would not read.
 """
 
 from datetime import UTC, datetime
@@ -10,6 +10,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field
 
 from bcrew_engine.answer.record import Decision, Gap
+from bcrew_engine.debate.ledger import Findings
 from bcrew_engine.types import (
     Agent,
     Bid,
@@ -22,8 +23,8 @@ from bcrew_engine.types import (
     Value,
 )
 
-FORMAT_VERSION = 2
-"""Version 2 only added events and fields, so a record of version 1 is read as it is."""
+FORMAT_VERSION = 3
+"""Records of versions 1 and 2 are read as they are. Fields that are no longer used are ignored."""
 
 Reason = Literal[
     "user", "quiet", "question", "turn_limit", "facilitator", "few_agents", "provider", "budget"
@@ -31,6 +32,8 @@ Reason = Literal[
 SpeechKind = Literal["opening", "turn", "summary"]
 Manner = Literal["reply", "aside", "ask"]
 Stage = Literal["bid", "speech"]
+Intent = Literal["input", "question", "chatter", "pause", "end"]
+Span = tuple[int, int]
 
 
 def now() -> datetime:
@@ -43,11 +46,32 @@ class Rules(Value):
     language: str | None = None
 
 
-class Happening(Value):
+class BaseEvent(Value):
     at: datetime = Field(default_factory=now)
 
+    def without_judgements(self) -> Self:
+        """This event without whatever a model may have drawn from a reply that is now deleted."""
+        return self
 
-class DebateOpened(Happening):
+
+class _WithBids(BaseEvent):
+    bids: tuple[Bid, ...] = ()
+
+    def without_judgements(self) -> Self:
+        bids = tuple(Bid(agent=bid.agent, score=bid.score, move=bid.move) for bid in self.bids)
+        return self.model_copy(update={"bids": bids})
+
+
+class Reading(Value):
+    """What a model made of a human's message. It holds positions in the text, never the words."""
+
+    intent: Intent = "input"
+    constraints: tuple[Span, ...] = ()
+    preferences: tuple[Span, ...] = ()
+    """Liking, praise or pressure with no fact or argument in it."""
+
+
+class DebateOpened(BaseEvent):
     """Always first. It holds the crew's files, so that a later edit cannot change a debate."""
 
     type: Literal["debate_opened"] = "debate_opened"
@@ -61,7 +85,7 @@ class DebateOpened(Happening):
     documents: tuple[Document, ...] = ()
 
 
-class PastSpeech(Happening):
+class PastSpeech(BaseEvent):
     speaker: str
     kind: SpeechKind
     text: str
@@ -71,7 +95,7 @@ class PastSpeech(Happening):
 # What humans do. Any process may append these at any time.
 
 
-class HumanReplied(Happening):
+class HumanReplied(BaseEvent):
     type: Literal["human_replied"] = "human_replied"
     message_id: str
     author: Person
@@ -79,6 +103,29 @@ class HumanReplied(Happening):
     addressee: str | None = None
     manner: Manner = "reply"
     documents: tuple[Document, ...] = ()
+    read: Literal["never", "later", "first"] = "never"
+    """When a model reads it. "first" holds back the next speech until then."""
+    piped: bool = False
+    """It came from a script, so it steers the debate whatever its intent."""
+    reading: Reading | None = None
+    """The reducer fills this in from `ReplyRead`. An imported reply may already have it."""
+
+    @property
+    def constraints(self) -> list[str]:
+        """Word for word. A reply that no model has read is quoted whole."""
+        spans = self.reading.constraints if self.reading else [(0, len(self.text))]
+        return [self.text[start:end] for start, end in spans if self.text]
+
+    @property
+    def evidence(self) -> str:
+        """The text without its preferences, or nothing if it is only chatter."""
+        if self.reading and self.reading.intent == "chatter":
+            return ""
+        text = self.text
+        for start, end in self.reading.preferences if self.reading else ():
+            text = text[:start] + "\0" * (end - start) + text[end:]
+        text = text.replace("\0", "").strip()
+        return text if any(map(str.isalnum, text)) else ""
 
     def erased(self) -> Self:
         """What stays of a deleted reply. Without it, the events after it would not replay."""
@@ -86,38 +133,38 @@ class HumanReplied(Happening):
         return self.model_copy(update=nothing)
 
 
-class ReplyErased(Happening):
-    """Tells a driver that read the reply before the store erased it."""
+class ReplyErased(BaseEvent):
+    """The store has rewritten earlier records, so whoever has read them must read them again."""
 
     type: Literal["reply_erased"] = "reply_erased"
     message_id: str
 
 
-class PauseRequested(Happening):
+class PauseRequested(BaseEvent):
     type: Literal["pause_requested"] = "pause_requested"
 
 
-class ContinueRequested(Happening):
+class ContinueRequested(BaseEvent):
     type: Literal["continue_requested"] = "continue_requested"
 
 
-class EndRequested(Happening):
+class EndRequested(BaseEvent):
     type: Literal["end_requested"] = "end_requested"
     reason: Reason = "user"
     """A pause's own reason, when it becomes the end because nobody is there to answer."""
 
 
-class AgentJoined(Happening):
+class AgentJoined(BaseEvent):
     type: Literal["agent_joined"] = "agent_joined"
     agent: Agent
 
 
-class AgentLeft(Happening):
+class AgentLeft(BaseEvent):
     type: Literal["agent_left"] = "agent_left"
     agent: Agent
 
 
-class DecisionWeighed(Happening):
+class DecisionWeighed(BaseEvent):
     type: Literal["decision_weighed"] = "decision_weighed"
     weights: dict[str, float]
     """Of every criterion, by name."""
@@ -125,7 +172,7 @@ class DecisionWeighed(Happening):
     """False if the human has seen the result already."""
 
 
-class HumanInquired(Happening):
+class HumanInquired(BaseEvent):
     """A command that changed nothing. It is logged so that it is answered only once."""
 
     type: Literal["human_inquired"] = "human_inquired"
@@ -133,30 +180,35 @@ class HumanInquired(Happening):
     """What the answer cost."""
 
 
-# What the driver does. Only the one that holds the debate may append these.
+# What the runner does. Only the one with the newest epoch may append these.
 
 
-class SpeechStarted(Happening):
-    """A draft fell due. This fixes its place in the transcript, ahead of whoever cuts in."""
+class ReplyRead(BaseEvent):
+    type: Literal["reply_read"] = "reply_read"
+    message_id: str
+    addressee: str | None = None
+    reading: Reading | None = None
+    """None if the call failed, or the model is too small to be asked."""
+
+
+class SpeechStarted(_WithBids):
+    """A draft is being shown. This fixes its place in the transcript, before any interruption."""
 
     type: Literal["speech_started"] = "speech_started"
     speaker: str
     kind: SpeechKind
-    bids: tuple[Bid, ...] = ()
     heard: int = 0
     """How many messages there were when it won the floor. More may have come without steering."""
-    brings_up: str = ""
-    """The entry of the ledger with which the facilitator restarts a stalled debate."""
 
 
-class SpeechPosted(Happening):
-    """A speech that is still being written has a post, which a later driver may have to remove."""
+class SpeechPosted(BaseEvent):
+    """A speech that is still being written has a post, which a later runner may have to remove."""
 
     type: Literal["speech_posted"] = "speech_posted"
     post_ids: tuple[str, ...]
 
 
-class SpeechFinished(Happening):
+class SpeechFinished(BaseEvent):
     type: Literal["speech_finished"] = "speech_finished"
     text: str
     interrupted: bool = False
@@ -164,57 +216,79 @@ class SpeechFinished(Happening):
     """A summary put together from the log, because the facilitator could not write one."""
 
 
-class SpeechRetracted(Happening):
+class SpeechRetracted(BaseEvent):
     type: Literal["speech_retracted"] = "speech_retracted"
 
 
-class AgentsFailed(Happening):
+class AgentsFailed(BaseEvent):
     type: Literal["agents_failed"] = "agents_failed"
     agents: tuple[str, ...]
     stage: Stage
     fault: Fault
 
 
-class FileTrimmed(Happening):
+class RateLimited(BaseEvent):
+    type: Literal["rate_limited"] = "rate_limited"
+    model: str
+    wait_s: float
+
+
+class FileTrimmed(BaseEvent):
     type: Literal["file_trimmed"] = "file_trimmed"
     agent: str
     name: str
 
 
-class OptionsSeeded(Happening):
+class OptionsSeeded(BaseEvent):
     type: Literal["options_seeded"] = "options_seeded"
     options: tuple[str, ...]
 
+    def without_judgements(self) -> Self:
+        return self.model_copy(update={"options": ()})
 
-class TalkRecapped(Happening):
+
+class LedgerUpdated(BaseEvent):
+    type: Literal["ledger_updated"] = "ledger_updated"
+    through: int = 0
+    """The number of the last message that was read."""
+    speeches: tuple[Findings, ...] = ()
+    withdrawn_objections: tuple[int, ...] = ()
+    answered_questions: tuple[int, ...] = ()
+    corrected_guesses: tuple[int, ...] = ()
+
+    def without_judgements(self) -> Self:
+        return type(self)(at=self.at)
+
+
+class TalkRecapped(BaseEvent):
+    """It is written from speeches alone, so deleting a reply does not change it."""
+
     type: Literal["talk_recapped"] = "talk_recapped"
     text: str
     through: int
     """The number of the last message that it covers."""
 
 
-class BudgetOverdrawn(Happening):
+class BudgetOverdrawn(BaseEvent):
     """The one summary that a spent budget still pays for is about to be asked for."""
 
     type: Literal["budget_overdrawn"] = "budget_overdrawn"
 
 
-class TalkRanOut(Happening):
+class TalkRanOut(_WithBids):
     type: Literal["talk_ran_out"] = "talk_ran_out"
-    bids: tuple[Bid, ...]
 
 
-class DebatePaused(Happening):
+class DebatePaused(_WithBids):
     type: Literal["debate_paused"] = "debate_paused"
     reason: Reason
-    bids: tuple[Bid, ...] = ()
     detail: str = ""
     """The open question, the facilitator's grounds, or the size of the budget that is spent."""
     fault: Fault | None = None
     budget: BudgetScope = "debate"
 
 
-class DecisionRecorded(Happening):
+class DecisionRecorded(BaseEvent):
     """It belongs to the last summary."""
 
     type: Literal["decision_recorded"] = "decision_recorded"
@@ -229,14 +303,14 @@ class DecisionRecorded(Happening):
         return cls(gap=outcome) if isinstance(outcome, Gap) else cls(decision=outcome)
 
 
-class DebateEnded(Happening):
+class DebateEnded(BaseEvent):
     type: Literal["debate_ended"] = "debate_ended"
     reason: Reason
     summed_up: bool
     """False if the summary of an earlier ending still stands."""
 
 
-class TranscriptImported(Happening):
+class TranscriptImported(BaseEvent):
     """All of an imported session's messages. Nothing of them is left to show."""
 
     type: Literal["transcript_imported"] = "transcript_imported"
@@ -245,12 +319,12 @@ class TranscriptImported(Happening):
     """Those who spoke and are no longer in the crew."""
 
 
-class TokensSpent(Happening):
+class TokensSpent(BaseEvent):
     type: Literal["tokens_spent"] = "tokens_spent"
     calls: tuple[Usage, ...]
 
 
-class Shown(Happening):
+class Shown(BaseEvent):
     """The oldest item of the outbox has reached the humans."""
 
     type: Literal["shown"] = "shown"
@@ -269,13 +343,16 @@ HumanEvent = (
     | HumanInquired
 )
 RunnerEvent = (
-    SpeechStarted
+    ReplyRead
+    | SpeechStarted
     | SpeechPosted
     | SpeechFinished
     | SpeechRetracted
     | AgentsFailed
+    | RateLimited
     | FileTrimmed
     | OptionsSeeded
+    | LedgerUpdated
     | TalkRecapped
     | TalkRanOut
     | DebatePaused

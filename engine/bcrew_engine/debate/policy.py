@@ -5,7 +5,6 @@ from datetime import datetime
 
 from bcrew_engine.answer.record import is_final
 from bcrew_engine.debate.events import Reason
-from bcrew_engine.debate.evidence import constraints, is_opinion
 from bcrew_engine.debate.speaker_selection import Grant, Pause, addressed, bidders
 from bcrew_engine.debate.state import Debate, Message, Speech
 from bcrew_engine.types import Agent
@@ -15,12 +14,19 @@ _FEW_AGENTS = 2
 
 @dataclass(frozen=True)
 class Retract:
-    """A driver died in the middle of a speech."""
+    """A runner died in the middle of a speech."""
 
 
 @dataclass(frozen=True)
 class Show:
     """There is news in the outbox."""
+
+
+@dataclass(frozen=True)
+class AwaitReadings:
+    """What comes next depends on what these replies mean."""
+
+    message_ids: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -55,7 +61,19 @@ class Rest:
     pass
 
 
-Step = Retract | Show | Open | CollectBids | Grant | Pause | SumUp | Decide | End | Rest
+Step = (
+    Retract
+    | Show
+    | AwaitReadings
+    | Open
+    | CollectBids
+    | Grant
+    | Pause
+    | SumUp
+    | Decide
+    | End
+    | Rest
+)
 
 
 def next_step(debate: Debate) -> Step:
@@ -63,6 +81,8 @@ def next_step(debate: Debate) -> Step:
         return Retract()
     if debate.outbox:
         return Show()
+    if debate.awaited:
+        return AwaitReadings(debate.awaited)
     if debate.phase == "ending":
         return _ending(debate)
     if debate.phase != "running":
@@ -72,10 +92,10 @@ def next_step(debate: Debate) -> Step:
 
 def reading_left_s(debate: Debate, pace_wpm: int, now: datetime) -> float:
     """How long a reader still needs for the last speech."""
-    reading = debate.reading
-    if not pace_wpm or not reading or not reading.since:
+    shown = debate.on_screen
+    if not pace_wpm or not shown or not shown.since:
         return 0
-    return max(0, reading.words * 60 / pace_wpm - (now - reading.since).total_seconds())
+    return max(0, shown.words * 60 / pace_wpm - (now - shown.since).total_seconds())
 
 
 def _obstacle(debate: Debate) -> Pause | None:
@@ -94,8 +114,11 @@ def _turn(debate: Debate) -> Step:
     return Open(openers[: debate.turns_left]) if openers else CollectBids(bidders(debate))
 
 
-def _ending(debate: Debate) -> SumUp | Decide | End:
+def _ending(debate: Debate) -> Step:
     assert debate.reason
+    if debate.unread and debate.summary:
+        # They may be no reason for another summary, and the scorers must not see a preference.
+        return AwaitReadings(debate.unread)
     if debate.summary_is_new or _summary_stands(debate):
         if not _verdict_stands(debate):
             return Decide()
@@ -111,15 +134,13 @@ def _summary_stands(debate: Debate) -> bool:
     if debate.reason == "quiet":
         # A reply that moved no agent to speak has not changed the outcome.
         return not any(isinstance(message, Speech) for message in since)
-    return not any(_adds(message, debate) for message in since)
+    return not any(_adds_something(message) for message in since)
 
 
-def _adds(message: Message, debate: Debate) -> bool:
-    if isinstance(message, Speech):
+def _adds_something(message: Message) -> bool:
+    if isinstance(message, Speech) or message.documents or message.constraints:
         return True
-    if message.manner == "aside":
-        return bool(message.documents or constraints(message.text, strict=True))
-    return bool(message.text) and not is_opinion(message.text, debate.terms)
+    return bool(message.evidence and message.reading and message.reading.intent == "input")
 
 
 def _verdict_stands(debate: Debate) -> bool:

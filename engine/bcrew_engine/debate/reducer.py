@@ -1,44 +1,50 @@
-"""How each event changes a debate. Replay, resume and a running driver all come through here.
+"""How each event changes a debate. Replaying, resuming and running all come through here.
 
-A human's event may land between any two of the driver's, so none of these assumes a phase.
+The reducer reads an event's fields and never its prose: whatever takes judgement was judged by a
+model and stored. A human's event may land between any two of the runner's, so nothing here assumes
+a phase.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from datetime import datetime
+from functools import reduce
 from typing import assert_never
 
 from bcrew_engine.answer.matrix import with_weights
 from bcrew_engine.answer.record import Gap, is_final
 from bcrew_engine.debate import events as e
-from bcrew_engine.debate import keeping, transcript
+from bcrew_engine.debate import ledger
 from bcrew_engine.debate.state import (
+    AgentFailure,
     Debate,
-    Failure,
+    Message,
     News,
+    OnScreen,
     Outgoing,
     Phase,
-    Reading,
     Retraction,
     Speech,
     Verdict,
 )
 from bcrew_engine.text import count_words
-from bcrew_engine.types import Bid, Usage
+from bcrew_engine.types import Bid, Document, Usage
 
 TURNS_AFTER_REPLY = 3
 FAILURES_TO_BENCH = 3
 _TURNS_BEFORE_PROPOSING_AGAIN = 3
+_LONG_REPLY_CHARS = 4_000
 
 
 def replay(debate_id: str, log: Sequence[e.Event]) -> Debate:
     opened = log[0]
     assert isinstance(opened, e.DebateOpened)
     debate = Debate(debate_id, opened, opened.crew, opened.at, turns_left=opened.rules.max_turns)
-    told = transcript.told(debate, opened.topic, opened.documents)
-    return fold(replace(told, to_open=_openers(debate)), log[1:])
+    return fold(replace(debate, documents=opened.documents, to_open=_openers(debate)), log[1:])
 
 
 def fold(debate: Debate, events: Iterable[e.Event]) -> Debate:
+    """Apply `events` in order. After a `ReplyErased`, only `replay` gives the true state."""
     for event in events:
         debate = _apply(replace(debate, position=debate.position + 1, updated_at=event.at), event)
     return debate
@@ -51,13 +57,15 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
         case e.HumanReplied():
             return _replied(debate, event)
         case e.ReplyErased():
-            return transcript.without_reply(debate, event.message_id)
+            return _erased(debate, event.message_id)
+        case e.ReplyRead():
+            return _read(debate, event)
         case e.PauseRequested():
-            return _paused(_steered(debate), e.DebatePaused(at=event.at, reason="user"))
+            return _pause_requested(_stop_awaiting(debate), event.at)
         case e.ContinueRequested():
             return _continued(debate)
         case e.EndRequested():
-            return _end_requested(debate, event)
+            return _end_requested(_stop_awaiting(debate), event.reason)
         case e.AgentJoined() | e.AgentLeft():
             return _crew_changed(debate, event)
         case e.DecisionWeighed():
@@ -70,16 +78,19 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
         case e.SpeechFinished():
             return _finished(debate, event)
         case e.SpeechRetracted():
-            return _settled(replace(debate, reading=None), Retraction(_live(debate)))
+            return _settled(replace(debate, on_screen=None), Retraction(_live(debate)))
         case e.AgentsFailed():
             return _failed(debate, event)
         case e.FileTrimmed():
             return _announce(replace(debate, trimmed=debate.trimmed | {event.agent}), event)
+        case e.RateLimited():
+            return _announce(debate, event)
         case e.OptionsSeeded():
-            return replace(debate, ledger=keeping.with_seeds(debate.ledger, event.options))
+            return replace(debate, ledger=ledger.with_seeds(debate.ledger, event.options))
+        case e.LedgerUpdated():
+            return _ledger_updated(debate, event)
         case e.TalkRecapped():
-            ledger = replace(debate.ledger, recap=event.text, recapped=event.through)
-            return replace(debate, ledger=ledger)
+            return replace(debate, recap=event.text, recapped=event.through)
         case e.DecisionRecorded():
             return _decided(debate, event)
         case e.TalkRanOut():
@@ -92,7 +103,7 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
         case e.BudgetOverdrawn():
             return replace(debate, overdrawn=True)
         case e.TranscriptImported():
-            return transcript.imported(debate, event)
+            return _imported(debate, event)
         case e.TokensSpent() | e.HumanInquired():
             return _spent(debate, event.calls)
         case e.Shown():
@@ -103,15 +114,80 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
 
 
 def _replied(debate: Debate, reply: e.HumanReplied) -> Debate:
-    debate = transcript.told(debate, reply.text, transcript.documents_in(reply))
-    messages = (*debate.messages, reply)
-    debate = replace(debate, messages=messages, replies=(*debate.replies, len(messages)))
-    debate = _announce(debate, reply)
-    held = debate.reason == "user" and reply.manner != "ask"
-    if held or reply.manner == "aside":
+    awaited = reply.read == "first" and not _is_held(debate, reply)
+    debate = replace(
+        _announce(debate, reply),
+        messages=(*debate.messages, reply),
+        replies=(*debate.replies, len(debate.messages) + 1),
+        documents=(*debate.documents, *_documents_in(reply)),
+        unread=debate.unread + (reply.message_id,) * (reply.read != "never"),
+        awaited=debate.awaited + (reply.message_id,) * awaited,
+    )
+    return debate if awaited and not reply.piped else _steer(debate, reply)
+
+
+def _documents_in(reply: e.HumanReplied) -> tuple[Document, ...]:
+    """A very long reply counts as one, so that a prompt can hold just the passages that matter."""
+    if len(reply.text) <= _LONG_REPLY_CHARS:
+        return reply.documents
+    return (*reply.documents, Document(name=f"{reply.author.name}'s long reply", text=reply.text))
+
+
+def _read(debate: Debate, event: e.ReplyRead) -> Debate:
+    if event.message_id not in debate.unread:
+        return debate
+    reply = debate.reply(event.message_id)
+    obeyed = reply.message_id in debate.awaited and not reply.piped
+    intent = event.reading.intent if event.reading and obeyed else "input"
+    changes: dict[str, object] = {"manner": "aside"} if intent == "chatter" else {}
+    if reply.text:
+        addressee = reply.addressee or (event.addressee if reply.read == "first" else None)
+        changes |= {"reading": event.reading, "addressee": addressee}
+    read = reply.model_copy(update=changes)
+    messages = tuple(read if message is reply else message for message in debate.messages)
+    debate = replace(_no_longer_unread(debate, reply.message_id), messages=messages)
+    if intent == "pause":
+        return _pause_requested(debate, event.at)
+    if intent == "end":
+        return _end_requested(debate, "user")
+    return _steer(debate, read) if obeyed else debate
+
+
+def _erased(debate: Debate, message_id: str) -> Debate:
+    # Drafts have seen the reply. A speech that people are reading is left to finish.
+    steers, erasures = debate.steers + (not debate.live), debate.erasures + 1
+    return replace(_no_longer_unread(debate, message_id), steers=steers, erasures=erasures)
+
+
+def _no_longer_unread(debate: Debate, message_id: str) -> Debate:
+    return replace(
+        debate,
+        unread=tuple(it for it in debate.unread if it != message_id),
+        awaited=tuple(it for it in debate.awaited if it != message_id),
+    )
+
+
+def _stop_awaiting(debate: Debate) -> Debate:
+    """Replies that came before a command count as input now, so that they cannot undo it later."""
+    for reply in map(debate.reply, debate.awaited):
+        debate = debate if reply.piped else _steer(debate, reply)
+    return replace(debate, awaited=())
+
+
+def _steer(debate: Debate, reply: e.HumanReplied) -> Debate:
+    if _is_held(debate, reply) or reply.manner == "aside":
         return debate
     least = min(TURNS_AFTER_REPLY, debate.opened.rules.max_turns)
     return replace(_woken(debate), turns_left=max(debate.turns_left, least))
+
+
+def _is_held(debate: Debate, reply: e.HumanReplied) -> bool:
+    """After a human's own pause or end, only a command starts the crew."""
+    return debate.reason == "user" and reply.manner != "ask"
+
+
+def _pause_requested(debate: Debate, at: datetime) -> Debate:
+    return _paused(_steered(debate), e.DebatePaused(at=at, reason="user"))
 
 
 def _continued(debate: Debate) -> Debate:
@@ -139,14 +215,10 @@ def _woken(debate: Debate) -> Debate:
     )
 
 
-def _end_requested(debate: Debate, request: e.EndRequested) -> Debate:
+def _end_requested(debate: Debate, reason: e.Reason) -> Debate:
     summing_up = debate.summary_is_new or (debate.live and debate.live.kind == "summary")
-    under_way = debate.phase == "ending" and (summing_up or debate.reason == request.reason)
-    return (
-        replace(debate, reason=request.reason)
-        if under_way
-        else _ending(_steered(debate), request.reason)
-    )
+    under_way = debate.phase == "ending" and (summing_up or debate.reason == reason)
+    return replace(debate, reason=reason) if under_way else _ending(_steered(debate), reason)
 
 
 def _ending(debate: Debate, reason: e.Reason) -> Debate:
@@ -167,7 +239,7 @@ def _crew_changed(debate: Debate, event: e.AgentJoined | e.AgentLeft) -> Debate:
 def _steered(debate: Debate) -> Debate:
     # Whoever steers has stopped reading.
     return replace(
-        debate, steers=debate.steers + 1, reading=None, summary_is_new=False, verdict_is_new=False
+        debate, steers=debate.steers + 1, on_screen=None, summary_is_new=False, verdict_is_new=False
     )
 
 
@@ -181,9 +253,9 @@ def _started(debate: Debate, event: e.SpeechStarted) -> Debate:
     live = Speech(debate.position, agent, event.kind, event.at, event.bids, event.heard)
     return replace(
         _heard(debate, event.bids),
-        live=replace(live, brings_up=event.brings_up),
+        live=live,
         live_index=len(debate.messages),
-        reading=Reading(live.position),
+        on_screen=OnScreen(live.position),
     )
 
 
@@ -193,15 +265,13 @@ def _finished(debate: Debate, event: e.SpeechFinished) -> Debate:
         text=event.text,
         interrupted=event.interrupted,
         by_code=event.by_code,
-        invented=keeping.invented(debate.ledger, event.text),
     )
     before, after = debate.messages[: debate.live_index], debate.messages[debate.live_index :]
     debate = replace(
         _settled(debate, speech),
         messages=(*before, speech, *after),
         replies=tuple(n + (n > len(before)) for n in debate.replies) if after else debate.replies,
-        ledger=keeping.with_speech(debate, speech),
-        reading=debate.reading and replace(debate.reading, words=count_words(speech.text)),
+        on_screen=debate.on_screen and replace(debate.on_screen, words=count_words(speech.text)),
     )
     if speech.kind == "summary":
         return replace(debate, summary_is_new=debate.phase == "ending", verdict_is_new=False)
@@ -209,8 +279,8 @@ def _finished(debate: Debate, event: e.SpeechFinished) -> Debate:
     return replace(
         debate,
         turns_taken=debate.turns_taken + used,
-        # Without a reader, a human has steered since it began, and what they granted is unspent.
-        turns_left=debate.turns_left - (used if debate.reading else 0),
+        # If it is off the screen, a human has steered since it began: their turns stay whole.
+        turns_left=debate.turns_left - (used if debate.on_screen else 0),
         to_open=tuple(agent for agent in debate.to_open if agent != speech.agent.id),
         failures={key: n for key, n in debate.failures.items() if key[0] != speech.agent.id},
         skipped=frozenset(),
@@ -241,22 +311,32 @@ def _weighed(debate: Debate, event: e.DecisionWeighed) -> Debate:
 
 
 def _settled(debate: Debate, outcome: Speech | Retraction) -> Debate:
-    # Whatever waits in the outbox came too late for the speaker to hear.
+    # It goes first: whatever is in the outbox came after the speech had begun.
     first = Outgoing(_live(debate).position, outcome)
     return replace(debate, live=None, outbox=(first, *debate.outbox))
 
 
-def _appeared(debate: Debate, speech: Speech, event: e.Happening) -> Debate:
-    reading = debate.reading
-    if not reading or reading.position != speech.position or reading.since:
+def _appeared(debate: Debate, speech: Speech, event: e.BaseEvent) -> Debate:
+    on_screen = debate.on_screen
+    if not on_screen or on_screen.position != speech.position or on_screen.since:
         return debate
-    return replace(debate, reading=replace(reading, since=event.at))
+    return replace(debate, on_screen=replace(on_screen, since=event.at))
 
 
 def _heard(debate: Debate, bids: Sequence[Bid]) -> Debate:
     answered = {(bid.agent, "bid") for bid in bids}
     failures = {key: count for key, count in debate.failures.items() if key not in answered}
-    return replace(debate, failures=failures, ledger=keeping.with_bids(debate, bids))
+    withdrawn = {bid.withdraws for bid in bids if bid.withdraws}
+    return replace(
+        debate, failures=failures, ledger=ledger.with_withdrawn(debate.ledger, withdrawn)
+    )
+
+
+def _ledger_updated(debate: Debate, update: e.LedgerUpdated) -> Debate:
+    kept = reduce(ledger.with_findings, update.speeches, debate.ledger)
+    kept = ledger.with_withdrawn(kept, update.withdrawn_objections)
+    kept = ledger.with_answers(kept, update.answered_questions, update.corrected_guesses)
+    return replace(debate, ledger=replace(kept, through=max(kept.through, update.through)))
 
 
 def _failed(debate: Debate, event: e.AgentsFailed) -> Debate:
@@ -275,7 +355,29 @@ def _failed(debate: Debate, event: e.AgentsFailed) -> Debate:
     if debate.phase == "running" and not debate.active:
         return debate  # The pause that follows names the cause.
     agents = tuple(agent for agent in debate.crew if agent.id in failed)
-    return _announce(debate, Failure(agents, event.fault, out == failed)) if agents else debate
+    return _announce(debate, AgentFailure(agents, event.fault, out == failed)) if agents else debate
+
+
+def _imported(debate: Debate, event: e.TranscriptImported) -> Debate:
+    agents = {agent.id: agent for agent in (*event.former, *debate.crew)}
+    messages: list[Message] = [
+        it
+        if isinstance(it, e.HumanReplied)
+        else Speech(-n, agents[it.speaker], it.kind, it.at, (), n, it.text, it.interrupted)
+        for n, it in enumerate(event.messages)
+    ]
+    speeches = [it for it in messages if isinstance(it, Speech)]
+    replies = {n: it for n, it in enumerate(messages, 1) if isinstance(it, e.HumanReplied)}
+    return replace(
+        debate,
+        phase="ended" if any(speech.kind == "summary" for speech in speeches) else "paused",
+        reason="user",
+        messages=tuple(messages),
+        replies=tuple(replies),
+        documents=(*debate.documents, *(it for r in replies.values() for it in _documents_in(r))),
+        turns_taken=sum(it.kind != "summary" and not it.interrupted for it in speeches),
+        to_open=() if speeches else debate.to_open,
+    )
 
 
 def _spent(debate: Debate, calls: Iterable[Usage]) -> Debate:

@@ -1,101 +1,119 @@
-"""Carries out `next_step` until a debate comes to rest. The same driver serves every front.
+"""Carries out `next_step` until a debate comes to rest. The same runner serves every front.
 
 It keeps nothing that matters outside the log, so it can die at any point and another goes on.
 """
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
 from random import Random
 from typing import assert_never
 
-from bcrew_engine.answer.deciding import decide
+from bcrew_engine.answer.pipeline import decide
 from bcrew_engine.budget import Allowance, Budget, OverBudget
+from bcrew_engine.calls import BACKOFF_S, TRANSIENT, Caller
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate import policy
-from bcrew_engine.debate.ahead import Ahead
-from bcrew_engine.debate.calls import BACKOFF_S, RETRIED, Caller
-from bcrew_engine.debate.cues import cue_for
+from bcrew_engine.debate.bidding import Round
 from bcrew_engine.debate.event_log import EventLog, Interrupted
-from bcrew_engine.debate.failing import failures, last_words
-from bcrew_engine.debate.hands import Round
+from bcrew_engine.debate.judge import Judge
+from bcrew_engine.debate.prefetch import Prefetch
+from bcrew_engine.debate.reducer import fold
 from bcrew_engine.debate.speaker_selection import Grant, Pause, Quiet, give_floor
-from bcrew_engine.debate.speaking import Speaking
 from bcrew_engine.debate.state import Debate
-from bcrew_engine.debate.upkeep import Upkeep
+from bcrew_engine.debate.streaming import Delivery
 from bcrew_engine.documents import Search
 from bcrew_engine.errors import Fenced, Unavailable
-from bcrew_engine.model import Casting, Cue
+from bcrew_engine.llm import ModelsFor
 from bcrew_engine.ports import Publisher
+from bcrew_engine.text import count_words, one_line
 from bcrew_engine.types import FACILITATOR, Agent, Bid, Fault
+
+_WORDS_BEFORE_EARLY_BIDS = 12
+_LEDGER_WAIT_S = 10
+"""How long the decision waits for the ledger to cover the last speeches."""
 
 
 @dataclass(frozen=True)
 class RunOptions:
-    """Taken from the settings of the process that drives, so a change applies to old debates."""
+    """From the settings of the process that runs a debate, so a change applies to old ones too."""
 
     pace_wpm: int
     allowance: Allowance
     search: Search
     backoff_s: tuple[float, ...] = BACKOFF_S
     grace_s: float = 2
-    """How long slow bidders may keep a room waiting once most bids are in."""
+    """How long slow bidders may keep people waiting once most bids are in."""
     rng: Random = field(default_factory=Random)
     slice_is_over: Callable[[], bool] = lambda: False
-    """If so, the driver returns once it has shown a turn and has nothing else under way."""
+    """If so, the runner returns once it has shown a turn and has nothing else under way."""
 
 
 class Runner:
     def __init__(
-        self, event_log: EventLog, sink: Publisher, cast: Casting, tuning: RunOptions
+        self, log: EventLog, publisher: Publisher, models: ModelsFor, options: RunOptions
     ) -> None:
-        self._event_log = event_log
-        self._sink = sink
-        self._tuning = tuning
-        purse = Budget(tuning.allowance, event_log.debate.tokens, event_log.meter)
-        self._caller = Caller(cast, purse, tuning.backoff_s, tuning.search)
-        self._ahead = Ahead(self._caller)
-        self._upkeep = Upkeep(self._caller, event_log.note)
+        self._log = log
+        self._publisher = publisher
+        self._options = options
+        budget = Budget(options.allowance, log.debate.tokens, log.add_usage)
+        quiet_caller = Caller(models, budget, options.backoff_s)
+        self._caller = replace(quiet_caller, on_rate_limit=self._announce_wait)
+        self._prefetch = Prefetch(self._caller, options.search)
+        self._judge = Judge(log, quiet_caller, options.search)
+        self._turns_at_start = log.debate.turns_taken
         self._just_spoke = False
+        self._wait_announced_until = 0.0
 
     async def run(self) -> Debate:
-        """Return at rest, or between speeches once the event_log is leaving. May raise `Fenced`."""
+        """Return at rest, or between speeches once the log is `leaving`. May raise `Fenced`."""
+        self._log.on_change = self._start_background_work
         try:
             while step := await self._next():
                 with suppress(Interrupted):
                     await self._take_if_affordable(step)
         finally:
+            self._log.on_change = lambda: None
             await self._drop_work()
+            await self._judge.stop()
             with suppress(Unavailable, Fenced):
-                await self._caller.purse.settle()
-                await self._event_log.flush()
+                await self._caller.budget.settle()
+                await self._log.flush()
         return self._debate
 
     @property
     def _debate(self) -> Debate:
-        return self._event_log.debate
+        return self._log.debate
 
     async def _next(self) -> policy.Step | None:
-        if await self._event_log.begin_step():
-            await self._ahead.drop()
+        if await self._log.begin_step():
+            await self._prefetch.drop()
+        await self._prefetch.check_guess(self._debate)
         if self._is_over():
             await self._drop_work()
-            await self._event_log.record()
+            await self._log.record()
             # That append may have turned up a reply.
             return None if self._is_over() else await self._next()
-        await self._upkeep.tend(self._debate)
+        self._start_background_work()
         return policy.next_step(self._debate)
+
+    def _start_background_work(self) -> None:
+        has_spoken = self._debate.turns_taken > self._turns_at_start
+        self._judge.update(may_start_ledger=not (has_spoken and self._options.slice_is_over()))
+        self._prefetch.guess(self._debate)
 
     def _is_over(self) -> bool:
         debate = self._debate
         between_turns = self._just_spoke and debate.phase == "running" and not debate.to_open
-        leaving = self._event_log.leaving or (between_turns and self._tuning.slice_is_over())
+        leaving = self._log.leaving or (between_turns and self._should_hand_over())
         return debate.at_rest or (leaving and not debate.outbox)
 
+    def _should_hand_over(self) -> bool:
+        return self._options.slice_is_over() and self._judge.idle
+
     async def _drop_work(self) -> None:
-        await self._ahead.drop()
-        await self._upkeep.drop()
+        await self._prefetch.drop(guess_too=True)
 
     async def _take_if_affordable(self, step: policy.Step) -> None:
         try:
@@ -103,23 +121,25 @@ class Runner:
         except OverBudget as over:
             await self._drop_work()
             size = f"{over.limit:,}"
-            await self._event_log.decide(
-                e.DebatePaused(reason="budget", budget=over.budget, detail=size)
-            )
+            await self._log.decide(e.DebatePaused(reason="budget", budget=over.budget, detail=size))
 
     async def _take(self, step: policy.Step) -> None:
         self._just_spoke &= isinstance(step, policy.Show)
         match step:
             case policy.Retract():
-                await self._event_log.record(e.SpeechRetracted())
+                await self._log.record(e.SpeechRetracted())
             case policy.Show():
-                await self._event_log.show(self._sink)
+                await self._log.show(self._publisher)
+            case policy.AwaitReadings(message_ids):
+                await self._log.wait_until(
+                    lambda: set(message_ids).isdisjoint(self._debate.unread), self._publisher
+                )
             case policy.Open(agents):
                 for agent in agents:
-                    self._ahead.draft(cue_for(self._debate, agent, "open"))
+                    self._prefetch.draft(self._debate, Grant(agent, "open"))
                 await self._speak(Grant(agents[0], "open"))
             case policy.CollectBids(agents):
-                await self._raise_hands(agents)
+                await self._hold_round(agents)
             case Grant():
                 await self._speak(step)
             case Pause():
@@ -127,116 +147,143 @@ class Runner:
             case policy.SumUp():
                 await self._sum_up()
             case policy.Decide():
-                await self._decide()
+                outcome = await self._log.wait(self._decide(), self._publisher)
+                await self._log.decide(outcome)
             case policy.End(reason, summed_up):
-                await self._event_log.decide(e.DebateEnded(reason=reason, summed_up=summed_up))
+                await self._log.decide(e.DebateEnded(reason=reason, summed_up=summed_up))
             case policy.Rest():
                 pass
             case _:
                 assert_never(step)
 
-    async def _raise_hands(self, agents: tuple[Agent, ...]) -> None:
-        hands, verdict = await self._event_log.wait(self._count(agents), self._sink)
-        if hands.faults and not hands.bids:
-            await self._round_failed(hands)
+    async def _hold_round(self, agents: tuple[Agent, ...]) -> None:
+        round_, outcome = await self._log.wait(self._collect_bids(agents), self._publisher)
+        bids, faults = round_.bids, round_.faults
+        if faults and not bids and not all(fault.lasting for fault in faults.values()):
+            fault = max(faults.values(), key=lambda fault: fault.lasting)
+            await self._pause(Pause("provider", fault=fault))
             return
-        if hands.faults:
-            await self._fail(hands.faults, "bid")
-            await self._event_log.show(self._sink)
-            if not isinstance(policy.next_step(self._debate), policy.CollectBids):
+        if faults:
+            await self._record_failures(faults, "bid")
+            await self._log.show(self._publisher)
+            # With no bids at all, whoever was not asked may still be on a model that works.
+            if not bids or not isinstance(policy.next_step(self._debate), policy.CollectBids):
                 return
-            verdict = give_floor(self._debate, hands.bids, self._tuning.rng)
-        match verdict:
+            outcome = give_floor(self._debate, bids, self._options.rng)
+        match outcome:
             case Grant():
-                await self._speak(verdict, hands.bids)
+                await self._speak(outcome, bids)
             case Pause():
-                await self._pause(verdict, hands.bids)
-            case Quiet() if hands.faults and all(bid.agent == FACILITATOR for bid in hands.bids):
+                await self._pause(outcome, bids)
+            case Quiet() if faults and all(bid.agent == FACILITATOR for bid in bids):
                 pass  # Nobody who argues was heard. Ask again, until they answer or are benched.
             case Quiet():
-                await self._event_log.decide(e.TalkRanOut(bids=hands.bids))
+                await self._log.decide(e.TalkRanOut(bids=bids))
 
-    async def _count(self, agents: tuple[Agent, ...]) -> tuple[Round, Grant | Pause | Quiet]:
-        debate, tuning, asking = self._debate, self._tuning, self._ahead.hands
-        cue = partial(cue_for, debate, job="bid")
+    async def _collect_bids(self, agents: tuple[Agent, ...]) -> tuple[Round, Grant | Pause | Quiet]:
+        debate, options, bidding = self._debate, self._options, self._prefetch.bidding
         # Waiting costs nothing while the last speech is still being read.
-        spare_s = policy.reading_left_s(debate, tuning.pace_wpm, e.now()) - tuning.grace_s
-        grace_s = max(tuning.grace_s, spare_s) if self._ahead.overlaps(debate.crew) else None
-        hands = await asking.most(agents, cue, grace_s)
-        verdict = give_floor(debate, hands.bids, tuning.rng)
-        if not hands.whole and not isinstance(verdict, Grant):
-            hands = await asking.all(agents, cue)
-            verdict = give_floor(debate, hands.bids, tuning.rng)
-        await asking.close(hands)
-        return hands, verdict
-
-    async def _round_failed(self, hands: Round) -> None:
-        faults = list(hands.faults.values())
-        if all(fault.lasting for fault in faults):
-            # Whoever was not asked may be on a model that works.
-            await self._fail(hands.faults, "bid")
-        else:
-            await self._pause(Pause("provider", fault=max(faults, key=lambda f: f.lasting)))
+        spare_s = policy.reading_left_s(debate, options.pace_wpm, e.now()) - options.grace_s
+        grace_s = max(options.grace_s, spare_s) if self._prefetch.can_overlap(debate) else None
+        round_ = await bidding.most(debate, agents, grace_s)
+        outcome = give_floor(replace(debate, ledger=self._debate.ledger), round_.bids, options.rng)
+        if not isinstance(outcome, Grant):
+            # The debate stops only once everyone is heard, and any open question is in the ledger.
+            round_ = await bidding.all(debate, agents)
+            await self._judge.ledger_caught_up(options.grace_s)
+            debate = replace(debate, ledger=self._debate.ledger)
+            outcome = give_floor(debate, round_.bids, options.rng)
+        await bidding.close(round_)
+        return round_, outcome
 
     async def _speak(self, grant: Grant, bids: tuple[Bid, ...] = (), *, again: bool = True) -> bool:
-        draft = self._ahead.draft(cue_for(self._debate, grant.agent, grant.job, grant.point))
-        pace_wpm, is_last = self._tuning.pace_wpm, self._tuning.slice_is_over
-        speaking = Speaking(
-            draft, bids, self._event_log, self._sink, self._ahead, pace_wpm, is_last
-        )
-        fault = await speaking.run()
-        self._ahead.used(draft)
+        """Return whether the speech was given. One that breaks off on screen is tried `again`."""
+        draft = self._prefetch.draft(self._debate, grant)
+        delivery = Delivery(draft, bids, self._log, self._publisher)
+        bidding_early = False
+
+        def on_text(text: str) -> None:
+            nonlocal bidding_early
+            self._prefetch.spoken = text
+            if self._options.pace_wpm or bidding_early or draft.done or self._should_hand_over():
+                return
+            if bidding_early := count_words(text) >= _WORDS_BEFORE_EARLY_BIDS:
+                debate = self._debate
+                live = debate if debate.live else fold(debate, [delivery.started])
+                self._prefetch.bid_early(live, text)
+
+        fault = await delivery.run(self._options.pace_wpm, on_text)
+        self._prefetch.used(draft)
         if not fault:
-            self._just_spoke = not speaking.bidding
-            await self._disclose_trimming(draft.cue)
+            self._just_spoke = not bidding_early
+            if draft.prompt.trimmed and grant.agent.id not in self._debate.trimmed:
+                await self._log.record(e.FileTrimmed(agent=grant.agent.id, name=grant.agent.name))
             return True
-        await self._ahead.hands.drop()
-        if draft.published and again and fault.cause in RETRIED:
-            await self._event_log.show(self._sink)
+        await self._prefetch.bidding.drop()
+        if draft.published and again and fault.cause in (*TRANSIENT, "invalid"):
+            await self._log.show(self._publisher)
             return await self._speak(grant, bids, again=False)
-        await self._fail({grant.agent.id: fault}, "speech")
+        await self._record_failures({grant.agent.id: fault}, "speech")
         return False
 
-    async def _disclose_trimming(self, cue: Cue) -> None:
-        agent = cue.agent
-        if agent.id not in self._debate.trimmed and self._caller.cast(agent).trims(cue):
-            await self._event_log.record(e.FileTrimmed(agent=agent.id, name=agent.name))
-
-    async def _decide(self) -> None:
-        deciding = decide(self._debate, self._caller, self._tuning.rng)
-        await self._event_log.decide(
-            e.DecisionRecorded.of(await self._event_log.wait(deciding, self._sink))
-        )
-
     async def _sum_up(self) -> None:
+        self._judge.start_ledger()
         grant = Grant(self._debate.facilitator, "sum_up")
         try:
             written = await self._speak(grant)
         except OverBudget:
-            await self._ahead.drop()
+            await self._prefetch.drop()
             written = await self._sum_up_on_credit(grant)
         if not written:
-            await self._sum_up_by_code()
+            await self._list_last_words()
 
     async def _sum_up_on_credit(self, grant: Grant) -> bool:
         """A spent budget still pays for one summary."""
         if self._debate.overdrawn or not self._debate.turns_taken:
             return False
-        await self._event_log.decide(e.BudgetOverdrawn())
-        self._ahead.draft(cue_for(self._debate, grant.agent, grant.job), on_credit=True)
+        await self._log.decide(e.BudgetOverdrawn())
+        self._prefetch.draft(self._debate, grant, on_credit=True)
         return await self._speak(grant, again=False)
 
-    async def _sum_up_by_code(self) -> None:
-        await self._event_log.show(self._sink)
-        await self._event_log.decide(
+    async def _list_last_words(self) -> None:
+        """In place of a summary. Humans' words are left out, since they may yet be deleted."""
+        await self._log.show(self._publisher)
+        last = {speech.agent.name: speech.text for speech in self._debate.recent_speeches()}
+        text = "\n".join(f"- {name}: {one_line(text, 300)}" for name, text in last.items())
+        await self._log.decide(
             e.SpeechStarted(speaker=FACILITATOR, kind="summary"),
-            e.SpeechFinished(text=last_words(self._debate), by_code=True),
+            e.SpeechFinished(text=text, by_code=True),
         )
 
-    async def _fail(self, faults: dict[str, Fault], stage: e.Stage) -> None:
-        await self._event_log.decide(*failures(self._debate, self._caller.cast, faults, stage))
+    async def _decide(self) -> e.DecisionRecorded:
+        await self._judge.ledger_caught_up(_LEDGER_WAIT_S)
+        options = self._options
+        outcome = await decide(self._debate, self._caller, options.search, options.rng)
+        return e.DecisionRecorded.of(outcome)
+
+    async def _record_failures(self, faults: dict[str, Fault], stage: e.Stage) -> None:
+        """One event for each kind of fault. A lasting one takes out everyone on that model."""
+        model_of = {it.id: self._caller.models(it).main.name for it in self._debate.active}
+        groups: dict[tuple[str, str], tuple[Fault, set[str]]] = {}
+        for agent, fault in faults.items():
+            _, agents = groups.setdefault((fault.cause, fault.model), (fault, set()))
+            agents.add(agent)
+            if fault.lasting:
+                agents.update(it for it in model_of if model_of[it] == model_of.get(agent))
+        await self._log.decide(
+            *(
+                e.AgentsFailed(agents=tuple(sorted(agents)), stage=stage, fault=fault)
+                for fault, agents in groups.values()
+            )
+        )
 
     async def _pause(self, pause: Pause, bids: tuple[Bid, ...] = ()) -> None:
-        await self._event_log.decide(
+        await self._log.decide(
             e.DebatePaused(reason=pause.reason, bids=bids, detail=pause.detail, fault=pause.fault)
         )
+
+    def _announce_wait(self, fault: Fault, seconds: float) -> None:
+        """Once for each wait, although every call that is under way meets it."""
+        if time.monotonic() >= self._wait_announced_until:
+            self._wait_announced_until = time.monotonic() + seconds
+            self._log.queue(e.RateLimited(model=fault.model, wait_s=seconds))

@@ -9,24 +9,37 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from random import Random
+from typing import Literal
 
 from bcrew_engine.debate.addressing import Question, closing_question
 from bcrew_engine.debate.events import HumanReplied, Reason
-from bcrew_engine.debate.keeping import unexplored
-from bcrew_engine.debate.novelty import discounted, stalled
 from bcrew_engine.debate.state import Debate, Speech
-from bcrew_engine.model import Job
+from bcrew_engine.text import word_runs
 from bcrew_engine.types import FACILITATOR, Agent, Bid, Fault
 
 STEP_IN_SCORE = 80
 QUIET_SCORE = 20
 _LONG_SILENCE_TURNS = 4
 _LIFT_PER_TURN = 10
+_STALL_TURNS = 3
+_COPIED_SHARE = 0.5
+"""A speech is a copy if more than this share of its three-word runs are in an earlier one."""
+
+Job = Literal[
+    "open",  # a first position, written without seeing the other agents'
+    "speak",
+    "answer",  # a human addressed this agent
+    "unstick",  # the facilitator restarts a stalled debate
+    "sum_up",
+]
 
 
 @dataclass(frozen=True)
 class Grant:
+    """An agent gets the floor."""
+
     agent: Agent
     job: Job
     point: str = ""
@@ -41,7 +54,7 @@ class Pause:
 
 @dataclass(frozen=True)
 class Quiet:
-    pass
+    """Nobody wants the floor."""
 
 
 def addressed(debate: Debate) -> Agent | None:
@@ -67,12 +80,14 @@ def give_floor(debate: Debate, bids: Sequence[Bid], rng: Random) -> Grant | Paus
     """Rules 2 to 4."""
     may_conclude = debate.turns_taken >= debate.conclude_from
     by_agent = {bid.agent: bid for bid in bids if may_conclude or bid.move != "conclude"}
-    scores = {a.id: discounted(by_agent[a.id], debate) for a in bidders(debate) if a.id in by_agent}
+    scores = {
+        a.id: _discounted(by_agent[a.id], debate) for a in bidders(debate) if a.id in by_agent
+    }
     if _facilitator_may_step_in(debate):
         if scores.get(FACILITATOR, 0) >= STEP_IN_SCORE:
             return _won(debate, by_agent[FACILITATOR])
-        if stalled(debate):
-            return Grant(debate.facilitator, "unstick", unexplored(debate.ledger))
+        if _stalled(debate):
+            return Grant(debate.facilitator, "unstick")
     if asked := _asked(debate):
         return Grant(debate.agent(asked), "speak", _point(by_agent.get(asked)))
     if highest := _highest(debate, scores, rng):
@@ -128,7 +143,57 @@ def _lift(debate: Debate, agent: str) -> int:
     return _LIFT_PER_TURN * (silent - 1)
 
 
+def _discounted(bid: Bid, debate: Debate) -> float:
+    """The score, halved for each time that the point was made, or that its agent said nothing new.
+
+    What came before the humans last wrote counts once at most: they may have asked to hear it.
+    """
+    speeches = debate.recent_speeches()
+    older = len(speeches) - _speeches_since_reply(debate)
+    made = [_makes_point(speech, bid.point) for speech in speeches]
+    own = (speech for speech in reversed(speeches[older:]) if speech.agent.id == bid.agent)
+    repeats = len(list(takewhile(lambda speech: _is_repeat(speech, speeches, debate), own)))
+    return bid.score * 0.5 ** max(any(made[:older]) + sum(made[older:]), repeats)
+
+
+def _stalled(debate: Debate) -> bool:
+    """Nothing new for several turns, with no word from a human or the facilitator."""
+    speeches = debate.recent_speeches()
+    return _speeches_since_reply(debate) >= _STALL_TURNS and all(
+        not speech.agent.facilitates and _is_repeat(speech, speeches, debate)
+        for speech in speeches[-_STALL_TURNS:]
+    )
+
+
+def _speeches_since_reply(debate: Debate) -> int:
+    return len(list(takewhile(lambda it: isinstance(it, Speech), reversed(debate.recent()))))
+
+
+def _is_repeat(speech: Speech, speeches: Sequence[Speech], debate: Debate) -> bool:
+    """The ledger's model finds paraphrases. Code finds copies, which a looping model would miss."""
+    numbered = zip(range(len(debate.messages), 0, -1), reversed(debate.messages), strict=True)
+    if next(number for number, it in numbered if it is speech) in debate.ledger.repeats:
+        return True
+    runs = word_runs(speech.text)
+    return any(
+        _makes_point(earlier, speech.point)
+        or len(runs & word_runs(earlier.text)) > _COPIED_SHARE * len(runs)
+        for earlier in takewhile(lambda it: it is not speech, speeches)
+        if not earlier.interrupted
+    )
+
+
+def _makes_point(speech: Speech, point: str) -> bool:
+    """Word for word, in its text or in its bid."""
+    runs = word_runs(point)
+    said = runs <= word_runs(speech.text) or runs <= word_runs(speech.point)
+    return bool(runs) and said and not speech.interrupted
+
+
 def _open_question(debate: Debate) -> str | None:
+    """The newest question to the humans since one last wrote, from the ledger or by its syntax."""
+    if filed := [it for it in debate.ledger.questions if it.number > debate.questions_from]:
+        return filed[-1].text
     unanswered = len(debate.messages) - debate.questions_from
     for message in reversed(debate.recent(unanswered) if unanswered else []):
         question = _question(debate, message) if isinstance(message, Speech) else None

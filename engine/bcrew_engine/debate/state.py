@@ -1,8 +1,7 @@
-"""What a debate is at one position of its log. `fold` says how each event changes it."""
+"""What a debate is at one position of its log. `reducer` says how each event changes it."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
 from typing import Literal
 
 from bcrew_engine.answer.record import Decision, Gap
@@ -14,14 +13,14 @@ from bcrew_engine.debate.events import (
     DebatePaused,
     FileTrimmed,
     HumanReplied,
+    RateLimited,
     Reason,
     SpeechKind,
     Stage,
     TalkRanOut,
 )
-from bcrew_engine.ledger import Ledger
-from bcrew_engine.text import terms
-from bcrew_engine.types import Agent, Bid, Document, Fault, Move, Usage
+from bcrew_engine.debate.ledger import Ledger
+from bcrew_engine.types import Agent, Bid, Document, Fault, Usage
 
 Phase = Literal["running", "paused", "ending", "ended"]
 
@@ -35,22 +34,17 @@ class Speech:
     at: datetime
     bids: tuple[Bid, ...] = ()
     heard: int = 0
+    """How many messages there were when it won the floor."""
     text: str = ""
     interrupted: bool = False
     by_code: bool = False
     post_ids: tuple[str, ...] = ()
-    """Where it is on show while unfinished."""
-    brings_up: str = ""
-    invented: str = ""
-    """A sentence that states a figure about the humans, though none of them gave it."""
+    """The posts that show it while it is unfinished."""
 
     @property
     def point(self) -> str:
+        """What its agent bid to say. That is private: it is never quoted as if it was said."""
         return next((bid.point for bid in self.bids if bid.agent == self.agent.id), "")
-
-    @property
-    def move(self) -> Move | None:
-        return next((bid.move for bid in self.bids if bid.agent == self.agent.id), None)
 
 
 Message = Speech | HumanReplied
@@ -62,7 +56,7 @@ class Retraction:
 
 
 @dataclass(frozen=True)
-class Failure:
+class AgentFailure:
     agents: tuple[Agent, ...]
     fault: Fault
     benched: bool
@@ -70,7 +64,7 @@ class Failure:
 
 @dataclass(frozen=True)
 class Verdict:
-    """What followed a summary."""
+    """The decision that followed a summary, or the reason why there is none."""
 
     outcome: Decision | Gap
     summary: Speech | None
@@ -84,11 +78,12 @@ class Verdict:
 News = (
     Speech
     | Retraction
-    | Failure
+    | AgentFailure
     | HumanReplied
     | AgentJoined
     | AgentLeft
     | FileTrimmed
+    | RateLimited
     | TalkRanOut
     | Verdict
     | DebatePaused
@@ -98,13 +93,15 @@ News = (
 
 @dataclass(frozen=True)
 class Outgoing:
+    """An item of the outbox: something that the humans have yet to be shown."""
+
     position: int
     """Of the event behind it, and so unique within the debate."""
     news: News
 
 
 @dataclass(frozen=True)
-class Reading:
+class OnScreen:
     """The speech that the humans are presumably still reading."""
 
     position: int
@@ -127,17 +124,27 @@ class Debate:
     """Why it is not running."""
     steers: int = 0
     """How often a human has changed what should happen next. Each time, all drafts are stale."""
+    erasures: int = 0
+    """How many replies have been deleted."""
 
     messages: tuple[Message, ...] = ()
     replies: tuple[int, ...] = ()
     """The numbers, from 1, of the messages that are humans'."""
+    unread: tuple[str, ...] = ()
+    """The ids of the replies that a model has yet to read."""
+    awaited: tuple[str, ...] = ()
+    """Those of them that must be read before anything else is decided."""
     live: Speech | None = None
     """Started and not yet finished."""
     live_index: int = 0
     """Where in `messages` it belongs."""
     outbox: tuple[Outgoing, ...] = ()
-    reading: Reading | None = None
+    on_screen: OnScreen | None = None
     ledger: Ledger = field(default_factory=Ledger)
+    recap: str = ""
+    """The older speeches, in short."""
+    recapped: int = 0
+    """The number of the last message that the recap covers."""
     documents: tuple[Document, ...] = ()
     verdict: Verdict | None = None
     trimmed: frozenset[str] = frozenset()
@@ -148,13 +155,15 @@ class Debate:
     spent: dict[str, Usage] = field(default_factory=dict)
     """By model."""
     to_open: tuple[str, ...] = ()
+    """The agents that have yet to give their opening position."""
     questions_from: int = 0
-    """Questions in earlier messages were answered or waved on."""
+    """Questions in earlier messages do not pause the debate: a human has written since."""
     conclude_from: int = 0
     """The turn from which the facilitator may propose to end, after being told to go on."""
     summary_is_new: bool = False
     """The ending that is under way has had its summary."""
     verdict_is_new: bool = False
+    """The ending that is under way has had its verdict."""
     overdrawn: bool = False
     """A spent budget has paid for its one more summary, and no turn has been taken since."""
 
@@ -163,8 +172,10 @@ class Debate:
     skipped: frozenset[str] = frozenset()
     """Failed to speak since the last speech."""
     benched: frozenset[str] = frozenset()
+    """Left out after failures, until a human next writes."""
     fault: Fault | None = None
     few_accepted: bool = False
+    """A human chose to go on although failures had left few agents."""
 
     @property
     def tokens(self) -> int:
@@ -185,8 +196,8 @@ class Debate:
 
     @property
     def at_rest(self) -> bool:
-        """Whether a driver would find nothing to do."""
-        return self.phase in ("paused", "ended") and not self.outbox and not self.live
+        """Whether a runner would find nothing to do."""
+        return self.phase in ("paused", "ended") and not (self.outbox or self.live or self.awaited)
 
     @property
     def summary(self) -> Speech | None:
@@ -198,29 +209,29 @@ class Debate:
         outcome = self.verdict and self.verdict.outcome
         return outcome if isinstance(outcome, Decision) else None
 
-    @cached_property
-    def terms(self) -> frozenset[str]:
-        """The words of the topic, the crew and the options, which are no news in a reply."""
-        options = [idea.text for idea in self.ledger.options]
-        options += [option.name for option in self.decision.options] if self.decision else []
-        names = (f"{agent.id} {agent.name}" for agent in self.crew)
-        return frozenset(terms(" ".join([self.opened.topic, *names, *options])))
+    @property
+    def human_replies(self) -> list[HumanReplied]:
+        replies = (self.messages[number - 1] for number in self.replies)
+        return [reply for reply in replies if isinstance(reply, HumanReplied)]
+
+    def reply(self, message_id: str) -> HumanReplied:
+        return next(it for it in reversed(self.human_replies) if it.message_id == message_id)
 
     def agent(self, agent_id: str) -> Agent:
         return next(agent for agent in self.crew if agent.id == agent_id)
 
-    def recent(self, count: int = 40) -> list[Speech | HumanReplied]:
+    def recent(self, count: int = 40) -> list[Message]:
         """The last messages that bear on who speaks next: no summaries and no asides.
 
         Rules look no further back, so a turn costs the same however long the debate is.
         """
-        return [message for message in self.messages[-count:] if steers_floor(message)]
+        return [message for message in self.messages[-count:] if _bears_on_floor(message)]
 
     def recent_speeches(self) -> list[Speech]:
         return [message for message in self.recent() if isinstance(message, Speech)]
 
 
-def steers_floor(message: Message) -> bool:
+def _bears_on_floor(message: Message) -> bool:
     if isinstance(message, Speech):
         return message.kind != "summary"
     return message.manner != "aside" and bool(message.text)

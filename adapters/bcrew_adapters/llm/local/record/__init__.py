@@ -1,1 +1,0 @@
-"""The decision record from a model that can finish a sentence, but not fill in a form."""

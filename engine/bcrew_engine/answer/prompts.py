@@ -1,0 +1,182 @@
+"""The prompts that turn a debate into a decision. Each pair of rules is (full, compact)."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bcrew_engine.answer.matrix import ranking
+from bcrew_engine.answer.record import TOP_SCORE, Decision, Option
+from bcrew_engine.answer.schemas import Frame, criterion_key, option_key
+from bcrew_engine.debate.context_window import Context, context_of, fit, with_passages
+from bcrew_engine.debate.ledger import Ledger
+from bcrew_engine.debate.prompts import MATERIAL, compact_language, persona, structured_prompt
+from bcrew_engine.debate.state import Debate, Speech
+from bcrew_engine.documents import Search
+from bcrew_engine.llm import Profile, Prompt, Request
+from bcrew_engine.structured import Schema
+from bcrew_engine.text import clip_tokens, paragraphs
+from bcrew_engine.types import Agent
+
+_ANONYMOUS = "Someone"
+
+_FRAME_RULES = (
+    """\
+You chair a debate that has just ended, and now set out the choice that it was about. Others will \
+score the options, so favour none, and do not say who proposed what.
+options: two to five courses of action that exclude each other, taken from the debate. Name each \
+in at most eight words that make sense alone. Include doing nothing where that is a real choice, \
+and leave out whatever a human's constraint rules out. Give each one to three pros and cons that \
+were argued, a short sentence each. Add no figures. objections: the numbers of the ledger's open \
+objections that count against it.
+criteria: three to six things by which the humans should judge, which do not overlap. Name each \
+in one to three words. best: what a top score would mean. weight: from 1 to 100, by how much it \
+matters to the humans, going by what they said.
+no_choice: empty, unless there is truly nothing to choose between, as with a greeting or a \
+question of fact. Then say why in one sentence, and leave every name empty. Never invent an option.\
+""",
+    "Name the options that were debated, each with a short pro and con. Then name the criteria to "
+    "judge them by, each with a weight from 1 to 100.",
+)
+_SCORING_RULES = (
+    f"""\
+The debate is over, and you now score its options alone. Judge from your own expertise and the \
+arguments, not by who or how many made them. For each option write a remark of one sentence on \
+what decides it for you, and then give each criterion a whole number from 0 to {TOP_SCORE}. Higher \
+is always better: 2 is poor, 5 will do, 8 is strong. Use the range. An option that breaks a \
+human's constraint gets 2 or less throughout. A figure that no human or document gave is a guess.\
+""",
+    f"Scores go from 0 (bad) to {TOP_SCORE} (good).",
+)
+_OUTLOOK_RULES = (
+    """\
+You chair a debate that has ended, and the crew has scored its options. Write what a team needs in \
+order to act on the winner. Keep to what was argued, one short sentence an entry, with no scores \
+and no figures of your own. Leave a list empty rather than pad it.
+reasons: up to three arguments that carried it.
+risks: up to four ways in which it could go wrong, the worst first, each with a concrete mitigation.
+assumptions: what was taken as true that no human confirmed, worded so that it can be checked.
+deferred: what was raised and put off or ruled out, and why.
+next_steps: two to five actions in order, each beginning with a verb. The first can start tomorrow.\
+""",
+    "Give the main reason, the main risk and the first step, in one short sentence each.",
+)
+_CHALLENGE_RULES = (
+    """\
+The debate is over and one option leads. Whatever you think of it, it is your duty to argue \
+against it for the record.
+failure: the likeliest way in which it fails, specific to this case, in at most two sentences.
+test: the cheapest check that would show beforehand whether you are right, in one sentence.\
+""",
+    "Give its likeliest failure and a cheap test for that, in one short sentence each.",
+)
+
+
+class DecisionPrompts:
+    """Those who weigh the evidence never see a human's chatter or bare preference."""
+
+    def __init__(self, debate: Debate, search: Search) -> None:
+        self._debate = debate
+        context = context_of(debate, after=0)
+        entries = []
+        for entry in context.entries:
+            message = debate.messages[entry.number - 1]
+            text = entry.text if isinstance(message, Speech) else message.evidence
+            entries += [replace(entry, text=text)] if text else []
+        self._context = with_passages(replace(context, entries=entries), debate, search)
+
+    def frame(self, schema: type[Schema]) -> Prompt:
+        def prompt(profile: Profile) -> Request:
+            context = replace(self._context, numbered=not profile.compact)
+            rules = _FRAME_RULES[profile.compact]
+            return self._request(context, profile, rules, "Set out the choice.", schema, 2_500)
+
+        return prompt
+
+    def scores(
+        self, agent: Agent, frame: Frame, order: Sequence[int], schema: type[Schema]
+    ) -> Prompt:
+        """Blind: no weights, no names, no summary, and the options in the agent's own `order`."""
+
+        def prompt(profile: Profile) -> Request:
+            share = profile.context_tokens // 3 // (len(frame.options) + len(frame.criteria))
+            criteria = (
+                clip_tokens(f"{criterion_key(n)}: {it.name}. {it.best}".strip(), share)
+                for n, it in enumerate(frame.criteria)
+            )
+            options = (
+                clip_tokens(f"{option_key(n)}: {_described(frame.options[it])}", share * 3 // 2)
+                for n, it in enumerate(order)
+            )
+            task = paragraphs("\n".join(criteria), "\n".join(options), "Score every option.")
+            rules = paragraphs(persona(agent, profile), _SCORING_RULES[profile.compact])
+            context = self._anonymous(self._after_framing(profile))
+            return self._request(context, profile, rules, task, schema, 1_500)
+
+        return prompt
+
+    def outlook(self, decision: Decision, schema: type[Schema]) -> Prompt:
+        def prompt(profile: Profile) -> Request:
+            task = paragraphs(_result(decision, profile), "Write what follows from it.")
+            rules, context = _OUTLOOK_RULES[profile.compact], self._after_framing(profile)
+            return self._request(context, profile, rules, task, schema, 2_500)
+
+        return prompt
+
+    def challenge(self, agent: Agent, decision: Decision, schema: type[Schema]) -> Prompt:
+        def prompt(profile: Profile) -> Request:
+            task = paragraphs(_result(decision, profile), "Say how it fails.")
+            rules = paragraphs(persona(agent, profile), _CHALLENGE_RULES[profile.compact])
+            return self._request(self._after_framing(profile), profile, rules, task, schema, 600)
+
+        return prompt
+
+    def _request(
+        self,
+        context: Context,
+        profile: Profile,
+        rules: str,
+        task: str,
+        schema: type[Schema],
+        max_output_tokens: int,
+    ) -> Request:
+        if profile.compact:
+            task = f"{task} Reply in JSON. {compact_language(self._debate)}".strip()
+            return fit(context, profile, rules, task, min(max_output_tokens, 900))
+        rules = paragraphs(rules, MATERIAL)
+        return structured_prompt(context, rules, task, schema, max_output_tokens)(profile)
+
+    def _after_framing(self, profile: Profile) -> Context:
+        """A small model reads slowly, so it gets the options' pros and cons, not the speeches."""
+        if not profile.compact:
+            return self._context
+        return replace(self._context, entries=[it for it in self._context.entries if it.human])
+
+    def _anonymous(self, context: Context) -> Context:
+        """The arguments without their authors, the summary or anything else that shows a side."""
+        names = sorted((agent.name for agent in context.crew), key=len, reverse=True)
+        # A name of one word, such as Customer, is a name only where it is spoken to or of.
+        forms = (re.escape(it) + ("" if " " in it else r"(?=[,:?'’]|\s?님)") for it in names)
+        name = re.compile(rf"(?<!\w)(?:{'|'.join(forms)})(?![A-Za-z])")
+        entries = []
+        for entry in context.entries:
+            message = self._debate.messages[entry.number - 1]
+            if not isinstance(message, Speech):
+                entries.append(entry)
+            elif message.kind != "summary":
+                text = name.sub(_ANONYMOUS, entry.text)
+                entries.append(replace(entry, speaker=_ANONYMOUS, text=text))
+        return replace(context, entries=entries, ledger=Ledger(), recap="")
+
+
+def _result(decision: Decision, profile: Profile) -> str:
+    winner, tokens = decision.options[decision.written_for], profile.context_tokens
+    others = "; ".join(standing.name for standing in ranking(decision)[1:])
+    return paragraphs(
+        clip_tokens(f"The leading option: {_described(winner)}", tokens // 8),
+        clip_tokens(f"Behind it, in order: {others}", tokens // 16),
+    )
+
+
+def _described(option: Option) -> str:
+    sides = (("For", option.pros), ("Against", option.cons))
+    return " ".join([f"{option.name}.", *(f"{side}: {' '.join(it)}" for side, it in sides if it)])

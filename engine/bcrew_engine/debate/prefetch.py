@@ -1,0 +1,131 @@
+"""Bids and drafts that are started before their turn, and thrown away if a human steers.
+
+With a pace, the runner is ahead anyway: it bids and drafts while the last speech is being read.
+Two more cases would leave a silence. With no pace, bids start while the speech is still being
+written. And after a human's reply, the crew starts to answer while a model is still reading it.
+"""
+
+from dataclasses import dataclass, field, replace
+
+from bcrew_engine.calls import Caller
+from bcrew_engine.debate import events as e
+from bcrew_engine.debate.bidding import Bidding
+from bcrew_engine.debate.judge import unread_outcome
+from bcrew_engine.debate.policy import CollectBids, Open, Step, next_step
+from bcrew_engine.debate.reducer import fold
+from bcrew_engine.debate.speaker_selection import Grant
+from bcrew_engine.debate.state import Debate
+from bcrew_engine.debate.streaming import Draft
+from bcrew_engine.documents import Search
+from bcrew_engine.tasks import cancel
+
+
+@dataclass
+class _Work:
+    bidding: Bidding
+    drafts: dict[tuple[str, str], Draft] = field(default_factory=dict)
+
+    async def drop(self) -> None:
+        drafts, self.drafts = self.drafts, {}
+        # Waiting lets each call report the tokens that it has used.
+        await cancel(*(draft.task for draft in drafts.values()))
+        await self.bidding.drop()
+
+
+@dataclass(frozen=True)
+class _Guess:
+    """Work for the debate as it will be if a reply proves to be ordinary input."""
+
+    message_id: str
+    expected: tuple[Step, int, int]
+    work: _Work
+
+
+class Prefetch:
+    def __init__(self, caller: Caller, search: Search) -> None:
+        self.spoken = ""
+        """The text so far of the speech that is being shown."""
+        self._caller = caller
+        self._search = search
+        self._work = _Work(Bidding(caller))
+        self._guess: _Guess | None = None
+        self._reasoning_aloud: set[str] = set()
+
+    @property
+    def bidding(self) -> Bidding:
+        return self._work.bidding
+
+    def can_overlap(self, debate: Debate) -> bool:
+        models = map(self._caller.models, debate.crew)
+        return all(it.main.profile.parallel and it.cheap.profile.parallel for it in models)
+
+    def draft(self, debate: Debate, grant: Grant, *, on_credit: bool = False) -> Draft:
+        """The draft for this agent and job, started now unless it is under way."""
+        return self._draft(self._work, debate, grant, on_credit=on_credit)
+
+    def used(self, draft: Draft) -> None:
+        del self._work.drafts[draft.grant.agent.id, draft.grant.job]
+
+    def bid_early(self, debate: Debate, spoken: str) -> None:
+        """Start the bids that will follow `debate.live`, of which `spoken` is the text so far."""
+        step = _step_after_news(fold(debate, [e.SpeechFinished(text=spoken)]))
+        if isinstance(step, CollectBids) and self.can_overlap(debate):
+            self.bidding.start(debate, step.agents, spoken)
+
+    def guess(self, debate: Debate) -> None:
+        """If one reply is awaited, start the step that would follow if it is ordinary input."""
+        if self._guess or len(debate.awaited) != 1 or not self.can_overlap(debate):
+            return
+        [message_id], work = debate.awaited, _Work(Bidding(self._caller))
+        events: list[e.Event] = [unread_outcome(debate, message_id)]
+        if debate.live:
+            cut = e.SpeechFinished(text=self.spoken, interrupted=True)
+            events.append(e.SpeechRetracted() if debate.live.kind == "summary" else cut)
+        after = fold(debate, events)
+        match _step_after_news(after):
+            case CollectBids(agents):
+                work.bidding.start(after, agents)
+            case Grant() as grant:
+                self._draft(work, after, grant)
+            case Open(agents):
+                self._draft(work, after, Grant(agents[0], "open"))
+        self._guess = _Guess(message_id, _situation(after), work)
+
+    async def check_guess(self, debate: Debate) -> None:
+        """Once its reply is read, keep the guessed work if it is what the debate now needs."""
+        if not self._guess or self._guess.message_id in debate.awaited:
+            return
+        guess, self._guess = self._guess, None
+        unwanted = guess.work
+        if guess.expected == _situation(debate):
+            unwanted, self._work = self._work, guess.work
+        await unwanted.drop()
+
+    async def drop(self, *, guess_too: bool = False) -> None:
+        await self._work.drop()
+        if guess_too and self._guess:
+            guess, self._guess = self._guess, None
+            await guess.work.drop()
+
+    def _draft(
+        self, work: _Work, debate: Debate, grant: Grant, *, on_credit: bool = False
+    ) -> Draft:
+        key = grant.agent.id, grant.job
+        if key not in work.drafts:
+            work.drafts[key] = Draft(
+                self._caller,
+                debate,
+                grant,
+                self._search,
+                self._reasoning_aloud,
+                on_credit=on_credit,
+            )
+        return work.drafts[key]
+
+
+def _step_after_news(debate: Debate) -> Step:
+    return next_step(replace(debate, outbox=()))
+
+
+def _situation(debate: Debate) -> tuple[Step, int, int]:
+    return _step_after_news(debate), len(debate.messages), debate.erasures

@@ -1,0 +1,230 @@
+"""The structured replies of a debate's calls, and how each becomes something that is stored.
+
+Tests outside the project script a model by these keys: a bid's `score`, `point` and `move`, and a
+reading's `intent` and `addressee`. Every quotation is checked against its source here.
+"""
+
+import re
+from functools import lru_cache
+from typing import Annotated, Any, get_args
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    ValidationError,
+    WithJsonSchema,
+    WrapValidator,
+    create_model,
+    model_validator,
+)
+
+from bcrew_engine.debate import events as e
+from bcrew_engine.debate.ledger import Findings
+from bcrew_engine.debate.state import Debate, Speech
+from bcrew_engine.structured import Line, Lowercase, Schema
+from bcrew_engine.text import find_quote, one_line
+from bcrew_engine.types import Agent, Bid, Move
+
+NOBODY = "none"
+_LIKELY_SEEDS = 4
+_NUMBER = r"(-?\d{1,9}(?:\.\d+)?)\s*(?:/\s*(\d{1,9})|%)?"
+_BARE_SCORE = re.compile(rf"[\s*`]*{_NUMBER}[\s*`.]*")
+_LABELLED_SCORE = re.compile(rf"\bscore\W*?[:=][\s*\"]*{_NUMBER}(?!\d|\s*(?:-|or|to)\s*\d)", re.I)
+_LABELLED_FIELD = re.compile(r"^\W*(point|move)\W*?:[\s*]*(.+)", re.IGNORECASE | re.MULTILINE)
+
+
+def _score(given: object) -> int:
+    """Also as a string or a fraction, such as "7/10". What is ambiguous is refused."""
+    match = _BARE_SCORE.fullmatch(str(given))
+    if not match:
+        raise ValueError("it is not a number")
+    number, scale = float(match[1]), int(match[2] or 100)
+    # 0.8 could be a share or a very low score.
+    if not scale or not 0 <= number <= scale or (scale == 100 and 0 < number < 1):
+        raise ValueError("it is not from 0 to 100")
+    return round(number * 100 / scale)
+
+
+def _or_else(default: object) -> WrapValidator:
+    """For a field that is not worth losing the whole reply over."""
+
+    def validate(given: object, handler: Any) -> object:
+        try:
+            return handler(given)
+        except ValidationError:
+            return default
+
+    return WrapValidator(validate)
+
+
+def _one_of(*choices: str) -> WithJsonSchema:
+    return WithJsonSchema({"type": "string", "enum": list(choices)})
+
+
+_Score = Annotated[int, Field(ge=0, le=100), BeforeValidator(_score)]
+_Move = Annotated[Move, Lowercase, _or_else("build")]
+_Point = Annotated[Line, _or_else("")]
+
+
+class _BidReply(Schema):
+    @model_validator(mode="before")
+    @classmethod
+    def _from_labels(cls, given: Any) -> Any:
+        """A server that ignores schemas may answer `85`, or `Score: 85` and other such lines."""
+        if not isinstance(given, str):
+            return given
+        fields = {key.lower(): value for key, value in _LABELLED_FIELD.findall(given)}
+        scores = {f"{number}/{scale or 100}" for number, scale in _LABELLED_SCORE.findall(given)}
+        return fields | {"score": scores.pop() if len(scores) == 1 else given}
+
+    def to_bid(self, agent: Agent, debate: Debate) -> Bid:
+        bid = Bid(agent=agent.id, **self.model_dump())
+        own = (it.number for it in debate.ledger.open_objections if it.agent == agent.id)
+        return bid.model_copy(
+            update={
+                "point": one_line(bid.point, 200),
+                "move": bid.move if bid.move != "conclude" or agent.facilitates else "build",
+                "withdraws": bid.withdraws if bid.withdraws in own else 0,
+            }
+        )
+
+
+class AgentBid(_BidReply):
+    # The point comes first, so that the score is a verdict on it.
+    point: _Point = ""
+    move: Annotated[_Move, _one_of(*(it for it in get_args(Move) if it != "conclude"))] = "build"
+    score: _Score
+    withdraws: Annotated[int, _or_else(0)] = 0
+
+
+class FacilitatorBid(_BidReply):
+    point: _Point = ""
+    move: _Move = "build"
+    score: _Score
+
+
+class CompactBid(_BidReply):
+    score: _Score
+
+
+def bid_schema(agent: Agent, *, compact: bool) -> type[_BidReply]:
+    return CompactBid if compact else FacilitatorBid if agent.facilitates else AgentBid
+
+
+class ReadingReply(Schema):
+    intent: Annotated[e.Intent, Lowercase]
+    addressee: str = NOBODY
+    constraints: list[str] = Field(default=[])
+    preferences: list[str] = Field(default=[])
+
+    def to_reading(self, text: str, offset: int = 0) -> e.Reading:
+        """`text` is what was read, and begins at `offset` in the message."""
+        if self.intent == "chatter":
+            return e.Reading(intent="chatter")
+        # To lose a constraint is worse than to quote too much.
+        whole = (0, len(text))
+        constraints = {find_quote(it, text) or whole for it in self.constraints if it.strip()}
+        constraints = {whole} if whole in constraints else constraints
+        preferences = {
+            span
+            for span in filter(None, (find_quote(it, text) for it in self.preferences))
+            if not any(start <= span[0] < span[1] <= end for start, end in constraints - {whole})
+            and not any(span[0] <= start < end <= span[1] for start, end in constraints)
+        }
+
+        def placed(spans: set[e.Span]) -> tuple[e.Span, ...]:
+            return tuple((start + offset, end + offset) for start, end in sorted(spans))
+
+        return e.Reading(
+            intent=self.intent, constraints=placed(constraints), preferences=placed(preferences)
+        )
+
+
+@lru_cache(maxsize=64)
+def reading_schema(agent_ids: tuple[str, ...]) -> type[ReadingReply]:
+    addressee = Annotated[str, Lowercase, _one_of(NOBODY, *agent_ids)]
+    return create_model("ReadingReply", __base__=ReadingReply, addressee=(addressee, NOBODY))
+
+
+class _SpeechNotes(Schema):
+    number: int
+    favours: Line = ""
+    discusses: list[Line] = Field(default=[])
+    objection: str = ""
+    objection_to: Line = ""
+    question_to_humans: str = ""
+    guesses: list[str] = Field(default=[])
+    only_repeats: bool = False
+
+    def to_findings(self, speech: Speech) -> Findings:
+        def said(quote: str) -> str:
+            span = find_quote(quote, speech.text)
+            return one_line(speech.text[slice(*span)], 400) if span else ""
+
+        def name(text: str) -> str:
+            return "" if text.lower() == NOBODY else one_line(text, 100)
+
+        return Findings(
+            number=self.number,
+            agent=speech.agent.id,
+            name=speech.agent.name,
+            favours=name(self.favours),
+            discusses=tuple(filter(None, map(name, self.discusses)))[:4],
+            objection=said(self.objection),
+            target=name(self.objection_to),
+            question=said(self.question_to_humans),
+            guesses=tuple(dict.fromkeys(filter(None, map(said, self.guesses))))[:3],
+            repeats=self.only_repeats,
+        )
+
+
+class LedgerReply(Schema):
+    speeches: list[_SpeechNotes]
+    withdrawn_objections: list[int] = Field(default=[])
+    answered_questions: list[int] = Field(default=[])
+    corrected_guesses: list[int] = Field(default=[])
+
+    def to_event(self, debate: Debate, numbers: range) -> e.LedgerUpdated:
+        """`numbers` are those of the messages that the model was asked about."""
+        notes = {it.number: it for it in self.speeches}
+        messages = {number: debate.messages[number - 1] for number in numbers}
+        speeches = {
+            number: it
+            for number, it in messages.items()
+            if isinstance(it, Speech) and it.kind != "summary"
+        }
+
+        def has_spoken_again(number: int) -> bool:
+            """Only an objection's author can withdraw it."""
+            raised = debate.messages[number - 1] if 0 < number < numbers.stop else None
+            later = (it.agent.id for at, it in speeches.items() if at > number)
+            return isinstance(raised, Speech) and raised.agent.id in later
+
+        last_reply = max((number for number in debate.replies if number in numbers), default=0)
+        return e.LedgerUpdated(
+            through=numbers[-1],
+            speeches=tuple(notes[at].to_findings(it) for at, it in speeches.items() if at in notes),
+            withdrawn_objections=tuple(filter(has_spoken_again, self.withdrawn_objections)),
+            answered_questions=tuple(it for it in self.answered_questions if it < last_reply),
+            corrected_guesses=tuple(it for it in self.corrected_guesses if it < last_reply),
+        )
+
+
+class _Approach(Schema):
+    approach: Line
+    probability: Annotated[float, _or_else(0)] = 0
+
+
+class SeedsReply(Schema):
+    approaches: list[_Approach]
+    do_nothing: Line = ""
+
+    def to_event(self) -> e.OptionsSeeded:
+        """The likeliest few, the least likely, and doing nothing."""
+        ranked = [it.approach for it in sorted(self.approaches, key=lambda it: -it.probability)]
+        names = (*ranked[:_LIKELY_SEEDS], *ranked[-1:], self.do_nothing)
+        return e.OptionsSeeded(options=tuple(dict.fromkeys(one_line(n, 100) for n in names if n)))
+
+
+class RecapReply(Schema):
+    recap: Annotated[str, Field(min_length=1)]

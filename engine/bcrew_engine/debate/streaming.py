@@ -1,0 +1,173 @@
+"""Writing a speech, and showing it when it is due and only until a human interrupts."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import aclosing
+from dataclasses import replace
+
+from bcrew_engine.calls import Caller
+from bcrew_engine.debate import events as e
+from bcrew_engine.debate.event_log import EventLog, Interrupted
+from bcrew_engine.debate.output_filter import OutputFilter
+from bcrew_engine.debate.policy import reading_left_s
+from bcrew_engine.debate.prompts import COMPACT_WORDS, SpeechPrompt
+from bcrew_engine.debate.speaker_selection import Grant, Job
+from bcrew_engine.debate.state import Debate
+from bcrew_engine.documents import Search
+from bcrew_engine.errors import ModelError
+from bcrew_engine.llm import Meter, Request
+from bcrew_engine.ports import Publisher
+from bcrew_engine.text import unopened_reasoning_end
+from bcrew_engine.types import Bid, Fault
+
+_KINDS: dict[Job, e.SpeechKind] = {"open": "opening", "sum_up": "summary"}
+
+
+class Draft:
+    """A speech being written. Until it is `published`, a failed attempt is silently begun again."""
+
+    def __init__(
+        self,
+        caller: Caller,
+        debate: Debate,
+        grant: Grant,
+        search: Search,
+        reasoning_aloud: set[str],
+        *,
+        on_credit: bool,
+    ) -> None:
+        """`reasoning_aloud` collects the models whose reasoning has only a closing tag."""
+        self._reasoning_aloud = reasoning_aloud
+        self.grant = grant
+        self.prompt = SpeechPrompt(debate, grant, search)
+        self.text = ""
+        self.published = False
+        self._llm = llm = caller.models(grant.agent).main
+        summary = grant.job == "sum_up"
+        max_words = COMPACT_WORDS["summary" if summary else "speech"] * llm.profile.compact
+        self._filter = OutputFilter(debate, grant.agent, summary=summary, max_words=max_words)
+        self._changed = asyncio.Event()
+        self.task = asyncio.create_task(
+            caller.call(
+                llm,
+                self.prompt,
+                self._write,
+                may_retry=lambda: not self.published,
+                on_credit=on_credit,
+            )
+        )
+        self.task.add_done_callback(lambda _: self._changed.set())
+
+    @property
+    def done(self) -> bool:
+        return self.task.done()
+
+    @property
+    def fault(self) -> Fault | None:
+        return self.task.result() if self.done else None
+
+    async def until(self, enough: Callable[[str], object]) -> None:
+        """Return once the text is `enough`, or there will be no more."""
+        while not enough(self.text) and not self.done:
+            self._changed.clear()
+            await self._changed.wait()
+
+    async def _write(self, request: Request, meter: Meter) -> None:
+        reply, past_reasoning = "", False
+        try:
+            async with aclosing(self._llm.stream(request, meter)) as chunks:
+                async for chunk in chunks:
+                    reply += chunk
+                    past_reasoning = past_reasoning or self._ends_reasoning(reply)
+                    if self._llm.name in self._reasoning_aloud and not past_reasoning:
+                        continue
+                    self.text, over = self._filter.apply(reply, complete=False)
+                    self._changed.set()
+                    if over:
+                        break
+        except ModelError:
+            self.text = self.text if self.published else ""
+            raise
+        self.text = self._filter.apply(reply, complete=True).text
+        if not self.text:
+            raise ModelError(Fault(cause="invalid", model=self._llm.name))
+
+    def _ends_reasoning(self, reply: str) -> bool:
+        if not unopened_reasoning_end(reply):
+            return False
+        self._reasoning_aloud.add(self._llm.name)
+        if self.published:
+            detail = "it showed its reasoning"
+            raise ModelError(Fault(cause="invalid", model=self._llm.name, detail=detail))
+        return True
+
+
+class Delivery:
+    """Brings one draft before the humans."""
+
+    def __init__(
+        self, draft: Draft, bids: tuple[Bid, ...], log: EventLog, publisher: Publisher
+    ) -> None:
+        self._draft = draft
+        self._log = log
+        self._publisher = publisher
+        self._shown = ""
+        self._started = e.SpeechStarted(
+            speaker=draft.grant.agent.id,
+            kind=_KINDS.get(draft.grant.job, "turn"),
+            bids=bids,
+            heard=len(log.debate.messages),
+        )
+
+    @property
+    def started(self) -> e.SpeechStarted:
+        return self._started.model_copy(update={"at": e.now()})
+
+    async def run(self, pace_wpm: int, on_text: Callable[[str], None]) -> Fault | None:
+        """Return why the speech failed, if it did. Raises `Interrupted` if a human came first.
+
+        `on_text` is given the text so far whenever it grows, once the speech is certain to be next.
+        """
+        await self._log.wait(self._until_due(pace_wpm, on_text), self._publisher)
+        if self._draft.fault:
+            return self._draft.fault
+        if self._draft.done:
+            await self._log.decide(self.started, e.SpeechFinished(text=self._draft.text))
+            return None
+        return await self._stream(on_text)
+
+    async def _until_due(self, pace_wpm: int, on_text: Callable[[str], None]) -> None:
+        while True:
+            await self._draft.until(bool if self._publisher.streams else on_text)
+            if self._draft.fault:
+                return
+            await self._publisher.wait(reading_left_s(self._log.debate, pace_wpm, e.now()))
+            # The attempt may have failed and begun again during the wait.
+            if self._draft.text or self._draft.done:
+                return
+
+    async def _stream(self, on_text: Callable[[str], None]) -> Fault | None:
+        def extend(text: str) -> None:
+            if text != self._shown:
+                self._shown = text
+                self._publisher.extend(text)
+            on_text(text)
+
+        self._draft.published = True
+        self._shown = self._draft.text
+        await self._log.decide(self.started)
+        debate = self._log.debate
+        assert debate.live
+        post_ids = await self._publisher.begin(debate, replace(debate.live, text=self._shown))
+        await self._log.record(e.SpeechPosted(post_ids=post_ids))
+        try:
+            await self._log.wait(self._draft.until(extend), self._publisher)
+        except Interrupted:
+            cut = e.SpeechFinished(text=self._shown, interrupted=True)
+            # Half a summary would pass for the outcome.
+            await self._log.record(e.SpeechRetracted() if debate.live.kind == "summary" else cut)
+            raise
+        fault = self._draft.fault
+        whole = e.SpeechFinished(text=self._draft.text)
+        await self._log.record(e.SpeechRetracted() if fault else whole)
+        return fault
