@@ -47,6 +47,7 @@ async def soak(options: Namespace, folder: Path) -> tuple[list[str], bool]:
     async with ModelServer(agents, key=KEY) as models:
         env = _SETTINGS | model_env(models) | {"BCREW_HOME": str(folder / "home")}
         async with fleet_in(folder, env, rate_limits=True) as fleet:
+            fleet.cold = True
             await asyncio.gather(*(fleet.start() for _ in range(options.replicas)))
             rooms = await open_rooms(fleet, options.debates)
             faults, over = Faults(fleet, Random(options.seed)), asyncio.Event()

@@ -85,6 +85,27 @@ async def test_a_reply_is_stored_after_many_failures_of_the_store(chat, monkeypa
         await says(chat, thread, "Product Manager says")
 
 
+async def test_a_reply_takes_one_lookup_and_one_load_to_be_stored(chat, monkeypatch):
+    async with bot(chat) as store:
+        thread = await open_thread(chat, turns=1)
+        await says(chat, thread, PAUSED)
+        calls = []
+
+        def note(name, method):
+            async def noted(*arguments, **named):
+                calls.append((asyncio.current_task(), name))
+                return await method(*arguments, **named)
+
+            monkeypatch.setattr(store, name, noted)
+
+        for name in ("find", "read", "add"):
+            note(name, getattr(store, name))
+        await chat.reply(thread, "pm, still there?")
+        await says(chat, thread, "Product Manager says")
+    [handler] = [task for task, name in calls if name == "add"]
+    assert [name for task, name in calls if task is handler] == ["find", "read", "add"]
+
+
 async def test_on_sqlite_a_sweep_finds_an_event_that_a_terminal_added(chat):
     async with bot(chat, BCREW_LEASE_S="0.1") as store:
         thread = await open_thread(chat, turns=1)

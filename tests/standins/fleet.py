@@ -20,6 +20,8 @@ _NO_LIMITS = ("PERSON_DEBATES", "PERSON_HOURLY")
 class Fleet:
     def __init__(self, folder, slack, discord, stack, env):
         self.slack, self.discord = self.chats = slack, discord
+        self.cold = False
+        """Whether to start the installed command, instead of forking a loaded copy."""
         self.replicas = []
         """Every replica that was started, including the dead ones."""
         self._folder, self._stack, self._port = folder, stack, free_port()
@@ -41,7 +43,9 @@ class Fleet:
     async def start(self, *chats):
         """Start a replica for these platforms, or by default for both."""
         tokens = {name: value for chat in chats or self.chats for name, value in chat.env.items()}
-        replica = await self._stack.enter_async_context(running("serve", **tokens | self.env))
+        replica = await self._stack.enter_async_context(
+            running("serve", cold=self.cold, **tokens | self.env)
+        )
         self.replicas.append(replica)
         await until(lambda: "Ready on" in replica.err or replica.child.returncode is not None, 90)
         assert replica.child.returncode is None, replica.err
