@@ -81,6 +81,7 @@ def model_registry(settings: Settings) -> ModelRegistry:
         access=settings.access,
         context_tokens=settings.context_tokens,
         timeout_s=settings.timeout_s,
+        compact=settings.compact,
     )
 
 

@@ -65,13 +65,12 @@ class ModelRegistry:
         if provider.api == "local":
             from bcrew_adapters.llm.local.llm import LocalLLM
 
-            local: LLM = LocalLLM(
+            return LocalLLM(
                 ref.model,
                 context_tokens=self._context_tokens,
                 timeout_s=self._timeout_s,
                 compact=compact,
             )
-            return local
         context_tokens = self._context_tokens or provider.context_tokens
         return RemoteLLM(
             ref,

@@ -6,6 +6,7 @@ import pytest
 
 from bcrew.presenter import fault_text
 from bcrew.settings import Sources, read_settings
+from bcrew.wiring import model_registry
 from bcrew_adapters.llm.catalog import PROVIDERS, Access
 from standins.models import ModelServer, bid
 from standins.models_rig import DEVIL, Rig, failure, registry
@@ -85,8 +86,8 @@ def test_the_cheap_model_is_used_only_where_it_is_sure_to_exist(model, url, chea
 def test_a_model_is_compact_by_its_provider_unless_the_setting_says_otherwise(
     model, setting, compact
 ):
-    settings = read_settings(Sources({}, {"BCREW_COMPACT": setting}))
-    models = registry(model, compact=settings.compact)
+    settings = read_settings(Sources({}, {"BCREW_MODEL": model, "BCREW_COMPACT": setting}))
+    models = model_registry(settings)
     assert models.models_for(DEVIL).main.profile.compact == compact
 
 
