@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from random import Random
 from uuid import uuid4
 
+from bcrew.export.chapters import details, recommendation
 from bcrew_engine.answer.deciding import decide, score
 from bcrew_engine.answer.framing import Frame
 
-from bcrew.export.chapters import details, recommendation
 from bcrew.opening import Request
 from bcrew.wiring import Services, load_roster
 from bcrew_engine.answer.matrix import ranking

@@ -1,4 +1,4 @@
-"""From what someone asked for to the first event of a debate."""
+"""Turns the topic and options that someone typed into the first event of a debate."""
 
 import re
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ _NEAR_MISS = re.compile(r"(?:^|\s)(?:--|[—–]-?)(?:agent|turn)(?=[=\s]\s*\S+$
 
 
 @dataclass(frozen=True)
-class Request:
+class DebateRequest:
     topic: str
     agents: str | None = None
     turns: int | None = None

@@ -1,4 +1,4 @@
-"""The bot's own words about a debate, for a chat or for a terminal."""
+"""The bot's status messages about a debate, for a chat or for a terminal."""
 
 import re
 from collections.abc import Iterable
@@ -142,7 +142,7 @@ class Presenter:
 
 
 def fault_text(fault: Fault) -> str:
-    """As plain text, for a terminal or for a fact that its sentence will escape."""
+    """As plain text: for a terminal, or to be escaped later as part of another message."""
     return Presenter("terminal").fault(fault)
 
 

@@ -10,7 +10,7 @@ from bcrew_adapters.chat.platform import Connector, Place
 from bcrew_adapters.llm.registry import ModelRegistry
 from bcrew_adapters.search import search
 from bcrew_agents.registry import AgentRegistry
-from bcrew_engine.budget import Allowance, Budget, OverBudget, Share
+from bcrew_engine.budget import Allowance, Budget, OverBudget, SharedLimit
 from bcrew_engine.calls import Caller
 from bcrew_engine.debate.runner import RunOptions
 from bcrew_engine.errors import BcrewError
@@ -56,14 +56,16 @@ class Services:
             return Allowance(settings.debate_tokens)
         # A thread's commands spend beside its runner, on any replica, so they need a tally too.
         own = (
-            [Share("debate", place.key, settings.debate_tokens)]
+            [SharedLimit("debate", place.key, settings.debate_tokens)]
             if isinstance(place, Thread)
             else []
         )
         shares = (
             *own,
-            Share("workspace", f"{place.platform}:{place.workspace}", settings.workspace_tokens),
-            Share("daily", "all", settings.daily_tokens),
+            SharedLimit(
+                "workspace", f"{place.platform}:{place.workspace}", settings.workspace_tokens
+            ),
+            SharedLimit("daily", "all", settings.daily_tokens),
         )
         return Allowance(settings.debate_tokens, shares, self.store)
 

@@ -1,6 +1,6 @@
 """Token budgets. A request reserves the most that it can cost, and then gives back the rest.
 
-What a debate has spent is in its log, and its driver adds the calls in flight. Budgets that several
+What a debate has spent is in its log, and its runner adds the calls in flight. Budgets that several
 processes draw on are tallies in the store. A process that dies leaves its reservations counted, as
 its requests may well be billed.
 """
@@ -38,8 +38,8 @@ class Tallies(Protocol):
 
 
 @dataclass(frozen=True)
-class Share:
-    """A budget for each day, which several processes draw on."""
+class SharedLimit:
+    """A limit for each day, which several processes draw on."""
 
     budget: BudgetScope
     name: str
@@ -48,45 +48,50 @@ class Share:
 
 @dataclass(frozen=True)
 class Allowance:
+    """What a debate may spend: its own `tokens`, and within any limits that it shares."""
+
     tokens: int = sys.maxsize
-    shares: Sequence[Share] = ()
+    shared_limits: Sequence[SharedLimit] = ()
     tallies: Tallies | None = None
 
 
 @dataclass
 class Budget:
+    """One process's account of a debate's tokens."""
+
     allowance: Allowance = Allowance()
     spent: int = 0
     report: Callable[[Usage], None] = lambda usage: None
-    _held: int = 0
+    _reserved: int = 0
     _released: asyncio.Event = field(default_factory=asyncio.Event)
     _changes: Counter[str] = field(default_factory=Counter)
-    """To the tallies. They travel with the next reservation."""
+    """Corrections to the tallies, which are sent with the next reservation."""
 
     @contextmanager
-    def meter(self, *, on_credit: bool = False) -> Iterator["_Hold"]:
+    def meter(self, *, on_credit: bool = False) -> Iterator["_Reservation"]:
         """For one call. `on_credit` counts it but does not refuse it."""
-        hold = _Hold(self, on_credit)
+        reservation = _Reservation(self, on_credit)
         try:
-            yield hold
+            yield reservation
         finally:
-            hold.release()
+            reservation.release()
 
     async def settle(self) -> None:
+        """Send the corrections that are still waiting."""
         if any(self._changes.values()):
             await self._tally({}, 0)
 
-    async def _hold(self, tokens: int, *, on_credit: bool) -> None:
+    async def _reserve(self, tokens: int, *, on_credit: bool) -> None:
         limit = self.allowance.tokens
-        while not on_credit and self.spent + self._held + tokens > limit:
+        while not on_credit and self.spent + self._reserved + tokens > limit:
             if self.spent + tokens > limit:
                 raise OverBudget("debate", limit)
             # The calls in flight will give most of theirs back.
             await self._released.wait()
-        self._held += tokens
+        self._reserved += tokens
 
     def _release(self, tokens: int) -> None:
-        self._held -= tokens
+        self._reserved -= tokens
         released, self._released = self._released, asyncio.Event()
         released.set()
 
@@ -97,20 +102,20 @@ class Budget:
 
 
 @dataclass
-class _Hold:
+class _Reservation:
     """One call's `Meter`."""
 
-    _purse: Budget
+    _budget: Budget
     _on_credit: bool
     _tokens: int = 0
     _keys: Sequence[str] = ()
 
     async def reserve(self, tokens: int) -> None:
         self.release()
-        await self._purse._hold(tokens, on_credit=self._on_credit)
+        await self._budget._reserve(tokens, on_credit=self._on_credit)
         self._tokens = tokens
-        if self._purse.allowance.shares:
-            asking = asyncio.ensure_future(self._draw_on_shares(tokens))
+        if self._budget.allowance.shared_limits:
+            asking = asyncio.ensure_future(self._reserve_shared(tokens))
             try:
                 await asyncio.shield(asking)
             except asyncio.CancelledError:
@@ -118,20 +123,24 @@ class _Hold:
                 await asyncio.gather(asking, return_exceptions=True)
                 raise
 
-    async def _draw_on_shares(self, tokens: int) -> None:
+    async def _reserve_shared(self, tokens: int) -> None:
         day = datetime.now(UTC).date()
-        shares = {f"tokens:{day}:{share.name}": share for share in self._purse.allowance.shares}
-        limits = {key: _NO_LIMIT if self._on_credit else it.limit for key, it in shares.items()}
-        if full := await self._purse._tally(limits, tokens):
-            raise OverBudget(shares[full].budget, shares[full].limit)
-        self._keys = tuple(shares)
+        shared_limits = {
+            f"tokens:{day}:{it.name}": it for it in self._budget.allowance.shared_limits
+        }
+        limits = {
+            key: _NO_LIMIT if self._on_credit else it.limit for key, it in shared_limits.items()
+        }
+        if full := await self._budget._tally(limits, tokens):
+            raise OverBudget(shared_limits[full].budget, shared_limits[full].limit)
+        self._keys = tuple(shared_limits)
 
     def __call__(self, usage: Usage) -> None:
-        self._purse.spent += usage.tokens
-        self._purse._changes.update(dict.fromkeys(self._keys, usage.tokens))
-        self._purse.report(usage)
+        self._budget.spent += usage.tokens
+        self._budget._changes.update(dict.fromkeys(self._keys, usage.tokens))
+        self._budget.report(usage)
 
     def release(self) -> None:
-        self._purse._changes.subtract(dict.fromkeys(self._keys, self._tokens))
-        self._purse._release(self._tokens)
+        self._budget._changes.subtract(dict.fromkeys(self._keys, self._tokens))
+        self._budget._release(self._tokens)
         self._tokens, self._keys = 0, ()

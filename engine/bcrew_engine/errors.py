@@ -1,4 +1,4 @@
-"""Errors say whose problem it is. They carry data; the entry points word them."""
+"""Errors say whose problem it is. They carry data; each entry point turns that into a message."""
 
 from bcrew_engine.types import Fault
 
@@ -44,4 +44,4 @@ class StaleLog(Exception):
 
 
 class Fenced(Exception):
-    """A newer driver has claimed the debate."""
+    """A newer runner has claimed the debate."""

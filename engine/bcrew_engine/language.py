@@ -1,7 +1,7 @@
 """Which language a debate is held in.
 
-Only Korean is told from a topic, by its script. A guess at a few Latin-script words is often wrong,
-and a model reads them better than a detector does, so it is shown the topic instead.
+Only Korean is detected, by its script. Detecting a language from a few Latin-script words is often
+wrong, so a model is simply told to write in the language of the topic.
 """
 
 import re
@@ -16,7 +16,7 @@ _KOREAN_SHARE = 0.3
 
 
 def language_of(topic: str, setting: str | None) -> str | None:
-    """None if only the topic itself can say."""
+    """The language's name, or None if it is simply the topic's."""
     if setting:
         return KOREAN if _NAMES_FOR_KOREAN.fullmatch(setting) else setting
     words = terms(topic)

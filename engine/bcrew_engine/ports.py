@@ -1,4 +1,4 @@
-"""Where a debate is kept and where it is shown. `model` has the third port."""
+"""Where a debate is kept and where it is shown. `llm` has the third port."""
 
 import asyncio
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from bcrew_engine.types import Thread, Value
 
 
 class SessionInfo(Value):
-    """A debate's line in a list. It is kept beside the log so that listing replays nothing."""
+    """What a list shows of a debate. It is stored beside the log, so listing replays nothing."""
 
     title: str
     agents: tuple[str, ...]
@@ -25,7 +25,7 @@ class SessionInfo(Value):
     created_at: datetime
     updated_at: datetime
     busy: bool
-    """A driver has something to do."""
+    """A runner has something to do."""
     opener: str = ""
     """The id of the person, on the platform."""
 
@@ -46,7 +46,7 @@ class SessionInfo(Value):
 
 
 class Store(Tallies, Protocol):
-    """Append-only logs. Anyone adds what a human did; one driver at a time appends the rest.
+    """Append-only logs. Anyone adds what a human did; one runner at a time appends the rest.
 
     Every method is atomic, and raises `Unavailable` if the store cannot be reached.
     """
@@ -58,22 +58,22 @@ class Store(Tallies, Protocol):
         """The events past position `after`. Empty if there is no such debate."""
 
     async def add(self, debate_id: str, event: HumanEvent, *, key: str) -> bool:
-        """Append unless `key` has been added before, mark the debate busy, and ring its bell."""
+        """Append unless `key` has been added before, mark the debate busy, and notify subscribers."""
 
     async def keys(self, debate_id: str) -> set[str]:
-        """Those that have been added, erased replies' included."""
+        """The keys that have been added, including those of erased replies."""
 
     async def erase(self, debate_id: str, key: str) -> None:
-        """If a reply was added under `key`, blank it and `add` a `ReplyErased`."""
+        """Blank the reply under `key` and what was drawn from it, and add a `ReplyErased`."""
 
     async def delete(self, debate_id: str) -> None:
-        """Leave nothing of the debate. Its driver is fenced."""
+        """Remove everything of the debate. Its runner's next append raises `Fenced`."""
 
     async def claim(self, debate_id: str) -> int:
-        """Become the driver. The epoch returned is good until the next claim."""
+        """Become the runner. The epoch returned is good until the next claim."""
 
     async def epoch(self, debate_id: str) -> int:
-        """That of the latest claim, or 0."""
+        """The epoch of the latest claim, or 0."""
 
     async def raise_to(self, key: str, value: int) -> int:
         """Make a tally at least `value`, and return it."""
@@ -82,7 +82,7 @@ class Store(Tallies, Protocol):
         self,
         debate_id: str,
         events: Sequence[RunnerEvent],
-        card: SessionInfo,
+        info: SessionInfo,
         *,
         epoch: int,
         after: int,
@@ -90,23 +90,23 @@ class Store(Tallies, Protocol):
         """Raise `Fenced` if `epoch` is old, or `StaleLog` if the log has grown past `after`."""
 
     def subscribe(self, debate_id: str) -> AbstractContextManager[asyncio.Event]:
-        """An event that `add` sets. Only a hint: a ring may be lost."""
+        """An event that `add` sets to wake the runner early. A notification may be lost."""
 
     async def find(self, thread: Thread) -> str | None: ...
 
     async def cards(self, *, busy: bool = False) -> dict[str, SessionInfo]:
-        """By id: every debate, or only those for which a driver has something to do."""
+        """By id: every debate, or only those for which a runner has something to do."""
 
 
 class Publisher(Protocol):
-    """The humans' side of one debate."""
+    """Shows one debate to the humans."""
 
     @property
     def streams(self) -> bool:
         """Whether a speech can be shown before it is finished."""
 
     async def wait(self, seconds: float) -> None:
-        """Return when the humans are ready for a speech; by their pace, after `seconds`."""
+        """Return when the humans are ready for the next speech, normally after `seconds`."""
 
     async def begin(self, debate: Debate, speech: Speech) -> tuple[str, ...]:
         """Show a speech as far as it goes, and return the ids of its posts.
@@ -118,4 +118,4 @@ class Publisher(Protocol):
         """The speech that was begun now reads `text`."""
 
     async def show(self, debate: Debate, outgoing: Outgoing) -> tuple[str, ...]:
-        """Return the ids of the posts made. After an error, the next driver shows it again."""
+        """Return the ids of the posts made. After an error, the next runner shows it again."""

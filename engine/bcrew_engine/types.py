@@ -1,4 +1,4 @@
-"""The small immutable values that events, ports and adapters share."""
+"""The small immutable types that events, ports and adapters share."""
 
 from typing import Literal
 

@@ -8,8 +8,8 @@ from asyncio.subprocess import PIPE
 from pathlib import Path
 
 from standins.bcrew import KEY, lively, model_env
-from standins.forms import filled
 from standins.models import ModelServer, Refusal
+from standins.replies import filled
 
 ROOT = Path(__file__).parents[2]
 

@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 
 from bcrew.commands import Command, HumanMessage, Router, parse_command
-from bcrew.opening import Request
+from bcrew.opening import DebateRequest
 from bcrew.presenter import Presenter
 from bcrew.settings import Sources, read_settings
 from bcrew.wiring import Services
@@ -37,27 +37,30 @@ def test_what_is_a_command(text, read):
 @pytest.mark.parametrize(
     ("text", "read"),
     [
-        ('What\'s "it" worth?', Request('What\'s "it" worth?')),
-        ("Bikes? --agents devil,tech --turns 4", Request("Bikes?", "devil,tech", 4)),
-        ("Bikes — or vans? —agents devil, tech", Request("Bikes — or vans?", "devil, tech")),
-        ("--turns=4 Bikes?", Request(" Bikes?", None, 4)),
-        ("Bikes? --AGENTS “Tech Lead, pm”", Request("Bikes?", "Tech Lead, pm")),
+        ('What\'s "it" worth?', DebateRequest('What\'s "it" worth?')),
+        ("Bikes? --agents devil,tech --turns 4", DebateRequest("Bikes?", "devil,tech", 4)),
+        ("Bikes — or vans? —agents devil, tech", DebateRequest("Bikes — or vans?", "devil, tech")),
+        ("--turns=4 Bikes?", DebateRequest(" Bikes?", None, 4)),
+        ("Bikes? --AGENTS “Tech Lead, pm”", DebateRequest("Bikes?", "Tech Lead, pm")),
         (
             "Go? --agents Devil's Advocate, Tech Lead —turns 1",
-            Request("Go?", "Devil's Advocate, Tech Lead", 1),
+            DebateRequest("Go?", "Devil's Advocate, Tech Lead", 1),
         ),
-        ("Should we --agents devil,pm ship it now", Request("Should we ship it now", "devil,pm")),
-        ("Is --force safe?", Request("Is --force safe?")),
+        (
+            "Should we --agents devil,pm ship it now",
+            DebateRequest("Should we ship it now", "devil,pm"),
+        ),
+        ("Is --force safe?", DebateRequest("Is --force safe?")),
     ],
 )
 def test_options_in_a_chat_are_read_as_people_type_them(text, read):
-    assert Request.parse(text) == read
+    assert DebateRequest.parse(text) == read
 
 
 @pytest.mark.parametrize("text", ["Bikes? --turns many", "Bikes? --turns"])
 def test_turns_must_be_a_number(text):
     with pytest.raises(BadInput, match="bad_turns"):
-        Request.parse(text)
+        DebateRequest.parse(text)
 
 
 class Talk:
@@ -144,7 +147,7 @@ async def test_an_answer_is_given_once_and_disturbs_nothing(talk, text, answer):
 
 def test_a_mistyped_option_is_not_taken_for_the_topic():
     with pytest.raises(BadInput, match="unknown_option"):
-        Request.parse("Bikes? --turn 4")
+        DebateRequest.parse("Bikes? --turn 4")
 
 
 async def test_two_people_with_one_name_are_told_apart(talk):
@@ -171,12 +174,12 @@ async def test_an_agent_that_cannot_be_drafted_is_explained(talk):
 
 
 async def test_weigh_ranks_again_with_no_call(talk):
-    await talk.stage.drive()
+    await talk.stage.resume()
     await talk.stage.then(EndRequested())
     calls = talk.stage.model.calls
     await talk.say("!bcrew weigh reach=80")
     assert "Recommendation: Buy a van" in (await talk.answer("!bcrew export")).file.text
-    await talk.stage.drive()
+    await talk.stage.resume()
     assert talk.stage.model.calls == calls
 
 

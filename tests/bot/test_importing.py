@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from bcrew.export.exporting import as_json
-from bcrew.export.importing import read_session
+from bcrew.export.json_export import as_json
+from bcrew.export.json_import import read_session
 from bcrew.export.markdown import as_markdown
 from bcrew_engine.answer.record import Gap
 from bcrew_engine.answer.schemas import ScoresReply
@@ -15,7 +15,7 @@ from bcrew_engine.errors import BadInput
 from bcrew_engine.types import Document, Fault
 from standins.debates import AGENTS, Stage, after, debate_of, failure, reply, sensibly
 from standins.decisions import decided
-from standins.forms import SCORES, WEIGHTS
+from standins.replies import SCORES, WEIGHTS
 from standins.stores import fake_redis_store
 
 

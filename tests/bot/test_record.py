@@ -14,7 +14,7 @@ from bcrew_engine.debate import events as e
 from bcrew_engine.types import Fault
 from standins.debates import after, read
 from standins.decisions import decided, decision_of
-from standins.forms import SCORES, WEIGHTS
+from standins.replies import SCORES, WEIGHTS
 
 WRITTEN = {
     "outlook": record.Outlook(reasons=["Cheap to undo."], next_steps=["Borrow a bicycle."]),

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from fakeredis import FakeAsyncRedis, FakeServer
 
-from bcrew.export.exporting import as_json
+from bcrew.export.json_export import as_json
 from bcrew_adapters.store.serialization import decode_events, encode
 from bcrew_adapters.store.sqlite import open_sqlite
 from bcrew_engine.debate.event_log import load
@@ -65,7 +65,7 @@ async def test_a_debate_that_an_older_version_left_at_any_point_goes_on(version)
         for length in range(1, len(log)):
             stage = Stage(store)
             stage.id = await store.create(log[:length])
-            await stage.drive()
+            await stage.resume()
             debate = await stage.then(EndRequested())
             assert (debate.phase, debate) == ("ended", await stage.stored())
             assert all(it.constraints == [it.text] for it in debate.human_replies if it.text)

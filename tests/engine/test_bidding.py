@@ -13,7 +13,7 @@ from standins.debates import failure, speakers, until
 def slow(stage):
     """The devil's bids come only when the test puts them in this queue."""
     answers = asyncio.Queue()
-    stage.tuning["grace_s"] = 0.01
+    stage.options["grace_s"] = 0.01
     others = {"facilitator": 5, "tech": 60, "pm": 50}
     stage.model.scores = lambda call: others.get(call.agent.id) or answers.get()
     return answers
@@ -34,7 +34,7 @@ async def test_its_late_answer_counts_in_the_next_round(stage, slow, late):
     stage.model.says = lambda call: slow.put_nowait(late) or f"{call.agent.id} speaks first."
     debate = await stage.run(max_turns=2)
     assert speakers(debate) == ["tech", "devil" if late == 95 else "pm"]
-    assert len(stage.sink.of(AgentFailure)) == (late != 95)
+    assert len(stage.publisher.of(AgentFailure)) == (late != 95)
 
 
 async def test_the_talk_does_not_run_out_without_it(stage, slow):

@@ -2,15 +2,15 @@ import asyncio
 
 import pytest
 
-from bcrew_engine.budget import Allowance, Budget, OverBudget, Share
+from bcrew_engine.budget import Allowance, Budget, OverBudget, SharedLimit
 from bcrew_engine.debate import events as e
 from bcrew_engine.types import Usage
 from standins.debates import Stage, reply, until
 
 
 def shared(store, workspace="T1", *, each=10**6, daily=10**6):
-    shares = Share("workspace", workspace, each), Share("daily", "all", daily)
-    return Allowance(shares=shares, tallies=store)
+    shares = SharedLimit("workspace", workspace, each), SharedLimit("daily", "all", daily)
+    return Allowance(shared_limits=shares, tallies=store)
 
 
 async def call(budget, most, used, done=None):
@@ -45,29 +45,29 @@ async def test_debates_that_run_together_never_pass_a_shared_budget(stage, budge
     limit = {"each" if budget == "workspace" else "daily": 2_050}
     stages = [Stage(stage.store) for _ in workspaces]
     for each, workspace in zip(stages, workspaces, strict=True):
-        each.tuning["allowance"] = shared(stage.store, workspace, **limit)
+        each.options["allowance"] = shared(stage.store, workspace, **limit)
     debates = await asyncio.gather(*(each.run(max_turns=99) for each in stages))
     assert 1_500 <= sum(debate.tokens for debate in debates) <= 2_050
-    pauses = {(it.budget, it.detail) for each in stages for it in each.sink.of(e.DebatePaused)}
+    pauses = {(it.budget, it.detail) for each in stages for it in each.publisher.of(e.DebatePaused)}
     assert pauses == {(budget, "2,050")}
 
 
 async def test_one_workspace_cannot_spend_anothers_budget(stage):
     other = Stage(stage.store)
-    stage.tuning["allowance"] = shared(stage.store, "A", each=900)
-    other.tuning["allowance"] = shared(stage.store, "B", each=900)
+    stage.options["allowance"] = shared(stage.store, "A", each=900)
+    other.options["allowance"] = shared(stage.store, "B", each=900)
     assert (await stage.run(max_turns=99)).tokens == (await other.run(max_turns=99)).tokens == 900
 
 
 async def test_new_debates_get_no_summary_on_credit(stage):
-    stage.tuning["allowance"] = shared(stage.store, each=50)
+    stage.options["allowance"] = shared(stage.store, each=50)
     await stage.run()
     debate = await stage.then(e.EndRequested())
     assert (debate.summary.by_code, debate.tokens) == (True, 0)
 
 
 async def test_a_call_that_a_reply_cancels_is_still_counted(stage):
-    stage.tuning["allowance"] = shared(stage.store, each=750)
+    stage.options["allowance"] = shared(stage.store, each=750)
     stage.model.scores = lambda call: asyncio.Event().wait()
     running = await stage.start()
     await until(lambda: stage.model.running == 4)

@@ -31,7 +31,7 @@ from standins.debates import (
     sensibly,
     until,
 )
-from standins.forms import SCORES, filled, frame, sheet
+from standins.replies import SCORES, filled, frame, sheet
 
 
 def answering(kind, script):
@@ -45,7 +45,7 @@ async def end(stage, *events, **options):
 
 async def test_the_decision_follows_the_summary_and_its_steps_come_in_order(stage):
     debate = await end(stage)
-    assert [type(news) for news in stage.sink.news[-3:]] == [Speech, Verdict, e.DebateEnded]
+    assert [type(news) for news in stage.publisher.news[-3:]] == [Speech, Verdict, e.DebateEnded]
     steps = [LedgerReply, FrameReply, *[ScoresReply] * 4, OutlookReply, ChallengeReply]
     assert [it.schema.__name__ for it in stage.model.other_calls] == [it.__name__ for it in steps]
     assert [it.total for it in ranking(debate.decision)] == [7.75, 6.75, 5.3]
@@ -141,12 +141,12 @@ async def test_a_reply_during_the_scoring_of_a_quiet_ending_is_answered_first(st
     stage.model.fills = sensibly
     await stage.human(reply("It must work in snow.", addressee="pm"))
     assert (await running).decision
-    assert len(stage.sink.of(Verdict)) == 1
+    assert len(stage.publisher.of(Verdict)) == 1
     assert "snow" in stage.model.given(ScoresReply)[-1].text
 
 
 async def test_a_spent_budget_pays_for_no_decision(stage):
-    stage.tuning["allowance"] = Allowance(300)
+    stage.options["allowance"] = Allowance(300)
     debate = await end(stage)
     assert (debate.verdict.outcome.cause, debate.tokens) == ("budget", 400)
 
@@ -217,7 +217,7 @@ async def test_a_failure_at_a_later_ending_leaves_the_decision_that_there_was(st
     stage.model.fills = lambda call: failure("no_credit")
     await stage.human(reply("We sold the van."))
     debate = await stage.then(e.EndRequested())
-    assert (debate.decision, stage.sink.of(Verdict)[-1].standing) == (before, before)
+    assert (debate.decision, stage.publisher.of(Verdict)[-1].standing) == (before, before)
     stage.model.fills = sensibly
     assert (await stage.then(e.EndRequested())).verdict.summary == debate.summary
 

@@ -78,7 +78,7 @@ async def test_a_deleted_reply_leaves_every_later_prompt_with_its_files(stage):
     await stage.store.add(stage.id, secret, key=secret.message_id)
     await load(stage.store, stage.id)
     await stage.store.erase(stage.id, secret.message_id)
-    debate = await stage.drive()
+    debate = await stage.resume()
     assert debate == await stage.stored()
     assert "4711" not in f"{debate} {stage.model.turn_calls} {stage.model.other_calls}"
     assert (debate.documents, stage.model.asked("answer")) == ((), [])

@@ -21,7 +21,7 @@ async def test_a_failed_call_is_retried_by_its_kind_and_the_others_go_on(stage, 
     stage.understudies["devil"] = devil = broken(cause)
     debate = await stage.run(max_turns=1)
     assert (len(devil.turn_calls), debate.turns_taken) == (calls, 1)
-    [notice] = stage.sink.of(AgentFailure)
+    [notice] = stage.publisher.of(AgentFailure)
     assert (notice.agents, notice.fault.cause) == ((AGENTS["devil"],), cause)
 
 
@@ -36,7 +36,7 @@ async def test_when_every_call_fails_it_pauses_with_the_cause_and_can_go_on(stag
     stage.model = broken(cause)
     debate = await stage.run(opening=opening, max_turns=3)
     assert (debate.phase, debate.reason, debate.messages) == ("paused", "provider", ())
-    assert stage.sink.news[-1].fault.cause == debate.fault.cause == cause
+    assert stage.publisher.news[-1].fault.cause == debate.fault.cause == cause
     stage.model = ScriptedModel()
     debate = await stage.then(e.ContinueRequested())
     assert [said.kind for said in debate.messages] == ["opening" if opening else "turn"] * 3
@@ -52,13 +52,13 @@ async def test_a_lasting_fault_benches_everyone_on_that_model_and_few_are_asked_
     assert (await stage.run(opening=True)).reason == "few_agents"
     debate = await stage.then(e.ContinueRequested())
     assert (speakers(debate)[0], debate.reason) == ("pm", "quiet")
-    assert len(stage.sink.of(e.DebatePaused)) == 1
+    assert len(stage.publisher.of(e.DebatePaused)) == 1
 
 
 async def test_three_failures_running_bench_an_agent_until_a_human_writes(stage):
     stage.understudies["devil"] = devil = broken("timeout")
     await stage.run(max_turns=6)
-    assert [notice.benched for notice in stage.sink.of(AgentFailure)] == [False, False, True]
+    assert [notice.benched for notice in stage.publisher.of(AgentFailure)] == [False, False, True]
     stage.understudies.clear()
     assert len(devil.turn_calls) == 3
     assert "devil" in speakers(await stage.then(reply()))
@@ -69,10 +69,10 @@ async def test_a_speech_that_breaks_off_is_taken_back_and_tried_once_more(stage)
     scripts = iter([["Half of", go_on, failure("invalid")], "All of it."])
     stage.model.says = lambda call: next(scripts)
     running = await stage.start(max_turns=1)
-    await until(lambda: stage.sink.frames)
+    await until(lambda: stage.publisher.frames)
     go_on.set()
     assert [said.text for said in (await running).messages] == ["All of it."]
-    assert isinstance(stage.sink.news[0], Retraction)
+    assert isinstance(stage.publisher.news[0], Retraction)
 
 
 async def test_reasoning_alone_is_never_a_blank_speech(stage):
@@ -87,7 +87,7 @@ async def test_a_failed_summary_is_replaced_by_a_plain_one_and_tried_again_later
     debate = await stage.then(e.EndRequested())
     assert (debate.phase, debate.summary.by_code) == ("ended", True)
     assert debate.summary.text == f"- {said.agent.name}: {said.text}"
-    assert stage.sink.of(AgentFailure)[0].fault.cause == "bad_key"
+    assert stage.publisher.of(AgentFailure)[0].fault.cause == "bad_key"
     stage.model = ScriptedModel()
     assert not (await stage.then(e.EndRequested())).summary.by_code
 

@@ -29,7 +29,7 @@ from standins.debates import (
     typed,
     until,
 )
-from standins.forms import frame
+from standins.replies import frame
 
 SEEDS = e.OptionsSeeded(options=("Hire a courier", "Rent cargo bikes", "Do nothing"))
 MELTS = "Ice melts in the post."
@@ -215,18 +215,18 @@ async def test_a_deleted_reply_takes_with_it_whatever_was_drawn_from_it(stage, w
     await stage.run(max_turns=6)
     secret = typed("The code is 4711.")
     await stage.store.add(stage.id, secret, key=secret.message_id)
-    assert "Use code 4711" in (await stage.drive()).ledger.options
+    assert "Use code 4711" in (await stage.resume()).ledger.options
 
     stage.model.says = lambda call: [fresh() * 5, held]
-    stage.sink.frames.clear()
+    stage.publisher.frames.clear()
     await stage.human(e.ContinueRequested())
-    running = asyncio.create_task(stage.drive()) if while_speaking else None
-    await until(lambda: not running or stage.sink.frames)
+    running = asyncio.create_task(stage.resume()) if while_speaking else None
+    await until(lambda: not running or stage.publisher.frames)
     await stage.store.erase(stage.id, secret.message_id)
     await until(lambda: not running or stage.event_log.debate.erasures)
     del stage.model.turn_calls[:], stage.model.other_calls[:]
     held.set()
-    debate = await (running or stage.drive())
+    debate = await (running or stage.resume())
 
     later = f"{stage.model.turn_calls} {stage.model.other_calls}"
     assert "4711" not in f"{await stage.store.read(stage.id)} {debate} {later}"

@@ -8,7 +8,7 @@ from bcrew_engine.answer import matrix
 from bcrew_engine.answer.weighing import read_weights
 from bcrew_engine.errors import BadInput
 from standins.decisions import decision_of
-from standins.forms import WEIGHTS
+from standins.replies import WEIGHTS
 
 
 def totals(decision):

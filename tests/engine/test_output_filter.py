@@ -165,8 +165,8 @@ async def test_reasoning_that_only_a_closing_tag_ends_is_taken_back_and_then_wai
     shown = asyncio.Event()
     stage.model.says = lambda call: ["maybe 2, no 5", shown, "</thi", f"nk>{fresh()}"]
     running = await stage.start(max_turns=2)
-    await until(lambda: stage.sink.frames)
+    await until(lambda: stage.publisher.frames)
     shown.set()
     debate = await running
     assert [said.text[:5] for said in debate.messages] == ["Alpha"] * 2
-    assert len(stage.sink.of(Retraction)) == 1
+    assert len(stage.publisher.of(Retraction)) == 1

@@ -89,7 +89,7 @@ def test_a_huge_agent_file_never_costs_the_topic_or_a_reply(budget):
 async def test_a_trimmed_file_is_disclosed_once(stage):
     huge = DEVIL.model_copy(update={"text": "I doubt it. " * 3_000})
     await stage.run(max_turns=9, crew=(AGENTS["facilitator"], huge, AGENTS["pm"]))
-    assert [news.name for news in stage.sink.of(e.FileTrimmed)] == ["Devil's Advocate"]
+    assert [news.name for news in stage.publisher.of(e.FileTrimmed)] == ["Devil's Advocate"]
 
 
 @pytest.mark.parametrize("job", ["bid", "speak"])

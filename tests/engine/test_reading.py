@@ -39,7 +39,7 @@ async def test_a_speech_is_interrupted_by_input_but_not_by_chatter(stage, intent
     stage.model.says = lambda call: next(scripts, None) or fresh()
     reads(stage, {"intent": intent})
     running = await stage.start(max_turns=1)
-    await until(lambda: stage.sink.frames)
+    await until(lambda: stage.publisher.frames)
     await stage.human(typed("Hm."))
     await until(lambda: any(it.reading for it in stage.event_log.debate.human_replies))
     go_on.set()
@@ -90,24 +90,24 @@ async def test_the_crew_prepares_during_the_reading_but_shows_nothing_before_it(
 ):
     readings = slowly(stage)
     await stage.open(typed(text), max_turns=1)
-    running = asyncio.create_task(stage.drive())
+    running = asyncio.create_task(stage.resume())
     await until(lambda: len(stage.model.asked(job)) == calls)
     await asyncio.sleep(0.05)
-    assert (stage.sink.frames, stage.sink.of(Speech)) == ([], [])
+    assert (stage.publisher.frames, stage.publisher.of(Speech)) == ([], [])
     readings.put_nowait({"intent": "question", "addressee": "pm" if calls == 1 else "none"})
     assert (await running).turns_taken == 1
     assert len(stage.model.asked(job)) == calls
 
 
 async def test_a_draft_that_was_ready_waits_for_a_reading_and_survives_chatter(stage):
-    readings, stage.tuning["pace_wpm"] = slowly(stage), 1
-    stage.sink.reader_done.clear()
+    readings, stage.options["pace_wpm"] = slowly(stage), 1
+    stage.publisher.reader_done.clear()
     running = await stage.start(max_turns=2)
-    await until(lambda: any(stage.sink.waits))
+    await until(lambda: any(stage.publisher.waits))
     await stage.human(typed("lol"))
-    stage.sink.reader_done.set()
+    stage.publisher.reader_done.set()
     await asyncio.sleep(0.05)
-    assert len(stage.sink.of(Speech)) == 1
+    assert len(stage.publisher.of(Speech)) == 1
     readings.put_nowait({"intent": "chatter"})
     assert (await running).turns_taken == len(stage.model.asked("speak")) == 2
 

@@ -53,7 +53,7 @@ def improvise(stage, rng):
 
     waiting = []
     stage.model.scores, stage.model.says, stage.model.fills = scores, says, fills
-    stage.sink.streams = rng.random() < 0.7
+    stage.publisher.streams = rng.random() < 0.7
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -71,9 +71,9 @@ async def test_any_debate_replays_to_the_same_state_and_loses_no_reply(stage, se
             await cancel(running)
         if running.done():
             assert running.cancelled() or running.result()
-            running = asyncio.create_task(stage.drive())
+            running = asyncio.create_task(stage.resume())
     await running
-    debate = await stage.drive()
+    debate = await stage.resume()
 
     log = await stage.store.read(stage.id)
     cut = rng.randrange(1, len(log))
@@ -85,5 +85,5 @@ async def test_any_debate_replays_to_the_same_state_and_loses_no_reply(stage, se
     speeches = [said for said in debate.messages if isinstance(said, Speech)]
     assert all(said.interrupted or said.by_code or said.text.endswith("Done.") for said in speeches)
     # A runner that dies between showing and recording that has its speech shown again.
-    shown = stage.sink.of(Speech)
+    shown = stage.publisher.of(Speech)
     assert (list(dict.fromkeys(shown)) if killed else shown) == speeches

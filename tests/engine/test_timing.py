@@ -21,8 +21,8 @@ def first_speech(stage, *parts):
 
 
 def slow_reader(stage):
-    stage.tuning["pace_wpm"] = 1
-    stage.sink.reader_done.clear()
+    stage.options["pace_wpm"] = 1
+    stage.publisher.reader_done.clear()
 
 
 def test_a_reader_needs_the_words_over_the_pace_unless_they_have_replied():
@@ -38,10 +38,10 @@ def test_a_reader_needs_the_words_over_the_pace_unless_they_have_replied():
 async def test_the_next_speech_is_drafted_while_the_last_is_read(stage):
     slow_reader(stage)
     running = await stage.start(max_turns=2)
-    await until(lambda: any(stage.sink.waits))
+    await until(lambda: any(stage.publisher.waits))
     assert len(stage.model.asked("speak")) == 2
-    assert len((await stage.stored()).messages) == len(stage.sink.of(Speech)) == 1
-    stage.sink.reader_done.set()
+    assert len((await stage.stored()).messages) == len(stage.publisher.of(Speech)) == 1
+    stage.publisher.reader_done.set()
     assert (await running).turns_taken == 2
     assert len(stage.model.asked("speak")) == 2
 
@@ -50,31 +50,31 @@ async def test_a_reply_discards_the_draft_and_is_answered_at_once(stage):
     slow_reader(stage)
     stage.model.says = lambda call: f"{fresh()} Heard {len(call.lines)}."
     running = await stage.start(max_turns=2)
-    await until(lambda: any(stage.sink.waits))
+    await until(lambda: any(stage.publisher.waits))
     await stage.human(reply("It has to work offline."))
-    await until(lambda: len(stage.sink.of(Speech)) == 2)
-    stage.sink.reader_done.set()
+    await until(lambda: len(stage.publisher.of(Speech)) == 2)
+    stage.publisher.reader_done.set()
     await running
-    assert stage.sink.of(Speech)[1].text.endswith("Heard 2.")
+    assert stage.publisher.of(Speech)[1].text.endswith("Heard 2.")
     assert "Heard 1." not in str(await stage.store.read(stage.id))
 
 
 async def test_a_speech_that_is_cut_into_is_kept_as_shown_and_uses_no_turn(stage):
     first_speech(stage, "Bikes are", asyncio.Event(), " never shown.")
     running = await stage.start(max_turns=4)
-    await until(lambda: stage.sink.frames)
+    await until(lambda: stage.publisher.frames)
     await stage.human(reply("Wait."))
     debate = await running
     cut, human = debate.messages[:2]
     assert (cut.text, cut.interrupted, human.text) == ("Bikes are", True, "Wait.")
-    assert stage.sink.news[:2] == [cut, human]
+    assert stage.publisher.news[:2] == [cut, human]
     assert (len(debate.messages), debate.turns_taken, stage.model.running) == (6, 4, 0)
 
 
 async def test_an_aside_does_not_cut_in(stage):
     first_speech(stage, "Bikes are", go_on := asyncio.Event(), " quick.")
     running = await stage.start(max_turns=1)
-    await until(lambda: stage.sink.frames)
+    await until(lambda: stage.publisher.frames)
     await stage.human(reply("// hm", manner="aside"))
     await until(lambda: stage.event_log.debate.messages)
     go_on.set()
@@ -82,13 +82,13 @@ async def test_an_aside_does_not_cut_in(stage):
 
 
 async def test_where_speeches_do_not_stream_an_unfinished_one_leaves_no_trace(stage):
-    stage.sink.streams = False
+    stage.publisher.streams = False
     first_speech(stage, "Bikes are", asyncio.Event())
     running = await stage.start(max_turns=1)
     await until(lambda: stage.model.asked("speak"))
     await stage.human(reply())
     assert speakers(await running)[0] == "user"
-    assert stage.sink.frames == []
+    assert stage.publisher.frames == []
 
 
 async def test_end_cancels_pending_bids_and_sums_up_at_once(stage):
@@ -107,8 +107,8 @@ async def test_end_cancels_pending_bids_and_sums_up_at_once(stage):
 async def test_a_summary_that_a_human_asked_for_is_not_cut_into(stage, event):
     first_speech(stage, "In short,", go_on := asyncio.Event(), " yes.")
     await stage.open(e.EndRequested())
-    running = asyncio.create_task(stage.drive())
-    await until(lambda: stage.sink.frames)
+    running = asyncio.create_task(stage.resume())
+    await until(lambda: stage.publisher.frames)
     await stage.human(event)
     go_on.set()
     debate = await running
@@ -123,15 +123,15 @@ async def test_a_reply_takes_back_the_summary_of_a_quiet_ending(stage):
     stage.model.scores = lambda call: 60 if call.lines else 0
     first_speech(stage, "In short,", asyncio.Event())
     running = await stage.start(max_turns=1)
-    await until(lambda: stage.sink.frames)
+    await until(lambda: stage.publisher.frames)
     await stage.human(reply())
     debate = await running
-    assert (debate.summary, debate.turns_taken, len(stage.sink.of(Retraction))) == (None, 1, 1)
+    assert (debate.summary, debate.turns_taken, len(stage.publisher.of(Retraction))) == (None, 1, 1)
 
 
 @pytest.mark.parametrize("streams", [True, False])
 async def test_without_a_pace_bids_start_early_and_the_speech_still_sees_all(stage, streams):
-    stage.sink.streams = streams
+    stage.publisher.streams = streams
     stage.model.scores = lambda call: 0 if call.agent.facilitates else 60
     first_speech(stage, TWELVE_WORDS, go_on := asyncio.Event(), " The end.")
     running = await stage.start(max_turns=2)
@@ -157,10 +157,10 @@ async def test_early_bids_cannot_end_the_debate(stage):
 async def test_bids_wait_for_the_whole_speech_when_starting_early_gains_nothing(
     stage, pace_wpm, parallel
 ):
-    stage.tuning["pace_wpm"], stage.model.profile = pace_wpm, Profile(8_000, parallel=parallel)
+    stage.options["pace_wpm"], stage.model.profile = pace_wpm, Profile(8_000, parallel=parallel)
     first_speech(stage, TWELVE_WORDS, go_on := asyncio.Event())
     running = await stage.start(max_turns=2)
-    await until(lambda: stage.sink.frames and stage.event_log.debate.on_screen.since)
+    await until(lambda: stage.publisher.frames and stage.event_log.debate.on_screen.since)
     go_on.set()
     await running
     assert {line.note for call in stage.model.turn_calls for line in call.lines} == {""}
@@ -169,32 +169,32 @@ async def test_bids_wait_for_the_whole_speech_when_starting_early_gains_nothing(
 async def test_a_runner_that_is_told_to_leave_finishes_its_speech_first(stage):
     first_speech(stage, "Bikes are", go_on := asyncio.Event(), " quick.")
     running = await stage.start(max_turns=3)
-    await until(lambda: stage.sink.frames)
+    await until(lambda: stage.publisher.frames)
     stage.event_log.leave()
     go_on.set()
     assert [said.text for said in (await running).messages] == ["Bikes are quick."]
     assert list(await stage.store.cards(busy=True)) == [stage.id]
-    assert (await stage.drive()).turns_taken == 3
+    assert (await stage.resume()).turns_taken == 3
 
 
 async def test_a_new_runner_takes_back_a_half_speech_and_the_old_one_adds_nothing(stage):
     first_speech(stage, "Half of", go_on := asyncio.Event(), " it.")
     frozen = await stage.start(max_turns=1)
-    await until(lambda: stage.sink.frames and stage.event_log.debate.live.post_ids)
-    debate = await stage.drive()
+    await until(lambda: stage.publisher.frames and stage.event_log.debate.live.post_ids)
+    debate = await stage.resume()
     go_on.set()
     with pytest.raises(Fenced):
         await frozen
-    assert stage.sink.of(Retraction)[0].speech.post_ids
+    assert stage.publisher.of(Retraction)[0].speech.post_ids
     assert await stage.stored() == debate
     assert "Half" not in debate.messages[0].text
 
 
 async def test_a_reply_that_a_summary_missed_is_in_the_next_one(stage):
-    stage.sink.streams = False
+    stage.publisher.streams = False
     first_speech(stage, go_on := asyncio.Event(), "In short, yes.")
     await stage.open(e.EndRequested())
-    running = asyncio.create_task(stage.drive())
+    running = asyncio.create_task(stage.resume())
     await until(lambda: stage.model.turn_calls)
     await stage.human(reply("The budget is 500."))
     go_on.set()
@@ -207,7 +207,7 @@ async def test_a_reply_that_a_summary_missed_is_in_the_next_one(stage):
 async def test_a_change_of_crew_does_not_cut_into_anothers_speech(stage, change):
     first_speech(stage, "Bikes are", go_on := asyncio.Event(), " quick.")
     running = await stage.start(opening=True, max_turns=1)
-    await until(lambda: stage.sink.frames)
+    await until(lambda: stage.publisher.frames)
     await stage.human(change(agent=AGENTS["pm"]))
     await until(lambda: stage.event_log.debate.outbox)
     go_on.set()
@@ -218,10 +218,10 @@ async def test_a_change_of_crew_does_not_cut_into_anothers_speech(stage, change)
 async def test_what_steers_no_reader_is_shown_at_once_and_keeps_the_pace(stage, event):
     slow_reader(stage)
     running = await stage.start(opening=True, max_turns=2)
-    await until(lambda: any(stage.sink.waits))
+    await until(lambda: any(stage.publisher.waits))
     await stage.human(event)
-    await until(lambda: event in stage.sink.news)
+    await until(lambda: event in stage.publisher.news)
     assert reading_left_s(await stage.stored(), 1, e.now()) > 0
-    stage.sink.reader_done.set()
+    stage.publisher.reader_done.set()
     await running
-    assert stage.sink.news[1] == event
+    assert stage.publisher.news[1] == event

@@ -88,7 +88,7 @@ async def test_an_unanswered_question_pauses_and_is_repeated(stage):
     stage.model.scores = lambda call: 0
     stage.model.says = lambda call: "User, how far is it?" if call.agent.id == "tech" else fresh()
     assert stopped(await stage.run(opening=True)) == ("paused", "question")
-    assert stage.sink.news[-1].detail == "User, how far is it?"
+    assert stage.publisher.news[-1].detail == "User, how far is it?"
 
 
 async def test_the_facilitator_proposes_to_end(stage):
@@ -106,7 +106,7 @@ async def test_a_loop_of_thanks_goes_quiet_by_itself(stage):
 
 
 async def test_a_spent_budget_pauses_and_pays_for_one_more_summary(stage):
-    stage.tuning["allowance"] = Allowance(1_000)
+    stage.options["allowance"] = Allowance(1_000)
     debate = await stage.run(max_turns=50)
     assert (stopped(debate), debate.tokens) == (("paused", "budget"), 1_000)
     assert stopped(await stage.then(e.ContinueRequested())) == ("paused", "budget")
@@ -138,7 +138,7 @@ async def test_ending_twice_sums_up_once(stage):
     await stage.run(max_turns=1)
     await stage.then(e.EndRequested())
     await stage.then(e.EndRequested())
-    assert [end.summed_up for end in stage.sink.of(e.DebateEnded)] == [True, False]
+    assert [end.summed_up for end in stage.publisher.of(e.DebateEnded)] == [True, False]
     assert len(stage.model.asked("sum_up")) == 1
 
 
@@ -154,7 +154,7 @@ async def test_an_agent_removed_in_mid_draft_never_speaks(stage):
 async def test_what_was_shown_is_what_is_stored(stage):
     debate = await stage.run(opening=True, max_turns=6)
     assert await stage.stored() == debate
-    assert stage.sink.of(Speech) == list(debate.messages)
+    assert stage.publisher.of(Speech) == list(debate.messages)
     assert await stage.store.cards(busy=True) == {}
 
 

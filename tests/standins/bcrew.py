@@ -10,8 +10,8 @@ from pathlib import Path
 
 from standins.debates import fresh, until
 from standins.forkserver import can_fork, fork_bcrew
-from standins.forms import sensible
 from standins.models import bid
+from standins.replies import sensible
 
 COMMAND = str(Path(sys.executable).with_name("bcrew"))
 KEY = "sk-test-0123456789abcdef"

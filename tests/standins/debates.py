@@ -22,7 +22,7 @@ from bcrew_engine.errors import InvalidReply, ModelError
 from bcrew_engine.llm import Models, Profile, Request
 from bcrew_engine.structured import json_schema, parse_reply
 from bcrew_engine.types import Agent, Bid, Fault, Person, Usage
-from standins.forms import answer
+from standins.replies import answer
 
 CREW = AgentRegistry.load(Path("no-agents-of-our-own")).crew()
 AGENTS = {agent.id: agent for agent in CREW}
@@ -237,7 +237,7 @@ class _Playing:
             raise ModelError(Fault(cause="invalid", model=self.name, detail=str(error))) from None
 
 
-class RecordingSink:
+class RecordingPublisher:
     def __init__(self):
         self.streams = True
         self.news = []
@@ -271,32 +271,32 @@ class Stage:
         self.store = store
         self.model = ScriptedModel()
         self.understudies = {}
-        self.sink = RecordingSink()
-        self.tuning = {"pace_wpm": 0, "allowance": Allowance(), "backoff_s": (0, 0, 0)}
+        self.publisher = RecordingPublisher()
+        self.options = {"pace_wpm": 0, "allowance": Allowance(), "backoff_s": (0, 0, 0)}
 
     async def open(self, *events, **options):
         self.id = await self.store.create([opened(**options), *events])
 
-    async def drive(self):
+    async def resume(self):
         with self.store.subscribe(self.id) as bell:
             self.event_log = await EventLog.claim(self.store, self.id, bell)
-            tuning = RunOptions(search=search, rng=Random(1), **self.tuning)
-            return await Runner(self.event_log, self.sink, self.models, tuning).run()
+            options = RunOptions(search=search, rng=Random(1), **self.options)
+            return await Runner(self.event_log, self.publisher, self.models, options).run()
 
     async def run(self, *events, **options):
         await self.open(*events, **options)
-        return await self.drive()
+        return await self.resume()
 
     async def start(self, **options):
         await self.open(**options)
-        return asyncio.create_task(self.drive())
+        return asyncio.create_task(self.resume())
 
     async def human(self, event):
         await self.store.add(self.id, event, key=str(next(_serial)))
 
     async def then(self, event):
         await self.human(event)
-        return await self.drive()
+        return await self.resume()
 
     async def stored(self):
         return replay(self.id, await self.store.read(self.id))

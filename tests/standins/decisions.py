@@ -3,7 +3,7 @@
 from bcrew_engine.answer.record import Criterion, Decision, Option, Sheet
 from bcrew_engine.debate import events as e
 from standins.debates import debate_of, speech
-from standins.forms import SCORES, WEIGHTS
+from standins.replies import SCORES, WEIGHTS
 
 
 def decision_of(weights=WEIGHTS, *sheets, **fields):

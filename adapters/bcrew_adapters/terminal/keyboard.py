@@ -14,7 +14,7 @@ from bcrew_engine.tasks import set_within
 class Keyboard:
     def __init__(self) -> None:
         self.closed = False
-        self.at_hand = os.isatty(0)
+        self.interactive = os.isatty(0)
         self.waiting = False
         """A speech is ready, and only the pace or a half-typed line holds it back."""
         self.on_change: Callable[[], None] = lambda: None

@@ -1,4 +1,4 @@
-"""What a terminal can be asked to show. Every text arrives worded, and is never read as markup."""
+"""What a terminal can be asked to show. Texts arrive translated, and are never read as markup."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

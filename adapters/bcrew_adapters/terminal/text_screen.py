@@ -1,4 +1,4 @@
-"""A debate as people read it. The `Paper` decides how the text reaches the terminal."""
+"""A debate as people read it. The `Output` decides how the text reaches the terminal."""
 
 from collections.abc import Mapping, Sequence
 from typing import Protocol
@@ -16,11 +16,11 @@ from bcrew_engine.types import Agent
 _WIDEST_TABLE = 90
 
 
-class Paper(Protocol):
+class Output(Protocol):
     def block(self, heading: Text, body: Text | None = None) -> None: ...
 
-    def aside(self, text: Text) -> None:
-        """A word from the program, which is no part of the transcript."""
+    def status(self, text: Text) -> None:
+        """A line from the program, which is not part of the transcript."""
 
     def begin(self, heading: Text) -> None: ...
 
@@ -42,7 +42,7 @@ def _captioned(agent: Agent, caption: str) -> Text:
 
 
 def _table(rows: Sequence[Sequence[str]]) -> Text:
-    """As lines of text, which is all that a paper takes."""
+    """As lines of text, which is all that an `Output` takes."""
     (first, *headings), *body, totals = ([plain(cell) for cell in row] for row in rows)
     figures = (Column(heading, justify="right", no_wrap=True) for heading in headings)
     table = Table(Column(first, overflow="fold"), *figures, box=box.HORIZONTALS, show_edge=False)
@@ -58,15 +58,15 @@ def _table(rows: Sequence[Sequence[str]]) -> Text:
 
 
 class TextScreen:
-    def __init__(self, paper: Paper) -> None:
-        self._paper = paper
+    def __init__(self, output: Output) -> None:
+        self._output = output
 
     def opened(self, debate_id: str, topic: str, crew: Sequence[Agent]) -> None:
-        self._paper.block(plain(topic, "bold"), Text("  ").join(map(label, crew)))
+        self._output.block(plain(topic, "bold"), Text("  ").join(map(label, crew)))
 
     def recall(self, agent: Agent | None, heading: str, text: str) -> None:
         title = _captioned(agent, heading) if agent else plain(heading, "bold")
-        self._paper.block(title, plain(text, "dim"))
+        self._output.block(title, plain(text, "dim"))
 
     def hands(self, scores: Sequence[tuple[Agent, int]]) -> None:
         ranked = sorted(scores, key=lambda scored: -scored[1])
@@ -74,43 +74,43 @@ class TextScreen:
             plain(f"{agent.name} {score}", agent.color if score > QUIET_SCORE else "dim")
             for agent, score in ranked
         )
-        self._paper.block(Text.assemble("✋ ", plain(" · ", "dim").join(hands)))
+        self._output.block(Text.assemble("✋ ", plain(" · ", "dim").join(hands)))
 
     def begin(self, agent: Agent, caption: str) -> None:
-        self._paper.begin(_captioned(agent, caption))
+        self._output.begin(_captioned(agent, caption))
 
     def delta(self, agent: Agent, text: str) -> None:
-        self._paper.write(plain(text, agent.color))
+        self._output.write(plain(text, agent.color))
 
     def finish(self, agent: Agent, text: str, *, turn: bool, cut_note: str = "") -> None:
-        self._paper.end(plain(cut_note and f" {cut_note}", "dim"), keep=True)
+        self._output.end(plain(cut_note and f" {cut_note}", "dim"), keep=True)
 
     def retract(self, agent: Agent, note: str) -> None:
-        self._paper.end(plain(f" {note}", "dim"), keep=False)
+        self._output.end(plain(f" {note}", "dim"), keep=False)
 
     def human(self, name: str, text: str) -> None:
-        self._paper.block(plain(name, "bold"), plain(text))
+        self._output.block(plain(name, "bold"), plain(text))
 
     def notice(self, text: str) -> None:
-        self._paper.aside(plain(text, "yellow"))
+        self._output.status(plain(text, "yellow"))
 
     def paused(self, reason: str, text: str) -> None:
-        self._paper.aside(plain(text, "bold"))
+        self._output.status(plain(text, "bold"))
 
     def decision(self, report: Report, fields: Mapping[str, object]) -> None:
         for caveat in report.caveats:
-            self._paper.block(plain(caveat, "yellow"))
-        self._paper.block(plain(report.title, "bold"), plain("\n".join(report.bars)))
-        self._paper.block(_table(report.table))
-        self._paper.block(plain(report.remark))
+            self._output.block(plain(caveat, "yellow"))
+        self._output.block(plain(report.title, "bold"), plain("\n".join(report.bars)))
+        self._output.block(_table(report.table))
+        self._output.block(plain(report.remark))
         for heading, lines in report.sections.items():
-            self._paper.block(plain(heading, "bold"), plain("\n".join(lines)))
+            self._output.block(plain(heading, "bold"), plain("\n".join(lines)))
 
     def ended(self, reason: str, summary: str, text: str) -> None:
-        self._paper.aside(plain(text, "dim"))
+        self._output.status(plain(text, "dim"))
 
 
-class StreamPaper:
+class StreamOutput:
     """Writes text as it comes, never wrapped or taken back: for pipes, and when nobody types."""
 
     def __init__(self) -> None:
@@ -120,7 +120,7 @@ class StreamPaper:
     def block(self, heading: Text, body: Text | None = None) -> None:
         self._out.print(Text("\n").join(filter(None, (heading, body))), end="\n\n")
 
-    def aside(self, text: Text) -> None:
+    def status(self, text: Text) -> None:
         self._err.print(text)
 
     def begin(self, heading: Text) -> None:

@@ -9,9 +9,9 @@ from bcrew.cli.context import CliContext
 from bcrew.cli.lookup import resolve
 from bcrew.documents import read_documents
 from bcrew.i18n import error_text, in_language, tr
-from bcrew.opening import Request, first_events
+from bcrew.opening import DebateRequest, first_events
 from bcrew.presenter import fault_text
-from bcrew.repl.sitting import USER, Deleted, Sitting
+from bcrew.repl.app import USER, Deleted, Repl
 from bcrew.settings import Settings, read_settings
 from bcrew.wiring import Services, load_roster, open_services, platforms, store_name
 from bcrew_adapters.llm.pricing import load_prices
@@ -34,7 +34,7 @@ def start(
     as_json: bool,
 ) -> int:
     roster = load_roster(settings)
-    asked = Request(topic, agents).open(USER, roster, settings)
+    asked = DebateRequest(topic, agents).open(USER, roster, settings)
     asked = asked.model_copy(update={"documents": (*read_documents(documents), *_knowledge(cli))})
 
     async def hold() -> int:
@@ -124,7 +124,7 @@ async def _prepare(cli: CliContext, services: Services, crew: Sequence[Agent]) -
 
 async def _sit(cli: CliContext, services: Services, debate_id: str, *, as_json: bool) -> int:
     try:
-        debate = await Sitting(services, debate_id, as_json=as_json).run()
+        debate = await Repl(services, debate_id, as_json=as_json).run()
     except (Unavailable, OSError):
         cli.diagnostics.say(tr("sessions.saved", id=debate_id))
         raise

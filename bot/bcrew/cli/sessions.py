@@ -14,15 +14,15 @@ from bcrew.cli.context import CliContext
 from bcrew.cli.lookup import newest_first, resolve
 from bcrew.cli.options import Array, Events, Id, Model, Pace
 from bcrew.export.digest import report
-from bcrew.export.exporting import as_json as session_json
-from bcrew.export.exporting import timestamp
-from bcrew.export.importing import read_session
+from bcrew.export.json_export import as_json as session_json
+from bcrew.export.json_export import timestamp
+from bcrew.export.json_import import read_session
 from bcrew.export.markdown import as_markdown
 from bcrew.i18n import in_language, tr
 from bcrew.opening import rules_of
 from bcrew.wiring import load_roster, open_store
 from bcrew_adapters.stdin import at_terminal
-from bcrew_adapters.terminal.text_screen import StreamPaper, TextScreen, plain
+from bcrew_adapters.terminal.text_screen import StreamOutput, TextScreen, plain
 from bcrew_engine.answer.weighing import read_weights
 from bcrew_engine.debate.event_log import load
 from bcrew_engine.debate.events import DecisionWeighed
@@ -138,7 +138,7 @@ def weigh(
     debate = asyncio.run(change())
     assert debate.decision
     with in_language(debate.opened.topic, debate.opened.rules.language):
-        TextScreen(StreamPaper()).decision(report(debate.decision, brief=True), {})
+        TextScreen(StreamOutput()).decision(report(debate.decision, brief=True), {})
 
 
 @app.command(epilog="Example: bcrew sessions delete 2026-12-25-001 --yes")

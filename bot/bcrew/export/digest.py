@@ -1,6 +1,6 @@
 """The decision in short: for a thread, which has no tables, and for a terminal."""
 
-from bcrew.export.findings import Findings, bar, figure, why_none
+from bcrew.export.decision_text import DecisionText, bar, figure, why_none
 from bcrew.i18n import tr
 from bcrew.presenter import escape_markdown as escaped
 from bcrew_adapters.terminal.screen import Report
@@ -17,7 +17,7 @@ def headline(verdict: Verdict) -> str:
     outcome = verdict.standing or verdict.outcome
     if isinstance(outcome, Gap):
         return tr("record.summed_up")
-    found = Findings(outcome)
+    found = DecisionText(outcome)
     partial = tr("record.partial") if found.decision.missing else ""
     closeness = escaped(one_line(f"{partial} {found.closeness()}", _HEADLINE_CHARS))
     return f"{_recommended(found)}\n{closeness}"
@@ -27,7 +27,7 @@ def digest(verdict: Verdict) -> str:
     """Markdown for a post. What is clipped here is whole in the file that goes with it."""
     if isinstance(verdict.outcome, Gap):
         return escaped(why_none(verdict.outcome, earlier_stands=bool(verdict.standing)))
-    found = Findings(verdict.outcome)
+    found = DecisionText(verdict.outcome)
     bars = (f"`{bar(it.total)} {it.total:5.2f}` {escaped(it.name)}" for it in found.ranking)
     weights = " · ".join(f"{it.name} {figure(it.weight)}%" for it in found.decision.criteria)
     parts = [
@@ -42,7 +42,7 @@ def digest(verdict: Verdict) -> str:
 
 
 def report(decision: Decision, *, brief: bool) -> Report:
-    found = Findings(decision)
+    found = DecisionText(decision)
     places = [f"#{place}" for place in range(1, len(found.ranking) + 1)]
     steps = [f"{n}. {step}" for n, step in enumerate(found.outlook.next_steps, 1)]
     sections = {
@@ -65,11 +65,11 @@ def report(decision: Decision, *, brief: bool) -> Report:
     )
 
 
-def _recommended(found: Findings) -> str:
+def _recommended(found: DecisionText) -> str:
     return f"🏆 **{escaped(found.title())}**"
 
 
-def _highlights(found: Findings) -> list[str]:
+def _highlights(found: DecisionText) -> list[str]:
     return [
         _bullets("reasons", found.reasons()[:2]),
         _bullets("dissent", found.disagreements(brief=True)),

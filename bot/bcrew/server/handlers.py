@@ -15,7 +15,7 @@ from bcrew import logs
 from bcrew.commands import HumanMessage, Response, Router, SlowCommand
 from bcrew.documents import MAX_FILE_BYTES, check_count, check_size, document
 from bcrew.i18n import error_text, in_language, tr
-from bcrew.opening import Request, first_events
+from bcrew.opening import DebateRequest, first_events
 from bcrew.presenter import Presenter
 from bcrew.server.backfill import Backfill
 from bcrew.server.limits import StartLimits
@@ -72,9 +72,9 @@ class ChatHandlers:
             raise BadInput("chat.usage", agents=", ".join(list(roster.agents)[:_AGENTS_IN_HELP]))
         if not self._limits.allows(command.place.channel):
             raise BadInput("chat.not_allowed", channel=command.place.channel)
-        typed = Request.parse(command.text)
+        typed = DebateRequest.parse(command.text)
         turns = typed.turns if command.turns is None else command.turns
-        request = Request(typed.topic, command.agents or typed.agents, turns)
+        request = DebateRequest(typed.topic, command.agents or typed.agents, turns)
         opened = request.open(command.opener, roster, self._settings)
         return PendingDebate(opened, self._presenter.welcome(opened.crew), command.place)
 

@@ -1,12 +1,12 @@
-"""A debate's news on a terminal's screen."""
+"""Shows a debate's news on a terminal's screen."""
 
 from dataclasses import replace
 from threading import Thread
 from typing import assert_never
 
+from bcrew.export.decision_text import why_none
 from bcrew.export.digest import report
-from bcrew.export.exporting import decision_json
-from bcrew.export.findings import why_none
+from bcrew.export.json_export import decision_json
 from bcrew.i18n import tr
 from bcrew.presenter import Presenter, caption, scores, speech_text
 from bcrew_adapters.llm.pricing import load_prices
@@ -20,7 +20,7 @@ from bcrew_engine.types import Bid
 _RECALLED_MESSAGES = 4
 
 
-class TerminalSink:
+class TerminalPublisher:
     streams = True
 
     def __init__(self, screen: Screen, keyboard: Keyboard) -> None:
@@ -32,12 +32,16 @@ class TerminalSink:
         self._speech: Speech | None = None
         self._shown = ""
         self._held: list[str] = []
-        self._fruitless = False
+        self._ended_with_nothing_new = False
 
     @property
     def invites_reply(self) -> bool:
         """Whoever resumes a quiet debate at a keyboard has come to say something."""
-        return self._fruitless and self._keyboard.at_hand and not self._keyboard.closed
+        return (
+            self._ended_with_nothing_new
+            and self._keyboard.interactive
+            and not self._keyboard.closed
+        )
 
     def open(self, debate: Debate) -> None:
         self._screen.opened(debate.id, debate.opened.topic, debate.crew)
@@ -127,7 +131,7 @@ class TerminalSink:
             self._screen.notice(self._presenter.paused(pause, attended=False))
 
     def _ended(self, debate: Debate, end: e.DebateEnded) -> None:
-        self._fruitless = end.reason == "quiet" and not end.summed_up
+        self._ended_with_nothing_new = end.reason == "quiet" and not end.summed_up
         summary = speech_text(debate.summary) if debate.summary else ""
         text = (
             tr("terminal.invitation") if self.invites_reply else self._presenter.ended(debate, end)

@@ -33,7 +33,7 @@ class Hints:
     waiting: str
 
 
-class LivePaper:
+class PromptOutput:
     def __init__(self, keyboard: Keyboard, hints: Hints, interrupt: Callable[[], None]) -> None:
         self._keyboard = keyboard
         self._hints = hints
@@ -89,7 +89,7 @@ class LivePaper:
         self._unprinted += [*self._lay_out(heading, body), ""]
         self._printable.set()
 
-    def aside(self, text: Text) -> None:
+    def status(self, text: Text) -> None:
         self.block(text)
 
     def begin(self, heading: Text) -> None:

@@ -1,11 +1,11 @@
-"""A session as JSON. `importing` reads this back, and works out again whatever can be."""
+"""A session as JSON. `json_import` reads it back."""
 
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from pydantic.alias_generators import to_camel
 
-from bcrew.export.findings import Findings, humans_constraints
+from bcrew.export.decision_text import DecisionText, humans_constraints
 from bcrew.presenter import speech_text
 from bcrew_engine.answer.matrix import flips
 from bcrew_engine.answer.record import Decision, Gap, Sheet
@@ -35,15 +35,15 @@ def as_json(debate: Debate) -> Json:
         "_schema": SCHEMA,
         "_version": VERSION,
         **_outcome(debate),
-        **_place_of_outcome(debate),
+        **_decided_after(debate),
         # Not the models that they ran on: an imported file does not choose where prompts go.
         "personas": [it.model_dump(exclude={"provider", "model"}) for it in agents.values()],
-        **_some(documents=_all(*debate.opened.documents)),
+        **_non_empty(documents=_dumped(*debate.opened.documents)),
     }
 
 
 def decision_json(decision: Decision, debate: Debate) -> Json:
-    found = Findings(decision)
+    found = DecisionText(decision)
     names = [criterion.name for criterion in decision.criteria]
     options = [
         decision.options[it.option].model_dump()
@@ -54,7 +54,7 @@ def decision_json(decision: Decision, debate: Debate) -> Json:
     return {
         "missing": [absence.model_dump(exclude_none=True) for absence in decision.missing],
         "question": debate.opened.topic,
-        "constraints": _all(*humans_constraints(debate)),
+        "constraints": _dumped(*humans_constraints(debate)),
         "criteria": [_camel(it.model_dump(exclude_none=True)) for it in decision.criteria],
         "options": options,
         "recommended": found.winner.name,
@@ -64,11 +64,11 @@ def decision_json(decision: Decision, debate: Debate) -> Json:
             for flip in flips(decision)
         ],
         "scorers": [_sheet(sheet, decision) for sheet in decision.sheets if sheet.agent],
-        "dissent": _all(*found.dissent()),
+        "dissent": _dumped(*found.dissent()),
         "objections": [it.model_dump(exclude_none=True) for it in decision.objections],
-        "unsourcedFigures": _all(*decision.guesses),
+        "unsourcedFigures": _dumped(*decision.guesses),
         "writtenFor": decision.options[decision.written_for].name,
-        **_some(challenge=decision.challenge and decision.challenge.model_dump()),
+        **_non_empty(challenge=decision.challenge and decision.challenge.model_dump()),
         **_camel(outlook),
     }
 
@@ -81,8 +81,8 @@ def _outcome(debate: Debate) -> Json:
     return {"decision": decision_json(outcome, debate)} if outcome else {}
 
 
-def _place_of_outcome(debate: Debate) -> Json:
-    """Only if messages came after it."""
+def _decided_after(debate: Debate) -> Json:
+    """How many messages came before the decision, if any came after it."""
     heard = debate.verdict.heard if debate.verdict else len(debate.messages)
     before = len(replace(debate, messages=debate.messages[:heard]).transcript)
     return {"decidedAfter": before} if before < len(debate.transcript) else {}
@@ -115,7 +115,7 @@ def _message(number: int, said: Message) -> Json:
         "name": said.author.name,
         "kind": "aside" if said.manner == "aside" else "reply",
         "content": said.text,
-        **_some(documents=_all(*said.documents), reading=_reading(said)),
+        **_non_empty(documents=_dumped(*said.documents), reading=_reading(said)),
     }
 
 
@@ -130,7 +130,7 @@ def _reading(reply: HumanReplied) -> Json | None:
     }
 
 
-def _all(*values: Value) -> list[Json]:
+def _dumped(*values: Value) -> list[Json]:
     return [value.model_dump() for value in values]
 
 
@@ -138,5 +138,5 @@ def _camel(fields: Json) -> Json:
     return {to_camel(name): value for name, value in fields.items()}
 
 
-def _some(**fields: object) -> Json:
+def _non_empty(**fields: object) -> Json:
     return {name: value for name, value in fields.items() if value}

@@ -54,7 +54,7 @@ def why_none(gap: Gap, *, earlier_stands: bool = False) -> str:
 
 
 @dataclass(frozen=True)
-class Findings:
+class DecisionText:
     decision: Decision
 
     @cached_property
