@@ -110,7 +110,7 @@ the crew's question, however short. When in doubt, choose this.
 - chatter: nothing for the crew to take up, such as a laugh, thanks, "back soon", or talk between \
 colleagues.
 - pause: it tells the crew itself to stop or wait, and has nothing for them to take up.
-- end: it tells the crew itself to finish or sum up now.
+- end: it tells the crew itself to finish or sum up now, or accepts its offer to.
 addressee: the id of the agent that it speaks to, by any name, title or translation, or "none". To \
 mention an agent, or a team of the same name, is not to speak to it.
 constraints: each fact or limit about the humans' situation that advice must respect, copied \
@@ -130,19 +130,19 @@ speeches: one entry for each new speech by an agent.
 - objection: the sentence with its main reason why something would fail, unless the ledger has \
 that objection. objection_to: the option that would fail.
 - question_to_humans: a question that awaits a human's answer.
-- guesses: each clause that states an amount or estimate, in digits or words, that no human or \
+- guesses: each sentence that states an amount or estimate, in digits or words, that no human or \
 document gave and the ledger lacks. Not a proposed target, an example, a version, a date, a time \
 of day, or a given figure written another way.
 - only_repeats: true if it adds no fact, argument, option or question.
 withdrawn_objections: the numbers of objections whose own author has now conceded them.
-answered_questions, corrected_guesses: the numbers of those that a human has now answered, or \
-given the real figure for.\
+answered_questions: the numbers of those that a human has now answered.
+corrected_guesses: a number only if humans have now given the real figure for every guess under it.\
 """
 _SEED_RULES = f"""\
 A group is about to debate the topic. List 8 approaches that differ in kind, each in at most 8 \
 words, and give each the probability, from 0 to 1, that a typical adviser would suggest it. Draw \
 from the whole distribution: at least two should be below 0.05 and still workable.
-do_nothing: in as few words, what changing nothing would mean here.
+do_nothing: in at most 8 words, what changing nothing would mean here.
 {MATERIAL}\
 """
 _RECAP_RULES = f"""\
