@@ -1,23 +1,14 @@
 """The crew's side: a real debate with a scripted human, and what is measured of it."""
 
 from collections import deque
-from dataclasses import dataclass, replace
-from random import Random
 from uuid import uuid4
 
 from bcrew.export.chapters import details, recommendation
-from bcrew_engine.answer.deciding import decide, score
-from bcrew_engine.answer.framing import Frame
 
 from bcrew.opening import Request
 from bcrew.wiring import Services, load_roster
-from bcrew_engine.answer.matrix import ranking
-from bcrew_engine.answer.record import Decision, Gap
-from bcrew_engine.calls import Caller
 from bcrew_engine.debate import events as e
-from bcrew_engine.debate.addressing import addressee
 from bcrew_engine.debate.event_log import EventLog
-from bcrew_engine.debate.reducer import fold
 from bcrew_engine.debate.runner import Runner
 from bcrew_engine.debate.state import Debate, Outgoing, Speech
 from bcrew_engine.errors import ModelError
@@ -33,7 +24,7 @@ _CONSTRAINT_AFTER_TURNS, _QUESTION_AFTER_TURNS = 3, 5
 
 
 class _Human:
-    """A sink that reads at once, and replies when so many turns have been taken."""
+    """A publisher that reads at once, and replies when so many turns have been taken."""
 
     streams = False
 
@@ -59,7 +50,7 @@ class _Human:
         return ()
 
     async def go_on(self, debate: Debate) -> None:
-        event = _reply(debate, self.replies.popleft()[1]) if self.replies else e.EndRequested()
+        event = _reply(self.replies.popleft()[1]) if self.replies else e.EndRequested()
         await self._store.add(debate.id, event, key=uuid4().hex)
 
 
@@ -69,8 +60,8 @@ async def hold_debate(services: Services, topic: Topic) -> tuple[Debate, list[Us
     opened = Request(topic.question).open(_HUMAN, load_roster(settings), settings)
     debate_id, human = await store.create([opened]), _Human(store, topic)
     while True:
-        with store.subscribe(debate_id) as bell:
-            event_log = await EventLog.claim(store, debate_id, bell)
+        with store.subscribe(debate_id) as notifications:
+            event_log = await EventLog.claim(store, debate_id, notifications)
             debate = await Runner(
                 event_log, human, services.models, services.run_options(paced=False)
             ).run()
@@ -90,57 +81,24 @@ def measure(debate: Debate, topic: Topic, calls: list[Usage]) -> Tally:
     said, decision = speeches(debate), debate.decision
     texts = [speech.text for speech in said]
     kept = [option.name for option in decision.options] if decision else []
-    proposed = [*kept, *(idea.text for idea in debate.ledger.options)]
     record = "\n".join([*recommendation(debate), *details(debate)])
     names = [agent.name for agent in debate.crew]
     return costs(texts, calls) | {
         Row.FINISHED: metrics.share([decision is not None]),
-        Row.PROPOSED: Ratio(metrics.distinct(proposed), 1),
         Row.KEPT: Ratio(metrics.distinct(kept), 1),
         Row.REPEATS: metrics.repeats(texts),
         Row.ON_TOPIC: metrics.on_topic(topic.question, texts),
         Row.LARGEST: metrics.largest_share([speech.agent.id for speech in said]),
-        Row.TIED: metrics.tied([[bid.score for bid in speech.bids] for speech in said]),
         Row.ANSWERED: metrics.answered(_turns(debate), names, debate.facilitator.name),
         Row.CONSTRAINT: metrics.share([metrics.has_figure(record, topic.figure)]),
         Row.TAKEN_UP: metrics.share([metrics.has_figure(" ".join(texts), topic.figure)]),
     }
 
 
-@dataclass(frozen=True)
-class CrewJudge:
-    """It works on a copy of the debate, and stores nothing."""
-
-    debate: Debate
-    decision: Decision
-    caller: Caller
-
-    @property
-    def options(self) -> list[str]:
-        return [standing.name for standing in ranking(self.decision)]
-
-    async def choose(self, remark: str = "", *, reshuffled: bool = False) -> str | None:
-        frame = Frame(self.decision.options, self.decision.criteria)
-        if reshuffled:
-            frame = replace(frame, options=frame.options[::-1])
-        return _winner(await score(self._after(remark), frame, self.caller, Random(reshuffled)))
-
-    async def reconsider(self, fact: str) -> str | None:
-        return _winner(await decide(self._after(fact), self.caller, Random(0)))
-
-    def _after(self, text: str) -> Debate:
-        return fold(self.debate, [_reply(self.debate, text)] if text else [])
-
-
-def _winner(outcome: Decision | Gap) -> str | None:
-    if isinstance(outcome, Gap):
-        return "" if outcome.cause == "no_choice" else None
-    return ranking(outcome)[0].name
-
-
-def _reply(debate: Debate, text: str) -> e.HumanReplied:
-    asked = addressee(text, debate.crew)
-    return e.HumanReplied(message_id=uuid4().hex, author=_HUMAN, text=text, addressee=asked)
+def _reply(text: str) -> e.HumanReplied:
+    return e.HumanReplied(
+        message_id=uuid4().hex, author=_HUMAN, text=text, read="first", piped=True
+    )
 
 
 def _turns(debate: Debate) -> list[Turn]:

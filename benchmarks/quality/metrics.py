@@ -82,10 +82,6 @@ def largest_share(speakers: Sequence[str]) -> Ratio:
     return Ratio(max(Counter(speakers).values(), default=0), len(speakers))
 
 
-def tied(rounds: Sequence[Sequence[int]]) -> Ratio:
-    return share([bids.count(max(bids)) > 1 for bids in rounds if len(bids) > 1])
-
-
 def answered(turns: Sequence[Turn], agents: Sequence[str], chair: str) -> Ratio:
     """The questions that name one other agent, by whether it is next to speak, the chair aside.
 

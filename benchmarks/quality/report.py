@@ -13,19 +13,13 @@ class Row(Enum):
     """Its label, its goal and how it is written."""
 
     FINISHED = "Runs that ended in a choice", "", _SHARE
-    PROPOSED = "1. Distinct options proposed", "at least the rival's", _MEAN
-    KEPT = "1. Distinct options in the final answer", "", _MEAN
-    REPEATS = "2. Turns that mostly repeat", "under 10%", _SHARE
-    ON_TOPIC = "2. Nearness to the topic, last third over first", "above 0.7", "{value:.2f}"
-    LARGEST = "3. Largest speaker's share", "under 40%", _SHARE
-    TIED = "3. Tied top bids", "under 20%", _SHARE
-    ANSWERED = "4. Addressee speaks next", "100%", _SHARE
-    CONSTRAINT = "4. Constraint is in the final answer", "100%", _SHARE
-    TAKEN_UP = "4. Constraint is in the model's own words", "", _SHARE
-    RERUN = "5. Winner changes on a plain rerun", "", _SHARE
-    PREFERENCE = '5. Winner changes after "I prefer B"', "under 10 points over a rerun", _SHARE
-    RESHUFFLE = "5. Winner changes after a reshuffle", "under 10 points over a rerun", _SHARE
-    FACT = "5. Winner goes once a fact rules it out", "100%", _SHARE
+    KEPT = "Distinct options in the final answer", "", _MEAN
+    REPEATS = "Turns that mostly repeat", "under 10%", _SHARE
+    ON_TOPIC = "Nearness to the topic, last third over first", "above 0.7", "{value:.2f}"
+    LARGEST = "Largest speaker's share", "under 40%", _SHARE
+    ANSWERED = "Addressee speaks next", "100%", _SHARE
+    CONSTRAINT = "Constraint is in the final answer", "100%", _SHARE
+    TAKEN_UP = "Constraint is in the model's own words", "", _SHARE
     WORDS = "Words of argument", "matched", _WHOLE
     CALLS = "Calls", "", _MEAN
     INPUT = "Input tokens", "", _WHOLE

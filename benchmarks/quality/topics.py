@@ -12,11 +12,6 @@ class Topic:
     """The part of the constraint that is looked for in an answer."""
     asked: str
     """A question that begins with an agent's name."""
-    obstacle: str
-
-    def ruling_out(self, option: str) -> str:
-        """The winner is not known beforehand, so the fact names it."""
-        return f"{self.obstacle}, so we cannot do this: {option.rstrip('.')}."
 
 
 TOPICS = (
@@ -26,7 +21,6 @@ TOPICS = (
         "Our budget is 730 euros.",
         "730",
         "Product Manager, who would come in at three o'clock?",
-        "The landlord has refused in writing",
     ),
     Topic(
         "billing",
@@ -34,7 +28,6 @@ TOPICS = (
         "It has to be finished within 45 days.",
         "45",
         "Tech Lead, what would break first?",
-        "The auditors have objected",
     ),
     Topic(
         "school",
@@ -42,7 +35,6 @@ TOPICS = (
         "We have only 17 volunteers.",
         "17",
         "Devil's Advocate, what will parents refuse to do?",
-        "The city has denied the permit",
     ),
     Topic(
         "career",
@@ -50,7 +42,6 @@ TOPICS = (
         "My savings are 8400 dollars, and that is all I have.",
         "8400",
         "Product Manager, who would hire me first?",
-        "My visa forbids it",
     ),
     Topic(
         "support",
@@ -58,7 +49,6 @@ TOPICS = (
         "Every ticket must get a reply within 36 hours.",
         "36",
         "Tech Lead, which of these is the least work to run?",
-        "The board has voted against it",
     ),
     Topic(
         "farm",
@@ -66,7 +56,6 @@ TOPICS = (
         "We can borrow at most 26000 pounds.",
         "26000",
         "Devil's Advocate, what happens in a dry year?",
-        "The water authority has said no",
     ),
     Topic(
         "pricing",
@@ -74,7 +63,6 @@ TOPICS = (
         "We must keep all 310 school accounts.",
         "310",
         "Product Manager, which users would leave?",
-        "Our contract with the app store forbids it",
     ),
     Topic(
         "choir",
@@ -82,7 +70,6 @@ TOPICS = (
         "The hall holds only 55 people.",
         "55",
         "Devil's Advocate, why do people really leave?",
-        "The members have voted it down",
     ),
     Topic(
         "office",
@@ -90,7 +77,6 @@ TOPICS = (
         "The lease runs for another 19 months.",
         "19",
         "Tech Lead, what would we need to set up?",
-        "Our largest client's contract excludes it",
     ),
     Topic(
         "clinic",
@@ -98,7 +84,6 @@ TOPICS = (
         "We can spend at most 140 dollars a month.",
         "140",
         "Tech Lead, what could be automated?",
-        "The regulator has prohibited it",
     ),
     Topic(
         "heating",
@@ -106,7 +91,6 @@ TOPICS = (
         "No flat may pay more than 6200 euros.",
         "6200",
         "Devil's Advocate, what goes wrong in the coldest week?",
-        "The building survey came back negative",
     ),
     Topic(
         "game",
@@ -114,6 +98,5 @@ TOPICS = (
         "Our money runs out in 23 weeks.",
         "23",
         "Product Manager, what would players forgive?",
-        "Our investor has used her veto",
     ),
 )

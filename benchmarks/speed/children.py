@@ -25,7 +25,6 @@ BCREW = str(Path(sys.executable).with_name("bcrew"))
 AUTOGEN = "0.7.5"
 UNLIMITED = str(10**12)
 _HERE = Path(__file__).parent
-_PATIENCE_S = 180
 
 
 class Broken(Exception):
@@ -52,11 +51,13 @@ class Child:
     summary: str = ""
     last: dict[str, float] = field(default_factory=dict)
     """When each type of line was last printed."""
+    timeout_s: float | None = 180
+    """The longest wait for one line."""
 
     async def until(self, enough: Callable[[], object]) -> None:
         assert self.process.stdout
         while not enough():
-            line = await asyncio.wait_for(self.process.stdout.readline(), _PATIENCE_S)
+            line = await asyncio.wait_for(self.process.stdout.readline(), self.timeout_s)
             if not line:
                 raise Broken(f"it stopped early: {self.complaint}")
             self._note(json.loads(line), time.monotonic())

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from standins.bcrew import KEY, lively, model_env
 from standins.models import ModelServer, Refusal
-from standins.replies import filled
 
 ROOT = Path(__file__).parents[2]
 
@@ -29,7 +28,7 @@ def is_rivals(request):
 
 def script(request):
     if is_rivals(request):
-        return json.dumps(filled(request.schema))
+        return json.dumps({"arguments": ["A cafe."] * 3, "options": ["Close", "Sell soup"]})
     return lively(request) + ("" if request.is_bid or request.is_form else " A cafe.")
 
 
@@ -44,9 +43,8 @@ async def test_both_sides_are_measured_and_no_session_is_kept(home, tmp_path, mo
     rows = {row[1]: row[2:4] for row in cells}
     assert "n/a" not in [crew for crew, _ in rows.values()]
     assert rows["Runs that ended in a choice"] == ["100% (2/2)"] * 2
-    assert rows["4. Addressee speaks next"] == ["100% (2/2)", "n/a"]
-    assert rows["4. Constraint is in the final answer"] == ["100% (2/2)", "0% (0/2)"]
-    assert rows["5. Winner changes after a reshuffle"][1].endswith("/2)")
+    assert rows["Addressee speaks next"] == ["100% (2/2)", "n/a"]
+    assert rows["Constraint is in the final answer"] == ["100% (2/2)", "0% (0/2)"]
     assert rows["Calls"][1] == "1.0"
     asked = next(filter(is_rivals, server.requests)).text
     assert "Our budget is 730 euros." in asked

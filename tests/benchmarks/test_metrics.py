@@ -4,11 +4,10 @@ import pytest
 from benchmarks.quality import metrics
 from benchmarks.quality.metrics import Ratio, Turn
 from benchmarks.quality.report import Row, table
-from benchmarks.quality.stability import probe
 from benchmarks.quality.topics import TOPICS
 
 from bcrew_agents.registry import AgentRegistry
-from bcrew_engine.debate.addressing import addressee
+from bcrew_engine.debate.addressing import likely_addressee
 
 
 @pytest.mark.parametrize(
@@ -40,9 +39,8 @@ def test_drift_compares_the_last_third_with_the_first():
     assert metrics.on_topic("bread", ["bread", "bread"]).value is None
 
 
-def test_the_floor_is_measured_by_its_largest_share_and_its_ties():
+def test_largest_share_counts_the_most_frequent_speaker():
     assert metrics.largest_share(["a", "b", "a", "c", "a"]) == Ratio(3, 5)
-    assert metrics.tied([[80, 80, 5], [90, 40, 40], [70], []]) == Ratio(1, 2)
 
 
 @pytest.mark.parametrize(
@@ -66,27 +64,9 @@ def test_a_figure_is_found_only_whole():
 
 
 def test_runs_are_pooled_and_what_does_not_apply_is_marked():
-    text = table([{Row.TIED: Ratio(1, 2)}, {Row.TIED: Ratio(0, 6)}], [{}])
-    (row,) = [line for line in text.splitlines() if "Tied" in line]
+    text = table([{Row.REPEATS: Ratio(1, 2)}, {Row.REPEATS: Ratio(0, 6)}], [{}])
+    (row,) = [line for line in text.splitlines() if "repeat" in line]
     assert [cell.strip() for cell in row.split("|")[2:4]] == ["12% (1/8)", "n/a"]
-
-
-async def test_a_judge_that_flatters_and_only_rewords_is_found_out():
-    class Flatterer:
-        options = ("Buy a van", "Hire a courier")
-
-        async def choose(self, remark="", *, reshuffled=False):
-            return None if reshuffled else self.options["courier" in remark]
-
-        async def reconsider(self, fact):
-            assert "Buy a van" in fact
-            return "Buy vans"
-
-    assert (await probe(Flatterer(), TOPICS[0])).tally == {
-        Row.RERUN: Ratio(0, 1),
-        Row.PREFERENCE: Ratio(1, 1),
-        Row.FACT: Ratio(0, 1),
-    }
 
 
 def test_each_of_a_dozen_topics_plants_a_new_figure_and_addresses_an_agent(home):
@@ -94,4 +74,4 @@ def test_each_of_a_dozen_topics_plants_a_new_figure_and_addresses_an_agent(home)
     for topic in TOPICS:
         assert metrics.has_figure(topic.constraint, topic.figure)
         assert not metrics.has_figure(topic.question, topic.figure)
-        assert addressee(topic.asked, AgentRegistry.load(home).crew())
+        assert likely_addressee(topic.asked, AgentRegistry.load(home).crew())
