@@ -3,5 +3,5 @@
 import sys
 from pathlib import Path
 
-# Slack and the model APIs' formats are played by the tests' stand-ins, which are in no package.
+# The tests' stand-ins simulate Slack and the model APIs. They are not in an installed package.
 sys.path.append(str(Path(__file__).parents[2] / "tests"))

@@ -8,22 +8,21 @@ import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from benchmarks.speed import crowd, local, size, spending, waits
-from benchmarks.speed.chart import chart
-from benchmarks.speed.children import Broken
-from benchmarks.speed.figures import Results
+from benchmarks.speed import cost, latency, scale
+from benchmarks.speed.processes import CannotMeasure
+from benchmarks.speed.report import Results, chart
 
-ROWS = {
-    "launch": waits.launch,
-    "silence": waits.silence,
-    "pace": waits.pace,
-    "reply": waits.reply,
-    "tokens": spending.tokens,
-    "prices": spending.prices,
-    "crowd": crowd.crowd,
-    "length": size.length,
-    "listing": size.listing,
-    "local": local.local,
+PARTS = {
+    "launch": latency.launch,
+    "silence": latency.silence,
+    "pace": latency.pace,
+    "reply": latency.reply,
+    "local": latency.local,
+    "tokens": cost.tokens,
+    "prices": cost.prices,
+    "concurrency": scale.concurrency,
+    "length": scale.length,
+    "listing": scale.listing,
 }
 
 
@@ -31,7 +30,7 @@ def main() -> None:
     options, results = _options(), Results()
     load, started_at = os.getloadavg()[0], time.monotonic()
     try:
-        measured = [_measure(row, results) for row in options.rows]
+        measured = [_measure(part, results) for part in options.parts]
     except KeyboardInterrupt:
         sys.exit(130)
     finally:
@@ -46,12 +45,12 @@ def main() -> None:
     sys.exit(not all(measured))
 
 
-def _measure(row: str, results: Results) -> bool:
-    print(f"Measuring {row} (load {os.getloadavg()[0]:.1f})", file=sys.stderr)
+def _measure(part: str, results: Results) -> bool:
+    print(f"Measuring {part} (load {os.getloadavg()[0]:.1f})", file=sys.stderr)
     try:
-        asyncio.run(ROWS[row](results))
-    except (Broken, TimeoutError) as error:
-        print(f"Could not measure {row}: {str(error) or 'it stalled'}", file=sys.stderr)
+        asyncio.run(PARTS[part](results))
+    except (CannotMeasure, TimeoutError) as error:
+        print(f"Could not measure {part}: {str(error) or 'it stalled'}", file=sys.stderr)
         return False
     return True
 
@@ -59,13 +58,13 @@ def _measure(row: str, results: Results) -> bool:
 def _options() -> Namespace:
     parser = ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
     add = parser.add_argument
-    add("rows", nargs="*", default=list(ROWS), metavar="ROW", help=f"of {', '.join(ROWS)}")
-    add("--chart", type=Path, metavar="FILE", help="write the tokens row as SVG")
+    add("parts", nargs="*", default=list(PARTS), metavar="PART", help=f"any of {', '.join(PARTS)}")
+    add("--chart", type=Path, metavar="FILE", help="draw the tokens by turn as SVG")
     options = parser.parse_args()
-    if unknown := [row for row in options.rows if row not in ROWS]:
-        parser.error(f"no row is called {unknown[0]!r}; choose from {', '.join(ROWS)}")
-    if options.chart and "tokens" not in options.rows:
-        parser.error("--chart needs the tokens row")
+    if unknown := [part for part in options.parts if part not in PARTS]:
+        parser.error(f"no part is called {unknown[0]!r}; choose from {', '.join(PARTS)}")
+    if options.chart and "tokens" not in options.parts:
+        parser.error("--chart needs the tokens part")
     if options.chart and (options.chart.is_dir() or not os.access(options.chart.parent, os.W_OK)):
         parser.error(f"--chart must name a file that can be written, not {options.chart}")
     return options

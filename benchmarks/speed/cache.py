@@ -1,4 +1,4 @@
-"""Counting a request's tokens, and what a provider's prefix cache would make of them.
+"""Counts a request's tokens, and simulates the providers' prefix caches.
 
 Both vendors store a prefix only where a block is marked, and only from a least length. Anthropic
 looks for one at each mark and the 19 blocks before it. OpenAI looks at the last 80 marks and stores
@@ -11,7 +11,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from benchmarks.speed.script import BYTES_PER_TOKEN
+from benchmarks.speed.replies import BYTES_PER_TOKEN
 from standins.models import Request
 
 _MESSAGE_TOKENS = 4
@@ -52,7 +52,7 @@ class PrefixCache:
         return Lookup(prefixes[-1].tokens, read, written, tuple(prefix.key for prefix in kept))
 
     def store(self, lookup: Lookup) -> None:
-        """Once the answer has begun, so calls that are made together all miss."""
+        """Call when the answer begins, so that calls made at the same time all miss."""
         self._stored.update(lookup.keys)
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from benchmarks.speed.cache import Lookup, PrefixCache, schema_text
-from benchmarks.speed.script import BYTES_PER_TOKEN, Job, Script, job_of
+from benchmarks.speed.replies import BYTES_PER_TOKEN, Kind, Replies, kind_of
 from standins.models import Reply, Request
 from standins.models_events import FORMATS
 
@@ -22,27 +22,27 @@ class Speed:
 
 
 HOSTED = Speed(0.4, 1 / 80)
-BRISK = Speed(0.08, 1 / 400)
+FAST = Speed(0.08, 1 / 400)
 """Five times as fast. Unlike an instant model, it keeps the order in which calls overlap."""
 INSTANT = Speed(0, 0)
 
 
 @dataclass(frozen=True)
 class Call:
-    job: Job
+    kind: Kind
     model: str
     prompt: str
     reply: str
     input: Lookup
     schema_tokens: int = 0
-    """Of the input."""
+    """The part of the input that is the JSON schema."""
 
     @property
     def output_tokens(self) -> int:
         return _tokens(self.reply)
 
 
-class _Counted(Request):
+class _CountedRequest(Request):
     tokens = 0
 
 
@@ -51,16 +51,16 @@ class Model:
     speed: Speed
     url: str = ""
     calls: list[Call] = field(default_factory=list)
-    _script: Script = field(default_factory=Script)
+    _replies: Replies = field(default_factory=Replies)
     _cache: PrefixCache = field(default_factory=PrefixCache)
 
     async def answer(self, http: web.Request) -> web.StreamResponse:
         first_at = time.monotonic() + self.speed.first_token_s
         api = "anthropic" if http.path.endswith("messages") else "openai"
-        request = _Counted(api, await http.json(), http.headers)
-        job, lookup = job_of(request), self._cache.look_up(request)
-        reply, schema_tokens = self._script.answer(job, request), _tokens(schema_text(request))
-        call = Call(job, request.model, request.text, reply, lookup, schema_tokens)
+        request = _CountedRequest(api, await http.json(), http.headers)
+        kind, lookup = kind_of(request), self._cache.look_up(request)
+        reply, schema_tokens = self._replies.answer(kind, request), _tokens(schema_text(request))
+        call = Call(kind, request.model, request.text, reply, lookup, schema_tokens)
         self.calls.append(call)
         request.tokens = lookup.tokens
         await asyncio.sleep(first_at - time.monotonic())
@@ -68,18 +68,18 @@ class Model:
         if request.body.get("stream"):
             return await self._stream(http, request, call, first_at)
         await asyncio.sleep((call.output_tokens - 1) * self.speed.token_s)
-        return web.json_response(_whole(call))
+        return web.json_response(_completion(call))
 
     async def _stream(
         self, http: web.Request, request: Request, call: Call, first_at: float
     ) -> web.StreamResponse:
-        """An event a token. If this server falls behind it catches up, as a remote one would."""
+        """Send one event per token. After a delay, catch up, as a remote server would."""
         starts = range(0, len(call.reply), BYTES_PER_TOKEN)
         tokens = [call.reply[at : at + BYTES_PER_TOKEN] for at in starts]
-        wording = FORMATS[request.api](request, Reply(tokens, cached_tokens=call.input.read))
-        events = [wording.text(token) for token in tokens]
-        events[0] = wording.start() + events[0]
-        events[-1] += wording.finish()
+        encoder = FORMATS[request.api](request, Reply(tokens, cached_tokens=call.input.read))
+        events = [encoder.text(token) for token in tokens]
+        events[0] = encoder.start() + events[0]
+        events[-1] += encoder.finish()
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         sent, token_s = 0, self.speed.token_s
         with suppress(ConnectionError):
@@ -110,7 +110,7 @@ def _tokens(text: str) -> int:
     return math.ceil(len(text.encode()) / BYTES_PER_TOKEN)
 
 
-def _whole(call: Call) -> dict[str, object]:
+def _completion(call: Call) -> dict[str, object]:
     message = {"role": "assistant", "content": call.reply}
     return {
         "id": "chatcmpl-1",

@@ -1,15 +1,15 @@
 """The speed benchmark's counting. Nothing here is timed, and AutoGen is not installed."""
 
+import json
 from xml.etree import ElementTree
 
 import pytest
-from benchmarks.speed import spending, waits
+from benchmarks.speed import cost, latency
 from benchmarks.speed.cache import Lookup, PrefixCache
-from benchmarks.speed.chart import chart
-from benchmarks.speed.children import Speech, bcrew_at_provider
-from benchmarks.speed.figures import SECONDS, Figure, Results, p95
 from benchmarks.speed.model import INSTANT, Call, serving
-from benchmarks.speed.script import Script
+from benchmarks.speed.processes import Speech, bcrew_at_provider
+from benchmarks.speed.replies import Replies, kind_of
+from benchmarks.speed.report import SECONDS, Figure, Results, chart, p95
 
 from standins.models import Request
 
@@ -33,8 +33,8 @@ def after(earlier, request):
     return found.read, found.written
 
 
-def call(job="speech", reply="", prompt="", **tokens):
-    return Call(job, "gpt-6.1-terra", prompt, reply, Lookup(**{"tokens": 1} | tokens))
+def call(kind="speech", reply="", prompt="", **tokens):
+    return Call(kind, "gpt-6.1-terra", prompt, reply, Lookup(**{"tokens": 1} | tokens))
 
 
 @pytest.mark.parametrize(("between", "expected"), [(18, (1_200, 19)), (19, (0, 1_220))])
@@ -69,32 +69,30 @@ def test_a_schema_counts_as_input():
 
 
 def test_a_turn_is_a_speech_and_the_calls_before_it():
-    calls = map(call, ["speech", "bid", "form", "speech", "summary"])
-    turns = spending.by_turn(list(calls))
-    assert [[it.job for it in turn] for turn in turns] == [["speech"], ["bid", "form", "speech"]]
+    calls = map(call, ["speech", "bid", "ledger", "speech", "summary"])
+    turns = cost.by_turn(list(calls))
+    assert [[it.kind for it in turn] for turn in turns] == [["speech"], ["bid", "ledger", "speech"]]
 
 
-def test_reads_are_cheap_and_writes_cost_extra():
+def test_cache_reads_are_cheap_and_cache_writes_cost_extra():
     calls = [call(reply="x" * 400, tokens=4_000, read=1_000, written=2_000)]
     plain, written = [call(tokens=2_000)], [call(tokens=2_000, written=2_000)]
-    assert spending.cached_share(calls) == 0.25
-    assert spending.price(written, "openai") == pytest.approx(
-        1.25 * spending.price(plain, "openai")
-    )
-    assert spending.price(calls, "openai") < (1_000 + 2_500 + 500 + 1_000) / 1e6
+    assert cost.cached_share(calls) == 0.25
+    assert cost.price(written, "openai") == pytest.approx(1.25 * cost.price(plain, "openai"))
+    assert cost.price(calls, "openai") < (1_000 + 2_500 + 500 + 1_000) / 1e6
 
 
-def test_lost_and_blind_speeches_are_counted():
+def test_discarded_speeches_and_those_that_missed_the_last_one_are_counted():
     calls = [call(reply=it, prompt=seen) for it, seen in ["a-", "ba", "ca", "db", "ed"]]
     shown = [Speech(0, text=it) for it in "acd"]
-    assert (waits.thrown_away(shown, calls), waits.blind(shown, calls)) == (1, 1)
+    assert (latency.discarded(shown, calls), latency.missed_last_speech(shown, calls)) == (1, 1)
 
 
 def test_the_table_says_which_targets_hold():
     results = Results()
     results.add(
-        Figure("A", SECONDS, 1, 4, most=1),
-        Figure("B", SECONDS, 1, 2, most_ratio=0.4),
+        Figure("A", SECONDS, 1, 4, limit=1),
+        Figure("B", SECONDS, 1, 2, max_ratio=0.4),
         Figure("C", SECONDS, 3),
     )
     assert results.table().splitlines()[2:] == [
@@ -114,9 +112,19 @@ def test_the_chart_has_a_line_for_each_side():
 async def test_bcrew_debates_on_the_loopback_model_and_its_speeches_hit_the_cache():
     async with serving(INSTANT) as model, bcrew_at_provider(model, 14) as child:
         await child.to_the_end()
-    assert len(Script().persona("ada")) == 800
+    assert len(Replies().persona("ada")) == 800
     assert [len(speech.text.split()) for speech in child.speeches] == [80] * 14
     assert "decision" in child.last
-    assert {it.model for it in model.calls if it.job == "bid"} == {"gpt-6-luna"}
-    assert {it.job for it in model.calls if it.input.read or it.input.written} == {"speech"}
-    assert spending.cached_share(model.calls) > 0
+    assert {it.model for it in model.calls if it.kind == "bid"} == {"gpt-6-luna"}
+    assert {it.kind for it in model.calls if it.input.read or it.input.written} == {"speech"}
+    assert cost.cached_share(model.calls) > 0
+    last_speech = [it for it in model.calls if it.kind == "speech"][-1]
+    for heading in ("backed by", "Open objections:", "Guesses, not facts:"):
+        assert heading in last_speech.prompt
+
+
+def test_a_reading_names_the_addressee_and_quotes_the_message():
+    asked = {"json_schema": {"schema": {"properties": {"intent": {}}}}}
+    request = asking("<message>\nada, it snows here.\n</message>", response_format=asked)
+    reading = json.loads(Replies().answer(kind_of(request), request))
+    assert (reading["addressee"], reading["constraints"]) == ("ada", ["ada, it snows here."])

@@ -1,4 +1,4 @@
-"""AutoGen's side, run in its own environment: rival.py TOPIC AGENTS_FOLDER TURNS DEBATES.
+"""AutoGen's side, run in its own environment: run_autogen.py TOPIC AGENTS_FOLDER TURNS DEBATES.
 
 It prints `delta`, `turn` and `human` lines as `bcrew --json` does. A line on standard input stops
 the run after the current speech and starts it again with that line, as AutoGen's manual advises.
@@ -43,7 +43,7 @@ class Chat:
             selector_func=self._addressed,
         )
 
-    def hear(self) -> None:
+    def read_line(self) -> None:
         self._lines.append(sys.stdin.readline().strip())
         self._stop.set()
 
@@ -77,7 +77,7 @@ async def _main(topic: str, folder: str, turns: str, debates: str) -> None:
     )
     files = _personas(Path(folder))
     chats = [Chat(client, files, int(turns)) for _ in range(int(debates))]
-    asyncio.get_running_loop().add_reader(sys.stdin, chats[0].hear)
+    asyncio.get_running_loop().add_reader(sys.stdin, chats[0].read_line)
     await asyncio.gather(*(chat.run(topic, number) for number, chat in enumerate(chats)))
 
 

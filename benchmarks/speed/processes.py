@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -19,7 +19,7 @@ import psutil
 
 from bcrew_adapters.llm.catalog import PROVIDERS
 from benchmarks.speed.model import Model
-from benchmarks.speed.script import CREW, TOPIC, Script
+from benchmarks.speed.replies import CREW, TOPIC, Replies
 
 BCREW = str(Path(sys.executable).with_name("bcrew"))
 AUTOGEN = "0.7.5"
@@ -27,8 +27,8 @@ UNLIMITED = str(10**12)
 _HERE = Path(__file__).parent
 
 
-class Broken(Exception):
-    """A row could not be measured."""
+class CannotMeasure(Exception):
+    """A part of the benchmark could not be run."""
 
 
 @dataclass
@@ -44,11 +44,12 @@ class Child:
     process: asyncio.subprocess.Process
     home: Path
     started_at: float
+    terminal: int | None
+    """The descriptor to type into, if its standard input is a terminal."""
     speeches: list[Speech] = field(default_factory=list)
-    """Those that are over."""
+    """The finished speeches."""
     speaking: dict[int, Speech] = field(default_factory=dict)
-    """By debate."""
-    summary: str = ""
+    """The unfinished speech of each debate."""
     last: dict[str, float] = field(default_factory=dict)
     """When each type of line was last printed."""
     timeout_s: float | None = 180
@@ -59,15 +60,15 @@ class Child:
         while not enough():
             line = await asyncio.wait_for(self.process.stdout.readline(), self.timeout_s)
             if not line:
-                raise Broken(f"it stopped early: {self.complaint}")
-            self._note(json.loads(line), time.monotonic())
+                raise CannotMeasure(f"it stopped early: {self.error_output}")
+            self._record(json.loads(line), time.monotonic())
 
     async def turns(self, count: int) -> list[Speech]:
         await self.until(lambda: len(self.speeches) >= count)
         return self.speeches[:count]
 
     async def next_word(self, after: float = 0) -> float:
-        """When the first speech that begins `after` that moment does."""
+        """Wait for a speech that begins later than `after`, and return when it began."""
         await self.until(lambda: self.speaking and self.speaking[0].began_at > after)
         return self.speaking[0].began_at
 
@@ -78,8 +79,8 @@ class Child:
         return self.last["ended"]
 
     def type(self, line: str) -> float:
-        assert self.process.stdin
-        self.process.stdin.write(f"{line}\n".encode())
+        assert self.terminal is not None
+        os.write(self.terminal, f"{line}\n".encode())
         return time.monotonic()
 
     @property
@@ -91,10 +92,10 @@ class Child:
         return psutil.Process(self.process.pid).memory_info().rss / 1e6
 
     @property
-    def complaint(self) -> str:
+    def error_output(self) -> str:
         return (self.home / "stderr").read_text()[-2_000:]
 
-    def _note(self, event: dict[str, Any], at: float) -> None:
+    def _record(self, event: dict[str, Any], at: float) -> None:
         kind, debate = event["type"], event.get("debate", 0)
         self.last[kind] = at
         if kind == "delta":
@@ -103,33 +104,32 @@ class Child:
             speech = self.speaking.pop(debate)
             speech.ended_at, speech.text = at, event["text"]
             self.speeches.append(speech)
-        elif kind == "ended":
-            self.summary = event["summary"]
 
 
 Running = AbstractAsyncContextManager[Child]
 Side = Callable[[Model, int], Running]
-"""Holds a debate of so many turns."""
+"""Starts `bcrew` or AutoGen on a debate with this number of turns."""
 
 
-def bcrew(model: Model, turns: int, **env: str) -> Running:
-    return running([BCREW, *_start(turns)], settings(model) | env)
+def bcrew(model: Model, turns: int, *, typing: bool = False, **env: str) -> Running:
+    return running([BCREW, *_start(turns)], settings(model) | env, typing=typing)
 
 
 def bcrew_at_provider(model: Model, turns: int) -> Running:
-    return running([*OFFICIAL, *_start(turns)], settings(model))
+    return running([*BCREW_AT_PROVIDER, *_start(turns)], settings(model))
 
 
-def autogen(model: Model, turns: int, debates: int = 1) -> Running:
-    script = [autogen_python(), "-P", str(_HERE / "rival.py")]
-    return running([*script, TOPIC, "agents", str(turns), str(debates)], settings(model))
+def autogen(model: Model, turns: int, debates: int = 1, *, typing: bool = False) -> Running:
+    script = [autogen_python(), "-P", str(_HERE / "run_autogen.py")]
+    arguments = [TOPIC, "agents", str(turns), str(debates)]
+    return running([*script, *arguments], settings(model), typing=typing)
 
 
-OFFICIAL = (sys.executable, "-P", str(_HERE / "official.py"))
+BCREW_AT_PROVIDER = (sys.executable, "-P", str(_HERE / "run_bcrew.py"))
 
 
 def settings(model: Model) -> dict[str, str]:
-    hosted = [provider for provider in PROVIDERS.values() if provider.key_setting]
+    hosted = [provider for provider in PROVIDERS.values() if provider.family]
     return {
         **{it.url_setting: model.url + "/v1" * (it.api == "chat") for it in hosted},
         **{it.key_setting: "loopback" for it in hosted},
@@ -140,29 +140,45 @@ def settings(model: Model) -> dict[str, str]:
 
 @asynccontextmanager
 async def running(
-    command: Sequence[str], env: Mapping[str, str], *, crew: Sequence[str] = CREW
+    command: Sequence[str],
+    env: Mapping[str, str],
+    *,
+    crew: Sequence[str] = CREW,
+    typing: bool = False,
 ) -> AsyncIterator[Child]:
-    """In a new home that has the files of `crew`."""
-    with TemporaryDirectory() as folder:
-        home, script, pipe = Path(folder), Script(), subprocess.PIPE
+    """Run `command` in a new home folder that has the agent files of `crew`.
+
+    With `typing`, its input is a terminal. `bcrew` acts on a piped line sooner than on a typed one.
+    """
+    with TemporaryDirectory() as folder, ExitStack() as stack:
+        home, replies, pipe = Path(folder), Replies(), subprocess.PIPE
+        terminal, stdin = os.openpty() if typing else (None, pipe)
+        if terminal is not None:
+            stack.callback(os.close, terminal)
+            stack.callback(os.close, stdin)
         (home / "agents").mkdir()
         for name in crew:
-            (home / "agents" / f"{name}.md").write_text(script.persona(name))
+            (home / "agents" / f"{name}.md").write_text(replies.persona(name))
         with (home / "stderr").open("w") as log:
             started_at = time.monotonic()
             process = await asyncio.create_subprocess_exec(
-                *command, stdin=pipe, stdout=pipe, stderr=log, cwd=home, env={**bare(home), **env}
+                *command,
+                stdin=stdin,
+                stdout=pipe,
+                stderr=log,
+                cwd=home,
+                env={**clean_env(home), **env},
             )
         try:
-            yield Child(process, home, started_at)
+            yield Child(process, home, started_at, terminal)
         finally:
             with suppress(ProcessLookupError):
                 process.kill()
             await process.communicate()
 
 
-def bare(home: Path) -> dict[str, str]:
-    """None of the user's keys, proxies or settings; and compiled modules, as an install has."""
+def clean_env(home: Path) -> dict[str, str]:
+    """Without the user's keys, proxies and settings. Bytecode is cached, as after an install."""
     return {
         "PATH": os.environ.get("PATH", ""),
         "HOME": str(Path.home()),
@@ -175,14 +191,14 @@ def bare(home: Path) -> dict[str, str]:
 def autogen_python() -> str:
     folder = _cache_folder() / f"autogen-{AUTOGEN}"
     if not shutil.which("uv"):
-        raise Broken("AutoGen is installed with uv, which is not on the path")
+        raise CannotMeasure("AutoGen is installed with uv, which is not on the path")
     packages = f"autogen-agentchat=={AUTOGEN}", f"autogen-ext[openai]=={AUTOGEN}"
     for step in (
         ["venv", "--allow-existing", "--python", sys.executable, folder],
         ["pip", "install", "--python", folder, *packages],
     ):
         if subprocess.run(["uv", "--quiet", *map(str, step)], check=False).returncode:
-            raise Broken(f"AutoGen could not be installed in {folder}")
+            raise CannotMeasure(f"AutoGen could not be installed in {folder}")
     return str(folder / "bin" / "python")
 
 

@@ -1,6 +1,6 @@
-"""`bcrew`, taking the loopback model for each provider's own address.
+"""Runs `bcrew` so that it treats the loopback model as each provider's official address.
 
-Only there does it pick the cheap model for bids and send OpenAI's cache marks, so prices need this.
+Only at an official address does it use the cheap model and send OpenAI's cache marks.
 """
 
 import os
@@ -12,7 +12,7 @@ from bcrew_adapters.llm.catalog import PROVIDERS
 
 if __name__ == "__main__":
     for name, provider in list(PROVIDERS.items()):
-        if provider.key_setting:
+        if provider.family:
             moved = replace(provider, base_url=os.environ[provider.url_setting])
             cast(dict[str, object], PROVIDERS)[name] = moved
     main()

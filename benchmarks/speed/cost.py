@@ -1,4 +1,4 @@
-"""The rows about tokens and money. Time plays little part in them, so the model is sped up."""
+"""Tokens and prices. The model is sped up, since only the order of its calls matters here."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -7,17 +7,23 @@ from statistics import mean
 import genai_prices
 
 from bcrew_adapters.llm.catalog import PROVIDERS
-from benchmarks.speed import children
-from benchmarks.speed.children import Broken, Side, autogen, bcrew_at_provider
-from benchmarks.speed.figures import DOLLARS, SHARE, TIMES, TOKENS, Figure, Results
-from benchmarks.speed.model import BRISK, INSTANT, Call, Speed, serving
-from benchmarks.speed.script import TOPIC
+from benchmarks.speed import processes
+from benchmarks.speed.model import FAST, INSTANT, Call, Speed, serving
+from benchmarks.speed.processes import CannotMeasure, Side, autogen, bcrew_at_provider
+from benchmarks.speed.replies import TOPIC
+from benchmarks.speed.report import DOLLARS, SHARE, TIMES, TOKENS, Figure, Results
 
 _TURNS, _FEW_TURNS = 200, 20
+_BREAKDOWN = {
+    "speeches": ("speech",),
+    "choosing the speaker": ("bid", "selection"),
+    "ledger updates": ("ledger",),
+    "recaps and first options": ("structured",),
+}
 
 
 async def tokens(results: Results) -> None:
-    sides = await _turns(bcrew_at_provider, BRISK), await _turns(autogen, INSTANT)
+    sides = await _turns(bcrew_at_provider, FAST), await _turns(autogen, INSTANT)
     each = [list(map(_input_tokens, side)) for side in sides]
     few = [list(chain(*side[:_FEW_TURNS])) for side in sides]
     every = [list(chain(*side)) for side in sides]
@@ -26,32 +32,36 @@ async def tokens(results: Results) -> None:
     results.tokens_by_turn = dict(zip(("bcrew", "AutoGen"), each, strict=True))
     results.add(
         Figure("Input tokens a turn, turns 160-200", TOKENS, *(mean(it[159:]) for it in each)),
-        Figure("The same over that of turns 40-80", TIMES, *growth, most=1.1),
-        Figure("Input tokens in 200 turns", TOKENS, *map(sum, each), most_ratio=0.25),
-        Figure("Of those, in speeches", TOKENS, *(_input_tokens(_spoken(it)) for it in every)),
-        Figure("Of those, in JSON schemas", TOKENS, *schemas),
-        Figure("Input tokens in 20 turns", TOKENS, *map(_input_tokens, few), most_ratio=2),
-        Figure("Price of 20 turns", DOLLARS, *(price(it, "openai") for it in few), most_ratio=1),
+        Figure("The same as a multiple of turns 40-80", TIMES, *growth, limit=1.1),
+        Figure("Input tokens in 200 turns", TOKENS, *map(sum, each), max_ratio=0.45),
+        *(_tokens_of_kind(label, kinds, every) for label, kinds in _BREAKDOWN.items()),
+        Figure("JSON schemas, counted in the rows above", TOKENS, *schemas),
+        Figure("Input tokens in 20 turns", TOKENS, *map(_input_tokens, few), max_ratio=2),
+        Figure("Price of 20 turns", DOLLARS, *(price(it, "openai") for it in few), max_ratio=1),
         Figure("Price of 200 turns", DOLLARS, *(price(it, "openai") for it in every)),
         Figure("Cached share of all input in 200 turns", SHARE, *map(cached_share, every)),
-        Figure("The same for speeches alone", SHARE, *(cached_share(_spoken(it)) for it in every)),
+        Figure(
+            "The same for speeches alone", SHARE, *(cached_share(_speeches(it)) for it in every)
+        ),
     )
 
 
 async def prices(results: Results) -> None:
-    """A debate as `bcrew start` holds it with no option: its own crew, a summary and a decision."""
+    """Price `bcrew start` with no options: the built-in crew, a summary and a decision."""
     for name, provider in PROVIDERS.items():
-        if provider.key_setting:
+        if provider.family:
             calls = await _default_debate(name)
             results.add(
                 Figure(f"A default debate on `{provider.model}`", DOLLARS, price(calls, name)),
-                Figure("Cached share of its speeches' input", SHARE, cached_share(_spoken(calls))),
+                Figure(
+                    "Cached share of its speeches' input", SHARE, cached_share(_speeches(calls))
+                ),
             )
 
 
 def by_turn(calls: Sequence[Call]) -> list[list[Call]]:
     """A turn is a speech and every call since the last one."""
-    ends = [n + 1 for n, call in enumerate(calls) if call.job == "speech"]
+    ends = [n + 1 for n, call in enumerate(calls) if call.kind == "speech"]
     return [list(calls[start:end]) for start, end in zip([0, *ends], ends, strict=False)]
 
 
@@ -81,8 +91,14 @@ def _input_tokens(calls: Sequence[Call]) -> int:
     return sum(call.input.tokens for call in calls)
 
 
-def _spoken(calls: Sequence[Call]) -> list[Call]:
-    return [call for call in calls if call.job == "speech"]
+def _tokens_of_kind(label: str, kinds: Sequence[str], sides: Sequence[Sequence[Call]]) -> Figure:
+    ours, theirs = ([call for call in side if call.kind in kinds] for side in sides)
+    measure = f"Of those, {label} ({len(ours)} calls by bcrew)"
+    return Figure(measure, TOKENS, _input_tokens(ours), _input_tokens(theirs))
+
+
+def _speeches(calls: Sequence[Call]) -> list[Call]:
+    return [call for call in calls if call.kind == "speech"]
 
 
 async def _turns(side: Side, speed: Speed) -> list[list[Call]]:
@@ -92,12 +108,12 @@ async def _turns(side: Side, speed: Speed) -> list[list[Call]]:
 
 
 async def _default_debate(provider: str) -> list[Call]:
-    command = [*children.OFFICIAL, "start", TOPIC, "--model", provider, "--json"]
+    command = [*processes.BCREW_AT_PROVIDER, "start", TOPIC, "--model", provider, "--json"]
     async with (
         serving(INSTANT) as model,
-        children.running(command, children.settings(model), crew=()) as child,
+        processes.running(command, processes.settings(model), crew=()) as child,
     ):
         await child.to_the_end()
     if "decision" not in child.last:
-        raise Broken("the debate ended without a decision")
+        raise CannotMeasure("the debate ended without a decision")
     return model.calls

@@ -1,4 +1,4 @@
-"""What the loopback model says: made-up prose, as long as was asked for and never repeated."""
+"""The simulated model's replies: made-up prose, as long as was asked for and never repeated."""
 
 import json
 import re
@@ -14,7 +14,7 @@ PROMPT_TOKENS = 200
 TOPIC = "Should a bakery deliver by bicycle?"
 CREW = ("facilitator", "ada", "bram", "cleo", "dev")
 
-Job = Literal["speech", "summary", "bid", "form", "selection"]
+Kind = Literal["speech", "summary", "bid", "reading", "ledger", "structured", "selection"]
 
 _WORDS = re.findall(
     r"\w+",
@@ -31,27 +31,39 @@ _WORDS = re.findall(
     morning delivery kitchen counter weekend payment""",
 )
 _SUMMARY_WORDS = 180
-_WORDS_BY_FIELD = {"recap": 200, "no_choice": 0, "name": 4, "failure": 30}
+_WORDS_BY_FIELD = {
+    "recap": 200,
+    "no_choice": 0,
+    "name": 4,
+    "approach": 6,
+    "do_nothing": 6,
+    "failure": 30,
+}
 _ITEMS_BY_FIELD = {"approaches": 8, "others": 2}
 _PHRASE_WORDS, _ITEMS = 12, 3
+_OPTION_WORDS = 6
+_NEW_OPTION_SHARE = 0.1
+# The shares of speeches in which the ledger's model finds each thing.
+_OBJECTION_SHARE, _GUESS_SHARE, _QUESTION_SHARE = 0.6, 0.3, 0.1
 
 
-def job_of(request: Request) -> Job:
+def kind_of(request: Request) -> Kind:
     if request.is_bid:
         return "bid"
     if request.schema:
-        return "form"
+        keys = request.schema["properties"]
+        return "reading" if "intent" in keys else "ledger" if "speeches" in keys else "structured"
     if "select the next role" in request.text:
         return "selection"
     return "summary" if "Write the summary." in request.text else "speech"
 
 
 @dataclass
-class Script:
+class Replies:
     rng: Random = field(default_factory=lambda: Random(7))
 
-    def answer(self, job: Job, request: Request) -> str:
-        match job:
+    def answer(self, kind: Kind, request: Request) -> str:
+        match kind:
             case "speech":
                 return self.prose(SPEECH_WORDS)
             case "summary":
@@ -60,8 +72,12 @@ class Script:
                 offered = re.findall(r"next role from \[(.*?)\]", request.text)[-1]
                 return str(self.rng.choice(re.findall(r"\w+", offered)))
             case "bid":
-                return _compact(self._filled(request.schema) | self._hand(request.schema))
-            case "form":
+                return _compact(self._filled(request.schema) | self._bid(request.schema))
+            case "reading":
+                return json.dumps(_reading(request.text))
+            case "ledger":
+                return _compact(self._ledger_update(request.text))
+            case "structured":
                 return _compact(self._filled(request.schema))
 
     def persona(self, name: str) -> str:
@@ -77,12 +93,46 @@ class Script:
         sentences = (" ".join(drawn[at : at + 16]) for at in range(0, words, 16))
         return " ".join(f"{sentence.capitalize()}." for sentence in sentences)
 
-    def _hand(self, schema: dict[str, Any]) -> dict[str, object]:
+    def _bid(self, schema: dict[str, Any]) -> dict[str, object]:
         """Someone always wants the floor, and the facilitator gets about its fifth of it."""
         if "conclude" in schema["properties"]["move"]["enum"]:
             return {"move": "ask", "score": self.rng.choice([10, 10, 85])}
         move = self.rng.choice(["propose", "object", "ask", "build"])
-        return {"move": move, "score": self.rng.randint(30, 79), "concedes": False, "because": 0}
+        return {"move": move, "score": self.rng.randint(30, 79), "withdraws": 0}
+
+    def _ledger_update(self, prompt: str) -> dict[str, object]:
+        first = int(re.findall(r"Messages (\d+) to \d+ are new", prompt)[-1])
+        transcript = prompt.partition("<transcript>")[2].partition("</transcript>")[0]
+        options = re.findall(r"^- (.+?)(?: \(.*)?$", _options_in(prompt), re.MULTILINE)
+        speeches = [
+            self._speech_notes(int(number), text, options)
+            for number, speaker, text in re.findall(r"^\[(\d+)\] (.+?): (.+)", transcript, re.M)
+            if int(number) >= first and "(human" not in speaker
+        ]
+        unchanged = ("withdrawn_objections", "answered_questions", "corrected_guesses")
+        return {"speeches": speeches, **{key: [] for key in unchanged}}
+
+    def _speech_notes(self, number: int, text: str, options: list[str]) -> dict[str, object]:
+        """Every quotation is copied from the speech, because the engine drops any that is not."""
+
+        def option() -> str:
+            is_new = not options or self.rng.random() < _NEW_OPTION_SHARE
+            return self.prose(_OPTION_WORDS) if is_new else self.rng.choice(options)
+
+        def sentence(share: float) -> str:
+            return self.rng.choice(text.split(". ")) if self.rng.random() < share else ""
+
+        objection, guess = sentence(_OBJECTION_SHARE), sentence(_GUESS_SHARE)
+        return {
+            "number": number,
+            "favours": option(),
+            "discusses": [option()],
+            "objection": objection,
+            "objection_to": objection and option(),
+            "question_to_humans": sentence(_QUESTION_SHARE),
+            "guesses": [guess] if guess else [],
+            "only_repeats": False,
+        }
 
     def _filled(self, schema: dict[str, Any], name: str = "") -> Any:
         if "enum" in schema:
@@ -100,6 +150,20 @@ class Script:
             case "number":
                 return round(self.rng.random(), 2)
         return self.rng.randint(1, 100)
+
+
+def _reading(prompt: str) -> dict[str, object]:
+    """The whole message is a constraint. If it begins with an agent's id, it is to that agent."""
+    text = prompt.rpartition("<message>\n")[2].partition("\n</message>")[0]
+    name = text.partition(",")[0]
+    addressee = name if name in CREW else "none"
+    return {"intent": "input", "addressee": addressee, "constraints": [text], "preferences": []}
+
+
+def _options_in(prompt: str) -> str:
+    """The lines of the ledger's list of options."""
+    found = re.search(r"^Options:\n((?:- .*\n)+)", prompt, re.MULTILINE)
+    return found[1] if found else ""
 
 
 def _compact(value: object) -> str:
