@@ -3,9 +3,9 @@
 from collections import deque
 from uuid import uuid4
 
-from bcrew.export.chapters import details, recommendation
-
-from bcrew.opening import Request
+from bcrew.export.markdown import as_markdown
+from bcrew.i18n import tr
+from bcrew.opening import DebateRequest
 from bcrew.wiring import Services, load_roster
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.event_log import EventLog
@@ -57,7 +57,7 @@ class _Human:
 async def hold_debate(services: Services, topic: Topic) -> tuple[Debate, list[Usage]]:
     """Raises `ModelError` if the model stops answering."""
     store, settings = services.store, services.settings
-    opened = Request(topic.question).open(_HUMAN, load_roster(settings), settings)
+    opened = DebateRequest(topic.question).open(_HUMAN, load_roster(settings), settings)
     debate_id, human = await store.create([opened]), _Human(store, topic)
     while True:
         with store.subscribe(debate_id) as notifications:
@@ -81,7 +81,7 @@ def measure(debate: Debate, topic: Topic, calls: list[Usage]) -> Tally:
     said, decision = speeches(debate), debate.decision
     texts = [speech.text for speech in said]
     kept = [option.name for option in decision.options] if decision else []
-    record = "\n".join([*recommendation(debate), *details(debate)])
+    record = as_markdown(debate).partition(f"## {tr('sessions.transcript')}")[0]
     names = [agent.name for agent in debate.crew]
     return costs(texts, calls) | {
         Row.FINISHED: metrics.share([decision is not None]),
