@@ -30,10 +30,8 @@ async def rig(repo, monkeypatch):
         for name, value in model_env(server).items():
             monkeypatch.setenv(name, value)
         rig = Rig(repo, script, server)
-        yield rig
-        for child in rig.children:
-            child.process.kill()
-            child.process.join()
+        async with rig.processes:
+            yield rig
 
 
 @pytest.fixture

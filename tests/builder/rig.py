@@ -6,12 +6,14 @@ import shlex
 import subprocess
 import sys
 from collections import defaultdict
+from contextlib import AsyncExitStack, chdir
 
 import psutil
 import yaml
 
 from bcrew_engine.builder import assignments
-from builder.child import Child
+from standins.bcrew import running
+from standins.debates import until
 
 REQUEST = "Add sub and shout"
 PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q"
@@ -137,22 +139,27 @@ class Rig:
         self.script = script
         self.server = server
         self.folder = repo / ".bcrew"
-        self.children = []
+        self.processes = AsyncExitStack()
 
-    def start(self, *arguments, typed="", cwd=None):
-        self.children.append(Child(arguments, cwd or self.repo, self.repo.parent, typed))
-        return self.children[-1]
+    async def start(self, *arguments, typed="", cwd=None):
+        """If `typed` is None, standard input stays open and silent."""
+        with chdir(cwd or self.repo):
+            process = await self.processes.enter_async_context(running(*arguments))
+        if typed is not None:
+            process.child.stdin.write(typed.encode())
+            process.child.stdin.close()
+        return process
 
     async def bcrew(self, *arguments, **options):
-        return await self.start(*arguments, **options).finished()
+        return await finished(await self.start(*arguments, **options))
 
-    def begin(self, *options, test=QUICK, typed=None, request=REQUEST):
+    async def begin(self, *options, test=QUICK, typed=None, request=REQUEST):
         agreed = ["--yes"] if typed is None else []
         arguments = ("build", "run", request, "--test-command", test, *agreed, *options)
-        return self.start(*arguments, typed=typed or "")
+        return await self.start(*arguments, typed=typed or "")
 
     async def build(self, *options, **more):
-        return await self.begin(*options, **more).finished()
+        return await finished(await self.begin(*options, **more))
 
     async def status(self):
         return json.loads((await self.bcrew("build", "status", "--json")).out)
@@ -181,6 +188,17 @@ class Rig:
 
     def sent(self):
         return "\n".join(request.text for request in self.server.requests)
+
+
+async def finished(process):
+    await process.finish()
+    return process
+
+
+async def wait_until(process, condition):
+    """Fails at once if the process ends first."""
+    await until(lambda: condition() or process.child.returncode is not None, 60)
+    assert condition(), process.err
 
 
 def files_in(folder):

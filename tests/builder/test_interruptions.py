@@ -7,7 +7,7 @@ import shutil
 import signal
 from collections import Counter
 
-from builder.rig import QUICK, REQUEST, SUB, commit, git, is_gone
+from builder.rig import QUICK, REQUEST, SUB, commit, git, is_gone, wait_until
 from standins.debates import until
 
 PHASES = "plan agree setup baseline design tests red implement verify review commit done"
@@ -52,16 +52,16 @@ async def test_kill_9_in_each_phase_resumes_without_redoing_finished_work(
 
     for phase in PHASES.split():
         target.write_text(phase)
-        child = rig.start("build", *arguments, typed=None)
+        process = await rig.start("build", *arguments, typed=None)
 
-        def is_stuck(phase=phase, child=child):
+        def is_stuck(phase=phase, process=process):
             if phase in in_model:
                 return script.asked[in_model[phase]] and rig.state["explored"]
-            return "Go ahead?" in child.err if phase == "agree" else held.exists()
+            return "Tests: " in process.err if phase == "agree" else held.exists()
 
-        await child.reaches(is_stuck)
-        child.process.kill()
-        assert (await child.finished()).code == -signal.SIGKILL
+        await wait_until(process, is_stuck)
+        process.child.kill()
+        assert await process.finish() == -signal.SIGKILL
         assert (rig.state["phase"], rig.state["status"]) == (phase, "active")
         if held.exists():
             await until(lambda: is_gone(int(held.read_text())), 30)
@@ -81,28 +81,28 @@ async def test_kill_9_in_each_phase_resumes_without_redoing_finished_work(
 
 async def test_a_running_build_locks_out_other_writers_and_can_be_watched_and_stopped(rig):
     rig.script.next["architect"] = [forever, forever]
-    first = rig.begin(test="true")
-    await first.reaches(lambda: rig.script.asked["architect"])
+    first = await rig.begin(test="true")
+    await wait_until(first, lambda: rig.script.asked["architect"])
     claim = json.loads((rig.folder / ".lock").read_text())
-    assert (claim["pid"], claim["holder"]) == (first.process.pid, "bcrew build run")
+    assert (claim["pid"], claim["holder"]) == (first.child.pid, "bcrew build run")
     for command in (["resume"], ["reset", "--yes"], ["learn"]):
         second = await rig.bcrew("build", *command)
         assert (second.code, f"pid {claim['pid']}" in second.err) == (1, True)
     await until(lambda: json.loads((rig.folder / ".lock").read_text()) != claim, 30)
-    watch = rig.start("build", "status", "--watch", "--json")
-    await watch.reaches(lambda: watch.out)
+    watch = await rig.start("build", "status", "--watch", "--json")
+    await wait_until(watch, lambda: watch.out)
 
     assert (await rig.bcrew("build", "stop")).code == 0
 
-    assert ((await first.finished()).code, (await watch.finished()).code) == (130, 0)
+    assert (await first.finish(), await watch.finish()) == (130, 0)
     # The interrupted call's tokens are saved first, and the watcher may print that state too.
     *earlier, last = (json.loads(line)["status"] for line in watch.out.splitlines())
     assert (set(earlier), last) == ({"active"}, "stopped")
 
-    again = rig.start("build", "resume")
-    await again.reaches(lambda: len(rig.script.asked["architect"]) == 2)
-    os.kill(again.process.pid, signal.SIGINT)
-    assert ((await again.finished()).code, rig.state["status"]) == (130, "stopped")
+    again = await rig.start("build", "resume")
+    await wait_until(again, lambda: len(rig.script.asked["architect"]) == 2)
+    os.kill(again.child.pid, signal.SIGINT)
+    assert (await again.finish(), rig.state["status"]) == (130, "stopped")
     assert "Traceback" not in again.err
 
     commit(rig.worktree, {"mine.txt": "by hand"})

@@ -161,6 +161,7 @@ if __name__ == "__main__":
     for package in PACKAGES:
         _preload(package)
     importlib.import_module("openai.resources")  # The SDK imports this on its first call.
+    os.fsync = lambda descriptor: None  # It is slow, and matters only for a power cut.
     gc.freeze()
     _serve(socket.socket(fileno=int(sys.argv[1])))
     sys.exit(importlib.import_module("bcrew.cli").main())
