@@ -40,6 +40,8 @@ async def pick_crew(
 ) -> tuple[str, ...] | Fault:
     """Returns the ids of two to four agents, not counting the facilitator."""
     candidates = _rank(topic, [agent for agent in agents if not agent.facilitates], search)
+    shown = _describe(topic, candidates, caller.models(facilitator).main.profile)
+    candidates = candidates[: len(shown)]
     prompt = partial(_request, topic, candidates)
     reply = await caller.parse(facilitator, prompt, _seats_for(candidates))
     if isinstance(reply, Fault):
@@ -63,9 +65,19 @@ def _rank(topic: str, agents: Sequence[Agent], search: Search) -> list[Agent]:
 
 
 def _request(topic: str, candidates: Sequence[Agent], profile: Profile) -> Request:
+    listing = "The agents:" + "".join(_describe(topic, candidates, profile))
+    messages = user_message(listing, _question(topic, profile))
+    return Request(_INSTRUCTIONS, messages, max_output_tokens=300)
+
+
+def _question(topic: str, profile: Profile) -> str:
     topic = clip_tokens(topic, profile.context_tokens // 6)
-    tail = f"\n\n<topic>\n{topic}\n</topic>\n\n{ask_for_json(_Seats)}"
-    room = profile.context_tokens - estimate_tokens(_INSTRUCTIONS + tail) - 8
+    return f"\n\n<topic>\n{topic}\n</topic>\n\n{ask_for_json(_Seats)}"
+
+
+def _describe(topic: str, candidates: Sequence[Agent], profile: Profile) -> list[str]:
+    """Returns a line for each of the first candidates, for as many as fit in the prompt."""
+    room = profile.context_tokens - estimate_tokens(_INSTRUCTIONS + _question(topic, profile)) - 8
     role_tokens = min(60, room // 16)
     lines: list[str] = []
     for agent in candidates:
@@ -76,8 +88,7 @@ def _request(topic: str, candidates: Sequence[Agent], profile: Profile) -> Reque
         if room < 0 and len(lines) >= len(_REQUIRED_SEATS):
             break
         lines.append(line)
-    listing = "The agents:" + "".join(lines)
-    return Request(_INSTRUCTIONS, user_message(listing, tail), max_output_tokens=300)
+    return lines
 
 
 def _seats_for(candidates: Sequence[Agent]) -> type[Schema]:

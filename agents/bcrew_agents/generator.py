@@ -17,7 +17,7 @@ from bcrew_engine.calls import Caller
 from bcrew_engine.errors import BadInput
 from bcrew_engine.language import language_of
 from bcrew_engine.llm import Profile, Request, user_message
-from bcrew_engine.structured import Schema, ask_for_json
+from bcrew_engine.structured import Schema, ask_for_json, bounded
 from bcrew_engine.text import clip_tokens, estimate_tokens, one_line, paragraphs, terms
 from bcrew_engine.types import Agent, Fault
 
@@ -97,7 +97,9 @@ async def generate_agent(
     """Calls the model of `author`. With no `language`, it writes in that of the description."""
     check_description(description)
     description = one_line(description, _MAX_DESCRIPTION_CHARS)
-    reply = await caller.parse(author, partial(_request, description, language), AgentReply)
+    compact = caller.models(author).main.profile.compact
+    schema = bounded(AgentReply, max_chars=300) if compact else AgentReply
+    reply = await caller.parse(author, partial(_request, description, language), schema)
     return reply if isinstance(reply, Fault) else agent_from(description, reply)
 
 

@@ -89,8 +89,14 @@ _FOR_PEOPLE = ("$defs", "title", "description", "default")
 
 
 @lru_cache(maxsize=64)
-def bounded(schema: type[M], *, without: tuple[str, ...] = ()) -> type[M]:
-    """`schema` as a small model is asked for it: short strings, one item a list, and fewer fields.
+def bounded(
+    schema: type[M],
+    *,
+    without: tuple[str, ...] = (),
+    max_items: int = 1,
+    max_chars: int = _COMPACT_CHARS,
+) -> type[M]:
+    """`schema` as a small model is asked for it: short strings, short lists and fewer fields.
 
     Under a grammar, a tiny model may otherwise never stop. The fields `without` must have defaults.
     """
@@ -100,9 +106,9 @@ def bounded(schema: type[M], *, without: tuple[str, ...] = ()) -> type[M]:
             fields = {key: it for key, it in node["properties"].items() if key not in without}
             return node | {"properties": {key: limited(it) for key, it in fields.items()}}
         if "items" in node:
-            return node | {"items": limited(node["items"]), "maxItems": 1}
+            return node | {"items": limited(node["items"]), "maxItems": max_items}
         is_text = node.get("type") == "string" and "enum" not in node
-        return node | {"maxLength": _COMPACT_CHARS} if is_text else node
+        return node | {"maxLength": max_chars} if is_text else node
 
     sent = limited(json_schema(schema))
     return type(schema.__name__, (schema,), {"model_json_schema": classmethod(lambda cls: sent)})

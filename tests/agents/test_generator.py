@@ -13,7 +13,7 @@ from bcrew_agents.names import distinct, slug
 from bcrew_agents.parser import parse_agent
 from bcrew_agents.registry import AgentRegistry
 from bcrew_engine.errors import BadInput, InvalidReply
-from bcrew_engine.llm import Profile
+from bcrew_engine.llm import Models, Profile
 from bcrew_engine.structured import json_schema, parse_reply
 from bcrew_engine.text import estimate_tokens
 
@@ -35,9 +35,12 @@ TRICKS += ["# ", "<!--", "agent:", '<agent name="Z">', "ðŸ˜ˆ", " ", "\u2028", "ì
 class FakeCaller:
     """Gives one reply, and keeps the request and the schema that it was asked with."""
 
-    def __init__(self, reply, context_tokens=8_000):
+    def __init__(self, reply, context_tokens=8_000, *, compact=False):
         self.reply = reply
-        self.profile = Profile(context_tokens)
+        self.profile = Profile(context_tokens, compact)
+
+    def models(self, agent):
+        return Models(main=self, cheap=self)
 
     async def parse(self, agent, prompt, schema):
         self.request, self.schema = prompt(self.profile), json_schema(schema)
@@ -116,6 +119,13 @@ async def test_the_generator_prompt_fits_and_names_the_language(description, set
     assert list(caller.schema["properties"]) == list(DRAFT)
 
 
+@pytest.mark.parametrize(("compact", "limit"), [(True, 300), (False, None)])
+async def test_only_a_small_model_gets_a_limit_on_each_phrase(compact, limit):
+    caller = FakeCaller(DRAFT, compact=compact)
+    assert (await generate_agent(caller, None, "a CFO", None)).name == "Stingy CFO"
+    assert {it.get("maxLength") for it in caller.schema["properties"].values()} == {limit}
+
+
 @pytest.mark.parametrize(
     ("answer", "crew"),
     [
@@ -145,10 +155,9 @@ async def test_of_300_agents_the_first_and_the_best_matches_are_offered(registry
     caller = FakeCaller({"first": "keeper"}, tokens)
     await pick_crew(caller, None, "Should we put beehives on the roof? " * 100, agents, search)
     offered = caller.schema["properties"]["first"]["enum"]
-    shown = [it for it in offered if f"\n{it}: " in caller.request.messages[0].text]
-    assert caller.request.input_tokens + estimate_tokens(json.dumps(shown)) <= tokens
-    assert shown[:2] == ["devil", "keeper"]
-    assert (shown, len(offered)) == (offered[: len(shown)], 40)
+    assert caller.request.input_tokens + estimate_tokens(json.dumps(offered)) <= tokens
+    assert offered[:2] == ["devil", "keeper"]
+    assert all(f"\n{it}: " in caller.request.messages[0].text for it in offered)
 
 
 @pytest.mark.parametrize(

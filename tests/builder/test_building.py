@@ -122,6 +122,16 @@ async def test_past_work_is_shown_to_the_right_roles_and_a_failed_search_only_wa
     assert "The search of past work left something out" in run.err
 
 
+async def test_a_small_models_replies_are_limited_except_for_the_files_it_writes(rig, monkeypatch):
+    monkeypatch.setenv("BCREW_COMPACT", "true")
+    assert (await rig.build()).code == 0
+    asked = {role: it[0].schema["properties"] for role, it in rig.script.asked.items()}
+    assert asked["planner"]["tasks"]["maxItems"] == 4
+    assert '"kind"' not in json.dumps(asked["planner"])
+    assert asked["explorer"]["summary"]["maxLength"] == 300
+    assert asked["implementer"]["actions"]["items"]["properties"]["text"] == {"type": "string"}
+
+
 async def test_nothing_runs_until_the_user_agrees(rig, tmp_path):
     setup = ("--setup-command", f"touch {tmp_path}/ran", "--no-sandbox")
     declined = await rig.build(*setup, typed="n\n")

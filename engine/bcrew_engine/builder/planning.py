@@ -10,7 +10,7 @@ from bcrew_engine.text import paragraphs
 
 
 def request_from(debate: Debate) -> str:
-    """What was decided, with what binds first, since a prompt may have no room for the end."""
+    """The decision and the constraints come first, because a prompt may cut off the end."""
     summary = debate.summary
     if not debate.decision and (not summary or summary.by_code or not summary.text):
         raise BadInput("plan.undecided", id=debate.id)

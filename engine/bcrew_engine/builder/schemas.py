@@ -12,7 +12,7 @@ from typing import Annotated, Any, ClassVar, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Field, create_model, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from bcrew_engine.structured import Schema
+from bcrew_engine.structured import Schema, bounded
 from bcrew_engine.text import one_line
 
 T = TypeVar("T")
@@ -183,3 +183,13 @@ def review_reply(keys: Iterable[str]) -> type[ReadOnlyReply]:
 class LessonsReply(Schema):
     decisions: Sentences = ()
     pitfalls: Sentences = ()
+
+
+def for_small_model(schema: type[Schema]) -> type[Schema]:
+    """Adds limits, without which a tiny model under a grammar may never finish its reply."""
+    if issubclass(schema, QaReply | ImplementationReply):
+        return schema  # A limit would cut the files that they write.
+    if issubclass(schema, PlanReply):
+        # Nested lists multiply. And a tiny model fills in `kind` at random, which fails the plan.
+        return bounded(schema, without=("kind",), max_items=4, max_chars=120)
+    return bounded(schema, max_items=6, max_chars=300)

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, Generic, Literal, TypeVar
 
 from bcrew_engine.builder.ports import FileTools, ToolRefused
-from bcrew_engine.builder.schemas import Action, ToolReply
+from bcrew_engine.builder.schemas import Action, ToolReply, for_small_model
 from bcrew_engine.calls import Caller
 from bcrew_engine.errors import BcrewError, InvalidReply, ModelError
 from bcrew_engine.llm import Profile, Request, Text, user_message
@@ -59,10 +59,12 @@ class RoleRunner:
     async def run(self, assignment: Assignment[T]) -> T:
         """Raises `RoleFailed`, or `ModelError` if the model cannot be called."""
         agent, rejections = self.agents[assignment.role], 0
+        compact = self.caller.models(agent).main.profile.compact
+        schema = for_small_model(assignment.schema) if compact else assignment.schema
         steps: list[str] = []
         for left in range(_MAX_REPLIES, 0, -1):
             prompt = partial(role_request, assignment, agent, self.language, tuple(steps), left)
-            reply = await self.caller.parse(agent, prompt, assignment.schema)
+            reply = await self.caller.parse(agent, prompt, schema)
             if isinstance(reply, Fault) and reply.cause != "invalid":
                 raise ModelError(reply)
             try:
