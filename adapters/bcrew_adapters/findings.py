@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from bcrew_engine.errors import BcrewError
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -12,3 +14,7 @@ class Finding:
     code: str
     """Names a sentence in the locale files. For a problem, that sentence gives the fix."""
     facts: Mapping[str, object] = field(default_factory=dict)
+
+
+def failure(error: BcrewError) -> Finding:
+    return Finding("failure", error.code, error.facts)

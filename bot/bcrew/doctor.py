@@ -19,7 +19,7 @@ from bcrew.presenter import fault_text
 from bcrew.settings import SETTINGS, Settings, Sources, read_platform
 from bcrew.settings.model import MODEL, PROVIDER
 from bcrew.wiring import load_roster, model_registry, open_store, store_name
-from bcrew_adapters.findings import Finding
+from bcrew_adapters.findings import Finding, failure
 from bcrew_adapters.llm.catalog import PROVIDERS, split_model
 from bcrew_adapters.llm.local.catalog import locate
 from bcrew_engine.calls import Caller
@@ -77,10 +77,6 @@ async def diagnose(sources: Sources) -> Report:
     found = await asyncio.gather(*checks.values())
     report = {tr("doctor.title_settings"): _settings_findings(sources, errors, serves=serves)}
     return report | dict(zip(checks, found, strict=True))
-
-
-def failure(error: BcrewError) -> Finding:
-    return Finding("failure", error.code, error.facts)
 
 
 async def run_check(
@@ -151,7 +147,7 @@ async def _check_store(settings: Settings, wrong: Collection[str]) -> list[Findi
     if "REDIS_URL" in wrong:
         return await _skip("Redis")
     async with open_store(settings) as store:
-        await store.cards(busy=True)
+        await store.sessions(busy=True)
     reachable = Finding("ok", "doctor.store", {"store": store_name(settings)})
     if not settings.redis_url:
         return [reachable]

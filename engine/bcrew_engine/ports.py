@@ -94,7 +94,7 @@ class Store(Tallies, Protocol):
 
     async def find(self, thread: Thread) -> str | None: ...
 
-    async def cards(self, *, busy: bool = False) -> dict[str, SessionInfo]:
+    async def sessions(self, *, busy: bool = False) -> dict[str, SessionInfo]:
         """By id: every debate, or only those for which a runner has something to do."""
 
 

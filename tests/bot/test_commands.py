@@ -185,9 +185,9 @@ async def test_weigh_ranks_again_with_no_call(talk):
 
 async def test_only_the_opener_may_delete(talk):
     assert "Only Mina" in await talk.say("!bcrew delete", author=Person(id="U2", name="Mina"))
-    assert await talk.stage.store.cards()
+    assert await talk.stage.store.sessions()
     assert (await talk.answer("!bcrew delete")).deleted
-    assert not await talk.stage.store.cards()
+    assert not await talk.stage.store.sessions()
 
 
 async def test_commands_sent_together_cannot_pass_the_debates_budget(talk, monkeypatch):

@@ -22,4 +22,4 @@ async def test_only_chat_debates_idle_for_the_retention_period_are_erased():
             await store.create(log, name)
         await store.add("woken", reply(), key="k")
         await erase_old(store, 30)
-        assert set(await store.cards()) == {"new", "woken", "own"}
+        assert set(await store.sessions()) == {"new", "woken", "own"}

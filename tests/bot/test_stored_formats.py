@@ -46,7 +46,7 @@ async def test_an_old_session_lists_exports_and_goes_on(version, old_store):
     expected = json.loads((sample / "export.json").read_text("utf-8"))
     async with old_store(sample) as store:
         stage = Stage(store)
-        [stage.id] = await store.cards()
+        [stage.id] = await store.sessions()
         debate = await load(store, stage.id)
         exported = json.loads(json.dumps(as_json(debate)))
         if version == 2:  # A word list found these whenever the session was read. None was stored.
@@ -60,7 +60,7 @@ async def test_an_old_session_lists_exports_and_goes_on(version, old_store):
 @pytest.mark.parametrize("version", [1, 2])
 async def test_a_debate_that_an_older_version_left_at_any_point_goes_on(version):
     async with old_redis(SAMPLES / f"v{version}") as store:
-        [debate_id] = await store.cards()
+        [debate_id] = await store.sessions()
         log = await store.read(debate_id)
         for length in range(1, len(log)):
             stage = Stage(store)

@@ -307,6 +307,6 @@ async def test_debates_survive_a_redis_crash_and_a_sweep_finds_unqueued_work(fle
     assert weighed.code == 0, weighed.err
 
     async def swept():
-        return not await fleet.store.cards(busy=True)
+        return not await fleet.store.sessions(busy=True)
 
     await eventually(swept)

@@ -17,7 +17,7 @@ async def test_the_audit_counts_every_missing_repeated_or_truncated_message(chat
         await chat.reply(thread, "!bcrew end")
         await says(chat, thread, ENDED)
     async with open_sqlite(home / "sessions.db") as store:
-        [debate_id] = await store.cards()
+        [debate_id] = await store.sessions()
         log = await store.read(debate_id)
 
     def count(posts=None, files=None, sent=("// Noted",)):

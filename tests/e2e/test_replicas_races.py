@@ -110,9 +110,9 @@ async def test_on_sqlite_a_sweep_finds_an_event_that_a_terminal_added(chat):
     async with bot(chat, BCREW_LEASE_S="0.1") as store:
         thread = await open_thread(chat, turns=1)
         await says(chat, thread, PAUSED)
-        while await store.cards(busy=True):  # noqa: ASYNC110
+        while await store.sessions(busy=True):  # noqa: ASYNC110
             await asyncio.sleep(0.01)
-        [debate_id] = await store.cards()
+        [debate_id] = await store.sessions()
         await store.add(debate_id, EndRequested(), key="from a terminal")
         await says(chat, thread, ENDED)
 
@@ -144,7 +144,7 @@ async def test_a_fenced_run_that_is_stuck_in_a_call_returns_to_the_queue(chat, m
     async with bot(chat, BCREW_LEASE_S="0.1") as store:
         await open_thread(chat)
         await until(gate.reached.is_set)
-        await store.claim(*await store.cards())
+        await store.claim(*await store.sessions())
         await until(lambda: outcomes, within_s=20)
     assert outcomes[0] is RunOutcome.FENCED
 

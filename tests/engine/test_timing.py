@@ -173,7 +173,7 @@ async def test_a_runner_that_is_told_to_leave_finishes_its_speech_first(stage):
     stage.event_log.leave()
     go_on.set()
     assert [said.text for said in (await running).messages] == ["Bikes are quick."]
-    assert list(await stage.store.cards(busy=True)) == [stage.id]
+    assert list(await stage.store.sessions(busy=True)) == [stage.id]
     assert (await stage.resume()).turns_taken == 3
 
 

@@ -155,7 +155,7 @@ async def test_what_was_shown_is_what_is_stored(stage):
     debate = await stage.run(opening=True, max_turns=6)
     assert await stage.stored() == debate
     assert stage.publisher.of(Speech) == list(debate.messages)
-    assert await stage.store.cards(busy=True) == {}
+    assert await stage.store.sessions(busy=True) == {}
 
 
 async def test_a_pause_after_the_end_only_holds_replies(stage):

@@ -15,7 +15,7 @@ from bcrew_adapters.discord.client import (
     silence_debug_logs,
     startup_request,
 )
-from bcrew_adapters.findings import Finding
+from bcrew_adapters.findings import Finding, failure
 from bcrew_engine.errors import BcrewError
 from bcrew_engine.text import one_line
 
@@ -30,24 +30,20 @@ async def check(*, token: str, api_url: str | None, gateway_url: str | None) -> 
         try:
             await log_in(client, token, api_url)
             findings.append(Finding("ok", "discord.token_ok", {"name": str(client.user)}))
-            faults = [_failure(fault) for fault in portal_problems(client)]
+            faults = [failure(fault) for fault in portal_problems(client)]
             findings += faults or [Finding("ok", "discord.portal_ok")]
             findings.append(await _gateway(client, gateway_url))
             findings += await _servers(client)
         except BcrewError as error:
-            findings.append(_failure(error))
+            findings.append(failure(error))
     return findings
-
-
-def _failure(error: BcrewError) -> Finding:
-    return Finding("failure", error.code, error.facts)
 
 
 async def _gateway(client: discord.Client, url: str | None) -> Finding:
     try:
         await reach_gateway(client, url)
     except BcrewError as error:
-        return _failure(error)
+        return failure(error)
     return Finding("ok", "discord.gateway_ok")
 
 

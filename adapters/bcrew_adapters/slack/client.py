@@ -134,11 +134,11 @@ async def call_in_thread(request: Awaitable[AsyncSlackResponse]) -> AsyncSlackRe
     """Like `call`, but raise `ThreadGone` or `PostRejected` where they apply."""
     try:
         return await call(request)
-    except SlackError as refusal:
-        if refusal.reason in _GONE:
-            raise ThreadGone(refusal.reason) from None
-        if refusal.reason in _REJECTED:
-            raise PostRejected("slack.refused", reason=refusal.reason) from None
+    except SlackError as error:
+        if error.reason in _GONE:
+            raise ThreadGone(error.reason) from None
+        if error.reason in _REJECTED:
+            raise PostRejected("slack.refused", reason=error.reason) from None
         raise
 
 
@@ -290,8 +290,8 @@ async def _call_with_token(
             return await call(request)
     except TimeoutError:
         raise Unavailable("slack.unreachable") from None
-    except SlackError as refusal:
-        if refusal.reason in {*BAD_TOKEN, "missing_scope"}:
+    except SlackError as error:
+        if error.reason in {*BAD_TOKEN, "missing_scope"}:
             raise BadInput(if_bad) from None
         raise
 

@@ -3,7 +3,7 @@
 It opens no socket, since Slack would share a running bot's events with it.
 """
 
-from bcrew_adapters.findings import Finding
+from bcrew_adapters.findings import Finding, failure
 from bcrew_adapters.slack.client import (
     SlackClient,
     check_not_swapped,
@@ -26,7 +26,7 @@ async def check(*, bot_token: str, app_token: str, api_url: str | None) -> list[
             findings += await _check_bot(client)
             await socket_address(client, app_token)
     except BcrewError as error:
-        return [*findings, _failure(error)]
+        return [*findings, failure(error)]
     return [*findings, Finding("ok", "slack.app_token_works")]
 
 
@@ -34,13 +34,9 @@ async def _check_bot(client: SlackClient) -> list[Finding]:
     try:
         identity = await identify(client)
     except BadInput as error:
-        return [_failure(error)]  # Go on, so that the app token is checked too.
+        return [failure(error)]  # Go on, so that the app token is checked too.
     names = {key: one_line(identity.get(key, "?"), NAME_LIMIT) for key in ("user", "team")}
     works = Finding("ok", "slack.bot_token_works", names)
     if client.scopes is None:
         return [works, Finding("warning", "slack.scopes_unknown")]
     return [works, *(missing_scopes(client.scopes) or [Finding("ok", "slack.scopes_granted")])]
-
-
-def _failure(error: BcrewError) -> Finding:
-    return Finding("failure", error.code, error.facts)

@@ -216,13 +216,13 @@ def may_have_token(url: str, api_url: str) -> bool:
     )
 
 
-async def _fetch(client: SlackClient, file: Json, most: int) -> bytes:
+async def _fetch(client: SlackClient, file: Json, max_bytes: int) -> bytes:
     name, url = _name(file), file.get("url_private_download") or file.get("url_private") or ""
     if file.get("is_external") or not may_have_token(url, client.base_url):
         raise not_fetched(name)
     try:
         headers = {"Authorization": f"Bearer {client.token}"}
-        return await download(name, url, most, headers=headers, proxy=client.proxy)
+        return await download(name, url, max_bytes, headers=headers, proxy=client.proxy)
     except Unavailable:
         # Check the scope only after a failure: it may have been granted since Slack last told us.
         if client.lacks("files:read"):

@@ -55,8 +55,8 @@ class ThreadReader:
                         limit=_PAGE_SIZE,
                     )
                 )
-            except SlackError as refusal:
-                if refusal.is_temporary:
+            except SlackError as error:
+                if error.is_temporary:
                     raise
                 return [], False
             # Every page repeats the first post.

@@ -47,6 +47,8 @@ REACTION_TIMEOUT_S = 2.0
 
 
 class SlackPlatform:
+    # An edit cannot set a name or an icon, and may reset them to the app's.
+    streams = False
     # Half of Slack's limit of 50. The rest is for finding lost posts, which blocks a debate.
     history_reads_per_minute = 25
 
@@ -62,11 +64,6 @@ class SlackPlatform:
         self._reader = reader
         self._socket = socket
         self._personas_ignored = client.lacks(PERSONA_SCOPE)
-
-    @property
-    def streams(self) -> bool:
-        # An edit cannot set a name or an icon, and may reset them to the app's.
-        return False
 
     @property
     def connected(self) -> bool:
@@ -139,8 +136,8 @@ class SlackPlatform:
         message = first_post(heading, opened.topic, body)
         try:
             await call(self._update(opened.thread, opened.thread.id, message))
-        except SlackError as refusal:
-            if refusal.is_temporary:
+        except SlackError as error:
+            if error.is_temporary:
                 raise
 
     async def acknowledge(self, message: IncomingMessage) -> None:
@@ -168,8 +165,8 @@ def _persona(post: Post) -> Json:
 async def _if_still_there(request: Awaitable[AsyncSlackResponse]) -> None:
     try:
         await call_in_thread(request)
-    except SlackError as refusal:
-        if refusal.reason not in {"message_not_found", "file_not_found", "file_deleted"}:
+    except SlackError as error:
+        if error.reason not in {"message_not_found", "file_not_found", "file_deleted"}:
             raise
 
 
@@ -178,12 +175,12 @@ async def _upload_file(client: SlackClient, thread: Thread, file: Attachment) ->
         return await _upload_in_steps(
             client, thread, escape(file.name), file.text.encode(errors="replace")
         )
-    except SlackError as refusal:
-        if refusal.is_temporary:
+    except SlackError as error:
+        if error.is_temporary:
             raise
-        if refusal.reason == "missing_scope":
+        if error.reason == "missing_scope":
             raise PostRejected(missing_scope_code("files:write")) from None
-        raise PostRejected("slack.file_refused", reason=refusal.reason) from None
+        raise PostRejected("slack.file_refused", reason=error.reason) from None
 
 
 async def _upload_in_steps(client: SlackClient, thread: Thread, name: str, content: bytes) -> str:

@@ -183,7 +183,7 @@ class RedisStore:
         debate_id: str | None = await self._call(self._client.hget(_THREADS, thread.key))
         return debate_id
 
-    async def cards(self, *, busy: bool = False) -> dict[str, SessionInfo]:
+    async def sessions(self, *, busy: bool = False) -> dict[str, SessionInfo]:
         if not busy:
             return decode_infos((await self._call(self._client.hgetall(_INFOS))).items())
         ids = list(await self._call(self._client.smembers(_BUSY)))

@@ -198,7 +198,7 @@ class SqliteStore:
         row = await self._run(lambda db: db.execute(query, (thread.key,)).fetchone())
         return row[0] if row else None
 
-    async def cards(self, *, busy: bool = False) -> dict[str, SessionInfo]:
+    async def sessions(self, *, busy: bool = False) -> dict[str, SessionInfo]:
         query = "SELECT id, card FROM debates WHERE busy >= ?"
         return decode_infos(await self._run(lambda db: db.execute(query, (busy,)).fetchall()))
 

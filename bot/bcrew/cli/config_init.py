@@ -5,12 +5,12 @@ import asyncio
 from bcrew.cli.config import model_changes, save
 from bcrew.cli.console import ask
 from bcrew.cli.context import CliContext
-from bcrew.doctor import check_models, failure
+from bcrew.doctor import check_models
 from bcrew.i18n import error_text, tr
 from bcrew.settings import Sources, read_settings
 from bcrew.settings.entries import Entry, mask_keys, mask_url
 from bcrew.settings.model import MODEL, PROVIDER, SETTINGS
-from bcrew_adapters.findings import Finding
+from bcrew_adapters.findings import Finding, failure
 from bcrew_adapters.llm.catalog import PROVIDERS, ModelRef, parse_model, split_model
 from bcrew_adapters.stdin import at_terminal
 from bcrew_engine.errors import BadInput

@@ -7,9 +7,9 @@ from rich.console import Console
 from rich.text import Text
 
 from bcrew.cli.context import CliContext
-from bcrew.doctor import Report, diagnose, failure
+from bcrew.doctor import Report, diagnose
 from bcrew.i18n import tr
-from bcrew_adapters.findings import Finding
+from bcrew_adapters.findings import Finding, failure
 from bcrew_engine.errors import BadInput
 
 _STYLES = {"ok": "green", "warning": "yellow", "failure": "bold red"}

@@ -18,7 +18,7 @@ async def resolve(store: Store, name: str) -> str:
     # Try it as a whole id, which avoids listing them all. A damaged one is found in the list.
     with suppress(BadInput, Unavailable):
         return (await load(store, name)).id
-    ids = [debate_id for debate_id, _ in newest_first(await store.cards())]
+    ids = [debate_id for debate_id, _ in newest_first(await store.sessions())]
     if name in ids:
         return name
     matches = (

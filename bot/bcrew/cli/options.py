@@ -42,7 +42,7 @@ def session_ids(context: Context) -> list[str]:
 
     async def stored(settings: "Settings") -> list[str]:
         async with asyncio.timeout(_STORE_WAIT_S), open_store(settings) as store:
-            return list(await store.cards())
+            return list(await store.sessions())
 
     settings = _settings(context)
     # Opening the store would make a home folder where there is none.

@@ -45,7 +45,7 @@ def list_sessions(context: Context, as_json: Array = False) -> None:
 
     async def read() -> dict[str, SessionInfo]:
         async with open_store(cli.settings()) as store:
-            return await store.cards()
+            return await store.sessions()
 
     sessions = newest_first(asyncio.run(read()))
     if as_json:
@@ -154,7 +154,7 @@ def delete(
     async def find() -> tuple[str, str]:
         async with open_store(settings) as store:
             debate_id = await resolve(store, name)
-            return debate_id, (await store.cards())[debate_id].title
+            return debate_id, (await store.sessions())[debate_id].title
 
     async def erase(debate_id: str) -> None:
         async with open_store(settings) as store:

@@ -108,7 +108,7 @@ class Backfill:
 
     async def _recent(self, platform: str, before: datetime) -> list[str]:
         """Return the ids of recent debates: the busy ones first, and then the newest."""
-        infos, oldest = await self._store.cards(), now() - _RECENT
+        infos, oldest = await self._store.sessions(), now() - _RECENT
         ids = [
             debate_id
             for debate_id, info in infos.items()

@@ -216,7 +216,7 @@ class Responder:
 
         async def respond() -> None:
             platform = await self._get_platform(message.thread.platform)
-            if not message.clicked and (callable(response) or response == Response()):
+            if callable(response) or response == Response():
                 await platform.acknowledge(message)
             answer = await _run_command(response, after_command) if callable(response) else response
             text = "\n\n".join(filter(None, (warning, answer.text)))

@@ -43,7 +43,7 @@ class StartLimits:
         opening = sum(it[0] == who for it in self._reservations)
         self._reservations.append((who, time.monotonic() + _RESERVATION_S))
         try:
-            busy = (await self._store.cards(busy=True)).values()
+            busy = (await self._store.sessions(busy=True)).values()
             own = (it for it in busy if (it.platform, it.opener) == (place.platform, person.id))
             if opening + sum(info.phase == "running" for info in own) >= most:
                 raise BadInput("chat.too_many", limit=most)
@@ -77,7 +77,7 @@ async def enforce_retention(store: Store, days: int) -> None:
 async def erase_old(store: Store, days: int) -> None:
     """Erase chat debates that have been idle for `days`. Terminal sessions are always kept."""
     oldest = now() - timedelta(days=days)
-    for debate_id, info in (await store.cards()).items():
+    for debate_id, info in (await store.sessions()).items():
         if not info.platform or info.updated_at >= oldest:
             continue
         if await _changed_since(store, debate_id, oldest):

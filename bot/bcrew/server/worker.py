@@ -124,7 +124,7 @@ class Worker:
 
     async def _sweep(self, *, take_over: bool) -> None:
         """Without `take_over`, queue only the debates that their last runner left idle."""
-        busy = await self._store.cards(busy=True)
+        busy = await self._store.sessions(busy=True)
         ours = {event_log.debate.id for event_log in self._running}
         for debate_id, info in busy.items():
             queue = self._queues.get(info.platform or "")

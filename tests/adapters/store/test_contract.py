@@ -69,7 +69,7 @@ async def test_a_message_is_added_once_however_it_is_delivered(store, connect):
 
 async def test_nothing_is_added_to_a_debate_that_does_not_exist(store):
     assert not await store.add("nope", reply(), key="m1")
-    assert (await store.read("nope"), await store.cards(busy=True)) == ([], {})
+    assert (await store.read("nope"), await store.sessions(busy=True)) == ([], {})
 
 
 async def test_an_append_behind_the_log_is_refused(store):
@@ -95,11 +95,11 @@ async def test_a_runner_with_an_old_epoch_can_write_nothing(store, connect):
 
 async def test_a_debate_is_busy_from_a_humans_event_until_its_runner_is_idle(store):
     debate_id = await store.create([opened()])
-    assert list(await store.cards(busy=True)) == [debate_id]
+    assert list(await store.sessions(busy=True)) == [debate_id]
     await store.append(debate_id, [], RESTING, epoch=await store.claim(debate_id), after=1)
-    assert (await store.cards(busy=True), await store.cards()) == ({}, {debate_id: RESTING})
+    assert (await store.sessions(busy=True), await store.sessions()) == ({}, {debate_id: RESTING})
     await store.add(debate_id, reply(), key="m1")
-    assert list(await store.cards(busy=True)) == [debate_id]
+    assert list(await store.sessions(busy=True)) == [debate_id]
 
 
 async def test_a_debate_is_found_by_its_thread_alone(store):
@@ -144,7 +144,7 @@ async def test_a_deleted_debate_is_gone_and_its_runner_is_fenced(store):
         await store.append(debate_id, speech("pm"), RESTING, epoch=epoch, after=0)
     assert not await store.add(debate_id, reply(), key="late")
     assert (await store.read(debate_id), await store.find(THREAD)) == ([], None)
-    assert list(await store.cards()) == list(await store.cards(busy=True)) == [other]
+    assert list(await store.sessions()) == list(await store.sessions(busy=True)) == [other]
 
 
 async def test_concurrent_counts_never_pass_a_limit(store, connect):
