@@ -58,7 +58,7 @@ class Store(Tallies, Protocol):
         """The events past position `after`. Empty if there is no such debate."""
 
     async def add(self, debate_id: str, event: HumanEvent, *, key: str) -> bool:
-        """Append unless `key` has been added before, mark the debate busy, and notify subscribers."""
+        """Append unless `key` has been added before, mark the debate busy and notify its runner."""
 
     async def keys(self, debate_id: str) -> set[str]:
         """The keys that have been added, including those of erased replies."""

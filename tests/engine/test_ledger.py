@@ -9,7 +9,7 @@ import pytest
 from bcrew.export.markdown import as_markdown
 from bcrew_engine.answer.schemas import FrameReply
 from bcrew_engine.debate import events as e
-from bcrew_engine.debate.ledger import MAX_OPTIONS
+from bcrew_engine.debate.ledger import MAX_OPTIONS, Findings
 from bcrew_engine.debate.prompts import SpeechPrompt, bid_prompt
 from bcrew_engine.debate.schemas import AgentBid, LedgerReply, RecapReply, SeedsReply
 from bcrew_engine.debate.speaker_selection import Grant, Pause, give_floor
@@ -148,13 +148,30 @@ def test_only_its_authors_own_speech_withdraws_an_objection(speaker, status):
 def test_only_a_humans_reply_settles_a_question_or_a_guess():
     said, settled = (
         "Say four to eight months. How far?",
-        {"answered_questions": [1], "corrected_guesses": [1]},
+        {"answered_questions": [1], "corrected_guesses": ["four to eight"]},
     )
     debate = filed(debate_of(), "tech", said, question_to_humans="How far?", guesses=[said[:25]])
     unanswered = filed(debate, "pm", update=settled).ledger
     answered = filed(after(debate, reply("Two km, and one month.")), "pm", update=settled).ledger
     assert (len(unanswered.questions), len(unanswered.guesses)) == (1, 1)
     assert (answered.questions, answered.guesses) == ((), ())
+
+
+def test_correcting_one_guess_leaves_the_others_of_its_speech():
+    guesses = ["Riders get $18.", "They do six drops."]
+    debate = after(filed(debate_of(), "tech", " ".join(guesses), guesses=guesses), reply("$14."))
+    ledger = filed(debate, "pm", update={"corrected_guesses": guesses[:1]}).ledger
+    assert [it.text for it in ledger.guesses] == guesses[1:]
+
+
+async def test_an_agent_is_not_held_to_an_objection_that_its_winning_bid_withdrew(stage):
+    stage.model.scores = lambda call: Bid(
+        agent="", score=60 * (call.agent.id == "devil"), withdraws=1
+    )
+    found = Findings(number=1, agent="devil", name="Devil's Advocate", objection=MELTS)
+    filing = e.LedgerUpdated(through=1, speeches=[found])
+    await stage.run(*speech("devil", MELTS), filing, reply("We have dry ice."), max_turns=1)
+    assert "You objected" not in stage.model.asked("speak")[0].text
 
 
 def test_a_question_in_the_middle_of_a_speech_holds_up_a_quiet_ending():

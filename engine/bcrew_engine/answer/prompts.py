@@ -72,7 +72,7 @@ test: the cheapest check that would show beforehand whether you are right, in on
 
 
 class DecisionPrompts:
-    """Those who weigh the evidence never see a human's chatter or bare preference."""
+    """None has a human's chatter or bare preferences, or the summary, which may repeat them."""
 
     def __init__(self, debate: Debate, search: Search) -> None:
         self._debate = debate
@@ -80,7 +80,10 @@ class DecisionPrompts:
         entries = []
         for entry in context.entries:
             message = debate.messages[entry.number - 1]
-            text = entry.text if isinstance(message, Speech) else message.evidence
+            if isinstance(message, Speech):
+                text = "" if message.kind == "summary" else entry.text
+            else:
+                text = message.evidence
             entries += [replace(entry, text=text)] if text else []
         self._context = with_passages(replace(context, entries=entries), debate, search)
 
@@ -152,19 +155,15 @@ class DecisionPrompts:
         return replace(self._context, entries=[it for it in self._context.entries if it.human])
 
     def _anonymous(self, context: Context) -> Context:
-        """The arguments without their authors, the summary or anything else that shows a side."""
+        """The arguments without their authors, or anything else that shows a side."""
         names = sorted((agent.name for agent in context.crew), key=len, reverse=True)
         # A name of one word, such as Customer, is a name only where it is spoken to or of.
         forms = (re.escape(it) + ("" if " " in it else r"(?=[,:?'’]|\s?님)") for it in names)
         name = re.compile(rf"(?<!\w)(?:{'|'.join(forms)})(?![A-Za-z])")
-        entries = []
-        for entry in context.entries:
-            message = self._debate.messages[entry.number - 1]
-            if not isinstance(message, Speech):
-                entries.append(entry)
-            elif message.kind != "summary":
-                text = name.sub(_ANONYMOUS, entry.text)
-                entries.append(replace(entry, speaker=_ANONYMOUS, text=text))
+        entries = [
+            it if it.human else replace(it, speaker=_ANONYMOUS, text=name.sub(_ANONYMOUS, it.text))
+            for it in context.entries
+        ]
         return replace(context, entries=entries, ledger=Ledger(), recap="")
 
 

@@ -21,8 +21,8 @@ from bcrew_engine.types import Agent
 RECENT_MESSAGES = 40
 """A turn's prompt draws on no older speeches, so its cost does not grow with the debate."""
 _QUERY_CHARS = 400
+_MOST_LEDGER_TOKENS = 800
 _LEAST_ENTRY_TOKENS = 30
-_GUESSES_SHOWN = 3
 _COMPACT_SYSTEM = "You take part in a team debate. Be brief and specific, and use plain words."
 
 
@@ -54,6 +54,7 @@ class Context:
     """Those of the documents, the one that matters most to this call first."""
     numbered: bool = False
     """Messages and the ledger's entries are numbered, so that a reply can refer to them."""
+    guesses_shown: int = 3
 
 
 def context_of(debate: Debate, *, after: int) -> Context:
@@ -108,7 +109,7 @@ def fit(
         # All of a small model's prompts begin alike, so that it reads the transcript only once.
         rules, task = _COMPACT_SYSTEM, paragraphs(rules, task)
     room = profile.context_tokens - estimate_tokens(rules + task) - 8
-    ledger = _ledger_text(context, min(room // 3, profile.context_tokens // 10))
+    ledger = _ledger_text(context, min(room // 3, profile.context_tokens // 6, _MOST_LEDGER_TOKENS))
     room -= estimate_tokens(ledger)
     if profile.compact:
         room = min(room, profile.context_tokens * 2 // 3)
@@ -243,8 +244,12 @@ def _ledger_text(context: Context, tokens: int) -> str:
     lists = {
         "Options:": [option(name) for name in argued_first],
         "Open objections:": [excerpt(it, it.target) for it in reversed(ledger.open_objections)],
-        "Questions that no human has answered:": [excerpt(it) for it in ledger.questions[::-1]],
-        "Guesses, not facts:": [excerpt(it) for it in ledger.guesses[::-1][:_GUESSES_SHOWN]],
+        "Questions to the humans, open as of the last speech:": [
+            excerpt(it) for it in ledger.questions[::-1]
+        ],
+        "Guesses, not facts:": [
+            excerpt(it) for it in ledger.guesses[::-1][: context.guesses_shown]
+        ],
     }
     tokens -= 8 + _tokens([heading for heading in lists if lists[heading]])
     kept, least = [], 0

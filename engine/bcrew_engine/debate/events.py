@@ -254,7 +254,7 @@ class LedgerUpdated(BaseEvent):
     speeches: tuple[Findings, ...] = ()
     withdrawn_objections: tuple[int, ...] = ()
     answered_questions: tuple[int, ...] = ()
-    corrected_guesses: tuple[int, ...] = ()
+    corrected_guesses: tuple[str, ...] = ()
 
     def without_judgements(self) -> Self:
         return type(self)(at=self.at)

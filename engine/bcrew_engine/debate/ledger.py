@@ -1,8 +1,8 @@
 """The ledger: a debate's options, objections, open questions and guesses.
 
 A model reads each speech and reports its `Findings`. The functions here only file them, so the
-same log always gives the same ledger. An objection, a question or a guess goes by the number of
-the message that holds it.
+same log always gives the same ledger. An objection or a question goes by the number of the
+message that holds it.
 """
 
 from collections.abc import Collection, Iterable
@@ -106,12 +106,12 @@ def with_withdrawn(ledger: Ledger, numbers: Collection[int]) -> Ledger:
     return replace(ledger, objections=tuple(objections)) if numbers else ledger
 
 
-def with_answers(ledger: Ledger, questions: Collection[int], guesses: Collection[int]) -> Ledger:
+def with_answers(ledger: Ledger, questions: Collection[int], guesses: Collection[str]) -> Ledger:
     """The humans have answered these questions, and given the real figures for these guesses."""
     return replace(
         ledger,
         questions=tuple(it for it in ledger.questions if it.number not in questions),
-        guesses=tuple(it for it in ledger.guesses if it.number not in guesses),
+        guesses=tuple(it for it in ledger.guesses if it.text not in guesses),
     )
 
 

@@ -136,7 +136,7 @@ of day, or a given figure written another way.
 - only_repeats: true if it adds no fact, argument, option or question.
 withdrawn_objections: the numbers of objections whose own author has now conceded them.
 answered_questions: the numbers of those that a human has now answered.
-corrected_guesses: a number only if humans have now given the real figure for every guess under it.\
+corrected_guesses: the ledger's guesses, copied, for which a human has now given the real figure.\
 """
 _SEED_RULES = f"""\
 A group is about to debate the topic. List 8 approaches that differ in kind, each in at most 8 \
@@ -222,12 +222,13 @@ def bid_prompt(debate: Debate, agent: Agent, spoken: str = "") -> Prompt:
             return fit(context, profile, persona(agent, profile), _COMPACT_BID, 20)
         context = _bid_context(debate, spoken)
         share = min(200, profile.context_tokens // 14)
+        objected = any(it.agent == agent.id for it in debate.ledger.open_objections)
         documents = clip_tokens(", ".join(it.name for it in debate.documents), share // 2)
         task = paragraphs(
             documents and f"Whoever speaks can read these documents: {documents}.",
             persona(agent, profile),
             agent.interests and f"You raise your hand for:\n{clip_tokens(agent.interests, share)}",
-            _FACILITATOR_BID if agent.facilitates else _WITHDRAWS,
+            _FACILITATOR_BID if agent.facilitates else _WITHDRAWS if objected else "withdraws: 0.",
             f"Give your bid as JSON. For the point: {context.language}",
         )
         return fit(context, _for_cheap_call(profile, debate), _BID_RULES, task, 300)
@@ -263,7 +264,7 @@ def ledger_prompt(debate: Debate, numbers: range, search: Search) -> Prompt:
     """`numbers` are those of the new messages. The speech before them is shown for context."""
     context = context_of(debate, after=numbers.start - 2)
     entries = [entry for entry in context.entries if entry.number < numbers.stop]
-    context = replace(context, entries=entries, recap="", numbered=True)
+    context = replace(context, entries=entries, recap="", numbered=True, guesses_shown=12)
     context = with_passages(context, debate, search)
     task = f"Messages {numbers.start} to {numbers[-1]} are new. Update the ledger."
     prompt = structured_prompt(context, _LEDGER_RULES, task, LedgerReply, 400 + 250 * len(numbers))

@@ -18,6 +18,7 @@ from bcrew_engine.debate import policy
 from bcrew_engine.debate.bidding import Round
 from bcrew_engine.debate.event_log import EventLog, Interrupted
 from bcrew_engine.debate.judge import Judge
+from bcrew_engine.debate.ledger import with_withdrawn
 from bcrew_engine.debate.prefetch import Prefetch
 from bcrew_engine.debate.reducer import fold
 from bcrew_engine.debate.speaker_selection import Grant, Pause, Quiet, give_floor
@@ -198,7 +199,8 @@ class Runner:
 
     async def _speak(self, grant: Grant, bids: tuple[Bid, ...] = (), *, again: bool = True) -> bool:
         """Return whether the speech was given. One that breaks off on screen is tried `again`."""
-        draft = self._prefetch.draft(self._debate, grant)
+        ledger = with_withdrawn(self._debate.ledger, {bid.withdraws for bid in bids})
+        draft = self._prefetch.draft(replace(self._debate, ledger=ledger), grant)
         delivery = Delivery(draft, bids, self._log, self._publisher)
         bidding_early = False
 

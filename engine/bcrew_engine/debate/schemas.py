@@ -182,7 +182,7 @@ class LedgerReply(Schema):
     speeches: list[_SpeechNotes]
     withdrawn_objections: list[int] = Field(default=[])
     answered_questions: list[int] = Field(default=[])
-    corrected_guesses: list[int] = Field(default=[])
+    corrected_guesses: list[str] = Field(default=[])
 
     def to_event(self, debate: Debate, numbers: range) -> e.LedgerUpdated:
         """`numbers` are those of the messages that the model was asked about."""
@@ -206,7 +206,12 @@ class LedgerReply(Schema):
             speeches=tuple(notes[at].to_findings(it) for at, it in speeches.items() if at in notes),
             withdrawn_objections=tuple(filter(has_spoken_again, self.withdrawn_objections)),
             answered_questions=tuple(it for it in self.answered_questions if it < last_reply),
-            corrected_guesses=tuple(it for it in self.corrected_guesses if it < last_reply),
+            corrected_guesses=tuple(
+                guess.text
+                for guess in debate.ledger.guesses
+                if guess.number < last_reply
+                and any(find_quote(it, guess.text) for it in self.corrected_guesses)
+            ),
         )
 
 
