@@ -162,6 +162,7 @@ def test_a_subtask_title_that_only_mentions_tests_is_allowed(title):
         plan(),
         plan(*"abcdefghijklm"),
         plan(""),
+        plan("..."),
         plan("x", paths=[]),
         *(plan("x", paths=[path]) for path in ("../up", "/etc", ".git/hooks", ".env")),
         plan("x") | {"tasks": [{"title": "t", "subtasks": [{"title": "x", "kind": "tests"}]}]},

@@ -10,7 +10,7 @@ from bcrew_engine.builder.contracts import Plan, Subtask, Task
 from bcrew_engine.builder.paths import is_all_tests, is_private, normalize
 from bcrew_engine.builder.tool_loop import Assignment, Material
 from bcrew_engine.errors import InvalidReply
-from bcrew_engine.text import printable
+from bcrew_engine.text import printable, terms
 
 _MAX_TASKS, _MAX_SUBTASKS = 12, 10
 _MAX_PATHS = 60
@@ -164,8 +164,9 @@ def _read_task(task_id: str, entry: schemas.TaskEntry) -> Task:
 
 
 def _read_subtask(subtask_id: str, entry: schemas.SubtaskEntry) -> Subtask:
-    if not entry.title:
-        raise InvalidReply("each subtask has a title")
+    # A tiny model may copy the "..." of the example in its prompt.
+    if not terms(entry.title):
+        raise InvalidReply("each subtask has a title, in words")
     if entry.kind == "tests" or is_only_tests(entry.title):
         raise InvalidReply(
             f'"{entry.title}" only writes tests, which is never a subtask: each change comes with '
