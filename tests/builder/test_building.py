@@ -127,7 +127,7 @@ async def test_a_small_models_replies_are_limited_except_for_the_files_it_writes
     assert (await rig.build()).code == 0
     asked = {role: it[0].schema["properties"] for role, it in rig.script.asked.items()}
     assert asked["planner"]["tasks"]["maxItems"] == 4
-    assert '"kind"' not in json.dumps(asked["planner"])
+    assert '"kind"' not in json.dumps(asked["planner"]) + rig.script.asked["planner"][0].text
     assert asked["explorer"]["summary"]["maxLength"] == 300
     assert asked["implementer"]["actions"]["items"]["properties"]["text"] == {"type": "string"}
 

@@ -4,7 +4,7 @@ Tool calls are a field of the JSON reply, so a model needs no tool support from 
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, Literal, TypeVar
 
@@ -59,12 +59,12 @@ class RoleRunner:
     async def run(self, assignment: Assignment[T]) -> T:
         """Raises `RoleFailed`, or `ModelError` if the model cannot be called."""
         agent, rejections = self.agents[assignment.role], 0
-        compact = self.caller.models(agent).main.profile.compact
-        schema = for_small_model(assignment.schema) if compact else assignment.schema
+        if self.caller.models(agent).main.profile.compact:
+            assignment = replace(assignment, schema=for_small_model(assignment.schema))
         steps: list[str] = []
         for left in range(_MAX_REPLIES, 0, -1):
             prompt = partial(role_request, assignment, agent, self.language, tuple(steps), left)
-            reply = await self.caller.parse(agent, prompt, schema)
+            reply = await self.caller.parse(agent, prompt, assignment.schema)
             if isinstance(reply, Fault) and reply.cause != "invalid":
                 raise ModelError(reply)
             try:
