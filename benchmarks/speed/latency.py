@@ -30,6 +30,7 @@ READING_S = SPEECH_WORDS * 60 / PACE_WPM
 _TURNS, _PACED_TURNS, _LAUNCHES = 12, 4, 5
 _INTERRUPT_AFTER_S = (0.1, 0.35, 0.6, 0.85, 1.1)
 _MESSAGE = "It has to work in winter, and we cannot spend over 4,000 euros this year."
+_QUESTION = "what about winter, when our hill is icy until ten in the morning?"
 _SDKS = {"openai", "anthropic", "slack_sdk", "slack_bolt", "discord", "redis", "aiohttp"}
 # Openings are written together and have no silence between them, which would flatter the median.
 _bcrew_without_openings = partial(bcrew, BCREW_OPENING="off")
@@ -70,14 +71,11 @@ async def pace(results: Results) -> None:
 
 
 async def reply(results: Results) -> None:
+    named = [f"{name}, {_QUESTION}" for name in (*CREW[1:], CREW[1])]
+    # Only `@name` and `name:` address an agent at once. A model must first read any other message.
     lines = {
-        "to an agent": (
-            [
-                f"{name}, what about winter, when our hill is icy until ten in the morning?"
-                for name in (*CREW[1:], CREW[1])
-            ],
-            0.55,
-        ),
+        "to `@name`": ([f"@{line}" for line in named], 0.55),
+        "that names an agent without `@`": (named, 1.5),
         "to the room": ([_MESSAGE] * len(_INTERRUPT_AFTER_S), 1.5),
     }
     sides = partial(_bcrew_without_openings, typing=True), partial(autogen, typing=True)

@@ -155,7 +155,7 @@ class Replies:
 def _reading(prompt: str) -> dict[str, object]:
     """The whole message is a constraint. If it begins with an agent's id, it is to that agent."""
     text = prompt.rpartition("<message>\n")[2].partition("\n</message>")[0]
-    name = text.partition(",")[0]
+    name = text.partition(",")[0].removeprefix("@")
     addressee = name if name in CREW else "none"
     return {"intent": "input", "addressee": addressee, "constraints": [text], "preferences": []}
 

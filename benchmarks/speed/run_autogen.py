@@ -61,7 +61,7 @@ class Chat:
                     _emit("human" if event.source == "user" else "turn", event.content, debate)
 
     def _addressed(self, messages: Sequence[TextMessage]) -> str | None:
-        name = messages[-1].content.partition(",")[0].lower()
+        name = messages[-1].content.partition(",")[0].lower().removeprefix("@")
         return name if messages[-1].source == "user" and name in self._names else None
 
 

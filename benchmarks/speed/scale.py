@@ -92,7 +92,10 @@ async def _bcrew_load() -> Load:
             env |= {"REDIS_URL": redis, "BCREW_PACE": str(PACE_WPM), "BCREW_OPENING": "off"}
             env |= dict.fromkeys(("BCREW_WORKSPACE_TOKENS", "BCREW_DAILY_TOKENS"), UNLIMITED)
             async with processes.running([BCREW, "serve"], env) as child:
-                await slack.connected()
+                try:
+                    await slack.connected()
+                except TimeoutError:
+                    raise CannotMeasure(f"serve did not connect: {child.error_output}") from None
                 return await _serve(slack, child)
 
 

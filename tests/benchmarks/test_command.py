@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import sys
 from asyncio.subprocess import PIPE
 from pathlib import Path
@@ -29,6 +30,9 @@ def is_rivals(request):
 def script(request):
     if is_rivals(request):
         return json.dumps({"arguments": ["A cafe."] * 3, "options": ["Close", "Sell soup"]})
+    if "<message>\nProduct Manager," in request.text:
+        agent_id = re.search(r"([\w-]+) \(Product Manager\)", request.text)[1]
+        return json.dumps({"intent": "question", "addressee": agent_id})
     return lively(request) + ("" if request.is_bid or request.is_form else " A cafe.")
 
 
