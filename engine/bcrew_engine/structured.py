@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from bcrew_engine.errors import InvalidReply
-from bcrew_engine.text import answer_in, one_line
+from bcrew_engine.text import answer_in, one_line, sentences
 
 M = TypeVar("M", bound=BaseModel)
 JsonSchema = dict[str, Any]
@@ -111,7 +111,22 @@ def bounded(
         return node | {"maxLength": max_chars} if is_text else node
 
     sent = limited(json_schema(schema))
-    return type(schema.__name__, (schema,), {"model_json_schema": classmethod(lambda cls: sent)})
+    members = {
+        "model_json_schema": classmethod(lambda cls: sent),
+        "_mend": model_validator(mode="before")(staticmethod(_without_cut_words)),
+    }
+    return type(schema.__name__, (schema,), members)
+
+
+def _without_cut_words(given: Any) -> Any:
+    """A grammar ends a string at its limit, even inside a word. Go back to a sentence or a word."""
+    if isinstance(given, dict):
+        return {key: _without_cut_words(it) for key, it in given.items()}
+    if isinstance(given, list):
+        return [_without_cut_words(it) for it in given]
+    if not isinstance(given, str) or len(given) != _COMPACT_CHARS:
+        return given
+    return " ".join(sentences(given)[:-1]) or f"{given.rsplit(' ', 1)[0]}…"
 
 
 def ask_for_json(schema: type[BaseModel]) -> str:

@@ -14,11 +14,12 @@ async def test_a_real_model_debates_takes_a_reply_and_sums_up():
         bcrew.type("pm, our town is very hilly.")
         bcrew.child.stdin.close()
         assert await bcrew.finish() == 0
-    # The smallest model often writes in another speaker's name, and then its turn is skipped.
     later = bcrew.events[bcrew.events.index(bcrew.of("human")[0]) :]
-    turns = [event["speaker"] for event in later if event["type"] == "turn"]
-    notices = [event["text"] for event in later if event["type"] == "notice"]
-    assert turns[:1] == ["pm"] or any("Product Manager" in text for text in notices)
+    answer = next(event for event in later if event["type"] == "turn")
+    assert answer["speaker"] == "pm"
+    speeches = [turn["text"] for turn in bcrew.of("turn")]
+    assert len(set(speeches)) == len(speeches) >= 3
     summary = bcrew.events[-1]["summary"]
+    assert summary not in speeches
     assert len(summary.split()) > 5
     assert "could not sum up" not in summary

@@ -109,6 +109,8 @@ def test_what_was_shown_while_streaming_is_what_is_stored(raw):
 
 def test_a_small_models_speech_ends_with_the_sentence_that_reaches_its_length():
     assert streamed("One two. Three four five. Six.", max_words=4) == "One two. Three four five."
+    assert streamed('He said "one two three." Four.', max_words=4) == 'He said "one two three."'
+    assert streamed("- One two\n- three four five\n- six", max_words=5).endswith("four five")
 
 
 @pytest.mark.parametrize(

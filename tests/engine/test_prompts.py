@@ -111,3 +111,11 @@ def test_a_small_models_prompts_begin_alike_and_have_no_tags_to_copy():
     [shared] = {text.partition("You are ")[0] for text in texts}
     assert debate.messages[-1].text in shared
     assert not any("<" in text for text in texts)
+
+
+@pytest.mark.parametrize("job", ["bid", "speak", "answer", "sum_up"])
+def test_a_small_model_is_shown_no_speaker_labels_to_continue(job):
+    debate = debate_of("pm", "tech", reply("Our town is hilly."))
+    text = prompt(debate, job, DEVIL, 1_200, compact=True)
+    assert all(message.text in text for message in debate.messages)
+    assert not any(label in text for label in ("Manager:", "Lead:", "(human)"))

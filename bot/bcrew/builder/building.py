@@ -63,11 +63,12 @@ class Project:
                 models = {
                     it.name: it for it in (services.models(self.roles[n]).main for n in needed)
                 }
-                self.screen.tell(tr("build.using", models=", ".join(models)), "dim")
-                if any(name.startswith("local:") for name in models):
-                    self.screen.tell(tr("build.small_model"))
                 for model in models.values():
                     await model.prepare()
+                names = ", ".join(it.name for it in models.values())
+                self.screen.tell(tr("build.using", models=names), "dim")
+                if any(name.startswith("local:") for name in models):
+                    self.screen.tell(tr("build.small_model"))
                 language = write_in(build.request, self.settings.language)
                 yield RoleRunner(Caller(services.models, budget), self.roles, language)
         except ModelError as error:

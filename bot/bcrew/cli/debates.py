@@ -106,10 +106,6 @@ def _knowledge(cli: CliContext) -> list[Document]:
 async def _prepare(cli: CliContext, services: Services, crew: Sequence[Agent]) -> None:
     """Say which models and store are used, and stop here if not one of the models can be."""
     models = {it.main.name: it for it in map(services.models, crew)}
-    using = tr("cli.using", models=", ".join(models), store=store_name(services.settings))
-    cli.diagnostics.say(using, "dim")
-    if services.settings.model_is_fallback and any(name.startswith("local:") for name in models):
-        cli.diagnostics.say(tr("cli.small_model"), "dim")
     faults = []
     for model in models.values():
         try:
@@ -117,6 +113,12 @@ async def _prepare(cli: CliContext, services: Services, crew: Sequence[Agent]) -
             await model.cheap.prepare()
         except ModelError as error:
             faults.append(error.fault)
+    # A local model's name is certain only now, since loading may fall back to a smaller one.
+    names = dict.fromkeys(it.main.name for it in models.values())
+    using = tr("cli.using", models=", ".join(names), store=store_name(services.settings))
+    cli.diagnostics.say(using, "dim")
+    if services.settings.model_is_fallback and any(name.startswith("local:") for name in names):
+        cli.diagnostics.say(tr("cli.small_model"), "dim")
     if len(faults) == len(models):
         kind = Unavailable if faults[0].cause == "cannot_load" else BadInput
         raise kind("cli.model_unusable", cause=fault_text(faults[0]))

@@ -58,7 +58,7 @@ class Pipeline:
             return Gap(cause="no_summary", fault=debate.fault) if failed else Gap(cause="budget")
         if not any(isinstance(it, Speech) and it.kind != "summary" for it in debate.messages):
             return Gap(cause="no_debate")
-        schema = self._sized(FrameReply, chair, "no_choice", "objections", "best")
+        schema = self._sized(FrameReply, chair, "no_choice", "others", "objections", "best")
         reply = await self.caller.parse(chair, self.prompts.frame(schema), schema)
         if isinstance(reply, Fault):
             return Gap(cause="no_options", fault=reply)

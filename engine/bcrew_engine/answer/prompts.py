@@ -34,8 +34,9 @@ matters to the humans, going by what they said.
 no_choice: empty, unless there is truly nothing to choose between, as with a greeting or a \
 question of fact. Then say why in one sentence, and leave every name empty. Never invent an option.\
 """,
-    "Name the options that were debated, each with a short pro and con. Then name the criteria to "
-    "judge them by, each with a weight from 1 to 100.",
+    "Name the two opposite options, each as an action in two to five words, with a pro and a con "
+    "of under ten words. Then name two criteria that matter most, in one or two words each, with "
+    "weights that add up to 100.",
 )
 _SCORING_RULES = (
     f"""\
@@ -45,7 +46,7 @@ what decides it for you, and then give each criterion a whole number from 0 to {
 is always better: 2 is poor, 5 will do, 8 is strong. Use the range. An option that breaks a \
 human's constraint gets 2 or less throughout. A figure that no human or document gave is a guess.\
 """,
-    f"Scores go from 0 (bad) to {TOP_SCORE} (good).",
+    f"Score each option from 0 (bad) to {TOP_SCORE} (good).",
 )
 _OUTLOOK_RULES = (
     """\
@@ -58,7 +59,7 @@ assumptions: what was taken as true that no human confirmed, worded so that it c
 deferred: what was raised and put off or ruled out, and why.
 next_steps: two to five actions in order, each beginning with a verb. The first can start tomorrow.\
 """,
-    "Give the main reason, the main risk and the first step, in one short sentence each.",
+    "Give the main reason, the main risk and the first step, in under twelve words each.",
 )
 _CHALLENGE_RULES = (
     """\
@@ -67,7 +68,7 @@ against it for the record.
 failure: the likeliest way in which it fails, specific to this case, in at most two sentences.
 test: the cheapest check that would show beforehand whether you are right, in one sentence.\
 """,
-    "Give its likeliest failure and a cheap test for that, in one short sentence each.",
+    "Give its likeliest failure and a cheap test for that, in under fifteen words each.",
 )
 
 
@@ -106,12 +107,20 @@ class DecisionPrompts:
                 clip_tokens(f"{criterion_key(n)}: {it.name}. {it.best}".strip(), share)
                 for n, it in enumerate(frame.criteria)
             )
-            options = (
-                clip_tokens(f"{option_key(n)}: {_described(frame.options[it])}", share * 3 // 2)
-                for n, it in enumerate(order)
-            )
-            task = paragraphs("\n".join(criteria), "\n".join(options), "Score every option.")
             rules = paragraphs(persona(agent, profile), _SCORING_RULES[profile.compact])
+            shown = {option_key(n): frame.options[it] for n, it in enumerate(order)}
+            if profile.compact:
+                # What is the same for every agent comes first, so that the model reads it once.
+                cases = (clip_tokens(_described(it), share) for it in frame.options)
+                options = (f"{key}: {it.name}" for key, it in shown.items())
+                rules = paragraphs("\n".join(cases), "\n".join(criteria), rules)
+                task = "\n".join(options)
+            else:
+                options = (
+                    clip_tokens(f"{key}: {_described(it)}", share * 3 // 2)
+                    for key, it in shown.items()
+                )
+                task = paragraphs("\n".join(criteria), "\n".join(options), "Score every option.")
             context = self._anonymous(self._after_framing(profile))
             return self._request(context, profile, rules, task, schema, 1_500)
 
@@ -143,7 +152,7 @@ class DecisionPrompts:
         max_output_tokens: int,
     ) -> Request:
         if profile.compact:
-            task = f"{task} Reply in JSON. {compact_language(self._debate)}".strip()
+            task = f"{task}\nReply in JSON. {compact_language(self._debate)}".strip()
             return fit(context, profile, rules, task, min(max_output_tokens, 900))
         rules = paragraphs(rules, MATERIAL)
         return structured_prompt(context, rules, task, schema, max_output_tokens)(profile)

@@ -6,8 +6,9 @@ much; then to documents and the recap; then to recent speeches, whole; and last 
 line each. What changes least comes first in the prompt, so that providers can cache it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain, takewhile, zip_longest
 
 from bcrew_engine.debate.ledger import Excerpt, Ledger
@@ -113,7 +114,7 @@ def fit(
     room -= estimate_tokens(ledger)
     if profile.compact:
         room = min(room, profile.context_tokens * 2 // 3)
-    parts = _debate_parts(context, room, tagged=not profile.compact)
+    parts = _debate_parts(context, room, compact=profile.compact)
     documents = ""
     if context.passages:
         # Documents get whatever the transcript leaves, and at least their share.
@@ -121,7 +122,7 @@ def fit(
         share = least // 2 if profile.compact else max(least, room - _tokens(parts))
         documents = quoted(context.passages, share - 1)
         if _tokens(parts) > (room := room - estimate_tokens(documents) - 1):
-            parts = _debate_parts(context, room, tagged=not profile.compact)
+            parts = _debate_parts(context, room, compact=profile.compact)
     *shared, closing = parts
     tail = f"{closing}\n\n{paragraphs(documents, ledger, task)}"
     texts = [Text(part, cache=True) for part in shared] if cache_key else ["".join(shared)]
@@ -138,17 +139,17 @@ def room_to_keep(context: Context, room: int) -> int:
     return min(room * 3 // 4, 150 + essential + min(speeches, room // 4) + ledger + documents)
 
 
-def _debate_parts(context: Context, tokens: int, *, tagged: bool) -> list[str]:
+def _debate_parts(context: Context, tokens: int, *, compact: bool) -> list[str]:
     """The head, each message, and what closes the transcript. Small models copy tags."""
     topic = clip_tokens(context.topic, tokens * 3 // 5)
     crew = clip_tokens(", ".join(agent.name for agent in context.crew), tokens // 8)
-    if tagged:
+    if compact:
+        head, opening, closing = f"The team is debating this: {topic}", "", ""
+    else:
         head = f"<topic>\n{topic}\n</topic>\nThe agents: {crew}."
         opening, closing = "\n<transcript>", "\n</transcript>"
-    else:
-        head, closing = f"Topic: {topic}", ""
-        opening = "\n\nSaid so far:" if context.entries else ""
-    transcript = _Transcript(context, tokens - estimate_tokens(head + opening + closing))
+    line = _reported if compact else partial(_line, numbered=context.numbered)
+    transcript = _Transcript(context, tokens - estimate_tokens(head + opening + closing), line)
     transcript.add_essentials()
     if context.recap and transcript.room > 3 * _LEAST_ENTRY_TOKENS:
         recap = clip_tokens(f"\nThe earlier talk, in short: {context.recap}", transcript.room // 3)
@@ -161,10 +162,10 @@ def _debate_parts(context: Context, tokens: int, *, tagged: bool) -> list[str]:
 class _Transcript:
     """Filled in order of importance, and read in order of time."""
 
-    def __init__(self, context: Context, room: int) -> None:
+    def __init__(self, context: Context, room: int, line: Callable[[Entry], str]) -> None:
         self.room = room
         self._entries = context.entries
-        self._numbered = context.numbered
+        self._line = line
         self._kept: dict[int, str] = {}
         newest_first = range(len(self._entries) - 1, -1, -1)
         self._replies = [index for index in newest_first if self._entries[index].human]
@@ -180,7 +181,10 @@ class _Transcript:
             self._keep(index, _shortened(self._entries[index], share - 10))
         spare = self.room // 3
         earlier = self._replies[1:]
-        if sum(_cost(_line(self._entries[index])) + 2 for index in earlier) > self.room - spare:
+        if (
+            sum(_cost(self._line(self._entries[index])) + 2 for index in earlier)
+            > self.room - spare
+        ):
             # The oldest first: the ground rules tend to come early.
             for index in reversed(earlier):
                 if constraints := self._entries[index].constraints:
@@ -199,7 +203,7 @@ class _Transcript:
 
     def _keep(self, index: int, text: str, spare: int = 0) -> bool:
         """Keep `text` for this entry, if that leaves `spare` tokens."""
-        line = _line(replace(self._entries[index], text=text), numbered=self._numbered)
+        line = self._line(replace(self._entries[index], text=text))
         cost = _cost(line) - (_cost(self._kept[index]) if index in self._kept else 0)
         if cost > self.room - spare:
             return False
@@ -213,6 +217,11 @@ def _line(entry: Entry, *, numbered: bool = False) -> str:
     note = f" ({entry.note})" if entry.note else ""
     # Indenting keeps a line inside a message from passing for another speaker's.
     return f"{number}{entry.speaker}{note}: " + entry.text.replace("\n", "\n  ")
+
+
+def _reported(entry: Entry) -> str:
+    """Shown lines of `Name: text`, a small model writes the next one under somebody's name."""
+    return f"\n{entry.speaker} said that {' '.join(entry.text.split())}"
 
 
 def _shortened(entry: Entry, tokens: int) -> str:

@@ -29,6 +29,7 @@ _BEFORE_NAME = re.compile(rf"\s*(?:- ?$|{_BOLD_ITEM}{_DECORATION})")
 _UNDECIDED = re.compile(rf"(?: ?\([^()]{{0,40}}|{_AFTER_NAME})")
 _AROUND_HEADING = re.compile(r"^\W{1,12}|[#* ]{1,12}$")
 _SENTENCE_END = re.compile(r"(?<=[.!?]) +")
+_PLACE_TO_STOP = re.compile(r"(?:(?<=[^\d][.!?])|(?<=[.!?][\"”])|(?<=\w)(?=\n))\s+\S")
 _LONGEST_LABEL = 130
 
 
@@ -114,7 +115,7 @@ class OutputFilter:
         return f"{name}:" if name.lower() in self._names else line
 
     def _result(self, text: str, *, over: bool) -> Filtered:
-        ends = re.finditer(r"(?<=[^\d][.!?])\s+\S", text) if self._max_words else ()
+        ends = _PLACE_TO_STOP.finditer(text) if self._max_words else ()
         for end in ends:
             if count_words(text[: end.start()]) >= self._max_words:
                 return Filtered(text[: end.start()].strip(), over=True)

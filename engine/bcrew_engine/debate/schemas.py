@@ -104,7 +104,8 @@ class FacilitatorBid(_BidReply):
 
 
 class CompactBid(_BidReply):
-    score: _Score
+    # Allowed a single digit, a small model answers 0 or scores out of ten, and the debate ends.
+    score: Annotated[_Score, WithJsonSchema({"type": "integer", "minimum": 10, "maximum": 99})]
 
 
 def bid_schema(agent: Agent, *, compact: bool) -> type[_BidReply]:
