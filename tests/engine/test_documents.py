@@ -73,14 +73,14 @@ def test_passages_lose_nothing(text):
 
 
 async def test_a_deleted_reply_leaves_every_later_prompt_with_its_files(stage):
-    secret = reply("pm, the code is 4711", addressee="pm", documents=[Document(name="a", text="b")])
+    secret = reply("pm, the code is zebra", addressee="pm", documents=[Document(name="a", text="b")])
     await stage.run(max_turns=1)
     await stage.store.add(stage.id, secret, key=secret.message_id)
     await load(stage.store, stage.id)
     await stage.store.erase(stage.id, secret.message_id)
     debate = await stage.resume()
     assert debate == await stage.stored()
-    assert "4711" not in f"{debate} {stage.model.turn_calls} {stage.model.other_calls}"
+    assert "zebra" not in f"{debate} {stage.model.turn_calls} {stage.model.other_calls}"
     assert (debate.documents, stage.model.asked("answer")) == ((), [])
 
 

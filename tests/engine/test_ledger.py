@@ -224,15 +224,15 @@ async def test_old_talk_is_recapped_and_the_recent_speeches_stay_whole(stage):
 @pytest.mark.parametrize("while_speaking", [False, True])
 async def test_a_deleted_reply_takes_with_it_whatever_was_drawn_from_it(stage, while_speaking):
     def drawn(call):
-        return "Use code 4711" if "4711" in call.text else "Hire a courier"
+        return "Use code zebra" if "zebra" in call.text else "Hire a courier"
 
     held = asyncio.Event()
     keeps_ledger(stage, lambda call: {"favours": drawn(call)})
     stage.model.scores = lambda call: Bid(agent="", score=60, point=f"{drawn(call)} {fresh()}")
     await stage.run(max_turns=6)
-    secret = typed("The code is 4711.")
+    secret = typed("The code is zebra.")
     await stage.store.add(stage.id, secret, key=secret.message_id)
-    assert "Use code 4711" in (await stage.resume()).ledger.options
+    assert "Use code zebra" in (await stage.resume()).ledger.options
 
     stage.model.says = lambda call: [fresh() * 5, held]
     stage.publisher.frames.clear()
@@ -246,6 +246,6 @@ async def test_a_deleted_reply_takes_with_it_whatever_was_drawn_from_it(stage, w
     debate = await (running or stage.resume())
 
     later = f"{stage.model.turn_calls} {stage.model.other_calls}"
-    assert "4711" not in f"{await stage.store.read(stage.id)} {debate} {later}"
+    assert "zebra" not in f"{await stage.store.read(stage.id)} {debate} {later}"
     assert debate == await stage.stored()
     assert debate.ledger.through > 10
