@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from bcrew.i18n import error_text
 from bcrew.presenter import Presenter
 from bcrew.settings import Settings, Sources, read_settings
-from bcrew.wiring import load_roster, open_services
+from bcrew.wiring import load_agents, open_services
 from bcrew_engine.errors import BcrewError, ModelError
 from benchmarks.quality.report import Tally, table
 from benchmarks.quality.topics import TOPICS
@@ -75,7 +75,7 @@ async def _run(settings: Settings, options: Namespace, results: Results) -> None
     if options.out:
         options.out.mkdir(parents=True, exist_ok=True)
     async with open_services(settings) as services:
-        results.model = services.models(load_roster(settings).crew()[0]).main.name
+        results.model = services.models(load_agents(settings).crew()[0]).main.name
         for run, topic in product(range(1, options.runs + 1), TOPICS[: options.topics]):
             print(f"Run {run}: {topic.question}", file=sys.stderr)
             ours, theirs = await run_trial(services, topic)

@@ -15,7 +15,7 @@ from uuid import uuid4
 from bcrew.export.markdown import as_markdown, file_name
 from bcrew.i18n import tr
 from bcrew.presenter import Presenter, fault_text
-from bcrew.wiring import Services, load_roster
+from bcrew.wiring import Services, load_agents
 from bcrew_adapters.chat.platform import Attachment
 from bcrew_agents.generator import generate_agent
 from bcrew_agents.names import distinct, told_apart
@@ -167,10 +167,10 @@ class Router:
                 assert_never(command.verb)
 
     def _add(self, debate: Debate, wanted: str) -> e.AgentJoined | Response | SlowCommand:
-        roster = load_roster(self.services.settings)
-        if not roster.is_description(wanted):
+        registry = load_agents(self.services.settings)
+        if not registry.is_description(wanted):
             try:
-                return _joined(roster.get(wanted), debate)
+                return _joined(registry.get(wanted), debate)
             except BadInput as error:
                 if error.code != "agents.unknown":
                     raise

@@ -18,7 +18,7 @@ from bcrew.i18n import error_text, tr
 from bcrew.presenter import fault_text
 from bcrew.settings import SETTINGS, Settings, Sources, read_platform
 from bcrew.settings.model import MODEL, PROVIDER
-from bcrew.wiring import load_roster, model_registry, open_store, store_name
+from bcrew.wiring import load_agents, model_registry, open_store, store_name
 from bcrew_adapters.findings import Finding, failure
 from bcrew_adapters.llm.catalog import PROVIDERS, split_model
 from bcrew_adapters.llm.local.catalog import locate
@@ -132,11 +132,11 @@ def _check_agents(settings: Settings) -> list[Finding]:
     if os.path.lexists(folder) and not _is_folder(folder, os.R_OK):
         return unreadable
     try:
-        roster = load_roster(settings)
+        registry = load_agents(settings)
     except PermissionError:
         return unreadable
-    usable = Finding("ok", "doctor.agents", {"agents": ", ".join(roster.agents)})
-    return [usable, *map(failure, roster.broken.values())]
+    usable = Finding("ok", "doctor.agents", {"agents": ", ".join(registry.agents)})
+    return [usable, *map(failure, registry.broken.values())]
 
 
 def _is_folder(path: Path, access: int) -> bool:
@@ -169,7 +169,7 @@ async def _check_crew(sources: Sources, *, serves: bool) -> list[Finding]:
     model_is_unknown = wrong & {MODEL, PROVIDER} or (skipped and settings.model_is_fallback)
     if model_is_unknown or sources.config_error:
         return await _skip(tr("doctor.title_models"))
-    found = await check_models(settings, load_roster(settings).agents.values(), skipped=skipped)
+    found = await check_models(settings, load_agents(settings).agents.values(), skipped=skipped)
     if settings.model_is_fallback and serves:
         found.append(Finding("failure", "cli.no_model"))
     elif settings.model_is_fallback:

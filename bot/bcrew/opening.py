@@ -52,7 +52,7 @@ class DebateRequest:
             raise BadInput("input.bad_turns", value=one_line(turns, 20), limit=MAX_TURNS)
         return cls(_OPTION.sub("", text), options.get("agents"), int(turns) if turns else None)
 
-    def open(self, opener: Person, roster: AgentRegistry, settings: Settings) -> DebateOpened:
+    def open(self, opener: Person, registry: AgentRegistry, settings: Settings) -> DebateOpened:
         topic = printable(self.topic).strip()
         if not any(character.isprintable() and character != " " for character in topic):
             raise BadInput("input.no_topic")
@@ -66,7 +66,7 @@ class DebateRequest:
             raise BadInput("agents.too_few")
         if self.picks_crew and len(names) > 1:
             raise BadInput("input.auto_alone")
-        crew = (roster.get(FACILITATOR),) if self.picks_crew else roster.crew(names)
+        crew = (registry.get(FACILITATOR),) if self.picks_crew else registry.crew(names)
         rules = rules_of(settings).model_copy(update={"max_turns": turns})
         return DebateOpened(topic=topic, crew=crew, rules=rules, opener=opener)
 
@@ -87,16 +87,16 @@ def rules_of(settings: Settings) -> Rules:
 
 
 async def first_events(
-    opened: DebateOpened, roster: AgentRegistry, services: Services, place: Place | None = None
+    opened: DebateOpened, registry: AgentRegistry, services: Services, place: Place | None = None
 ) -> tuple[DebateOpened, tuple[TokensSpent, ...]]:
     """A facilitator that is alone, after `--agents auto`, first picks the others."""
     if len(opened.crew) > 1:
         return opened, ()
     async with services.caller(place) as (caller, calls):
-        agents = list(roster.agents.values())
+        agents = list(registry.agents.values())
         picked = await pick_crew(caller, opened.crew[0], opened.topic, agents, search)
     if isinstance(picked, Fault):
         raise Unavailable("input.not_picked", cause=fault_text(picked))
-    return opened.model_copy(update={"crew": roster.crew(picked)}), (
+    return opened.model_copy(update={"crew": registry.crew(picked)}), (
         TokensSpent(calls=tuple(calls)),
     )

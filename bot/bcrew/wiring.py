@@ -87,7 +87,7 @@ def model_registry(settings: Settings) -> ModelRegistry:
     )
 
 
-def load_roster(settings: Settings) -> AgentRegistry:
+def load_agents(settings: Settings) -> AgentRegistry:
     return AgentRegistry.load(settings.home / "agents")
 
 

@@ -69,6 +69,22 @@ async def test_each_agent_scores_blind_and_in_an_order_of_its_own(stage):
         assert "25" not in call.text
 
 
+async def test_a_preference_inside_a_very_long_reply_is_kept_from_the_scorers(stage):
+    await end(stage, read(f"I love vans. {fresh() * 300}", preferences=["I love vans."]))
+    assert ["I love vans" in call.text for call in stage.model.given(ScoresReply)] == [False] * 4
+
+
+async def test_a_reply_that_comes_during_the_scoring_is_not_recorded_as_heard(stage):
+    async def interrupted(call):
+        if call.agent.id == "pm":
+            await stage.human(reply("Bicycles are banned here."))
+            await until(lambda: stage.event_log.debate.replies)
+        return sensibly(call)
+
+    stage.model.fills = answering(ScoresReply, interrupted)
+    assert "The debate went on after this record was made" in as_markdown(await end(stage))
+
+
 async def test_those_who_time_out_are_named_and_are_not_zeros(stage):
     stage.model.fills = answering(
         ScoresReply, lambda call: sensibly(call) if call.agent.id == "pm" else failure("timeout")

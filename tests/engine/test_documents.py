@@ -73,7 +73,9 @@ def test_passages_lose_nothing(text):
 
 
 async def test_a_deleted_reply_leaves_every_later_prompt_with_its_files(stage):
-    secret = reply("pm, the code is zebra", addressee="pm", documents=[Document(name="a", text="b")])
+    secret = reply(
+        "pm, the code is zebra", addressee="pm", documents=[Document(name="a", text="b")]
+    )
     await stage.run(max_turns=1)
     await stage.store.add(stage.id, secret, key=secret.message_id)
     await load(stage.store, stage.id)

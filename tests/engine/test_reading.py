@@ -138,6 +138,28 @@ async def test_a_late_reading_cannot_undo_a_command_that_followed_its_message(st
     assert debate.human_replies[0].reading
 
 
+@pytest.mark.parametrize("command", [e.ContinueRequested(), reply(addressee="pm", manner="ask")])
+async def test_a_late_reading_of_stop_cannot_undo_a_command_to_go_on(stage, command):
+    reads(stage, {"intent": "pause"})
+    debate = await stage.run(typed("stop"), command, max_turns=2)
+    assert (debate.turns_taken, debate.reason) == (2, "turn_limit")
+
+
+async def test_an_answer_sees_the_whole_of_a_speech_that_ended_during_the_reading(stage):
+    readings = slowly(stage)
+    scripts = iter([["Bikes are", go_on := asyncio.Event(), " quick."]])
+    stage.model.says = lambda call: next(scripts, None) or fresh()
+    running = await stage.start(max_turns=1)
+    await until(lambda: stage.publisher.frames)
+    await stage.human(typed("pm, is that right?"))
+    await until(lambda: stage.model.given(ReadingReply))
+    go_on.set()
+    await until(lambda: stage.publisher.of(Speech))
+    readings.put_nowait({"intent": "question", "addressee": "pm"})
+    await running
+    assert [call.lines[0].text for call in stage.model.asked("answer")] == ["Bikes are quick."]
+
+
 async def test_after_a_humans_own_pause_a_message_costs_nothing_until_the_end(stage):
     await stage.run(max_turns=1)
     await stage.then(e.PauseRequested())

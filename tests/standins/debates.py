@@ -278,8 +278,8 @@ class Stage:
         self.id = await self.store.create([opened(**options), *events])
 
     async def resume(self):
-        with self.store.subscribe(self.id) as bell:
-            self.event_log = await EventLog.claim(self.store, self.id, bell)
+        with self.store.subscribe(self.id) as notification:
+            self.event_log = await EventLog.claim(self.store, self.id, notification)
             options = RunOptions(search=search, rng=Random(1), **self.options)
             return await Runner(self.event_log, self.publisher, self.models, options).run()
 

@@ -18,7 +18,7 @@ from bcrew.cli.options import Array, Model, agent_ids
 from bcrew.i18n import error_text, tr
 from bcrew.presenter import fault_text
 from bcrew.settings import Settings
-from bcrew.wiring import load_roster, open_services
+from bcrew.wiring import load_agents, open_services
 from bcrew_adapters.stdin import at_terminal
 from bcrew_adapters.terminal.text_screen import label, plain
 from bcrew_agents.generator import check_description, generate_agent
@@ -44,14 +44,14 @@ Name = Annotated[
 def list_agents(context: Context, as_json: Array = False) -> None:
     """List the built-in agents and your own."""
     cli: CliContext = context.obj
-    roster = load_roster(cli.settings())
-    for error in roster.broken.values():
+    registry = load_agents(cli.settings())
+    for error in registry.broken.values():
         cli.diagnostics.say(error_text(error), "yellow")
     if as_json:
-        print_json([_described(agent, roster, _LISTED) for agent in roster.agents.values()])
+        print_json([_described(agent, registry, _LISTED) for agent in registry.agents.values()])
     else:
         rows = (
-            [plain(a.id), label(a), plain(one_line(a.role, 120))] for a in roster.agents.values()
+            [plain(a.id), label(a), plain(one_line(a.role, 120))] for a in registry.agents.values()
         )
         print_table(tr("agents.columns"), rows)
 
@@ -64,16 +64,16 @@ def show(
 ) -> None:
     """Print an agent's file, and what was read from it."""
     cli: CliContext = context.obj
-    roster = load_roster(cli.settings())
-    agent = roster.get(name)
+    registry = load_agents(cli.settings())
+    agent = registry.get(name)
     if as_json:
-        print_json(_described(agent, roster, _LISTED | {"interests", "text"}))
+        print_json(_described(agent, registry, _LISTED | {"interests", "text"}))
         return
     card = tr(
         "agents.card",
         label=agent.label,
         id=agent.id,
-        source=roster.files[agent.id] if agent.id in roster.own else tr("agents.built_in"),
+        source=registry.files[agent.id] if agent.id in registry.own else tr("agents.built_in"),
         role=one_line(agent.role, 300),
         interests=one_line(agent.interests.removeprefix("- ").replace("\n- ", " · "), 400) or "-",
     )
@@ -95,9 +95,9 @@ def create(
     if isinstance(draft, Fault):
         kind = BadInput if draft.lasting and draft.cause != "cannot_load" else Unavailable
         raise kind("agents.not_drafted", cause=fault_text(draft))
-    roster = load_roster(settings)
-    agent = distinct(draft, roster.agents.values())
-    path = save(_folder(settings), agent.id, f"{agent.text}\n".encode(), taken=roster.files)
+    registry = load_agents(settings)
+    agent = distinct(draft, registry.agents.values())
+    path = save(_folder(settings), agent.id, f"{agent.text}\n".encode(), taken=registry.files)
     _print(tr("agents.created", label=agent.label, id=path.stem, path=path))
     cli.diagnostics.say(tr("agents.next_steps", id=path.stem), "dim")
 
@@ -152,8 +152,8 @@ async def _draft(cli: CliContext, settings: Settings, description: str) -> Agent
         return await generate_agent(caller, author, description, settings.language)
 
 
-def _described(agent: Agent, roster: AgentRegistry, fields: set[str]) -> dict[str, object]:
-    return agent.model_dump(include=fields) | {"builtIn": agent.id not in roster.own}
+def _described(agent: Agent, registry: AgentRegistry, fields: set[str]) -> dict[str, object]:
+    return agent.model_dump(include=fields) | {"builtIn": agent.id not in registry.own}
 
 
 def _folder(settings: Settings) -> Path:

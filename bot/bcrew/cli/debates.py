@@ -13,7 +13,7 @@ from bcrew.opening import DebateRequest, first_events
 from bcrew.presenter import fault_text
 from bcrew.repl.app import USER, Deleted, Repl
 from bcrew.settings import Settings, read_settings
-from bcrew.wiring import Services, load_roster, open_services, platforms, store_name
+from bcrew.wiring import Services, load_agents, open_services, platforms, store_name
 from bcrew_adapters.llm.pricing import load_prices
 from bcrew_adapters.workspace.layout import Layout
 from bcrew_engine.debate.event_log import load
@@ -33,14 +33,14 @@ def start(
     documents: Sequence[Path],
     as_json: bool,
 ) -> int:
-    roster = load_roster(settings)
-    asked = DebateRequest(topic, agents).open(USER, roster, settings)
+    registry = load_agents(settings)
+    asked = DebateRequest(topic, agents).open(USER, registry, settings)
     asked = asked.model_copy(update={"documents": (*read_documents(documents), *_knowledge(cli))})
 
     async def hold() -> int:
         async with open_services(settings) as services:
             await _prepare(cli, services, asked.crew)
-            opened, more = await first_events(asked, roster, services)
+            opened, more = await first_events(asked, registry, services)
             debate_id = await services.store.create([opened, *more])
             return await _sit(cli, services, debate_id, as_json=as_json)
 
@@ -78,7 +78,7 @@ def serve_chats(cli: CliContext) -> None:
 
     async def hold() -> None:
         async with open_services(settings) as services:
-            agents = list(load_roster(settings).agents.values())
+            agents = list(load_agents(settings).agents.values())
             await _prepare(cli, services, agents)
             load_prices(services.models(agent).main.name for agent in agents)
             await serve(services, connections)

@@ -18,10 +18,10 @@ _STORE_WAIT_S = 2
 
 
 def agent_ids(context: Context) -> list[str]:
-    from bcrew.wiring import load_roster
+    from bcrew.wiring import load_agents
 
     settings = _settings(context)
-    return _shell_safe(load_roster(settings).agents) if settings else []
+    return _shell_safe(load_agents(settings).agents) if settings else []
 
 
 def crews(context: Context, incomplete: str) -> list[str]:

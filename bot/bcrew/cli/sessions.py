@@ -20,7 +20,7 @@ from bcrew.export.json_import import read_session
 from bcrew.export.markdown import as_markdown
 from bcrew.i18n import in_language, tr
 from bcrew.opening import rules_of
-from bcrew.wiring import load_roster, open_store
+from bcrew.wiring import load_agents, open_store
 from bcrew_adapters.stdin import at_terminal
 from bcrew_adapters.terminal.text_screen import StreamOutput, TextScreen, plain
 from bcrew_engine.answer.weighing import read_weights
@@ -98,7 +98,7 @@ def import_file(
     """Store an exported session, and print its id."""
     cli: CliContext = context.obj
     settings = cli.settings()
-    session = read_session(file, load_roster(settings).agents, rules_of(settings))
+    session = read_session(file, load_agents(settings).agents, rules_of(settings))
 
     async def create() -> str:
         async with open_store(settings) as store:

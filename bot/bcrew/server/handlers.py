@@ -22,7 +22,7 @@ from bcrew.server.limits import StartLimits
 from bcrew.server.publisher import PostWriter
 from bcrew.server.reconcile import SentPosts
 from bcrew.server.worker import request_pause
-from bcrew.wiring import Services, load_roster
+from bcrew.wiring import Services, load_agents
 from bcrew_adapters.background import BackgroundTasks
 from bcrew_adapters.chat.platform import (
     GetPlatform,
@@ -60,22 +60,22 @@ class ChatHandlers:
         self._store = services.store
         self._wake = wake
         self._presenter = Presenter("chat")
-        self._roster = partial(load_roster, services.settings)
+        self._agents = partial(load_agents, services.settings)
         self._router = Router(services, self._presenter)
         self._limits = StartLimits(services.settings, services.store)
         self.responder = Responder(get_platform, self._presenter)
         self.backfill = Backfill(services.store, get_platform, self._store_message, wake)
 
     def parse_command(self, command: SlashCommand) -> PendingDebate:
-        roster = self._roster()
+        registry = self._agents()
         if command.asks_for_help:
-            raise BadInput("chat.usage", agents=", ".join(list(roster.agents)[:_AGENTS_IN_HELP]))
+            raise BadInput("chat.usage", agents=", ".join(list(registry.agents)[:_AGENTS_IN_HELP]))
         if not self._limits.allows(command.place.channel):
             raise BadInput("chat.not_allowed", channel=command.place.channel)
         typed = DebateRequest.parse(command.text)
         turns = typed.turns if command.turns is None else command.turns
         request = DebateRequest(typed.topic, command.agents or typed.agents, turns)
-        opened = request.open(command.opener, roster, self._settings)
+        opened = request.open(command.opener, registry, self._settings)
         return PendingDebate(opened, self._presenter.welcome(opened.crew), command.place)
 
     async def admit(self, pending: PendingDebate) -> PendingDebate:
@@ -84,7 +84,7 @@ class ChatHandlers:
             await self._limits.reserve(place, asked.opener)
             if len(asked.crew) > 1:
                 return pending
-            opened, spent = await first_events(asked, self._roster(), self._services, place)
+            opened, spent = await first_events(asked, self._agents(), self._services, place)
         return PendingDebate(opened, self._presenter.welcome(opened.crew), place, spent)
 
     async def open_debate(
@@ -137,7 +137,7 @@ class ChatHandlers:
         await _store_deletion(pause)
 
     def agents(self) -> Sequence[Agent]:
-        return list(self._roster().agents.values())
+        return list(self._agents().agents.values())
 
     def in_language(self, topic: str) -> AbstractContextManager[None]:
         return in_language(topic, self._settings.language)

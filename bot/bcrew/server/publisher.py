@@ -108,7 +108,7 @@ class ThreadPublisher:
         if position == self._in_doubt or previews != to_edit:
             found = await self._reconciler.unrecorded_posts()
             # Raises `Fenced` if these posts may be a newer runner's.
-            await self._event_log.record()
+            await self._event_log.append()
         self._sent = sent = SentPosts(position, item_type=type(speech))
         writer = PostWriter(self._platform, self._thread, self._presenter, sent, found)
         if isinstance(news, Verdict):
@@ -145,10 +145,10 @@ class ThreadPublisher:
     ) -> None:
         await writer.post(Post(key, digest(verdict)))
         if not verdict.weighed and (debate.turns_taken or debate.decision):
-            await self._event_log.record()  # Raises `Fenced` if we lost the claim while posting.
+            await self._event_log.append()  # Raises `Fenced` if we lost the claim while posting.
             file = Attachment(file_name(debate), as_markdown(debate) + "\n")
             await writer.attach(f"{key}f", file)
-        await self._event_log.record()  # A fenced runner must not overwrite a newer outcome.
+        await self._event_log.append()  # A fenced runner must not overwrite a newer outcome.
         with suppress(Unavailable):  # The decision is posted already, so this may fail.
             await self._platform.update_first_post(debate.opened, headline(verdict))
 

@@ -202,12 +202,12 @@ class Worker:
         except Fenced:
             raise
         except BcrewError as error:
-            await event_log.record()  # Stores the tokens spent, or raises `Fenced`.
+            await event_log.append()  # Stores the tokens spent, or raises `Fenced`.
             log.warning("Debate %s will be tried again: %s", debate_id, error_text(error))
             stuck = next_to_show(event_log.debate) == first_to_show
             return RunOutcome.FAILED if stuck else RunOutcome.FAILED_AFTER_PROGRESS
         except Exception:
-            await event_log.record()
+            await event_log.append()
             log.exception("Debate %s met a fault of the bot's own.", debate_id)
             if event_log.debate.phase in ("running", "ending"):
                 # Otherwise every retry would spend tokens and hit the same bug.

@@ -52,14 +52,14 @@ class Pipeline:
         return self._with_ledger(outcome, frame)
 
     async def frame(self) -> Frame | Gap:
-        debate, chair = self.debate, self.debate.facilitator
+        debate, facilitator = self.debate, self.debate.facilitator
         if debate.summary and debate.summary.by_code:
-            failed = chair.id in debate.skipped
+            failed = facilitator.id in debate.skipped
             return Gap(cause="no_summary", fault=debate.fault) if failed else Gap(cause="budget")
         if not any(isinstance(it, Speech) and it.kind != "summary" for it in debate.messages):
             return Gap(cause="no_debate")
-        schema = self._sized(FrameReply, chair, "no_choice", "others", "objections", "best")
-        reply = await self.caller.parse(chair, self.prompts.frame(schema), schema)
+        schema = self._sized(FrameReply, facilitator, "no_choice", "others", "objections", "best")
+        reply = await self.caller.parse(facilitator, self.prompts.frame(schema), schema)
         if isinstance(reply, Fault):
             return Gap(cause="no_options", fault=reply)
         return reply.to_frame()
@@ -88,12 +88,14 @@ class Pipeline:
         return reply.to_sheet(agent, order)
 
     async def _with_outlook(self, decision: Decision) -> Decision:
-        chair, critic = self.debate.facilitator, self._critic(decision)
+        facilitator, critic = self.debate.facilitator, self._critic(decision)
         written: dict[str, object] = {}
 
         async def outlook() -> None:
-            schema = self._sized(OutlookReply, chair, "assumptions", "deferred")
-            reply = await self.caller.parse(chair, self.prompts.outlook(decision, schema), schema)
+            schema = self._sized(OutlookReply, facilitator, "assumptions", "deferred")
+            reply = await self.caller.parse(
+                facilitator, self.prompts.outlook(decision, schema), schema
+            )
             written["outlook"] = None if isinstance(reply, Fault) else reply.to_outlook()
 
         async def challenge() -> None:

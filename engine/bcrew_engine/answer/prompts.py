@@ -86,6 +86,13 @@ class DecisionPrompts:
             else:
                 text = message.evidence
             entries += [replace(entry, text=text)] if text else []
+        # A long reply is searched as a document too.
+        evidence = {reply.text: reply.evidence for reply in debate.human_replies}
+        documents = (
+            it.model_copy(update={"text": evidence.get(it.text, it.text)})
+            for it in debate.documents
+        )
+        debate = replace(debate, documents=tuple(documents))
         self._context = with_passages(replace(context, entries=entries), debate, search)
 
     def frame(self, schema: type[Schema]) -> Prompt:

@@ -146,7 +146,7 @@ def _debate_parts(context: Context, tokens: int, *, compact: bool) -> list[str]:
     if compact:
         head, opening, closing = f"The team is debating this: {topic}", "", ""
     else:
-        head = f"<topic>\n{topic}\n</topic>\nThe agents: {crew}."
+        head = f"<topic>\n{topic}\n</topic>\n<agents>{crew}</agents>"
         opening, closing = "\n<transcript>", "\n</transcript>"
     line = _reported if compact else partial(_line, numbered=context.numbered)
     transcript = _Transcript(context, tokens - estimate_tokens(head + opening + closing), line)

@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 from bcrew_engine.debate.events import Event, ReplyErased, RunnerEvent, Shown, TokensSpent
 from bcrew_engine.debate.reducer import fold, replay
 from bcrew_engine.debate.state import Debate
-from bcrew_engine.errors import BadInput, Fenced, StaleLog
+from bcrew_engine.errors import BadInput, Fenced, StaleLog, Unavailable
 from bcrew_engine.ports import Publisher, SessionInfo, Store
 from bcrew_engine.tasks import cancel
 from bcrew_engine.types import Usage
@@ -64,8 +64,9 @@ class Interrupted(Exception):
 class EventLog:
     """Appends to a debate's event log, and notices what humans add to it meanwhile.
 
-    Only the runner's own task appends. Background work uses `queue` or `submit`, and its events
-    are appended while the runner waits.
+    Only the runner's own task writes, with `append` for what has happened and `append_if_current`
+    for what it has decided. Background work uses `queue`, or `queue_and_wait`, and its events are
+    written while the runner waits.
     """
 
     def __init__(
@@ -96,7 +97,7 @@ class EventLog:
         self._queued.append(event)
         self._notification.set()
 
-    async def submit(self, event: RunnerEvent) -> None:
+    async def queue_and_wait(self, event: RunnerEvent) -> None:
         """Queue `event`, and return once `debate` includes it."""
         self.queue(event)
         while any(it is event for it in self._queued):
@@ -119,7 +120,7 @@ class EventLog:
         self._step_began = now
         return (before.steers, before.erasures) != (now.steers, now.erasures)
 
-    async def decide(self, *events: RunnerEvent) -> None:
+    async def append_if_current(self, *events: RunnerEvent) -> None:
         """Append, once every awaited reply is read. Raises `Interrupted` if a human has steered."""
         while True:
             self._check()
@@ -128,20 +129,20 @@ class EventLog:
             elif await self._try_append(events):
                 return
 
-    async def record(self, *events: RunnerEvent) -> None:
+    async def append(self, *events: RunnerEvent) -> None:
         """Append what has happened, whatever the humans did meanwhile."""
         while not await self._try_append(events):
             pass
 
     async def flush(self) -> None:
         if self._usage or self._queued:
-            await self.record()
+            await self.append()
 
     async def show(self, publisher: Publisher) -> None:
         """Empty the outbox, unless that would break into a speech."""
         while self.debate.outbox and not self.debate.live:
             post_ids = await publisher.show(self.debate, self.debate.outbox[0])
-            await self.record(Shown(post_ids=post_ids))
+            await self.append(Shown(post_ids=post_ids))
 
     async def wait(self, work: Awaitable[T], publisher: Publisher) -> T:
         """Await `work`, or cancel it and raise `Interrupted` as soon as a human steers."""
@@ -166,7 +167,7 @@ class EventLog:
 
     async def _next_change(self, *tasks: asyncio.Future[Any]) -> None:
         if self._queued:
-            await self.record()
+            await self.append()
             return
         notified = asyncio.ensure_future(self._notification.wait())
         try:
@@ -208,6 +209,10 @@ class EventLog:
         except StaleLog:
             await self._catch_up()
             return False
+        except Unavailable:
+            # They may have been stored. If not, they are asked for again, which does no harm.
+            del self._queued[: len(queued)]
+            raise
         del self._usage[: len(usage)], self._queued[: len(queued)]
         if batch:
             self._set(_remember(self._store, after, batch[-1]))

@@ -287,6 +287,10 @@ class DebatePaused(_WithBids):
     fault: Fault | None = None
     budget: BudgetScope = "debate"
 
+    def without_judgements(self) -> Self:
+        detail = "" if self.reason == "facilitator" else self.detail
+        return super().without_judgements().model_copy(update={"detail": detail})
+
 
 class DecisionRecorded(BaseEvent):
     """It belongs to the last summary."""

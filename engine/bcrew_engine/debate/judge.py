@@ -6,9 +6,10 @@ judgements would be worse than none.
 """
 
 import asyncio
-from collections.abc import Coroutine, Iterator
+from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any, TypeVar
 
 from bcrew_engine.budget import OverBudget
@@ -16,7 +17,6 @@ from bcrew_engine.calls import Caller
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate import prompts
 from bcrew_engine.debate.addressing import likely_addressee
-from bcrew_engine.debate.context_window import RECENT_MESSAGES
 from bcrew_engine.debate.event_log import EventLog
 from bcrew_engine.debate.schemas import (
     LedgerReply,
@@ -37,11 +37,13 @@ S = TypeVar("S", bound=Schema)
 
 _READINGS_AT_ONCE = 8
 _SPEECHES_PER_UPDATE = 6
+_LEDGER_BACKLOG = 120
+"""Messages. A ledger that must be redone, or that an old debate lacks, goes back no further."""
 _MESSAGES_PER_RECAP = 10
 """A recap takes in this many more messages at a time, and never covers the newest so many."""
 
 
-def unread_outcome(debate: Debate, message_id: str) -> e.ReplyRead:
+def without_reading(debate: Debate, message_id: str) -> e.ReplyRead:
     """What stands if no model reads a reply: it steers, and its syntax says whom it addresses."""
     addressee = likely_addressee(debate.reply(message_id).text, debate.crew)
     return e.ReplyRead(message_id=message_id, addressee=addressee)
@@ -67,8 +69,11 @@ class Judge:
     def update(self, *, may_start_ledger: bool) -> None:
         """Start what is due and stop what is outdated. Call this whenever the debate changes."""
         debate = self._log.debate
-        for message_id in filter(self._is_due, debate.unread):
-            previous = next(reversed(self._readings.values()), None)
+        for message_id in self._due_for_reading():
+            earlier = takewhile(message_id.__ne__, debate.awaited)
+            previous = (
+                [self._readings[it] for it in earlier] if message_id in debate.awaited else []
+            )
             self._readings[message_id] = self._start(self._read(message_id, previous))
         erased, self._erasures = debate.erasures != self._erasures, debate.erasures
         if self._ledger and (erased or debate.phase in ("paused", "ended")):
@@ -106,28 +111,30 @@ class Judge:
         task.add_done_callback(finished)
         return task
 
-    def _is_due(self, message_id: str) -> bool:
+    def _due_for_reading(self) -> list[str]:
         """A paused debate costs nothing, and an aside is read only for the record."""
         debate = self._log.debate
-        if message_id in self._readings:
-            return False
-        if message_id in debate.awaited or debate.phase == "ending":
-            return True
-        return debate.phase == "running" and debate.reply(message_id).manner != "aside"
+        unread = set(debate.unread).difference(self._readings)
+        return [
+            reply.message_id
+            for reply in (debate.human_replies if unread else ())
+            if reply.message_id in unread
+            and (
+                reply.message_id in debate.awaited
+                or debate.phase == "ending"
+                or (debate.phase == "running" and reply.manner != "aside")
+            )
+        ]
 
-    async def _read(self, message_id: str, previous: asyncio.Task[None] | None) -> None:
-        event = unread_outcome(self._log.debate, message_id)
+    async def _read(self, message_id: str, previous: list[asyncio.Task[None]]) -> None:
+        event = without_reading(self._log.debate, message_id)
         if not self._models.cheap.profile.compact:
             async with self._reading_slots:
                 with suppress(OverBudget):
                     event = await self._ask_for_reading(message_id) or event
-        if previous and previous not in self._background_readings():
-            await asyncio.wait([previous])  # "Stop" and then "go on" must apply in that order.
-        await self._log.submit(event)
-
-    def _background_readings(self) -> Iterator[asyncio.Task[None]]:
-        awaited = self._log.debate.awaited
-        return (task for message_id, task in self._readings.items() if message_id not in awaited)
+        if previous:
+            await asyncio.wait(previous[-1:])  # Replies take effect in the order they were written.
+        await self._log.queue_and_wait(event)
 
     async def _ask_for_reading(self, message_id: str) -> e.ReplyRead | None:
         debate = self._log.debate
@@ -166,7 +173,7 @@ class Judge:
             except OverBudget:
                 event = None  # The debate's own calls will meet it too, and pause.
             if event:
-                await self._log.submit(event)
+                await self._log.queue_and_wait(event)
             else:
                 self._failed_at[schema] = debate.turns_taken
 
@@ -178,7 +185,7 @@ class Judge:
         through = len(debate.messages) - _MESSAGES_PER_RECAP
         due: dict[type[Schema], bool] = {
             SeedsReply: running and not debate.ledger.seeded and SeedsReply not in self._failed_at,
-            LedgerReply: (running or debate.phase == "ending") and bool(_unfiled(debate)),
+            LedgerReply: (running or debate.phase == "ending") and bool(_next_for_ledger(debate)),
             RecapReply: running and through >= debate.recapped + _MESSAGES_PER_RECAP,
         }
         # A call that failed is tried again after the next turn.
@@ -194,7 +201,7 @@ class Judge:
                 return seeds.to_event()
             return e.OptionsSeeded(options=()) if seeds.cause == "invalid" else None
         if schema is LedgerReply:
-            numbers = _unfiled(debate)
+            numbers = _next_for_ledger(debate)
             prompt = prompts.ledger_prompt(debate, numbers, self._search)
             update = await self._parse(prompt, LedgerReply)
             if not isinstance(update, Fault):
@@ -207,15 +214,15 @@ class Judge:
         return e.TalkRecapped(text=one_line(recap.recap, 2_000), through=through)
 
     async def _parse(self, prompt: Prompt, schema: type[S]) -> S | Fault:
-        chair = self._log.debate.facilitator
-        return await self._caller.parse(chair, prompt, schema, cheap=schema is not SeedsReply)
+        facilitator = self._log.debate.facilitator
+        return await self._caller.parse(facilitator, prompt, schema, cheap=schema is not SeedsReply)
 
 
-def _unfiled(debate: Debate) -> range:
+def _next_for_ledger(debate: Debate) -> range:
     """The numbers of the next messages for the ledger. Replies wait for the speech after them."""
     # Later messages have no fixed number while a speech that comes before them is unfinished.
     last = debate.live_index if debate.live else len(debate.messages)
-    first = max(debate.ledger.through, last - RECENT_MESSAGES) + 1
+    first = max(debate.ledger.through, last - _LEDGER_BACKLOG) + 1
     speeches = [
         number
         for number, message in enumerate(debate.messages[first - 1 : last], first)

@@ -15,7 +15,7 @@ from bcrew_engine.debate.state import Debate
 from bcrew_engine.text import REASONING_TAGS, answer_in, count_words, printable, sentences
 from bcrew_engine.types import Agent
 
-_PROMPT_TAGS = ("topic", "transcript", "document", "ledger")
+_PROMPT_TAGS = ("topic", "agents", "transcript", "document", "ledger")
 _PROMPT_TAG = "|".join(_PROMPT_TAGS)
 _ECHO = re.compile(rf"(?:\s*<({_PROMPT_TAG})>.*?(?:</\1>|\Z))+", re.DOTALL)
 _LATER_ECHO = re.compile(rf"\s*</?(?:{_PROMPT_TAG})>")

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from bcrew_engine.calls import Caller
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.bidding import Bidding
-from bcrew_engine.debate.judge import unread_outcome
+from bcrew_engine.debate.judge import without_reading
 from bcrew_engine.debate.policy import CollectBids, Open, Step, next_step
 from bcrew_engine.debate.reducer import fold
 from bcrew_engine.debate.speaker_selection import Grant
@@ -33,7 +33,7 @@ class _Work:
 
 
 @dataclass(frozen=True)
-class _Guess:
+class _Speculation:
     """Work for the debate as it will be if a reply proves to be ordinary input."""
 
     message_id: str
@@ -48,7 +48,7 @@ class Prefetch:
         self._caller = caller
         self._search = search
         self._work = _Work(Bidding(caller))
-        self._guess: _Guess | None = None
+        self._speculation: _Speculation | None = None
         self._reasoning_aloud: set[str] = set()
 
     @property
@@ -72,40 +72,43 @@ class Prefetch:
         if isinstance(step, CollectBids) and self.can_overlap(debate):
             self.bidding.start(debate, step.agents, spoken)
 
-    def guess(self, debate: Debate) -> None:
+    def speculate(self, debate: Debate) -> None:
         """If one reply is awaited, start the step that would follow if it is ordinary input."""
-        if self._guess or len(debate.awaited) != 1 or not self.can_overlap(debate):
+        if self._speculation or len(debate.awaited) != 1 or not self.can_overlap(debate):
             return
         [message_id], work = debate.awaited, _Work(Bidding(self._caller))
-        events: list[e.Event] = [unread_outcome(debate, message_id)]
+        events: list[e.Event] = [without_reading(debate, message_id)]
         if debate.live:
             cut = e.SpeechFinished(text=self.spoken, interrupted=True)
             events.append(e.SpeechRetracted() if debate.live.kind == "summary" else cut)
         after = fold(debate, events)
-        match _step_after_news(after):
+        step = _step_after_news(after)
+        if debate.live and not isinstance(step, CollectBids):
+            return  # A speech must see the one before it as it really ends.
+        match step:
             case CollectBids(agents):
                 work.bidding.start(after, agents)
             case Grant() as grant:
                 self._draft(work, after, grant)
             case Open(agents):
                 self._draft(work, after, Grant(agents[0], "open"))
-        self._guess = _Guess(message_id, _situation(after), work)
+        self._speculation = _Speculation(message_id, _what_is_needed(after), work)
 
-    async def check_guess(self, debate: Debate) -> None:
-        """Once its reply is read, keep the guessed work if it is what the debate now needs."""
-        if not self._guess or self._guess.message_id in debate.awaited:
+    async def check_speculation(self, debate: Debate) -> None:
+        """Once its reply is read, keep the speculative work if it is what the debate now needs."""
+        if not self._speculation or self._speculation.message_id in debate.awaited:
             return
-        guess, self._guess = self._guess, None
-        unwanted = guess.work
-        if guess.expected == _situation(debate):
-            unwanted, self._work = self._work, guess.work
+        speculation, self._speculation = self._speculation, None
+        unwanted = speculation.work
+        if speculation.expected == _what_is_needed(debate):
+            unwanted, self._work = self._work, speculation.work
         await unwanted.drop()
 
-    async def drop(self, *, guess_too: bool = False) -> None:
+    async def drop(self, *, speculation_too: bool = False) -> None:
         await self._work.drop()
-        if guess_too and self._guess:
-            guess, self._guess = self._guess, None
-            await guess.work.drop()
+        if speculation_too and self._speculation:
+            speculation, self._speculation = self._speculation, None
+            await speculation.work.drop()
 
     def _draft(
         self, work: _Work, debate: Debate, grant: Grant, *, on_credit: bool = False
@@ -127,5 +130,6 @@ def _step_after_news(debate: Debate) -> Step:
     return next_step(replace(debate, outbox=()))
 
 
-def _situation(debate: Debate) -> tuple[Step, int, int]:
+def _what_is_needed(debate: Debate) -> tuple[Step, int, int]:
+    """Speculative work can be used if this is the same as when it was started."""
     return _step_after_news(debate), len(debate.messages), debate.erasures

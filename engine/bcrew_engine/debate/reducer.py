@@ -63,7 +63,7 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
         case e.PauseRequested():
             return _pause_requested(_stop_awaiting(debate), event.at)
         case e.ContinueRequested():
-            return _continued(debate)
+            return _continued(_stop_awaiting(debate))
         case e.EndRequested():
             return _end_requested(_stop_awaiting(debate), event.reason)
         case e.AgentJoined() | e.AgentLeft():
@@ -94,9 +94,9 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
         case e.DecisionRecorded():
             return _decided(debate, event)
         case e.TalkRanOut():
-            return _announce(_ending(_heard(debate, event.bids), "quiet"), event)
+            return _announce(_ending(_with_bids(debate, event.bids), "quiet"), event)
         case e.DebatePaused():
-            return _paused(_heard(debate, event.bids), event)
+            return _paused(_with_bids(debate, event.bids), event)
         case e.DebateEnded():
             ended = replace(debate, phase="ended", reason=event.reason, summary_is_new=False)
             return _announce(replace(ended, verdict_is_new=False), event)
@@ -114,6 +114,15 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
 
 
 def _replied(debate: Debate, reply: e.HumanReplied) -> Debate:
+    """What a reply does depends on its syntax, and on whether a human has stopped the debate.
+
+    `//` aside, or any reply after a human's pause or end: nothing. It is read at the ending.
+    `@agent` or `!bcrew ask`: it steers now, and is read in the background.
+    Piped in: it steers now, but the next speech awaits its reading, for the addressee.
+    Anything else: the next speech awaits its reading, and `_read` does what that says.
+    """
+    if reply.manner == "ask":
+        debate = _stop_awaiting(debate)
     awaited = reply.read == "first" and not _is_held(debate, reply)
     debate = replace(
         _announce(debate, reply),
@@ -252,7 +261,7 @@ def _started(debate: Debate, event: e.SpeechStarted) -> Debate:
     agent = debate.agent(event.speaker)
     live = Speech(debate.position, agent, event.kind, event.at, event.bids, event.heard)
     return replace(
-        _heard(debate, event.bids),
+        _with_bids(debate, event.bids),
         live=live,
         live_index=len(debate.messages),
         on_screen=OnScreen(live.position),
@@ -323,7 +332,7 @@ def _appeared(debate: Debate, speech: Speech, event: e.BaseEvent) -> Debate:
     return replace(debate, on_screen=replace(on_screen, since=event.at))
 
 
-def _heard(debate: Debate, bids: Sequence[Bid]) -> Debate:
+def _with_bids(debate: Debate, bids: Sequence[Bid]) -> Debate:
     answered = {(bid.agent, "bid") for bid in bids}
     failures = {key: count for key, count in debate.failures.items() if key not in answered}
     withdrawn = {bid.withdraws for bid in bids if bid.withdraws}

@@ -90,10 +90,10 @@ class Runner:
     async def _next(self) -> policy.Step | None:
         if await self._log.begin_step():
             await self._prefetch.drop()
-        await self._prefetch.check_guess(self._debate)
+        await self._prefetch.check_speculation(self._debate)
         if self._is_over():
             await self._drop_work()
-            await self._log.record()
+            await self._log.append()
             # That append may have turned up a reply.
             return None if self._is_over() else await self._next()
         self._start_background_work()
@@ -102,7 +102,7 @@ class Runner:
     def _start_background_work(self) -> None:
         has_spoken = self._debate.turns_taken > self._turns_at_start
         self._judge.update(may_start_ledger=not (has_spoken and self._options.slice_is_over()))
-        self._prefetch.guess(self._debate)
+        self._prefetch.speculate(self._debate)
 
     def _is_over(self) -> bool:
         debate = self._debate
@@ -114,7 +114,7 @@ class Runner:
         return self._options.slice_is_over() and self._judge.idle
 
     async def _drop_work(self) -> None:
-        await self._prefetch.drop(guess_too=True)
+        await self._prefetch.drop(speculation_too=True)
 
     async def _take_if_affordable(self, step: policy.Step) -> None:
         try:
@@ -122,13 +122,16 @@ class Runner:
         except OverBudget as over:
             await self._drop_work()
             size = f"{over.limit:,}"
-            await self._log.decide(e.DebatePaused(reason="budget", budget=over.budget, detail=size))
+            await self._log.append_if_current(
+                e.DebatePaused(reason="budget", budget=over.budget, detail=size)
+            )
 
     async def _take(self, step: policy.Step) -> None:
-        self._just_spoke &= isinstance(step, policy.Show)
+        if not isinstance(step, policy.Show):
+            self._just_spoke = False
         match step:
             case policy.Retract():
-                await self._log.record(e.SpeechRetracted())
+                await self._log.append(e.SpeechRetracted())
             case policy.Show():
                 await self._log.show(self._publisher)
             case policy.AwaitReadings(message_ids):
@@ -149,9 +152,9 @@ class Runner:
                 await self._sum_up()
             case policy.Decide():
                 outcome = await self._log.wait(self._decide(), self._publisher)
-                await self._log.decide(outcome)
+                await self._log.append_if_current(outcome)
             case policy.End(reason, summed_up):
-                await self._log.decide(e.DebateEnded(reason=reason, summed_up=summed_up))
+                await self._log.append_if_current(e.DebateEnded(reason=reason, summed_up=summed_up))
             case policy.Rest():
                 pass
             case _:
@@ -179,7 +182,7 @@ class Runner:
             case Quiet() if faults and all(bid.agent == FACILITATOR for bid in bids):
                 pass  # Nobody who argues was heard. Ask again, until they answer or are benched.
             case Quiet():
-                await self._log.decide(e.TalkRanOut(bids=bids))
+                await self._log.append_if_current(e.TalkRanOut(bids=bids))
 
     async def _collect_bids(self, agents: tuple[Agent, ...]) -> tuple[Round, Grant | Pause | Quiet]:
         debate, options, bidding = self._debate, self._options, self._prefetch.bidding
@@ -202,7 +205,7 @@ class Runner:
         ledger = with_withdrawn(self._debate.ledger, {bid.withdraws for bid in bids})
         draft = self._prefetch.draft(replace(self._debate, ledger=ledger), grant)
         delivery = Delivery(draft, bids, self._log, self._publisher)
-        bidding_early = False
+        bidding_early, erasures, self._prefetch.spoken = False, self._debate.erasures, ""
 
         def on_text(text: str) -> None:
             nonlocal bidding_early
@@ -219,9 +222,11 @@ class Runner:
         if not fault:
             self._just_spoke = not bidding_early
             if draft.prompt.trimmed and grant.agent.id not in self._debate.trimmed:
-                await self._log.record(e.FileTrimmed(agent=grant.agent.id, name=grant.agent.name))
+                await self._log.append(e.FileTrimmed(agent=grant.agent.id, name=grant.agent.name))
             return True
         await self._prefetch.bidding.drop()
+        if self._debate.erasures != erasures:
+            raise Interrupted  # The bids may have drawn on the reply that was deleted.
         if draft.published and again and fault.cause in (*TRANSIENT, "invalid"):
             await self._log.show(self._publisher)
             return await self._speak(grant, bids, again=False)
@@ -243,7 +248,7 @@ class Runner:
         """A spent budget still pays for one summary."""
         if self._debate.overdrawn or not self._debate.turns_taken:
             return False
-        await self._log.decide(e.BudgetOverdrawn())
+        await self._log.append_if_current(e.BudgetOverdrawn())
         self._prefetch.draft(self._debate, grant, on_credit=True)
         return await self._speak(grant, again=False)
 
@@ -252,16 +257,16 @@ class Runner:
         await self._log.show(self._publisher)
         last = {speech.agent.name: speech.text for speech in self._debate.recent_speeches()}
         text = "\n".join(f"- {name}: {one_line(text, 300)}" for name, text in last.items())
-        await self._log.decide(
+        await self._log.append_if_current(
             e.SpeechStarted(speaker=FACILITATOR, kind="summary"),
             e.SpeechFinished(text=text, by_code=True),
         )
 
     async def _decide(self) -> e.DecisionRecorded:
         await self._judge.ledger_caught_up(_LEDGER_WAIT_S)
-        options = self._options
-        outcome = await decide(self._debate, self._caller, options.search, options.rng)
-        return e.DecisionRecorded.of(outcome)
+        debate, options = self._debate, self._options
+        outcome = await decide(debate, self._caller, options.search, options.rng)
+        return e.DecisionRecorded.of(outcome).model_copy(update={"heard": len(debate.messages)})
 
     async def _record_failures(self, faults: dict[str, Fault], stage: e.Stage) -> None:
         """One event for each kind of fault. A lasting one takes out everyone on that model."""
@@ -272,7 +277,7 @@ class Runner:
             agents.add(agent)
             if fault.lasting:
                 agents.update(it for it in model_of if model_of[it] == model_of.get(agent))
-        await self._log.decide(
+        await self._log.append_if_current(
             *(
                 e.AgentsFailed(agents=tuple(sorted(agents)), stage=stage, fault=fault)
                 for fault, agents in groups.values()
@@ -280,7 +285,7 @@ class Runner:
         )
 
     async def _pause(self, pause: Pause, bids: tuple[Bid, ...] = ()) -> None:
-        await self._log.decide(
+        await self._log.append_if_current(
             e.DebatePaused(reason=pause.reason, bids=bids, detail=pause.detail, fault=pause.fault)
         )
 

@@ -159,7 +159,7 @@ class Debate:
     questions_from: int = 0
     """Questions in earlier messages do not pause the debate: a human has written since."""
     conclude_from: int = 0
-    """The turn from which the facilitator may propose to end, after being told to go on."""
+    """After a human says to go on, the facilitator may not propose to end before this turn."""
     summary_is_new: bool = False
     """The ending that is under way has had its summary."""
     verdict_is_new: bool = False
@@ -215,7 +215,8 @@ class Debate:
         return [reply for reply in replies if isinstance(reply, HumanReplied)]
 
     def reply(self, message_id: str) -> HumanReplied:
-        return next(it for it in reversed(self.human_replies) if it.message_id == message_id)
+        newest_first = (it for it in reversed(self.messages) if isinstance(it, HumanReplied))
+        return next(it for it in newest_first if it.message_id == message_id)
 
     def agent(self, agent_id: str) -> Agent:
         return next(agent for agent in self.crew if agent.id == agent_id)

@@ -132,7 +132,7 @@ class Delivery:
         if self._draft.fault:
             return self._draft.fault
         if self._draft.done:
-            await self._log.decide(self.started, e.SpeechFinished(text=self._draft.text))
+            await self._log.append_if_current(self.started, e.SpeechFinished(text=self._draft.text))
             return None
         return await self._stream(on_text)
 
@@ -155,19 +155,19 @@ class Delivery:
 
         self._draft.published = True
         self._shown = self._draft.text
-        await self._log.decide(self.started)
+        await self._log.append_if_current(self.started)
         debate = self._log.debate
         assert debate.live
         post_ids = await self._publisher.begin(debate, replace(debate.live, text=self._shown))
-        await self._log.record(e.SpeechPosted(post_ids=post_ids))
+        await self._log.append(e.SpeechPosted(post_ids=post_ids))
         try:
             await self._log.wait(self._draft.until(extend), self._publisher)
         except Interrupted:
             cut = e.SpeechFinished(text=self._shown, interrupted=True)
             # Half a summary would pass for the outcome.
-            await self._log.record(e.SpeechRetracted() if debate.live.kind == "summary" else cut)
+            await self._log.append(e.SpeechRetracted() if debate.live.kind == "summary" else cut)
             raise
         fault = self._draft.fault
         whole = e.SpeechFinished(text=self._draft.text)
-        await self._log.record(e.SpeechRetracted() if fault else whole)
+        await self._log.append(e.SpeechRetracted() if fault else whole)
         return fault

@@ -17,7 +17,7 @@ from standins.discord import DiscordServer
 class FakeHandlers:
     def __init__(self):
         self.slash_commands, self.threads, self.asked, self.received = [], [], [], []
-        self.opened, self.deleted, self.closed, self.roster = [], [], [], []
+        self.opened, self.deleted, self.closed, self.registry = [], [], [], []
         self.welcome = "**Reply** to join in."
 
     def parse_command(self, slash_command):
@@ -52,7 +52,7 @@ class FakeHandlers:
         self.closed.append(thread)
 
     def agents(self):
-        return self.roster
+        return self.registry
 
     def in_language(self, topic):
         return in_language(topic, None)

@@ -168,8 +168,8 @@ NAMES = {"facilitator": "Facilitator", "devil": "Devil", "pm": "Product Manager"
 
 
 @pytest.fixture(autouse=True)
-def _roster(handlers, devil):
-    handlers.roster = [
+def _agents(handlers, devil):
+    handlers.registry = [
         devil.model_copy(update={"id": id, "name": name}) for id, name in NAMES.items()
     ]
 
@@ -190,7 +190,7 @@ async def test_the_last_name_of_a_list_is_completed(chat, typed, offered):
 
 
 async def test_suggestions_stay_within_discords_limits(chat, handlers, devil):
-    handlers.roster = [devil.model_copy(update={"id": f"agent{n}"}) for n in range(40)]
+    handlers.registry = [devil.model_copy(update={"id": f"agent{n}"}) for n in range(40)]
     assert len(await chat.suggestions("")) == 25
 
 
