@@ -43,12 +43,13 @@ def test_whom_a_human_is_taken_to_address_if_no_model_reads_the_message(text, ag
         ("@tech how long?", "tech"),
         ("I'd like @devil to look", "devil"),
         ("Tech Lead: how long?", "tech"),
-        ("Tech, legal and sales all signed off.", None),
+        ("tech, how long?", "tech"),
+        ("Tech, legal and sales all signed off. What now?", None),
         ("Tech Lead what do you think?", None),
         ("write to me@pm.example", None),
     ],
 )
-def test_only_an_at_sign_or_a_leading_label_settles_the_addressee(text, agent):
+def test_only_an_at_sign_or_a_leading_name_settles_the_addressee(text, agent):
     assert explicit_addressee(text, CREW) == agent
 
 

@@ -1,6 +1,6 @@
 """Whom a message is addressed to, as far as its syntax tells: `@name`, or a name and punctuation.
 
-For a human's message that has neither `@name` nor a leading `Name:`, a model decides.
+For a human's message in none of the forms of `explicit_addressee`, a model decides.
 """
 
 import re
@@ -34,10 +34,12 @@ def spellings(agent: Agent) -> set[str]:
 
 
 def explicit_addressee(reply: str, crew: Sequence[Agent]) -> str | None:
-    """The agent that a human names with `@name`, or by beginning with `Name:`."""
+    """The agent that a human names with `@name`, or by beginning with `Name:` or `Name, …?`."""
     names = _by_spelling(crew)
     name = _any_of(names)
-    found = re.search(rf"^\s*({name})[:：]|(?<![\w.])@({name})(?![a-z0-9_-])", reply.lower())
+    found = re.search(
+        rf"^\s*({name})(?:[:：]|,[^.!\n]*[?？])|(?<![\w.])@({name})(?![a-z0-9_-])", reply.lower()
+    )
     return names[_name_in(found)] if found else None
 
 
