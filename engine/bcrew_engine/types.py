@@ -37,6 +37,24 @@ class Agent(Value):
         return self.id == FACILITATOR
 
 
+class Mode(Value):
+    """A kind of help, from a Markdown file. The default is for debates stored without one."""
+
+    id: str = "decide"
+    aim: str = ""
+    """One sentence on what the crew is trying to do. Bids and the summary are told it."""
+    debate: str = ""
+    """Added to the rules of a speech."""
+    notes: str = ""
+    """What an agent's notes should hold."""
+    answer: str = ""
+    """What the answer should hold."""
+    has_matrix: bool = True
+    collects_ideas: bool = False
+    techniques: tuple[str, ...] = ()
+    """Ways to look for ideas. Each new input from a human starts a round with the next one."""
+
+
 class Person(Value):
     id: str
     name: str

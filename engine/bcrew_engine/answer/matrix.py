@@ -62,17 +62,17 @@ def leads(decision: Decision, first: Standing, second: Standing) -> list[int]:
     return sorted((n for n, gain in enumerate(gains) if gain > 0), key=lambda n: -gains[n])
 
 
-def normalised(weights: Sequence[float], whole: float = WHOLE) -> list[float]:
-    """In proportion, in hundredths that add up to exactly `whole`. Equal, if none is above 0."""
+def normalised(weights: Sequence[float], whole: float = WHOLE, *, steps: int = 100) -> list[float]:
+    """In proportion, adding up to exactly `whole`, in `steps` to the point. Equal, if all are 0."""
     parts = [_exact(max(0, weight)) for weight in weights]
     parts = parts if any(parts) else [Decimal(1)] * len(parts)
-    units, all_parts = round(whole * 100), sum(parts)
+    units, all_parts = round(whole * steps), sum(parts)
     shares = [part * units / all_parts for part in parts]
     given = [int(share) for share in shares]
     by_remainder = sorted(range(len(parts)), key=lambda n: given[n] - shares[n])
     for index in by_remainder[: units - sum(given)]:
         given[index] += 1
-    return [count / 100 for count in given]
+    return [count / steps for count in given]
 
 
 def reweighed(criteria: Sequence[Criterion], named: Mapping[int, float]) -> list[float]:

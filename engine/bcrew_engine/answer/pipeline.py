@@ -1,144 +1,204 @@
-"""From a debate that has been summed up to its decision, or to the reason why there is none.
+"""From a debate that is over to its answer and its record.
 
-The facilitator frames the choice, every agent scores it blind, code adds up the scores, and then
-the winner gets its risks, its next steps and the case against it.
+The notes are brought up to date. A writer drafts the answer from them and from what the debate
+found, a critic attacks that draft, and the writer mends it. Only then is the choice scored, so the
+writer has no ranking to follow. Each step's result is stored, and a step that has one is skipped,
+so a runner that takes over pays for nothing twice.
 """
 
+from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import dataclass
 from random import Random
 from typing import TypeVar
 
-from bcrew_engine.answer.matrix import ranking, totals_of
-from bcrew_engine.answer.prompts import DecisionPrompts
-from bcrew_engine.answer.record import Absence, Decision, Gap, OpenObjection, Quote, Sheet
-from bcrew_engine.answer.schemas import (
-    ChallengeReply,
-    Frame,
-    FrameReply,
-    OutlookReply,
-    scores_schema,
-)
+from bcrew_engine.answer import prompts
+from bcrew_engine.answer.decision import DecisionMaker
+from bcrew_engine.answer.notes import NoteTakers
+from bcrew_engine.answer.record import Decision, Gap
+from bcrew_engine.answer.schemas import ChallengeReply
 from bcrew_engine.budget import OverBudget
-from bcrew_engine.calls import Caller
-from bcrew_engine.debate.state import Debate, Speech
+from bcrew_engine.calls import TRANSIENT, Caller
+from bcrew_engine.debate import events as e
+from bcrew_engine.debate.event_log import EventLog
+from bcrew_engine.debate.judge import Judge
+from bcrew_engine.debate.output_filter import OutputFilter
+from bcrew_engine.debate.policy import answer_stands
+from bcrew_engine.debate.state import Debate
+from bcrew_engine.debate.streaming import Delivery, Draft
 from bcrew_engine.documents import Search
-from bcrew_engine.structured import Schema, bounded
-from bcrew_engine.tasks import together
-from bcrew_engine.types import DEVIL, Agent, Fault
+from bcrew_engine.llm import Prompt
+from bcrew_engine.ports import Publisher
+from bcrew_engine.tasks import cancel
+from bcrew_engine.types import DEVIL, FACILITATOR, Agent, Fault
 
-S = TypeVar("S", bound=Schema)
+T = TypeVar("T")
 
-
-async def decide(debate: Debate, caller: Caller, search: Search, rng: Random) -> Decision | Gap:
-    return await Pipeline(debate, caller, DecisionPrompts(debate, search), rng).run()
+_LEDGER_WAIT_S = 4
+"""How long the writer waits for the ledger. It reads any speech that the ledger still lacks."""
+_COMPACT_ANSWER_WORDS = 90
 
 
 @dataclass(frozen=True)
-class Pipeline:
-    debate: Debate
+class AnswerPipeline:
+    log: EventLog
+    publisher: Publisher
     caller: Caller
-    prompts: DecisionPrompts
+    judge: Judge
+    note_takers: NoteTakers
+    search: Search
     rng: Random
+    reasoning_aloud: set[str]
 
-    async def run(self) -> Decision | Gap:
-        frame: Frame | Gap = Gap(cause="budget")
+    async def run(self) -> None:
+        """Ends by recording a decision or a gap, unless it raises `Interrupted`."""
+        debate = self._debate
         outcome: Decision | Gap = Gap(cause="budget")
         with suppress(OverBudget):
-            frame = await self.frame()
-            outcome = await self.score(frame) if isinstance(frame, Frame) else frame
-            if isinstance(outcome, Decision):
-                outcome = await self._with_outlook(outcome)
-        return self._with_ledger(outcome, frame)
-
-    async def frame(self) -> Frame | Gap:
-        debate, facilitator = self.debate, self.debate.facilitator
-        if debate.summary and debate.summary.by_code:
-            failed = facilitator.id in debate.skipped
-            return Gap(cause="no_summary", fault=debate.fault) if failed else Gap(cause="budget")
-        if not any(isinstance(it, Speech) and it.kind != "summary" for it in debate.messages):
-            return Gap(cause="no_debate")
-        schema = self._sized(FrameReply, facilitator, "no_choice", "others", "objections", "best")
-        reply = await self.caller.parse(facilitator, self.prompts.frame(schema), schema)
-        if isinstance(reply, Fault):
-            return Gap(cause="no_options", fault=reply)
-        return reply.to_frame()
-
-    async def score(self, frame: Frame) -> Decision | Gap:
-        crew = self.debate.crew
-        orders = _orders(len(frame.options), len(crew), self.rng)
-        answers = await together(map(self._sheet, crew, [frame] * len(crew), orders))
-        sheets = tuple(answer for answer in answers if isinstance(answer, Sheet))
-        missing = tuple(answer for answer in answers if isinstance(answer, Absence))
-        if not sheets:
-            names = ", ".join(absence.name for absence in missing)
-            return Gap(cause="no_scores", detail=names, fault=missing[0].fault)
-        decision = Decision(
-            criteria=frame.criteria, options=frame.options, sheets=sheets, missing=missing
+            if debate.summary and debate.summary.by_code and debate.summary_is_new:
+                if debate.facilitator.id in debate.skipped:
+                    outcome = Gap(cause="no_summary", fault=debate.fault)
+            elif fault := await self._answer():
+                outcome = Gap(cause="no_answer", fault=fault)
+            else:
+                outcome = await self._record()
+        answer = self._debate.answer if self._debate.ending.answered else None
+        event = e.DecisionRecorded.of(self._maker().with_ledger(outcome))
+        await self.log.append_if_current(
+            event.model_copy(update={"heard": answer and answer.heard})
         )
-        return decision.model_copy(update={"written_for": ranking(decision)[0].option})
 
-    async def _sheet(self, agent: Agent, frame: Frame, order: tuple[int, ...]) -> Sheet | Absence:
-        remarks = not self._is_compact(agent)
-        schema = scores_schema(len(frame.options), len(frame.criteria), remarks=remarks)
-        prompt = self.prompts.scores(agent, frame, order, schema)
-        reply = await self.caller.parse(agent, prompt, schema)
-        if isinstance(reply, Fault):
-            return Absence(name=agent.name, fault=reply)
-        return reply.to_sheet(agent, order)
+    @property
+    def _debate(self) -> Debate:
+        return self.log.debate
 
-    async def _with_outlook(self, decision: Decision) -> Decision:
-        facilitator, critic = self.debate.facilitator, self._critic(decision)
-        written: dict[str, object] = {}
+    @property
+    def _is_compact(self) -> bool:
+        return self.caller.models(self._debate.facilitator).main.profile.compact
 
-        async def outlook() -> None:
-            schema = self._sized(OutlookReply, facilitator, "assumptions", "deferred")
-            reply = await self.caller.parse(
-                facilitator, self.prompts.outlook(decision, schema), schema
-            )
-            written["outlook"] = None if isinstance(reply, Fault) else reply.to_outlook()
+    async def _answer(self) -> Fault | None:
+        """Returns why there is no answer, if there is none."""
+        if answer_stands(self._debate):
+            return None
+        if not self._is_compact:
+            await self._notes()
+            await self._first_draft()
+        try:
+            await self._challenge()
+            fault = await self._last_draft()
+        except OverBudget:
+            if not self._debate.ending.draft:
+                raise
+            await self._let_first_draft_stand(None)
+            return None
+        if fault and self._debate.ending.draft:
+            await self._let_first_draft_stand(fault)
+            return None
+        return fault
 
-        async def challenge() -> None:
-            schema = self._sized(ChallengeReply, critic)
-            prompt = self.prompts.challenge(critic, decision, schema)
-            reply = await self.caller.parse(critic, prompt, schema)
-            written["challenge"] = None if isinstance(reply, Fault) else reply.to_challenge(critic)
+    async def _notes(self) -> None:
+        if self._debate.ending.stage_after_notes:
+            return
+        await self._begin("notes")
+        takers = self.note_takers
+        takers.prepare_for_answer()
+        self.judge.start_ledger()
+        await self.log.wait_until(lambda: not (self._debate.unread or takers.busy), self.publisher)
+        await self._wait(self.judge.ledger_caught_up(_LEDGER_WAIT_S))
+        failed = [
+            e.AnswerStepFailed(step="notes", agent=author, fault=fault)
+            for author, fault in takers.faults.items()
+            if fault
+        ]
+        await self.log.append_if_current(*failed, e.StageBegan(stage="draft"))
 
-        await together((outlook(), challenge()))
-        return decision.model_copy(update=written)
-
-    def _critic(self, decision: Decision) -> Agent:
-        """The devil's advocate, or whoever scored the leader lowest. Only one that answered."""
-
-        def reluctance(sheet: Sheet) -> tuple[bool, bool, float]:
-            leader = totals_of(sheet, decision)[decision.written_for]
-            return sheet.agent != DEVIL, self.debate.agent(sheet.agent).facilitates, leader
-
-        return self.debate.agent(min(decision.sheets, key=reluctance).agent)
-
-    def _with_ledger(self, outcome: Decision | Gap, frame: Frame | Gap) -> Decision | Gap:
-        def against(number: int) -> tuple[str, ...] | None:
-            if isinstance(outcome, Gap) or isinstance(frame, Gap):
-                return None
-            return tuple(name for name, numbers in frame.objections.items() if number in numbers)
-
-        ledger = self.debate.ledger
-        objections = tuple(
-            OpenObjection(name=it.name, text=it.text, against=against(it.number))
-            for it in ledger.open_objections
+    async def _first_draft(self) -> None:
+        if self._debate.ending.draft or "draft" in self._debate.ending.failed:
+            return
+        draft = self._draft(prompts.draft_prompt(self._debate, self.search))
+        fault = await self._wait(draft.task)
+        await self.log.append_if_current(
+            e.AnswerStepFailed(step="draft", agent=FACILITATOR, fault=fault)
+            if fault
+            else e.AnswerDrafted(text=draft.text)
         )
-        guesses = tuple(dict.fromkeys(Quote(name=it.name, text=it.text) for it in ledger.guesses))
-        return outcome.model_copy(update={"objections": objections, "guesses": guesses})
 
-    def _is_compact(self, agent: Agent) -> bool:
-        return self.caller.models(agent).main.profile.compact
+    async def _challenge(self) -> None:
+        ending = self._debate.ending
+        if not ending.draft or ending.challenge or "challenge" in ending.failed:
+            return
+        await self._begin("challenge")
+        critic = _critic(self._debate)
+        prompt = prompts.challenge_prompt(self._debate, critic, self.search)
+        reply = await self._wait(self.caller.parse(critic, prompt, ChallengeReply))
+        await self.log.append_if_current(
+            e.AnswerStepFailed(step="challenge", agent=critic.id, fault=reply)
+            if isinstance(reply, Fault)
+            else e.DraftChallenged(challenge=reply.to_challenge(critic))
+        )
 
-    def _sized(self, schema: type[S], agent: Agent, *dispensable: str) -> type[S]:
-        return bounded(schema, without=dispensable) if self._is_compact(agent) else schema
+    async def _last_draft(self, *, again: bool = True) -> Fault | None:
+        await self._begin("revision" if self._debate.ending.draft else "draft")
+        draft = self._draft(prompts.answer_prompt(self._debate, self.search))
+        try:
+            delivery = Delivery(draft, "answer", (), self.log, self.publisher)
+            fault = await delivery.run(pace_wpm=0, on_text=lambda text: None)
+        finally:
+            await cancel(draft.task)
+        if fault and again and draft.published and fault.cause in (*TRANSIENT, "invalid"):
+            await self.log.show(self.publisher)
+            return await self._last_draft(again=False)
+        return fault
+
+    async def _let_first_draft_stand(self, fault: Fault | None) -> None:
+        await self.log.append_if_current(
+            e.AnswerStepFailed(step="revision", agent=FACILITATOR, fault=fault)
+        )
+        await self.log.show(self.publisher)
+        heard = len(self._debate.messages)
+        await self.log.append_if_current(
+            e.SpeechStarted(speaker=FACILITATOR, kind="answer", heard=heard),
+            e.SpeechFinished(text=self._debate.ending.draft),
+        )
+
+    async def _record(self) -> Decision | Gap:
+        await self._begin("record")
+        outcome = await self._scored()
+        with suppress(OverBudget):
+            return await self._wait(self._maker().with_outlook(outcome))
+        return outcome
+
+    async def _scored(self) -> Decision | Gap:
+        if not self._debate.opened.mode.has_matrix:
+            return Gap(cause="no_matrix")
+        if not (frame := self._debate.ending.frame):
+            framed = await self._wait(self._maker().frame())
+            if isinstance(framed, Gap):
+                return framed
+            await self.log.append_if_current(e.OptionsFramed(frame=(frame := framed)))
+        if self._debate.ending.scored:
+            return self._debate.ending.scored
+        scored = await self._wait(self._maker().score(frame))
+        if isinstance(scored, Decision):
+            await self.log.append_if_current(e.OptionsScored(decision=scored))
+        return scored
+
+    def _maker(self) -> DecisionMaker:
+        return DecisionMaker(self._debate, self.caller, self.search, self.rng)
+
+    def _draft(self, prompt: Prompt) -> Draft:
+        writer, words = self._debate.facilitator, _COMPACT_ANSWER_WORDS * self._is_compact
+        output = OutputFilter(self._debate, writer, summary=True, max_words=words)
+        return Draft(self.caller, writer, prompt, output, self.reasoning_aloud)
+
+    async def _begin(self, stage: e.AnswerStage) -> None:
+        if self._debate.ending.stage != stage:
+            await self.log.append_if_current(e.StageBegan(stage=stage))
+
+    async def _wait(self, work: Awaitable[T]) -> T:
+        return await self.log.wait(work, self.publisher)
 
 
-def _orders(options: int, scorers: int, rng: Random) -> list[tuple[int, ...]]:
-    """Models favour a position, so the options take turns at each."""
-    drawn = rng.sample(range(options), options)
-    turns = [(*row[n:], *row[:n]) for row in (drawn, drawn[::-1]) for n in range(options)]
-    return [turns[n % len(turns)] for n in range(scorers)]
+def _critic(debate: Debate) -> Agent:
+    """The devil's advocate, or else another agent that argued."""
+    return min(debate.active or debate.crew, key=lambda it: (it.id != DEVIL, it.facilitates))

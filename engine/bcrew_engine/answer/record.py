@@ -9,7 +9,16 @@ from typing import Literal
 from bcrew_engine.types import Fault, Value
 
 Level = Literal["low", "medium", "high"]
-GapCause = Literal["no_debate", "no_choice", "no_summary", "no_options", "no_scores", "budget"]
+GapCause = Literal[
+    "no_debate",
+    "no_choice",
+    "no_summary",
+    "no_options",
+    "no_scores",
+    "budget",
+    "no_answer",
+    "no_matrix",
+]
 TOP_SCORE = 10
 
 
@@ -81,11 +90,23 @@ class Outlook(Value):
 
 
 class Challenge(Value):
-    """The case against one option, made as a duty and not as a vote."""
+    """The case against the answer's first draft, made as a duty and not as a vote."""
 
     name: str
     failure: str
     test: str
+    faults: tuple[str, ...] = ()
+    """What the last draft was asked to mend."""
+
+
+class Frame(Value):
+    """The options, criteria and weights, which are fixed before anyone scores."""
+
+    options: tuple[Option, ...]
+    """The answer's choice is first."""
+    criteria: tuple[Criterion, ...]
+    objections: dict[str, tuple[int, ...]]
+    """By option: the numbers of the ledger's objections that count against it."""
 
 
 class Decision(Value):
@@ -99,13 +120,17 @@ class Decision(Value):
     guesses: tuple[Quote, ...] = ()
     """Claims with a figure that no human or document gave."""
     written_for: int = 0
-    """The option that led when the outlook and the challenge were written."""
+    """The option that the outlook and the challenge are about."""
+    follows_answer: bool = False
+    """`written_for` is the answer's choice. Before there were answers, it was the leader."""
+    departure: str = ""
+    """Why the answer's choice is not the option with the highest total, if it is not."""
     outlook: Outlook | None = None
     challenge: Challenge | None = None
 
 
 class Gap(Value):
-    """Why the summary stands alone."""
+    """Why there is no matrix, and what the record has without one."""
 
     cause: GapCause
     detail: str = ""
@@ -113,10 +138,12 @@ class Gap(Value):
     fault: Fault | None = None
     objections: tuple[OpenObjection, ...] = ()
     guesses: tuple[Quote, ...] = ()
+    outlook: Outlook | None = None
+    challenge: Challenge | None = None
 
 
 def is_final(outcome: Decision | Gap) -> bool:
     """False if a failure left something out, so that another try may do better."""
     if isinstance(outcome, Gap):
-        return outcome.cause in ("no_debate", "no_choice")
-    return not outcome.missing and bool(outcome.outlook and outcome.challenge)
+        return outcome.cause in ("no_debate", "no_choice", "no_matrix")
+    return not outcome.missing and bool(outcome.outlook)

@@ -1,11 +1,10 @@
-"""The structured replies that make a decision, and how each becomes part of its record.
+"""The structured replies that lead to the answer and its record, and how each is stored.
 
 Schemas use only what every provider enforces: fixed keys, enums, strings and arrays. Counts and
 sums are put right here. A reply can still be refused, such as one that names no option at all.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Annotated, Any, Generic, Self, TypeVar
 
@@ -13,15 +12,57 @@ from pydantic import BeforeValidator, Field, WithJsonSchema, create_model, model
 
 from bcrew_engine.answer import record
 from bcrew_engine.answer.matrix import normalised
-from bcrew_engine.answer.record import TOP_SCORE, Level
+from bcrew_engine.answer.record import TOP_SCORE, Frame, Level
+from bcrew_engine.debate.events import NotesWritten, QuestionsAsked
 from bcrew_engine.structured import Line, Lowercase, Schema
-from bcrew_engine.text import one_line, terms
+from bcrew_engine.text import clip_tokens, one_line, printable, terms
 from bcrew_engine.types import Agent
 
 MAX_OPTIONS, MAX_CRITERIA = 5, 6
 _MAX_POINTS, _MAX_ENTRIES = 4, 6
 
 _Lines = Annotated[list[Line], BeforeValidator(lambda it: [it] if isinstance(it, str) else it)]
+
+
+class NotesReply(Schema):
+    notes: str
+    gist: Line = ""
+
+    @model_validator(mode="after")
+    def _is_not_empty(self) -> Self:
+        if not self.notes.strip() and not self._ideas():
+            raise ValueError("the notes are empty")
+        return self
+
+    def to_event(self, author: Agent, *, replies: int) -> NotesWritten:
+        text, ideas = printable(self.notes).strip(), self._ideas()
+        gist = self.gist or one_line(clip_tokens(text or ideas[0], 60), 400)
+        return NotesWritten(
+            agent=author.id, name=author.name, text=text, gist=gist, ideas=ideas, replies=replies
+        )
+
+    def _ideas(self) -> tuple[str, ...]:
+        return ()
+
+
+class _IdeasFirst(Schema):
+    ideas: list[str] = Field(default=[])
+
+
+class IdeaNotesReply(NotesReply, _IdeasFirst):
+    def _ideas(self) -> tuple[str, ...]:
+        return _distinct((one_line(it, 1_000) for it in self.ideas), 100)
+
+
+def notes_schema(*, ideas: bool) -> type[NotesReply]:
+    return IdeaNotesReply if ideas else NotesReply
+
+
+class QuestionsReply(Schema):
+    questions: _Lines
+
+    def to_event(self) -> QuestionsAsked:
+        return QuestionsAsked(questions=_distinct(self.questions, 3))
 
 
 class _Named(Schema):
@@ -72,16 +113,6 @@ class _Criterion(_Named):
     ] = None
 
 
-@dataclass(frozen=True)
-class Frame:
-    """The options, criteria and weights, which are fixed before anyone scores."""
-
-    options: tuple[record.Option, ...]
-    criteria: tuple[record.Criterion, ...]
-    objections: dict[str, set[int]]
-    """By option: the numbers of the ledger's objections that count against it."""
-
-
 class FrameReply(Schema):
     no_choice: Line = ""
     options: _TwoOrMore[_Option]
@@ -104,7 +135,7 @@ class FrameReply(Schema):
         if len(options) < 2:
             return record.Gap(cause="no_choice", detail=self.no_choice)
         criteria = [same[0] for same in self.criteria.by_name()[:MAX_CRITERIA]]
-        weights = normalised([it.weight or 0 for it in criteria])
+        weights = normalised([it.weight or 0 for it in criteria], steps=1)
         return Frame(
             options=tuple(
                 record.Option(
@@ -119,7 +150,7 @@ class FrameReply(Schema):
                 for it, weight in zip(criteria, weights, strict=True)
             ),
             objections={
-                name: {number for one in same for number in one.objections}
+                name: tuple(number for one in same for number in one.objections)
                 for name, same in options.items()
             },
         )
@@ -198,7 +229,12 @@ class OutlookReply(Schema):
         )
 
 
+class DepartureReply(OutlookReply):
+    departure: str = ""
+
+
 class ChallengeReply(Schema):
+    faults: list[str] = Field(default=[])
     failure: str
     test: str = ""
 
@@ -210,7 +246,8 @@ class ChallengeReply(Schema):
 
     def to_challenge(self, agent: Agent) -> record.Challenge:
         failure, test = one_line(self.failure, 600), one_line(self.test, 600)
-        return record.Challenge(name=agent.name, failure=failure, test=test)
+        faults = _distinct((one_line(it, 600) for it in self.faults), _MAX_ENTRIES)
+        return record.Challenge(name=agent.name, failure=failure, test=test, faults=faults)
 
 
 def _distinct(lines: Iterable[str], most: int) -> tuple[str, ...]:

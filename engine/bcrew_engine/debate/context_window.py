@@ -51,6 +51,8 @@ class Context:
     entries: Sequence[Entry] = ()
     ledger: Ledger = field(default_factory=Ledger)
     recap: str = ""
+    asked: Sequence[str] = ()
+    """The facilitator's first questions."""
     passages: Sequence[Passage] = ()
     """Those of the documents, the one that matters most to this call first."""
     numbered: bool = False
@@ -70,7 +72,13 @@ def context_of(debate: Debate, *, after: int) -> Context:
         entries=[entry for entry in entries if entry.text],
         ledger=debate.ledger,
         recap=debate.recap,
+        asked=debate.asked or (),
     )
+
+
+def humans_only(debate: Debate) -> Context:
+    """Nothing that an agent has said."""
+    return replace(context_of(debate, after=len(debate.messages)), ledger=Ledger(), recap="")
 
 
 def entry_for(message: Message, number: int) -> Entry:
@@ -147,6 +155,9 @@ def _debate_parts(context: Context, tokens: int, *, compact: bool) -> list[str]:
         head, opening, closing = f"The team is debating this: {topic}", "", ""
     else:
         head = f"<topic>\n{topic}\n</topic>\n<agents>{crew}</agents>"
+        if context.asked:
+            asked = clip_tokens(" ".join(context.asked), tokens // 8)
+            head += f"\nThe humans were asked at the start, and may or may not answer: {asked}"
         opening, closing = "\n<transcript>", "\n</transcript>"
     line = _reported if compact else partial(_line, numbered=context.numbered)
     transcript = _Transcript(context, tokens - estimate_tokens(head + opening + closing), line)
@@ -265,13 +276,13 @@ def _ledger_text(context: Context, tokens: int) -> str:
     for entry in filter(None, chain(*zip_longest(*lists.values()))):
         if (least := least + min(_cost(entry), _LEAST_ENTRY_TOKENS)) <= tokens:
             kept.append(entry)
-    clipped = dict(zip(kept, _levelled(kept, tokens), strict=True))
+    clipped = dict(zip(kept, levelled(kept, tokens), strict=True))
     shown = {name: [clipped[it] for it in its if it in clipped] for name, its in lists.items()}
     lines = [line for heading, entries in shown.items() if entries for line in (heading, *entries)]
     return "\n".join(["<ledger>", *lines, "</ledger>"]) if lines else ""
 
 
-def _levelled(texts: Sequence[str], tokens: int) -> list[str]:
+def levelled(texts: Sequence[str], tokens: int) -> list[str]:
     """Clip the longest texts, and only as far as is needed for all to fit."""
     costs = sorted(map(_cost, texts))
     for count, cost in enumerate(costs):

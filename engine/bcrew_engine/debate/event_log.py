@@ -6,7 +6,7 @@ That is safe because a log only grows, except when a reply is erased, which the 
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, Self, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -75,6 +75,8 @@ class EventLog:
         self.debate = debate
         self.leaving = False
         self.on_change: Callable[[], None] = lambda: None
+        self.background: set[asyncio.Task[None]] = set()
+        self._background_news = asyncio.Event()
         self._store = store
         self._epoch = epoch
         self._notification = notification
@@ -95,7 +97,7 @@ class EventLog:
 
     def queue(self, event: RunnerEvent) -> None:
         self._queued.append(event)
-        self._notification.set()
+        self._background_news.set()
 
     async def queue_and_wait(self, event: RunnerEvent) -> None:
         """Queue `event`, and return once `debate` includes it."""
@@ -103,10 +105,17 @@ class EventLog:
         while any(it is event for it in self._queued):
             await self._appended.wait()
 
-    def fail(self, error: BaseException) -> None:
-        """Have the runner raise an error that background work met."""
-        self._error = error
-        self._notification.set()
+    def in_background(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Its end wakes the runner, which raises any error that it met."""
+
+        def finished(task: asyncio.Task[None]) -> None:
+            self.background.discard(task)
+            self._error = self._error or (None if task.cancelled() else task.exception())
+            self._background_news.set()
+
+        self.background.add(task := asyncio.create_task(work))
+        task.add_done_callback(finished)
+        return task
 
     def leave(self) -> None:
         """Interrupt every wait, except that for a speech which people are already reading."""
@@ -169,18 +178,26 @@ class EventLog:
         if self._queued:
             await self.append()
             return
-        notified = asyncio.ensure_future(self._notification.wait())
+        events = self._notification, self._background_news
+        waits = [asyncio.ensure_future(event.wait()) for event in events]
         try:
-            await asyncio.wait([notified, *tasks], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([*waits, *tasks], return_when=asyncio.FIRST_COMPLETED)
         finally:
-            notified.cancel()
+            for wait in waits:
+                wait.cancel()
         if self._notification.is_set():
             await self._catch_up()
+        if self._background_news.is_set():
+            self._background_news.clear()
+            self.on_change()
 
     def _check(self) -> None:
         if self._error:
             raise self._error
-        if self.debate.steers != self._step_began.steers or (self.leaving and not self.debate.live):
+        now, before = self.debate, self._step_began
+        # A speech that people are reading is cut short only by a human.
+        outdated = self.leaving or now.erasures != before.erasures
+        if now.steers != before.steers or (outdated and not now.live):
             raise Interrupted
 
     async def _catch_up(self) -> None:

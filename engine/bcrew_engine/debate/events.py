@@ -9,7 +9,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
-from bcrew_engine.answer.record import Decision, Gap
+from bcrew_engine.answer.record import Challenge, Decision, Frame, Gap
 from bcrew_engine.debate.ledger import Findings
 from bcrew_engine.types import (
     Agent,
@@ -17,6 +17,7 @@ from bcrew_engine.types import (
     BudgetScope,
     Document,
     Fault,
+    Mode,
     Person,
     Thread,
     Usage,
@@ -29,10 +30,11 @@ FORMAT_VERSION = 3
 Reason = Literal[
     "user", "quiet", "question", "turn_limit", "facilitator", "few_agents", "provider", "budget"
 ]
-SpeechKind = Literal["opening", "turn", "summary"]
+SpeechKind = Literal["opening", "turn", "summary", "answer"]
 Manner = Literal["reply", "aside", "ask"]
 Stage = Literal["bid", "speech"]
 Intent = Literal["input", "question", "chatter", "pause", "end"]
+AnswerStage = Literal["notes", "draft", "challenge", "revision", "record"]
 Span = tuple[int, int]
 
 
@@ -52,6 +54,13 @@ class BaseEvent(Value):
     def without_judgements(self) -> Self:
         """This event without whatever a model may have drawn from a reply that is now deleted."""
         return self
+
+
+class _Judgement(BaseEvent):
+    """All of it may be drawn from a reply. With its defaults, it changes nothing."""
+
+    def without_judgements(self) -> Self:
+        return type(self)(at=self.at)
 
 
 class _WithBids(BaseEvent):
@@ -78,6 +87,7 @@ class DebateOpened(BaseEvent):
     topic: str
     crew: tuple[Agent, ...]
     rules: Rules
+    mode: Mode = Mode()
     opener: Person
     thread: Thread | None = None
     first_post_id: str = ""
@@ -126,6 +136,12 @@ class HumanReplied(BaseEvent):
             text = text[:start] + "\0" * (end - start) + text[end:]
         text = text.replace("\0", "").strip()
         return text if any(map(str.isalnum, text)) else ""
+
+    @property
+    def is_news(self) -> bool:
+        """Whether notes or an answer that were written without it are out of date."""
+        says_something = not self.reading or self.reading.intent in ("input", "question")
+        return bool(self.documents or self.constraints or (self.text and says_something))
 
     def erased(self) -> Self:
         """What stays of a deleted reply. Without it, the events after it would not replay."""
@@ -239,15 +255,14 @@ class FileTrimmed(BaseEvent):
     name: str
 
 
-class OptionsSeeded(BaseEvent):
+class OptionsSeeded(_Judgement):
+    """Only in logs of version 2."""
+
     type: Literal["options_seeded"] = "options_seeded"
-    options: tuple[str, ...]
-
-    def without_judgements(self) -> Self:
-        return self.model_copy(update={"options": ()})
+    options: tuple[str, ...] = ()
 
 
-class LedgerUpdated(BaseEvent):
+class LedgerUpdated(_Judgement):
     type: Literal["ledger_updated"] = "ledger_updated"
     through: int = 0
     """The number of the last message that was read."""
@@ -255,9 +270,6 @@ class LedgerUpdated(BaseEvent):
     withdrawn_objections: tuple[int, ...] = ()
     answered_questions: tuple[int, ...] = ()
     corrected_guesses: tuple[str, ...] = ()
-
-    def without_judgements(self) -> Self:
-        return type(self)(at=self.at)
 
 
 class TalkRecapped(BaseEvent):
@@ -267,6 +279,62 @@ class TalkRecapped(BaseEvent):
     text: str
     through: int
     """The number of the last message that it covers."""
+
+
+class QuestionsAsked(_Judgement):
+    """The facilitator's questions to the humans near the start. They are not a message."""
+
+    type: Literal["questions_asked"] = "questions_asked"
+    questions: tuple[str, ...] = ()
+
+
+class NotesWritten(_Judgement):
+    type: Literal["notes_written"] = "notes_written"
+    agent: str = ""
+    """The facilitator's id stands for the generalist. It is empty once the notes are erased."""
+    name: str = ""
+    text: str = ""
+    gist: str = ""
+    ideas: tuple[str, ...] = ()
+    replies: int = 0
+    """How many of the humans' replies they take into account."""
+
+
+class StageBegan(BaseEvent):
+    """So that people can see what the crew is doing until the answer comes."""
+
+    type: Literal["stage_began"] = "stage_began"
+    stage: AnswerStage
+
+
+class AnswerDrafted(_Judgement):
+    type: Literal["answer_drafted"] = "answer_drafted"
+    text: str = ""
+
+
+class DraftChallenged(_Judgement):
+    type: Literal["draft_challenged"] = "draft_challenged"
+    challenge: Challenge | None = None
+
+
+class OptionsFramed(_Judgement):
+    type: Literal["options_framed"] = "options_framed"
+    frame: Frame | None = None
+
+
+class OptionsScored(_Judgement):
+    type: Literal["options_scored"] = "options_scored"
+    decision: Decision | None = None
+
+
+class AnswerStepFailed(BaseEvent):
+    """The answer is written without that step."""
+
+    type: Literal["answer_step_failed"] = "answer_step_failed"
+    step: AnswerStage
+    agent: str
+    fault: Fault | None = None
+    """None means that the budget did not cover it."""
 
 
 class BudgetOverdrawn(BaseEvent):
@@ -321,6 +389,11 @@ class TranscriptImported(BaseEvent):
     messages: tuple[PastSpeech | HumanReplied, ...]
     former: tuple[Agent, ...] = ()
     """Those who spoke and are no longer in the crew."""
+    answer: str = ""
+    answered_after: int | None = None
+    """How many messages came before the answer, if not all."""
+    notes: tuple[NotesWritten, ...] = ()
+    ideas: tuple[str, ...] = ()
 
 
 class TokensSpent(BaseEvent):
@@ -362,6 +435,14 @@ RunnerEvent = (
     | DebatePaused
     | DecisionRecorded
     | DebateEnded
+    | QuestionsAsked
+    | NotesWritten
+    | StageBegan
+    | AnswerDrafted
+    | DraftChallenged
+    | OptionsFramed
+    | OptionsScored
+    | AnswerStepFailed
     | BudgetOverdrawn
     | TranscriptImported
     | TokensSpent

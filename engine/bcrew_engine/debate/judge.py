@@ -6,11 +6,10 @@ judgements would be worse than none.
 """
 
 import asyncio
-from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from bcrew_engine.budget import OverBudget
 from bcrew_engine.calls import Caller
@@ -22,14 +21,14 @@ from bcrew_engine.debate.schemas import (
     LedgerReply,
     ReadingReply,
     RecapReply,
-    SeedsReply,
+    ledger_schema,
     reading_schema,
 )
 from bcrew_engine.debate.state import Debate, Speech
 from bcrew_engine.documents import Search, pieces
 from bcrew_engine.llm import Models, Prompt
 from bcrew_engine.structured import Schema
-from bcrew_engine.tasks import cancel, together
+from bcrew_engine.tasks import together
 from bcrew_engine.text import estimate_tokens, one_line
 from bcrew_engine.types import Fault
 
@@ -57,14 +56,9 @@ class Judge:
         self._readings: dict[str, asyncio.Task[None]] = {}
         self._reading_slots = asyncio.Semaphore(_READINGS_AT_ONCE)
         self._ledger: asyncio.Task[None] | None = None
-        self._tasks: set[asyncio.Task[None]] = set()
         self._erasures = log.debate.erasures
         self._failed_at: dict[type[Schema], int] = {}
         """How many turns had been taken when each kind of call last failed."""
-
-    @property
-    def idle(self) -> bool:
-        return not self._tasks
 
     def update(self, *, may_start_ledger: bool) -> None:
         """Start what is due and stop what is outdated. Call this whenever the debate changes."""
@@ -74,7 +68,7 @@ class Judge:
             previous = (
                 [self._readings[it] for it in earlier] if message_id in debate.awaited else []
             )
-            self._readings[message_id] = self._start(self._read(message_id, previous))
+            self._readings[message_id] = self._log.in_background(self._read(message_id, previous))
         erased, self._erasures = debate.erasures != self._erasures, debate.erasures
         if self._ledger and (erased or debate.phase in ("paused", "ended")):
             self._ledger.cancel()
@@ -87,29 +81,16 @@ class Judge:
 
     def start_ledger(self) -> None:
         if (not self._ledger or self._ledger.done()) and self._next_call():
-            self._ledger = self._start(self._keep_ledger())
+            self._ledger = self._log.in_background(self._keep_ledger())
 
     async def ledger_caught_up(self, within_s: float) -> None:
         self.start_ledger()
         if self._ledger:
             await asyncio.wait([self._ledger], timeout=within_s)
 
-    async def stop(self) -> None:
-        await cancel(*self._tasks)
-
     @property
     def _models(self) -> Models:
         return self._caller.models(self._log.debate.facilitator)
-
-    def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        def finished(task: asyncio.Task[None]) -> None:
-            self._tasks.discard(task)
-            if not task.cancelled() and (error := task.exception()):
-                self._log.fail(error)
-
-        self._tasks.add(task := asyncio.create_task(work))
-        task.add_done_callback(finished)
-        return task
 
     def _due_for_reading(self) -> list[str]:
         """A paused debate costs nothing, and an aside is read only for the record."""
@@ -184,7 +165,6 @@ class Judge:
         running = debate.phase == "running" and debate.turns_left > 0
         through = len(debate.messages) - _MESSAGES_PER_RECAP
         due: dict[type[Schema], bool] = {
-            SeedsReply: running and not debate.ledger.seeded and SeedsReply not in self._failed_at,
             LedgerReply: (running or debate.phase == "ending") and bool(_next_for_ledger(debate)),
             RecapReply: running and through >= debate.recapped + _MESSAGES_PER_RECAP,
         }
@@ -195,15 +175,10 @@ class Judge:
 
     async def _ask(self, schema: type[Schema], debate: Debate) -> e.RunnerEvent | None:
         """A reply that cannot be read is stored as an empty one, so nobody pays for it again."""
-        if schema is SeedsReply:
-            seeds = await self._parse(prompts.seeds_prompt(debate, self._search), SeedsReply)
-            if not isinstance(seeds, Fault):
-                return seeds.to_event()
-            return e.OptionsSeeded(options=()) if seeds.cause == "invalid" else None
         if schema is LedgerReply:
             numbers = _next_for_ledger(debate)
             prompt = prompts.ledger_prompt(debate, numbers, self._search)
-            update = await self._parse(prompt, LedgerReply)
+            update = await self._parse(prompt, ledger_schema(debate))
             if not isinstance(update, Fault):
                 return update.to_event(debate, numbers)
             return e.LedgerUpdated(through=numbers[-1]) if update.cause == "invalid" else None
@@ -215,7 +190,7 @@ class Judge:
 
     async def _parse(self, prompt: Prompt, schema: type[S]) -> S | Fault:
         facilitator = self._log.debate.facilitator
-        return await self._caller.parse(facilitator, prompt, schema, cheap=schema is not SeedsReply)
+        return await self._caller.parse(facilitator, prompt, schema, cheap=True)
 
 
 def _next_for_ledger(debate: Debate) -> range:

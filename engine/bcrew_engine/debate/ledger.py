@@ -15,6 +15,7 @@ MAX_OPTIONS = 12
 _MAX_OPEN_OBJECTIONS_EACH = 3
 _MAX_QUESTIONS = 6
 _MAX_GUESSES = 40
+_MAX_DISCOVERIES = 30
 
 
 class Findings(Value):
@@ -31,6 +32,10 @@ class Findings(Value):
     question: str = ""
     """One that is put to the humans."""
     guesses: tuple[str, ...] = ()
+    discovery: str = ""
+    """A fact or insight that the debate lacked."""
+    ideas: tuple[str, ...] = ()
+    """In the words of the ledger's model, since each must make sense alone."""
     repeats: bool = False
     """It adds nothing to what had been said."""
 
@@ -55,7 +60,6 @@ class Objection(Excerpt):
 class Ledger:
     through: int = 0
     """The number of the last message that it covers."""
-    seeded: bool = False
     options: dict[str, bool] = field(default_factory=dict)
     """By name: whether anyone has argued for or against it."""
     stances: dict[str, str] = field(default_factory=dict)
@@ -65,6 +69,8 @@ class Ledger:
     """Put to the humans, and not yet answered."""
     guesses: tuple[Excerpt, ...] = ()
     """Claims with a figure that no human or document gave."""
+    discoveries: tuple[Excerpt, ...] = ()
+    ideas: tuple[Excerpt, ...] = ()
     repeats: frozenset[int] = frozenset()
 
     @property
@@ -75,7 +81,7 @@ class Ledger:
 def with_seeds(ledger: Ledger, names: Iterable[str]) -> Ledger:
     for name in names:
         ledger, _ = _with_option(ledger, name, argued=False)
-    return replace(ledger, seeded=True)
+    return ledger
 
 
 def with_findings(ledger: Ledger, found: Findings) -> Ledger:
@@ -90,8 +96,11 @@ def with_findings(ledger: Ledger, found: Findings) -> Ledger:
         objection = Objection(found.number, found.agent, found.name, found.objection, target)
         ledger = _with_objection(ledger, objection)
     questions = (excerpt(found.question),) if found.question else ()
+    discoveries = (excerpt(found.discovery),) if found.discovery else ()
     return replace(
         ledger,
+        discoveries=(*ledger.discoveries, *discoveries)[-_MAX_DISCOVERIES:],
+        ideas=(*ledger.ideas, *map(excerpt, found.ideas)),
         stances=ledger.stances | {found.agent: favourite} if favourite else ledger.stances,
         questions=(*ledger.questions, *questions)[-_MAX_QUESTIONS:],
         guesses=(*ledger.guesses, *map(excerpt, found.guesses))[-_MAX_GUESSES:],

@@ -15,7 +15,7 @@ from bcrew_engine.debate.state import Debate
 from bcrew_engine.text import REASONING_TAGS, answer_in, count_words, printable, sentences
 from bcrew_engine.types import Agent
 
-_PROMPT_TAGS = ("topic", "agents", "transcript", "document", "ledger")
+_PROMPT_TAGS = ("topic", "agents", "transcript", "document", "ledger", "notes", "findings")
 _PROMPT_TAG = "|".join(_PROMPT_TAGS)
 _ECHO = re.compile(rf"(?:\s*<({_PROMPT_TAG})>.*?(?:</\1>|\Z))+", re.DOTALL)
 _LATER_ECHO = re.compile(rf"\s*</?(?:{_PROMPT_TAG})>")
@@ -57,6 +57,7 @@ class OutputFilter:
         others = set() if summary else ({name.lower() for name in humans} - {""} | self._agents)
         self._own, self._others = _label(own), _label(others - own)
         self._names = own | others
+        self._summary = summary
         self._max_words = max_words
 
     def apply(self, reply: str, *, complete: bool) -> Filtered:
@@ -74,7 +75,7 @@ class OutputFilter:
                     return self._result(kept[:doubtful], over=True)
                 while label := self._own.match(line):
                     line = line[label.end() :]
-                for start in _sentence_starts(line):
+                for start in [0] if self._summary else _sentence_starts(line):
                     here = len(kept) + start if doubtful is None else doubtful
                     match self._classify(line[start:], growing=growing):
                         case "unknown":

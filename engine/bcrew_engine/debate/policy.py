@@ -6,7 +6,7 @@ from datetime import datetime
 from bcrew_engine.answer.record import is_final
 from bcrew_engine.debate.events import Reason
 from bcrew_engine.debate.speaker_selection import Grant, Pause, addressed, bidders
-from bcrew_engine.debate.state import Debate, Message, Speech
+from bcrew_engine.debate.state import Debate, Speech
 from bcrew_engine.types import Agent
 
 _FEW_AGENTS = 2
@@ -46,8 +46,8 @@ class SumUp:
 
 
 @dataclass(frozen=True)
-class Decide:
-    pass
+class WriteAnswer:
+    """The answer, and then its record."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ Step = (
     | Grant
     | Pause
     | SumUp
-    | Decide
+    | WriteAnswer
     | End
     | Rest
 )
@@ -98,6 +98,12 @@ def reading_left_s(debate: Debate, pace_wpm: int, now: datetime) -> float:
     return max(0, shown.words * 60 / pace_wpm - (now - shown.since).total_seconds())
 
 
+def answer_stands(debate: Debate) -> bool:
+    """The ending that is under way has given one, or there is an earlier one that still holds."""
+    answer = debate.answer
+    return debate.ending.answered or bool(answer and _nothing_since(debate, answer.heard))
+
+
 def _obstacle(debate: Debate) -> Pause | None:
     arguing = {agent.id for agent in debate.active if not agent.facilitates}
     if not debate.active or (arguing and arguing <= debate.skipped):
@@ -116,13 +122,13 @@ def _turn(debate: Debate) -> Step:
 
 def _ending(debate: Debate) -> Step:
     assert debate.reason
-    if debate.unread and debate.summary:
+    if debate.unread and (debate.summary or debate.is_silent):
         # They may be no reason for another summary, and the scorers must not see a preference.
         return AwaitReadings(debate.unread)
-    if debate.summary_is_new or _summary_stands(debate):
+    if debate.is_silent or debate.summary_is_new or _summary_stands(debate):
         if not _verdict_stands(debate):
-            return Decide()
-        return End(debate.reason, summed_up=debate.summary_is_new)
+            return WriteAnswer()
+        return End(debate.reason, summed_up=debate.summary_is_new or debate.ending.answered)
     return SumUp()
 
 
@@ -130,24 +136,27 @@ def _summary_stands(debate: Debate) -> bool:
     summary = debate.summary
     if not summary or summary.by_code:
         return False
-    since = [message for message in debate.messages[summary.heard :] if message is not summary]
+    return _nothing_since(debate, summary.heard)
+
+
+def _nothing_since(debate: Debate, heard: int) -> bool:
+    """Whether nothing that could change the outcome has come after that many messages."""
+    since = [
+        it for it in debate.messages[heard:] if not isinstance(it, Speech) or it.kind != "summary"
+    ]
     if debate.reason == "quiet":
         # A reply that moved no agent to speak has not changed the outcome.
         return not any(isinstance(message, Speech) for message in since)
-    return not any(_adds_something(message) for message in since)
-
-
-def _adds_something(message: Message) -> bool:
-    if isinstance(message, Speech) or message.documents or message.constraints:
-        return True
-    return bool(message.evidence and message.reading and message.reading.intent == "input")
+    return not any(isinstance(message, Speech) or message.is_news for message in since)
 
 
 def _verdict_stands(debate: Debate) -> bool:
     verdict = debate.verdict
     if debate.verdict_is_new:
         return True
-    if not verdict or verdict.summary != debate.summary:
+    if not verdict or verdict.summary != debate.summary or debate.ending.stage:
+        return False
+    if debate.is_silent and not answer_stands(debate):
         return False
     # Ending a second time is how a human asks for what a failure left out.
     return debate.reason == "quiet" or is_final(verdict.outcome)

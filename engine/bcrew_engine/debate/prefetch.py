@@ -11,7 +11,9 @@ from bcrew_engine.calls import Caller
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.bidding import Bidding
 from bcrew_engine.debate.judge import without_reading
+from bcrew_engine.debate.output_filter import OutputFilter
 from bcrew_engine.debate.policy import CollectBids, Open, Step, next_step
+from bcrew_engine.debate.prompts import COMPACT_WORDS, SpeechPrompt
 from bcrew_engine.debate.reducer import fold
 from bcrew_engine.debate.speaker_selection import Grant
 from bcrew_engine.debate.state import Debate
@@ -42,14 +44,14 @@ class _Speculation:
 
 
 class Prefetch:
-    def __init__(self, caller: Caller, search: Search) -> None:
+    def __init__(self, caller: Caller, search: Search, reasoning_aloud: set[str]) -> None:
         self.spoken = ""
         """The text so far of the speech that is being shown."""
         self._caller = caller
         self._search = search
         self._work = _Work(Bidding(caller))
         self._speculation: _Speculation | None = None
-        self._reasoning_aloud: set[str] = set()
+        self._reasoning_aloud = reasoning_aloud
 
     @property
     def bidding(self) -> Bidding:
@@ -63,8 +65,8 @@ class Prefetch:
         """The draft for this agent and job, started now unless it is under way."""
         return self._draft(self._work, debate, grant, on_credit=on_credit)
 
-    def used(self, draft: Draft) -> None:
-        del self._work.drafts[draft.grant.agent.id, draft.grant.job]
+    def used(self, grant: Grant) -> None:
+        del self._work.drafts[grant.agent.id, grant.job]
 
     def bid_early(self, debate: Debate, spoken: str) -> None:
         """Start the bids that will follow `debate.live`, of which `spoken` is the text so far."""
@@ -80,7 +82,7 @@ class Prefetch:
         events: list[e.Event] = [without_reading(debate, message_id)]
         if debate.live:
             cut = e.SpeechFinished(text=self.spoken, interrupted=True)
-            events.append(e.SpeechRetracted() if debate.live.kind == "summary" else cut)
+            events.append(e.SpeechRetracted() if debate.live.kind in ("summary", "answer") else cut)
         after = fold(debate, events)
         step = _step_after_news(after)
         if debate.live and not isinstance(step, CollectBids):
@@ -115,11 +117,14 @@ class Prefetch:
     ) -> Draft:
         key = grant.agent.id, grant.job
         if key not in work.drafts:
+            agent, summary = grant.agent, grant.job == "sum_up"
+            compact = self._caller.models(agent).main.profile.compact
+            max_words = COMPACT_WORDS["summary" if summary else "speech"] if compact else 0
             work.drafts[key] = Draft(
                 self._caller,
-                debate,
-                grant,
-                self._search,
+                agent,
+                SpeechPrompt(debate, grant, self._search),
+                OutputFilter(debate, agent, summary=summary, max_words=max_words),
                 self._reasoning_aloud,
                 on_credit=on_credit,
             )

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import reduce
-from typing import assert_never
+from typing import Any, assert_never
 
 from bcrew_engine.answer.matrix import with_weights
 from bcrew_engine.answer.record import Gap, is_final
@@ -17,7 +17,10 @@ from bcrew_engine.debate import events as e
 from bcrew_engine.debate import ledger
 from bcrew_engine.debate.state import (
     AgentFailure,
+    Answer,
     Debate,
+    Ending,
+    Idea,
     Message,
     News,
     OnScreen,
@@ -40,7 +43,8 @@ def replay(debate_id: str, log: Sequence[e.Event]) -> Debate:
     opened = log[0]
     assert isinstance(opened, e.DebateOpened)
     debate = Debate(debate_id, opened, opened.crew, opened.at, turns_left=opened.rules.max_turns)
-    return fold(replace(debate, documents=opened.documents, to_open=_openers(debate)), log[1:])
+    debate = replace(debate, documents=opened.documents, to_open=_openers(debate))
+    return fold(_ending(debate, "turn_limit") if debate.is_silent else debate, log[1:])
 
 
 def fold(debate: Debate, events: Iterable[e.Event]) -> Debate:
@@ -91,15 +95,31 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
             return _ledger_updated(debate, event)
         case e.TalkRecapped():
             return replace(debate, recap=event.text, recapped=event.through)
+        case e.QuestionsAsked():
+            return _announce(replace(debate, asked=event.questions), event)
+        case e.NotesWritten():
+            return _noted(debate, event)
+        case e.StageBegan():
+            return _announce(_progressed(debate, stage=event.stage), event)
+        case e.AnswerDrafted():
+            return _progressed(debate, draft=event.text)
+        case e.DraftChallenged():
+            return _progressed(debate, challenge=event.challenge)
+        case e.OptionsFramed():
+            return _progressed(debate, frame=event.frame)
+        case e.OptionsScored():
+            return _progressed(debate, scored=event.decision)
+        case e.AnswerStepFailed():
+            return _announce(_progressed(debate, failed=debate.ending.failed | {event.step}), event)
         case e.DecisionRecorded():
             return _decided(debate, event)
         case e.TalkRanOut():
-            return _announce(_ending(_with_bids(debate, event.bids), "quiet"), event)
+            return _announce(_ending(_unanswered(debate, event.bids), "quiet"), event)
         case e.DebatePaused():
-            return _paused(_with_bids(debate, event.bids), event)
+            return _paused(_unanswered(debate, event.bids), event)
         case e.DebateEnded():
             ended = replace(debate, phase="ended", reason=event.reason, summary_is_new=False)
-            return _announce(replace(ended, verdict_is_new=False), event)
+            return _announce(replace(ended, verdict_is_new=False, ending=Ending()), event)
         case e.BudgetOverdrawn():
             return replace(debate, overdrawn=True)
         case e.TranscriptImported():
@@ -108,6 +128,8 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
             return _spent(debate, event.calls)
         case e.Shown():
             news, rest = debate.outbox[0].news, replace(debate, outbox=debate.outbox[1:])
+            if isinstance(news, e.StageBegan) and event.post_ids and debate.ending.stage:
+                return _progressed(rest, status_post_ids=event.post_ids)
             return _appeared(rest, news, event) if isinstance(news, Speech) else rest
         case _:
             assert_never(event)
@@ -165,6 +187,8 @@ def _read(debate: Debate, event: e.ReplyRead) -> Debate:
 def _erased(debate: Debate, message_id: str) -> Debate:
     # Drafts have seen the reply. A speech that people are reading is left to finish.
     steers, erasures = debate.steers + (not debate.live), debate.erasures + 1
+    if not debate.ending.answered:
+        debate = replace(debate, ending=Ending(status_post_ids=debate.ending.status_post_ids))
     return replace(_no_longer_unread(debate, message_id), steers=steers, erasures=erasures)
 
 
@@ -208,6 +232,8 @@ def _continued(debate: Debate) -> Debate:
 
 
 def _woken(debate: Debate) -> Debate:
+    if debate.is_silent:
+        return _ending(_steered(debate), "turn_limit")
     told_to_go_on = debate.turns_taken + _TURNS_BEFORE_PROPOSING_AGAIN
     unopened = not any(isinstance(message, Speech) for message in debate.messages)
     return replace(
@@ -225,7 +251,11 @@ def _woken(debate: Debate) -> Debate:
 
 
 def _end_requested(debate: Debate, reason: e.Reason) -> Debate:
-    summing_up = debate.summary_is_new or (debate.live and debate.live.kind == "summary")
+    summing_up = (
+        debate.summary_is_new
+        or debate.ending.stage
+        or (debate.live and debate.live.kind == "summary")
+    )
     under_way = debate.phase == "ending" and (summing_up or debate.reason == reason)
     return replace(debate, reason=reason) if under_way else _ending(_steered(debate), reason)
 
@@ -248,7 +278,12 @@ def _crew_changed(debate: Debate, event: e.AgentJoined | e.AgentLeft) -> Debate:
 def _steered(debate: Debate) -> Debate:
     # Whoever steers has stopped reading.
     return replace(
-        debate, steers=debate.steers + 1, on_screen=None, summary_is_new=False, verdict_is_new=False
+        debate,
+        steers=debate.steers + 1,
+        on_screen=None,
+        summary_is_new=False,
+        verdict_is_new=False,
+        ending=Ending(),
     )
 
 
@@ -275,6 +310,8 @@ def _finished(debate: Debate, event: e.SpeechFinished) -> Debate:
         interrupted=event.interrupted,
         by_code=event.by_code,
     )
+    if speech.kind == "answer":
+        return _answered(debate, speech)
     before, after = debate.messages[: debate.live_index], debate.messages[debate.live_index :]
     debate = replace(
         _settled(debate, speech),
@@ -297,13 +334,38 @@ def _finished(debate: Debate, event: e.SpeechFinished) -> Debate:
     )
 
 
+def _answered(debate: Debate, speech: Speech) -> Debate:
+    """The answer is shown like a speech, but it is not one of the messages."""
+    answer = Answer(speech.text, speech.heard, debate.ending.challenge)
+    answered = _progressed(_settled(debate, speech), answered=debate.phase == "ending")
+    return replace(answered, answer=answer, on_screen=None)
+
+
+def _noted(debate: Debate, notes: e.NotesWritten) -> Debate:
+    if not notes.agent:
+        return debate
+    ideas = (Idea(text, notes.agent, notes.name) for text in notes.ideas)
+    return replace(
+        debate, notes=debate.notes | {notes.agent: notes}, noted_ideas=(*debate.noted_ideas, *ideas)
+    )
+
+
+def _progressed(debate: Debate, **changes: Any) -> Debate:
+    return replace(debate, ending=replace(debate.ending, **changes))
+
+
+def _unanswered(debate: Debate, bids: tuple[Bid, ...]) -> Debate:
+    return replace(_with_bids(debate, bids), last_bids=bids or debate.last_bids)
+
+
 def _decided(debate: Debate, event: e.DecisionRecorded) -> Debate:
     outcome = event.decision or event.gap
     assert outcome
     heard = len(debate.messages) if event.heard is None else event.heard
     news = verdict = Verdict(outcome, debate.summary, heard)
-    if debate.verdict and debate.decision and isinstance(outcome, Gap) and not is_final(outcome):
-        # A failure is no reason to lose the decision that there was.
+    failed = isinstance(outcome, Gap) and not is_final(outcome)
+    if debate.verdict and debate.decision and failed and not debate.ending.answered:
+        # A failure is no reason to lose the decision that there was, unless the answer is new.
         news, verdict = replace(news, standing=debate.decision), debate.verdict
     return _announce(replace(debate, verdict=verdict, verdict_is_new=True), news)
 
@@ -376,10 +438,15 @@ def _imported(debate: Debate, event: e.TranscriptImported) -> Debate:
         for n, it in enumerate(event.messages)
     ]
     speeches = [it for it in messages if isinstance(it, Speech)]
+    heard = len(messages) if event.answered_after is None else event.answered_after
     replies = {n: it for n, it in enumerate(messages, 1) if isinstance(it, e.HumanReplied)}
     return replace(
         debate,
-        phase="ended" if any(speech.kind == "summary" for speech in speeches) else "paused",
+        phase="ended" if event.answer or any(it.kind == "summary" for it in speeches) else "paused",
+        answer=Answer(event.answer, heard) if event.answer else None,
+        notes={notes.agent: notes for notes in event.notes},
+        noted_ideas=tuple(map(Idea, event.ideas)),
+        asked=(),
         reason="user",
         messages=tuple(messages),
         replies=tuple(replies),

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field, replace
 from random import Random
 from typing import assert_never
 
-from bcrew_engine.answer.pipeline import decide
+from bcrew_engine.answer.notes import NoteTakers
+from bcrew_engine.answer.pipeline import AnswerPipeline
 from bcrew_engine.budget import Allowance, Budget, OverBudget
 from bcrew_engine.calls import BACKOFF_S, TRANSIENT, Caller
 from bcrew_engine.debate import events as e
@@ -20,20 +21,21 @@ from bcrew_engine.debate.event_log import EventLog, Interrupted
 from bcrew_engine.debate.judge import Judge
 from bcrew_engine.debate.ledger import with_withdrawn
 from bcrew_engine.debate.prefetch import Prefetch
+from bcrew_engine.debate.prompts import SpeechPrompt
 from bcrew_engine.debate.reducer import fold
-from bcrew_engine.debate.speaker_selection import Grant, Pause, Quiet, give_floor
+from bcrew_engine.debate.speaker_selection import Grant, Job, Pause, Quiet, give_floor
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.debate.streaming import Delivery
 from bcrew_engine.documents import Search
 from bcrew_engine.errors import Fenced, Unavailable
 from bcrew_engine.llm import ModelsFor
 from bcrew_engine.ports import Publisher
+from bcrew_engine.tasks import cancel
 from bcrew_engine.text import count_words, one_line
 from bcrew_engine.types import FACILITATOR, Agent, Bid, Fault
 
 _WORDS_BEFORE_EARLY_BIDS = 12
-_LEDGER_WAIT_S = 10
-"""How long the decision waits for the ledger to cover the last speeches."""
+_KINDS: dict[Job, e.SpeechKind] = {"open": "opening", "sum_up": "summary"}
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,19 @@ class Runner:
         budget = Budget(options.allowance, log.debate.tokens, log.add_usage)
         quiet_caller = Caller(models, budget, options.backoff_s)
         self._caller = replace(quiet_caller, on_rate_limit=self._announce_wait)
-        self._prefetch = Prefetch(self._caller, options.search)
+        self._prefetch = Prefetch(self._caller, options.search, reasoning_aloud := set[str]())
         self._judge = Judge(log, quiet_caller, options.search)
+        self._note_takers = NoteTakers(log, quiet_caller, options.search)
+        self._answer = AnswerPipeline(
+            log,
+            publisher,
+            self._caller,
+            self._judge,
+            self._note_takers,
+            options.search,
+            options.rng,
+            reasoning_aloud,
+        )
         self._turns_at_start = log.debate.turns_taken
         self._just_spoke = False
         self._wait_announced_until = 0.0
@@ -77,7 +90,7 @@ class Runner:
         finally:
             self._log.on_change = lambda: None
             await self._drop_work()
-            await self._judge.stop()
+            await cancel(*self._log.background)
             with suppress(Unavailable, Fenced):
                 await self._caller.budget.settle()
                 await self._log.flush()
@@ -102,6 +115,7 @@ class Runner:
     def _start_background_work(self) -> None:
         has_spoken = self._debate.turns_taken > self._turns_at_start
         self._judge.update(may_start_ledger=not (has_spoken and self._options.slice_is_over()))
+        self._note_takers.update()
         self._prefetch.speculate(self._debate)
 
     def _is_over(self) -> bool:
@@ -111,7 +125,7 @@ class Runner:
         return debate.at_rest or (leaving and not debate.outbox)
 
     def _should_hand_over(self) -> bool:
-        return self._options.slice_is_over() and self._judge.idle
+        return self._options.slice_is_over() and not self._log.background
 
     async def _drop_work(self) -> None:
         await self._prefetch.drop(speculation_too=True)
@@ -150,9 +164,8 @@ class Runner:
                 await self._pause(step)
             case policy.SumUp():
                 await self._sum_up()
-            case policy.Decide():
-                outcome = await self._log.wait(self._decide(), self._publisher)
-                await self._log.append_if_current(outcome)
+            case policy.WriteAnswer():
+                await self._answer.run()
             case policy.End(reason, summed_up):
                 await self._log.append_if_current(e.DebateEnded(reason=reason, summed_up=summed_up))
             case policy.Rest():
@@ -204,7 +217,7 @@ class Runner:
         """Return whether the speech was given. One that breaks off on screen is tried `again`."""
         ledger = with_withdrawn(self._debate.ledger, {bid.withdraws for bid in bids})
         draft = self._prefetch.draft(replace(self._debate, ledger=ledger), grant)
-        delivery = Delivery(draft, bids, self._log, self._publisher)
+        delivery = Delivery(draft, _KINDS.get(grant.job, "turn"), bids, self._log, self._publisher)
         bidding_early, erasures, self._prefetch.spoken = False, self._debate.erasures, ""
 
         def on_text(text: str) -> None:
@@ -218,10 +231,11 @@ class Runner:
                 self._prefetch.bid_early(live, text)
 
         fault = await delivery.run(self._options.pace_wpm, on_text)
-        self._prefetch.used(draft)
+        self._prefetch.used(grant)
         if not fault:
             self._just_spoke = not bidding_early
-            if draft.prompt.trimmed and grant.agent.id not in self._debate.trimmed:
+            trimmed = isinstance(draft.prompt, SpeechPrompt) and draft.prompt.trimmed
+            if trimmed and grant.agent.id not in self._debate.trimmed:
                 await self._log.append(e.FileTrimmed(agent=grant.agent.id, name=grant.agent.name))
             return True
         await self._prefetch.bidding.drop()
@@ -234,8 +248,11 @@ class Runner:
         return False
 
     async def _sum_up(self) -> None:
-        self._judge.start_ledger()
         grant = Grant(self._debate.facilitator, "sum_up")
+        # First, so that the summary is first in line for the budget and for the model.
+        self._prefetch.draft(self._debate, grant)
+        self._judge.start_ledger()
+        self._note_takers.prepare_for_answer()
         try:
             written = await self._speak(grant)
         except OverBudget:
@@ -261,12 +278,6 @@ class Runner:
             e.SpeechStarted(speaker=FACILITATOR, kind="summary"),
             e.SpeechFinished(text=text, by_code=True),
         )
-
-    async def _decide(self) -> e.DecisionRecorded:
-        await self._judge.ledger_caught_up(_LEDGER_WAIT_S)
-        debate, options = self._debate, self._options
-        outcome = await decide(debate, self._caller, options.search, options.rng)
-        return e.DecisionRecorded.of(outcome).model_copy(update={"heard": len(debate.messages)})
 
     async def _record_failures(self, faults: dict[str, Fault], stage: e.Stage) -> None:
         """One event for each kind of fault. A lasting one takes out everyone on that model."""

@@ -5,6 +5,7 @@ reading's `intent` and `addressee`. Every quotation is checked against its sourc
 """
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Annotated, Any, get_args
 
@@ -26,7 +27,6 @@ from bcrew_engine.text import find_quote, one_line
 from bcrew_engine.types import Agent, Bid, Move
 
 NOBODY = "none"
-_LIKELY_SEEDS = 4
 _NUMBER = r"(-?\d{1,9}(?:\.\d+)?)\s*(?:/\s*(\d{1,9})|%)?"
 _BARE_SCORE = re.compile(rf"[\s*`]*{_NUMBER}[\s*`.]*")
 _LABELLED_SCORE = re.compile(rf"\bscore\W*?[:=][\s*\"]*{_NUMBER}(?!\d|\s*(?:-|or|to)\s*\d)", re.I)
@@ -155,6 +155,7 @@ class _SpeechNotes(Schema):
     objection_to: Line = ""
     question_to_humans: str = ""
     guesses: list[str] = Field(default=[])
+    discovery: str = ""
     only_repeats: bool = False
 
     def to_findings(self, speech: Speech) -> Findings:
@@ -175,12 +176,21 @@ class _SpeechNotes(Schema):
             target=name(self.objection_to),
             question=said(self.question_to_humans),
             guesses=tuple(dict.fromkeys(filter(None, map(said, self.guesses))))[:3],
+            discovery=said(self.discovery),
             repeats=self.only_repeats,
         )
 
 
+class _SpeechIdeas(_SpeechNotes):
+    ideas: list[Line] = Field(default=[])
+
+    def to_findings(self, speech: Speech) -> Findings:
+        ideas = tuple(filter(None, self.ideas))
+        return super().to_findings(speech).model_copy(update={"ideas": ideas})
+
+
 class LedgerReply(Schema):
-    speeches: list[_SpeechNotes]
+    speeches: Sequence[_SpeechNotes]
     withdrawn_objections: list[int] = Field(default=[])
     answered_questions: list[int] = Field(default=[])
     corrected_guesses: list[str] = Field(default=[])
@@ -216,20 +226,12 @@ class LedgerReply(Schema):
         )
 
 
-class _Approach(Schema):
-    approach: Line
-    probability: Annotated[float, _or_else(0)] = 0
+class _IdeasLedgerReply(LedgerReply):
+    speeches: Sequence[_SpeechIdeas]
 
 
-class SeedsReply(Schema):
-    approaches: list[_Approach]
-    do_nothing: Line = ""
-
-    def to_event(self) -> e.OptionsSeeded:
-        """The likeliest few, the least likely, and doing nothing."""
-        ranked = [it.approach for it in sorted(self.approaches, key=lambda it: -it.probability)]
-        names = (*ranked[:_LIKELY_SEEDS], *ranked[-1:], self.do_nothing)
-        return e.OptionsSeeded(options=tuple(dict.fromkeys(one_line(n, 100) for n in names if n)))
+def ledger_schema(debate: Debate) -> type[LedgerReply]:
+    return _IdeasLedgerReply if debate.opened.mode.collects_ideas else LedgerReply
 
 
 class RecapReply(Schema):

@@ -4,19 +4,24 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-from bcrew_engine.answer.record import Decision, Gap
+from bcrew_engine.answer.record import Challenge, Decision, Frame, Gap
 from bcrew_engine.debate.events import (
     AgentJoined,
     AgentLeft,
+    AnswerStage,
+    AnswerStepFailed,
     DebateEnded,
     DebateOpened,
     DebatePaused,
     FileTrimmed,
     HumanReplied,
+    NotesWritten,
+    QuestionsAsked,
     RateLimited,
     Reason,
     SpeechKind,
     Stage,
+    StageBegan,
     TalkRanOut,
 )
 from bcrew_engine.debate.ledger import Ledger
@@ -63,8 +68,43 @@ class AgentFailure:
 
 
 @dataclass(frozen=True)
+class Answer:
+    text: str
+    heard: int
+    """How many messages there were when it was written."""
+    challenge: Challenge | None = None
+
+
+@dataclass(frozen=True)
+class Idea:
+    text: str
+    agent: str = ""
+    """Empty for an imported one."""
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How far the ending that is under way has got. It starts afresh if a human steers."""
+
+    stage: AnswerStage | None = None
+    status_post_ids: tuple[str, ...] = ()
+    """The post that shows the stage, once there is one."""
+    draft: str = ""
+    challenge: Challenge | None = None
+    failed: frozenset[AnswerStage] = frozenset()
+    answered: bool = False
+    frame: Frame | None = None
+    scored: Decision | None = None
+
+    @property
+    def stage_after_notes(self) -> bool:
+        return self.stage not in (None, "notes")
+
+
+@dataclass(frozen=True)
 class Verdict:
-    """The decision that followed a summary, or the reason why there is none."""
+    """The decision that followed an answer or a summary, or the reason why there is none."""
 
     outcome: Decision | Gap
     summary: Speech | None
@@ -84,6 +124,9 @@ News = (
     | AgentLeft
     | FileTrimmed
     | RateLimited
+    | QuestionsAsked
+    | StageBegan
+    | AnswerStepFailed
     | TalkRanOut
     | Verdict
     | DebatePaused
@@ -146,6 +189,16 @@ class Debate:
     recapped: int = 0
     """The number of the last message that the recap covers."""
     documents: tuple[Document, ...] = ()
+    asked: tuple[str, ...] | None = None
+    """The facilitator's first questions. None until it has had its chance to ask."""
+    notes: dict[str, NotesWritten] = field(default_factory=dict)
+    """The newest, by agent."""
+    noted_ideas: tuple[Idea, ...] = ()
+    """Those of all notes, old and new."""
+    last_bids: tuple[Bid, ...] = ()
+    """Those of the last round that gave nobody the floor."""
+    ending: Ending = Ending()
+    answer: Answer | None = None
     verdict: Verdict | None = None
     trimmed: frozenset[str] = frozenset()
     """The agents whose file is known not to fit."""
@@ -213,6 +266,32 @@ class Debate:
     def human_replies(self) -> list[HumanReplied]:
         replies = (self.messages[number - 1] for number in self.replies)
         return [reply for reply in replies if isinstance(reply, HumanReplied)]
+
+    @property
+    def ideas(self) -> list[Idea]:
+        """Every idea from notes and speeches, each once."""
+        spoken = (Idea(it.text, it.agent, it.name) for it in self.ledger.ideas)
+        found: dict[str, Idea] = {}
+        for idea in (*self.noted_ideas, *spoken):
+            found.setdefault(idea.text.casefold(), idea)
+        return list(found.values())
+
+    @property
+    def technique(self) -> str:
+        """The mode's way to look for ideas in this round. The first round has none."""
+        techniques = self.opened.mode.techniques
+        rounds = sum(reply.is_news for reply in self.human_replies) if techniques else 0
+        return techniques[(rounds - 1) % len(techniques)] if rounds else ""
+
+    @property
+    def is_silent(self) -> bool:
+        """With no turns, there is only an answer."""
+        return self.opened.rules.max_turns == 0
+
+    def has_news_after(self, replies: int) -> bool:
+        """Whether a human has said something that matters, after that many replies."""
+        later = (self.messages[number - 1] for number in self.replies[replies:])
+        return any(isinstance(it, HumanReplied) and it.is_news for it in later)
 
     def reply(self, message_id: str) -> HumanReplied:
         newest_first = (it for it in reversed(self.messages) if isinstance(it, HumanReplied))

@@ -10,17 +10,11 @@ from bcrew_engine.debate import events as e
 from bcrew_engine.debate.event_log import EventLog, Interrupted
 from bcrew_engine.debate.output_filter import OutputFilter
 from bcrew_engine.debate.policy import reading_left_s
-from bcrew_engine.debate.prompts import COMPACT_WORDS, SpeechPrompt
-from bcrew_engine.debate.speaker_selection import Grant, Job
-from bcrew_engine.debate.state import Debate
-from bcrew_engine.documents import Search
 from bcrew_engine.errors import ModelError
-from bcrew_engine.llm import Meter, Request
+from bcrew_engine.llm import Meter, Prompt, Request
 from bcrew_engine.ports import Publisher
 from bcrew_engine.text import unopened_reasoning_end
-from bcrew_engine.types import Bid, Fault
-
-_KINDS: dict[Job, e.SpeechKind] = {"open": "opening", "sum_up": "summary"}
+from bcrew_engine.types import Agent, Bid, Fault
 
 
 class Draft:
@@ -29,23 +23,21 @@ class Draft:
     def __init__(
         self,
         caller: Caller,
-        debate: Debate,
-        grant: Grant,
-        search: Search,
+        agent: Agent,
+        prompt: Prompt,
+        output_filter: OutputFilter,
         reasoning_aloud: set[str],
         *,
-        on_credit: bool,
+        on_credit: bool = False,
     ) -> None:
         """`reasoning_aloud` collects the models whose reasoning has only a closing tag."""
-        self._reasoning_aloud = reasoning_aloud
-        self.grant = grant
-        self.prompt = SpeechPrompt(debate, grant, search)
+        self.agent = agent
+        self.prompt = prompt
         self.text = ""
         self.published = False
-        self._llm = llm = caller.models(grant.agent).main
-        summary = grant.job == "sum_up"
-        max_words = COMPACT_WORDS["summary" if summary else "speech"] * llm.profile.compact
-        self._filter = OutputFilter(debate, grant.agent, summary=summary, max_words=max_words)
+        self._llm = llm = caller.models(agent).main
+        self._filter = output_filter
+        self._reasoning_aloud = reasoning_aloud
         self._changed = asyncio.Event()
         self.task = asyncio.create_task(
             caller.call(
@@ -106,15 +98,20 @@ class Delivery:
     """Brings one draft before the humans."""
 
     def __init__(
-        self, draft: Draft, bids: tuple[Bid, ...], log: EventLog, publisher: Publisher
+        self,
+        draft: Draft,
+        kind: e.SpeechKind,
+        bids: tuple[Bid, ...],
+        log: EventLog,
+        publisher: Publisher,
     ) -> None:
         self._draft = draft
         self._log = log
         self._publisher = publisher
         self._shown = ""
         self._started = e.SpeechStarted(
-            speaker=draft.grant.agent.id,
-            kind=_KINDS.get(draft.grant.job, "turn"),
+            speaker=draft.agent.id,
+            kind=kind,
             bids=bids,
             heard=len(log.debate.messages),
         )
@@ -164,8 +161,10 @@ class Delivery:
             await self._log.wait(self._draft.until(extend), self._publisher)
         except Interrupted:
             cut = e.SpeechFinished(text=self._shown, interrupted=True)
-            # Half a summary would pass for the outcome.
-            await self._log.append(e.SpeechRetracted() if debate.live.kind == "summary" else cut)
+            # Half a summary or answer would pass for the whole.
+            await self._log.append(
+                e.SpeechRetracted() if debate.live.kind in ("summary", "answer") else cut
+            )
             raise
         fault = self._draft.fault
         whole = e.SpeechFinished(text=self._draft.text)

@@ -1,0 +1,118 @@
+"""What the crew does away from the thread: each agent's notes, and the first questions.
+
+Speeches are too short to think in, and they converge early. So each agent, and a generalist with
+no persona, works the request through alone, from the humans' words and never from a speech.
+That starts once the first speech is showing, so nobody waits for it. A small model does neither.
+"""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass
+
+from bcrew_engine.answer import prompts
+from bcrew_engine.answer.schemas import QuestionsReply, notes_schema
+from bcrew_engine.budget import OverBudget
+from bcrew_engine.calls import Caller
+from bcrew_engine.debate import events as e
+from bcrew_engine.debate.event_log import EventLog
+from bcrew_engine.documents import Search
+from bcrew_engine.types import Agent, Fault
+
+
+@dataclass(frozen=True)
+class _Call:
+    task: asyncio.Task[None]
+    replies: int
+    """How many replies it was given."""
+
+
+class NoteTakers:
+    def __init__(self, log: EventLog, caller: Caller, search: Search) -> None:
+        self.faults: dict[str, Fault | None] = {}
+        """By author, why its notes are missing or old. None means that the budget is spent."""
+        self._log = log
+        self._caller = caller
+        self._search = search
+        self._calls: dict[str, _Call] = {}
+        self._questions: asyncio.Task[None] | None = None
+        self._for_answer = False
+        self._erasures = log.debate.erasures
+
+    @property
+    def busy(self) -> bool:
+        return any(not call.task.done() for call in self._calls.values())
+
+    def prepare_for_answer(self) -> None:
+        """Bring up to date all notes that predate something a human said."""
+        if not self._for_answer:
+            self._for_answer, self.faults = True, {}
+        self.update()
+
+    def update(self) -> None:
+        """Start what is due and stop what is outdated. Call this whenever the debate changes."""
+        debate = self._log.debate
+        erased, self._erasures = debate.erasures != self._erasures, debate.erasures
+        self._for_answer &= debate.phase == "ending" and not debate.ending.stage_after_notes
+        if erased or debate.phase in ("paused", "ended"):
+            self._cancel_all()
+        under_way = debate.phase == "running" and bool(debate.live or debate.turns_taken)
+        early = under_way and debate.turns_taken < len(debate.crew)
+        if early and debate.asked is None and not self._questions:
+            self._questions = self._log.in_background(self._ask_humans())
+        if debate.phase != "running" and self._questions:
+            self._questions.cancel()
+        # Until a reply is read, we cannot tell whether it outdates anything.
+        if (self._for_answer and not debate.unread) or (under_way and not debate.awaited):
+            for author in self._authors():
+                self._start_if_due(author)
+
+    def _authors(self) -> list[Agent]:
+        """The facilitator's model writes the generalist's notes."""
+        active = self._log.debate.active
+        return [it for it in active if not self._caller.models(it).main.profile.compact]
+
+    def _start_if_due(self, author: Agent) -> None:
+        debate, call = self._log.debate, self._calls.get(author.id)
+        if call and not call.task.done():
+            if not self._for_answer or not debate.has_news_after(call.replies):
+                return
+            call.task.cancel()
+        notes = debate.notes.get(author.id)
+        # In a mode with techniques, new input starts a new round at once.
+        renewed = self._for_answer or bool(debate.opened.mode.techniques)
+        due = not notes or (renewed and debate.has_news_after(notes.replies))
+        if due and author.id not in self.faults:
+            task = self._log.in_background(self._write(author))
+            self._calls[author.id] = _Call(task, len(debate.replies))
+
+    def _cancel_all(self) -> None:
+        for task in (*(call.task for call in self._calls.values()), self._questions):
+            if task:
+                task.cancel()
+        self._calls, self._questions = {}, None
+
+    async def _write(self, author: Agent) -> None:
+        debate = self._log.debate
+        schema = notes_schema(ideas=debate.opened.mode.collects_ideas)
+        prompt = prompts.notes_prompt(debate, author, schema, self._search)
+        try:
+            reply = await self._caller.parse(author, prompt, schema)
+        except OverBudget:
+            self.faults[author.id] = None
+            return
+        if isinstance(reply, Fault):
+            self.faults[author.id] = reply
+        else:
+            await self._log.queue_and_wait(reply.to_event(author, replies=len(debate.replies)))
+
+    async def _ask_humans(self) -> None:
+        debate = self._log.debate
+        if self._caller.models(debate.facilitator).main.profile.compact:
+            return
+        prompt = prompts.questions_prompt(debate, self._search)
+        reply: QuestionsReply | Fault | None = None
+        with suppress(OverBudget):
+            reply = await self._caller.parse(debate.facilitator, prompt, QuestionsReply)
+        # After a failure none is stored, so that they are not asked late.
+        asked = reply.to_event() if isinstance(reply, QuestionsReply) else e.QuestionsAsked()
+        await self._log.queue_and_wait(asked)
