@@ -9,9 +9,12 @@ from bcrew.i18n import tr
 from bcrew_engine.debate.events import (
     AgentJoined,
     AgentLeft,
+    AnswerStage,
+    AnswerStepFailed,
     DebateEnded,
     DebatePaused,
     FileTrimmed,
+    QuestionsAsked,
     RateLimited,
 )
 from bcrew_engine.debate.speaker_selection import QUIET_SCORE
@@ -31,7 +34,12 @@ def speech_text(speech: Speech) -> str:
 
 
 def caption(speech: Speech) -> str:
-    return {"opening": tr("debate.opening"), "summary": tr("debate.summary")}.get(speech.kind, "")
+    codes = {"opening": "debate.opening", "summary": "debate.summary", "answer": "answer.caption"}
+    return tr(codes[speech.kind]) if speech.kind in codes else ""
+
+
+def stage_text(stage: AnswerStage) -> str:
+    return tr(f"answer.stage_{stage}")
 
 
 def scores(debate: Debate, bids: Iterable[Bid]) -> list[tuple[Agent, int]]:
@@ -124,6 +132,22 @@ class Presenter:
         else:
             what = f"{self._tr('debate.failed', names=names)} {self.fault(news.fault)}"
         return f"{what} {tr('debate.benched')}" if news.benched else what
+
+    def questions(self, debate: Debate, asked: QuestionsAsked) -> str:
+        """Empty if the facilitator had nothing to ask."""
+        if not asked.questions:
+            return ""
+        heading = self._tr("answer.questions", name=debate.facilitator.label)
+        items = (f"{n}. {self._quote(text)}" for n, text in enumerate(asked.questions, 1))
+        gap = "\n\n" if self.front == "chat" else "\n"
+        return gap.join([heading, "\n".join(items), tr("answer.meanwhile")])
+
+    def step_failed(self, debate: Debate, failed: AnswerStepFailed) -> str:
+        names = {agent.id: agent.name for agent in (*debate.opened.crew, *debate.crew)}
+        if failed.step == "notes":
+            names[debate.facilitator.id] = tr("answer.generalist")
+        what = self._tr(f"answer.failed_{failed.step}", name=names.get(failed.agent, failed.agent))
+        return f"{what} {self.fault(failed.fault) if failed.fault else tr('answer.over_budget')}"
 
     def fault(self, fault: Fault) -> str:
         facts = fault.model_dump() | {"key_setting": fault.key_setting or tr("fault.some_key")}

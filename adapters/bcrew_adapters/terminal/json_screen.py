@@ -39,6 +39,9 @@ class JsonScreen:
     def notice(self, text: str) -> None:
         _emit("notice", text=text)
 
+    def progress(self, stage: str, text: str) -> None:
+        _emit("progress", stage=stage, text=text)
+
     def paused(self, reason: str, text: str) -> None:
         _emit("paused", reason=reason, text=text)
 

@@ -40,6 +40,9 @@ class Screen(Protocol):
 
     def notice(self, text: str) -> None: ...
 
+    def progress(self, stage: str, text: str) -> None:
+        """What the crew is doing until the answer comes."""
+
     def paused(self, reason: str, text: str) -> None: ...
 
     def decision(self, report: Report, fields: Mapping[str, object]) -> None:

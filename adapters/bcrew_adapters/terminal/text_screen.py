@@ -94,6 +94,9 @@ class TextScreen:
     def notice(self, text: str) -> None:
         self._output.status(plain(text, "yellow"))
 
+    def progress(self, stage: str, text: str) -> None:
+        self._output.status(plain(f"… {text}", "dim"))
+
     def paused(self, reason: str, text: str) -> None:
         self._output.status(plain(text, "bold"))
 

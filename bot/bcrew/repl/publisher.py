@@ -8,7 +8,7 @@ from bcrew.export.decision_text import why_none
 from bcrew.export.digest import report
 from bcrew.export.json_export import decision_json
 from bcrew.i18n import tr
-from bcrew.presenter import Presenter, caption, scores, speech_text
+from bcrew.presenter import Presenter, caption, scores, speech_text, stage_text
 from bcrew_adapters.llm.pricing import load_prices
 from bcrew_adapters.terminal.keyboard import Keyboard
 from bcrew_adapters.terminal.screen import Screen
@@ -95,6 +95,13 @@ class TerminalPublisher:
                 AgentFailure() | e.AgentJoined() | e.AgentLeft() | e.FileTrimmed() | e.RateLimited()
             ):
                 self._screen.notice(self._presenter.notice(news))
+            case e.QuestionsAsked():
+                if text := self._presenter.questions(debate, news):
+                    self._screen.notice(text)
+            case e.StageBegan():
+                self._screen.progress(news.stage, stage_text(news.stage))
+            case e.AnswerStepFailed():
+                self._screen.notice(self._presenter.step_failed(debate, news))
             case e.TalkRanOut():
                 self._hands(debate, news.bids)
             case Verdict():

@@ -10,7 +10,7 @@ from typing import assert_never
 from bcrew.export.digest import digest, headline
 from bcrew.export.markdown import as_markdown, file_name
 from bcrew.i18n import tr
-from bcrew.presenter import Presenter, footnote, speech_text
+from bcrew.presenter import Presenter, footnote, speech_text, stage_text
 from bcrew.server.reconcile import Reconciler, SentPosts, next_to_show
 from bcrew_adapters.chat.platform import Attachment, Button, FoundPost, Platform, Post
 from bcrew_adapters.chat.streaming import StreamingPost
@@ -127,6 +127,13 @@ class ThreadPublisher:
                 AgentFailure() | e.AgentJoined() | e.AgentLeft() | e.FileTrimmed() | e.RateLimited()
             ):
                 return Post(key, self._presenter.notice(news))
+            case e.QuestionsAsked():
+                text = self._presenter.questions(debate, news)
+                return Post(key, text) if text else None
+            case e.StageBegan():
+                return None if debate.ending.status_post_ids else Post(key, stage_text(news.stage))
+            case e.AnswerStepFailed():
+                return Post(key, self._presenter.step_failed(debate, news))
             case e.DebatePaused():
                 buttons = (
                     Button(tr("chat.continue"), "!bcrew continue"),
