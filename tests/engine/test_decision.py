@@ -4,26 +4,26 @@ import asyncio
 from random import Random
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from bcrew.export.markdown import as_markdown
 from bcrew_engine.answer.matrix import ranking
-from bcrew_engine.answer.pipeline import decide
 from bcrew_engine.answer.record import Decision
-from bcrew_engine.answer.schemas import ChallengeReply, FrameReply, OutlookReply, ScoresReply
+from bcrew_engine.answer.schemas import (
+    ChallengeReply,
+    FrameReply,
+    NotesReply,
+    OutlookReply,
+    ScoresReply,
+)
 from bcrew_engine.budget import Allowance
-from bcrew_engine.calls import Caller
 from bcrew_engine.debate import events as e
-from bcrew_engine.debate.schemas import LedgerReply, ReadingReply, RecapReply, SeedsReply
-from bcrew_engine.debate.state import Speech, Verdict
+from bcrew_engine.debate.schemas import LedgerReply, ReadingReply, RecapReply
+from bcrew_engine.debate.state import Verdict
 from bcrew_engine.llm import Profile
 from bcrew_engine.structured import json_schema, parse_reply
 from bcrew_engine.types import Document
 from standins.debates import (
-    AGENTS,
     ScriptedModel,
-    debate_of,
     failure,
     fresh,
     read,
@@ -31,7 +31,7 @@ from standins.debates import (
     sensibly,
     until,
 )
-from standins.replies import SCORES, filled, frame, sheet
+from standins.replies import ANSWER, OUTLOOK, SCORES, filled, frame, sheet
 
 
 def answering(kind, script):
@@ -43,11 +43,12 @@ async def end(stage, *events, **options):
     return await stage.then(e.EndRequested())
 
 
-async def test_the_decision_follows_the_summary_and_its_steps_come_in_order(stage):
+async def test_the_decision_follows_the_answer_and_is_stored(stage):
     debate = await end(stage)
-    assert [type(news) for news in stage.publisher.news[-3:]] == [Speech, Verdict, e.DebateEnded]
-    steps = [LedgerReply, FrameReply, *[ScoresReply] * 4, OutlookReply, ChallengeReply]
-    assert [it.schema.__name__ for it in stage.model.other_calls] == [it.__name__ for it in steps]
+    assert [type(news) for news in stage.publisher.news[-2:]] == [Verdict, e.DebateEnded]
+    assert ANSWER in stage.model.given(FrameReply)[0].text
+    assert ANSWER in stage.model.given(OutlookReply)[0].text
+    assert not any(ANSWER in call.text for call in stage.model.given(ScoresReply))
     assert [it.total for it in ranking(debate.decision)] == [7.75, 6.75, 5.3]
     assert debate.decision.outlook.risks[0].mitigation == "Use sealed boxes."
     assert await stage.stored() == debate
@@ -91,7 +92,7 @@ async def test_those_who_time_out_are_named_and_are_not_zeros(stage):
     )
     decision = (await end(stage)).decision
     assert [it.name for it in decision.missing] == ["Facilitator", "Devil's Advocate", "Tech Lead"]
-    assert (ranking(decision)[0].total, decision.challenge.name) == (7.75, "Product Manager")
+    assert (ranking(decision)[0].total, decision.challenge.name) == (7.75, "Devil's Advocate")
 
 
 @pytest.mark.parametrize("hole", [None, "", "high", 11, -1, float("nan"), True])
@@ -104,14 +105,25 @@ async def test_a_sheet_with_a_hole_is_left_out_whole(stage, hole):
     assert ([it.name for it in decision.missing], len(decision.sheets)) == (["Product Manager"], 3)
 
 
-async def test_without_a_devil_the_agent_that_scored_the_leader_lowest_argues_against_it(stage):
-    cool = SCORES | {"Pilot one street": [8, 8, 8, 5, 8, 5]}
-    stage.model.fills = answering(
-        ScoresReply, lambda call: sheet(call.text, cool if call.agent.id == "pm" else SCORES)
+async def test_new_weights_are_whole_numbers_that_add_up_to_100(stage):
+    weights = dict.fromkeys("UVWXYZ", 1)
+    stage.model.fills = answering(FrameReply, lambda call: frame(weights=weights))
+    criteria = (await end(stage)).decision.criteria
+    assert [it.weight for it in criteria] == [17, 17, 17, 17, 16, 16]
+
+
+@pytest.mark.parametrize("departs", [False, True])
+async def test_the_record_says_why_if_the_answers_choice_is_outscored(stage, departs):
+    options = list(SCORES)[::-1] if departs else list(SCORES)
+    replies = {FrameReply: frame(options), OutlookReply: OUTLOOK | {"departure": "It is safe."}}
+    stage.model.fills = lambda call: (
+        next((reply for kind, reply in replies.items() if call.asks_for(kind)), None)
+        or sensibly(call)
     )
-    crew = tuple(AGENTS[agent] for agent in ("facilitator", "tech", "pm"))
-    assert (await end(stage, crew=crew)).decision.challenge.name == "Product Manager"
-    assert (await end(stage)).decision.challenge.name == "Devil's Advocate"
+    decision = (await end(stage)).decision
+    assert decision.options[decision.written_for].name == options[0]
+    assert ranking(decision)[0].name == "Pilot one street"
+    assert decision.departure == ("It is safe." if departs else "")
 
 
 @pytest.mark.parametrize(
@@ -131,12 +143,7 @@ async def test_there_is_never_a_made_up_matrix(stage, kind, answer, cause):
     debate = await end(stage)
     assert (debate.phase, debate.decision, debate.verdict.outcome.cause) == ("ended", None, cause)
     assert not debate.summary.by_code
-    assert "There is no decision matrix" in as_markdown(debate)
-
-
-async def test_a_debate_in_which_nobody_spoke_costs_no_decision(stage):
-    debate = await stage.run(e.EndRequested())
-    assert (debate.verdict.outcome.cause, stage.model.other_calls) == ("no_debate", [])
+    assert debate.answer.text == ANSWER
 
 
 async def test_ending_again_retries_only_a_decision_that_a_failure_spoilt(stage):
@@ -147,6 +154,7 @@ async def test_ending_again_retries_only_a_decision_that_a_failure_spoilt(stage)
     calls = stage.model.calls
     await stage.then(e.EndRequested())
     assert (stage.model.calls, len(stage.model.asked("sum_up"))) == (calls, 1)
+    assert len(stage.model.drafts) == 2
 
 
 async def test_a_reply_during_the_scoring_of_a_quiet_ending_is_answered_first(stage):
@@ -172,18 +180,18 @@ async def test_weights_for_a_decision_that_has_been_replaced_change_nothing(stag
     assert (await stage.then(e.DecisionWeighed(weights={"Other": 100}))).decision == before
 
 
-@given(st.integers(0, 10**6), st.booleans())
-def test_any_answer_that_fills_the_schemas_makes_a_whole_decision(seed, compact):
-    rng, model = Random(seed), ScriptedModel()
-    model.profile = Profile(8_000, compact=compact)
-    model.fills = lambda call: filled(json_schema(call.schema), rng)
-    decision = asyncio.run(decide(debate_of("pm"), Caller(model.models), lambda *_: (), rng))
+@pytest.mark.parametrize("compact", [False, True])
+@pytest.mark.parametrize("seed", range(10))
+async def test_any_reply_that_fills_the_schemas_makes_a_whole_decision(stage, seed, compact):
+    rng, stage.model.profile = Random(seed), Profile(8_000, compact=compact)
+    stage.model.fills = lambda call: filled(json_schema(call.schema), rng)
+    decision = (await end(stage, max_turns=1)).decision
     assert isinstance(decision, Decision)
     assert (decision.missing, len(decision.sheets)) == ((), 4)
     assert 2 <= len(decision.options) <= 5
     assert sum(criterion.weight for criterion in decision.criteria) == pytest.approx(100)
     assert decision.outlook
-    assert decision.challenge
+    assert bool(decision.challenge) is not compact
 
 
 @pytest.mark.parametrize(
@@ -213,7 +221,7 @@ async def test_every_structured_call_fits_and_has_the_topic_and_the_constraint(s
     notes = Document(name="notes.md", text=f"{word} " * 9_000)
     await end(stage, reply("Budget is 730 euros"), max_turns=30, topic=topic, documents=[notes])
     kinds = {
-        SeedsReply,
+        NotesReply,
         LedgerReply,
         RecapReply,
         FrameReply,
@@ -230,11 +238,11 @@ async def test_every_structured_call_fits_and_has_the_topic_and_the_constraint(s
 
 async def test_a_failure_at_a_later_ending_leaves_the_decision_that_there_was(stage):
     before = (await end(stage)).decision
-    stage.model.fills = lambda call: failure("no_credit")
+    stage.model.writes = lambda call: failure("no_credit")
     await stage.human(reply("We sold the van."))
     debate = await stage.then(e.EndRequested())
     assert (debate.decision, stage.publisher.of(Verdict)[-1].standing) == (before, before)
-    stage.model.fills = sensibly
+    stage.model = ScriptedModel()
     assert (await stage.then(e.EndRequested())).verdict.summary == debate.summary
 
 

@@ -11,7 +11,7 @@ from bcrew_engine.answer.schemas import FrameReply
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.ledger import MAX_OPTIONS, Findings
 from bcrew_engine.debate.prompts import SpeechPrompt, bid_prompt
-from bcrew_engine.debate.schemas import AgentBid, LedgerReply, RecapReply, SeedsReply
+from bcrew_engine.debate.schemas import AgentBid, LedgerReply, RecapReply
 from bcrew_engine.debate.speaker_selection import Grant, Pause, give_floor
 from bcrew_engine.llm import Profile
 from bcrew_engine.types import Bid
@@ -64,26 +64,11 @@ def keeps_ledger(stage, notes):
     )
 
 
-def test_seeds_keep_the_likeliest_an_unlikely_one_and_doing_nothing():
-    odds = {
-        "Courier": 0.4,
-        "Carts": 0.05,
-        "Bikes": 0.3,
-        "Van": 0.1,
-        "Drones": 0.01,
-        "Lockers": 0.09,
-    }
-    approaches = [{"approach": text, "probability": it} for text, it in odds.items()]
-    seeds = SeedsReply(approaches=approaches, do_nothing="Stay put").to_event().options
-    assert seeds == ("Courier", "Bikes", "Van", "Lockers", "Drones", "Stay put")
-
-
-async def test_the_options_are_seeded_once_and_openings_see_none(stage):
+async def test_openings_see_no_ledger_and_later_speeches_do(stage):
+    keeps_ledger(stage, lambda call: {"favours": "Hire a courier"})
     await stage.run(opening=True, max_turns=8)
-    await stage.then(e.ContinueRequested())
-    assert len(stage.model.given(SeedsReply)) == 1
     assert not any("<ledger>" in call.text for call in stage.model.asked("open"))
-    assert "(not yet argued)" in stage.model.asked("speak")[-1].text
+    assert "Hire a courier (backed by" in stage.model.asked("speak")[-1].text
 
 
 async def test_ledger_calls_that_never_answer_hold_nobody_up(stage):

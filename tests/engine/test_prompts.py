@@ -36,7 +36,7 @@ def test_a_bid_has_its_own_agents_role_and_the_last_speeches_whole():
     debate = long_debate(20)
     text = prompt(debate, "bid")
     assert all(needed in text for needed in (DEVIL.role, DEVIL.interests))
-    assert all(message.text in text for message in debate.messages[-7:])
+    assert all(message.text in text for message in debate.messages[-5:])
     assert AGENTS["tech"].role not in text
 
 

@@ -85,5 +85,5 @@ async def test_any_debate_replays_to_the_same_state_and_loses_no_reply(stage, se
     speeches = [said for said in debate.messages if isinstance(said, Speech)]
     assert all(said.interrupted or said.by_code or said.text.endswith("Done.") for said in speeches)
     # A runner that dies between showing and recording that has its speech shown again.
-    shown = stage.publisher.of(Speech)
+    shown = [it for it in stage.publisher.of(Speech) if it.kind != "answer"]
     assert (list(dict.fromkeys(shown)) if killed else shown) == speeches

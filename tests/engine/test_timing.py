@@ -112,7 +112,7 @@ async def test_a_summary_that_a_human_asked_for_is_not_cut_into(stage, event):
     await stage.human(event)
     go_on.set()
     debate = await running
-    assert (debate.summary.text, debate.phase, stage.model.calls) == (
+    assert (debate.summary.text, debate.phase, len(stage.model.turn_calls)) == (
         "In short, yes.",
         "ended",
         1,

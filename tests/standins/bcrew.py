@@ -11,7 +11,7 @@ from pathlib import Path
 from standins.debates import fresh, until
 from standins.forkserver import can_fork, fork_bcrew
 from standins.models import bid
-from standins.replies import sensible
+from standins.replies import sensible, written
 
 COMMAND = str(Path(sys.executable).with_name("bcrew"))
 KEY = "sk-test-0123456789abcdef"
@@ -28,6 +28,8 @@ def is_summary(request):
 def lively(request):
     if request.is_form:
         return sensible(request)
+    if text := written(request.text):
+        return text
     if request.is_bid:
         return bid({"Facilitator": 5, "Tech Lead": 80}.get(speaker_of(request), 60), fresh())
     return "In short, try it." if is_summary(request) else f"{speaker_of(request)} says {fresh()}"

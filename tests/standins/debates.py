@@ -21,8 +21,8 @@ from bcrew_engine.debate.state import Speech
 from bcrew_engine.errors import InvalidReply, ModelError
 from bcrew_engine.llm import Models, Profile, Request
 from bcrew_engine.structured import json_schema, parse_reply
-from bcrew_engine.types import Agent, Bid, Fault, Person, Usage
-from standins.replies import answer
+from bcrew_engine.types import Agent, Bid, Fault, Mode, Person, Usage
+from standins.replies import answer, written
 
 CREW = AgentRegistry.load(Path("no-agents-of-our-own")).crew()
 AGENTS = {agent.id: agent for agent in CREW}
@@ -36,10 +36,18 @@ def fresh():
     return f"Alpha{n} beta{n} gamma{n}."
 
 
-def opened(*, crew=CREW, topic="Deliver by bicycle?", thread=None, documents=(), **rules):
+def opened(
+    *, crew=CREW, topic="Deliver by bicycle?", thread=None, documents=(), mode=None, **rules
+):
     rules = e.Rules(**{"opening": False} | rules)
     return e.DebateOpened(
-        topic=topic, crew=crew, rules=rules, opener=MINA, thread=thread, documents=documents
+        topic=topic,
+        crew=crew,
+        rules=rules,
+        opener=MINA,
+        thread=thread,
+        documents=documents,
+        mode=mode or Mode(),
     )
 
 
@@ -153,7 +161,7 @@ class Call:
 
 
 class ScriptedModel:
-    """`scores` bids, `says` speaks and `fills` gives any other structured reply.
+    """`scores` bids, `says` speaks, `writes` drafts the answer and `fills` gives the rest.
 
     Each is a function of the `Call`, and may be async. A speech is a string, or a list of chunks,
     errors to raise and events to wait for.
@@ -164,6 +172,7 @@ class ScriptedModel:
         self.profile = Profile(8_000)
         self.scores = lambda call: 10 if call.agent.facilitates else 60
         self.says = lambda call: fresh()
+        self.writes = lambda call: written(call.text)
         self.fills = sensibly
         self.turn_calls = []
         """Bids and speeches."""
@@ -176,6 +185,10 @@ class ScriptedModel:
 
     def given(self, schema):
         return [call for call in self.other_calls if call.asks_for(schema)]
+
+    @property
+    def drafts(self):
+        return [call for call in self.other_calls if not call.schema]
 
     def asked(self, job):
         return [call for call in self.turn_calls if call.job == job]
@@ -210,8 +223,10 @@ class _Playing:
 
     async def stream(self, request, meter):
         model = self._model
-        model.turn_calls.append(call := Call(self._agent, request))
-        script = await model.answer(model.says, call, meter)
+        call = Call(self._agent, request)
+        is_answer = written(call.text)
+        (model.other_calls if is_answer else model.turn_calls).append(call)
+        script = await model.answer(model.writes if is_answer else model.says, call, meter)
         model.running += 1
         try:
             for part in [script] if isinstance(script, str) else script:
@@ -262,7 +277,8 @@ class RecordingPublisher:
         self.frames.append(text)
 
     async def show(self, debate, outgoing):
-        self.news.append(outgoing.news)
+        if getattr(outgoing.news, "questions", True):
+            self.news.append(outgoing.news)
         return ()
 
 

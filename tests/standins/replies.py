@@ -63,6 +63,17 @@ def sheet(prompt_text, scores=SCORES):
     }
 
 
+DRAFT = "Deliver by bicycle, perhaps."
+ANSWER = "Pilot one street. It is cheap to undo."
+
+
+def written(prompt_text):
+    """The first or last draft of the answer, or None if that is not what is asked for."""
+    if "Write the final answer" in prompt_text or "Now answer the question" in prompt_text:
+        return ANSWER
+    return DRAFT if "\nWrite the answer." in prompt_text else None
+
+
 def reading(prompt_text):
     """Every message is input and is all constraint. One that begins with an id addresses it."""
     text = prompt_text.rpartition("<message>\n")[2].partition("\n</message>")[0]
@@ -74,6 +85,8 @@ def answer(prompt_text, schema):
     keys = schema["properties"]
     if "intent" in keys:
         return reading(prompt_text)
+    if "questions" in keys:
+        return {"questions": []}
     if "speeches" in keys:
         return {"speeches": []}
     if "option_1" in keys:
