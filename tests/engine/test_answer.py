@@ -127,7 +127,7 @@ async def test_the_writer_gets_notes_humans_and_findings_but_no_transcript_or_ra
         notes=own_notes,
         speeches=lambda call: {"speeches": [{"number": n, **found} for n in range(1, 9)]},
     )
-    await ended(stage, reply("We have 730 euros."), max_turns=4)
+    await ended(stage, reply("We have 730 euros."), max_turns=5)
     first, last = stage.model.drafts
     for call in (first, last, *stage.model.given(ChallengeReply)):
         assert all(f"Notes of {agent.id}." in call.text for agent in CREW)
