@@ -8,7 +8,7 @@ features:
   slash_commands:
     - command: /brainstorm
       description: Have the crew debate a topic in a thread
-      usage_hint: "topic [--agents devil,tech] [--turns 10]"
+      usage_hint: "topic [--agents devil,tech] [--turns 10] [--mode ideas]"
       should_escape: true
 oauth_config:
   scopes:

@@ -1,4 +1,4 @@
-"""Splits an agent's file into sections and `key: value` fields.
+"""Splits an agent's or a mode's file into sections and `key: value` fields.
 
 Fields come from front matter, BMAD's blocks and loose lines. Much front matter is not valid YAML,
 and YAML reads `#FF5733` as a comment. So a block is split into its entries, and only a quoted or
@@ -25,9 +25,18 @@ _HTML_COMMENT = re.compile(r"^<!--[^<]*?-->", re.MULTILINE)
 MAX_DEPTH = 20
 MAX_ALIASES = 20
 
-SETTING = re.compile(
-    r"^[-*+_` \t]*(emoji|colou?r|provider|model)[*_`]*[ \t]*[:：](?:\*\*|__)?(.*)$", re.I | re.M
-)
+
+def field_pattern(keys: str) -> re.Pattern[str]:
+    """Matches a line such as `- **Key:** value`, for the keys that are joined by `|`."""
+    return re.compile(rf"^[-*+_` \t]*({keys})[*_`]*[ \t]*[:：](?:\*\*|__)?(.*)$", re.I | re.M)
+
+
+def field_value(written: str) -> str:
+    """Without its quotes, its emphasis or a comment after it."""
+    return written.partition(" # ")[0].strip(" \t\xa0`'\"*")
+
+
+SETTING = field_pattern("emoji|colou?r|provider|model")
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 _LEADING_COMMENTS = re.compile(r"(?:<!--.*?-->\s*)*", re.DOTALL)
 _KEY = re.compile(r"^[\"']?(\w[\w-]*)[\"']?[ \t]*:(?!//)", re.MULTILINE)
@@ -56,7 +65,8 @@ class MarkdownOutline:
     fences: list[str]
 
     @classmethod
-    def of(cls, text: str) -> Self:
+    def of(cls, text: str, *, verbatim: bool = False) -> Self:
+        """`verbatim` leaves code blocks in their sections, and makes the title a section too."""
         text = _HTML_COMMENT.sub("", text)
         lines = [line.rstrip() for line in text.split("\n")]
         title, sections, fences, start = "", [Section("", 6)], [], 0
@@ -65,11 +75,17 @@ class MarkdownOutline:
             # Dashes under a paragraph are usually meant as a horizontal rule, not as a heading.
             if not token.map or token.type not in ("heading_open", "fence") or token.markup == "-":
                 continue
+            if verbatim and token.type == "fence":
+                continue
             sections[-1].lines += lines[start : token.map[0]]
             start = token.map[1]
             if token.type == "fence":
                 fences.append(token.content)
-            elif token.tag == "h1" and not title and all(it.level > 2 for it in sections):
+            elif (
+                token.tag == "h1"
+                and not (title or verbatim)
+                and all(it.level > 2 for it in sections)
+            ):
                 title = following.content
             else:
                 heading = " ".join(re.findall(r"[^\W_]+", following.content.lower()))
@@ -127,7 +143,7 @@ def bmad_fields(body: str, fences: list[str]) -> dict[str, str]:
 def settings(text: str) -> dict[str, str]:
     """Reads lines such as `- **Emoji:** 💰`. If a key is repeated, the first one wins."""
     return {
-        key.lower().replace("ou", "o"): value.partition(" # ")[0].strip(" \t\xa0`'\"*")
+        key.lower().replace("ou", "o"): field_value(value)
         for key, value in reversed(SETTING.findall(text))
     }
 

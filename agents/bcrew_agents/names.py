@@ -9,7 +9,7 @@ from bcrew_engine.debate.addressing import HUMAN_LABELS, spellings
 from bcrew_engine.types import Agent
 
 AUTO = "auto"
-"""`--agents auto` asks the facilitator to pick the crew."""
+"""`--agents auto` and `--mode auto` leave the choice to a model."""
 RESERVED_IDS = frozenset({"user", AUTO})
 MAX_NAME_CHARS = 60
 _MAX_ID_CHARS = 48

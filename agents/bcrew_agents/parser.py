@@ -2,8 +2,11 @@
 
 import re
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
+from typing import Literal
 
 from bcrew_agents.avatar import color_for, find_emoji, pick_emoji, without_emoji
 from bcrew_agents.importers import display_name, title_case
@@ -23,40 +26,52 @@ from bcrew_engine.text import decode, one_line, printable
 from bcrew_engine.types import Agent
 
 MAX_FILE_KB = 256
+FileKind = Literal["agents", "modes"]
+"""Chooses the wording of an error about a file."""
 
 _MAX_FIELD_CHARS = 2_000
 _MODEL_KEYS = ("provider", "model")
 _WITH_PROVIDER = re.compile(r"[A-Za-z][\w.-]*:\S.*")
 
 
-def read_bytes(path: Path, file: str) -> bytes:
+def read_bytes(path: Path, file: str, *, kind: FileKind = "agents") -> bytes:
     """`file` is the name to show in an error."""
     try:
         # Opening a pipe would wait for a writer, and a device has no end.
         if not stat.S_ISREG(path.stat().st_mode):
-            raise BadInput("agents.not_a_file", file=file)
+            raise BadInput(f"{kind}.not_a_file", file=file)
         with path.open("rb") as stream:
             data = stream.read(MAX_FILE_KB * 1024 + 1)
     except OSError as error:
         raise BadInput("input.unreadable", file=file, detail=error.strerror) from None
     if len(data) > MAX_FILE_KB * 1024:
-        raise BadInput("agents.too_big", file=file, limit=MAX_FILE_KB)
+        raise BadInput(f"{kind}.too_big", file=file, limit=MAX_FILE_KB)
     return data
 
 
-def agent_from_bytes(data: bytes, agent_id: str, file: str) -> Agent:
+def text_of(data: bytes, file: str, *, kind: FileKind = "agents") -> str:
     try:
         text = decode(data)
     except UnicodeDecodeError:
         raise BadInput("input.not_utf8", file=file) from None
     if "\0" in text:
         raise BadInput("input.not_utf8", file=file)
-    if not printable(text).strip():
-        raise BadInput("agents.empty", file=file)
+    if not (text := printable(text).strip()):
+        raise BadInput(f"{kind}.empty", file=file)
+    return text
+
+
+@contextmanager
+def reporting_complex_yaml(file: str) -> Iterator[None]:
     try:
-        return parse_agent(agent_id, text)
+        yield
     except YamlTooComplex:
         raise BadInput("agents.tangled", file=file, depth=MAX_DEPTH, aliases=MAX_ALIASES) from None
+
+
+def agent_from_bytes(data: bytes, agent_id: str, file: str) -> Agent:
+    with reporting_complex_yaml(file):
+        return parse_agent(agent_id, text_of(data, file))
 
 
 @lru_cache(maxsize=1024)  # Every `/brainstorm` reads the whole registry.

@@ -35,8 +35,8 @@ class AgentRegistry:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        own = _files(folder)
-        agents, broken, files = {}, {}, _files(_BUILT_IN) | own
+        own = markdown_files(folder)
+        agents, broken, files = {}, {}, markdown_files(_BUILT_IN) | own
         for agent_id, path in files.items():
             try:
                 agents[agent_id] = read_agent(agent_id, path)
@@ -45,13 +45,13 @@ class AgentRegistry:
         return cls(agents, frozenset(own), broken, files)
 
     def get(self, name: str) -> Agent:
-        if error := self.broken.get(_normalize(name)):
+        if error := self.broken.get(normalize(name)):
             raise error
         return named(name, self.agents.values())
 
     def id_of(self, name: str) -> str:
         """Like `get(name).id`, but also works for an agent whose file is broken."""
-        return _normalize(name) if _normalize(name) in self.broken else self.get(name).id
+        return normalize(name) if normalize(name) in self.broken else self.get(name).id
 
     def crew(self, names: Sequence[str] = ()) -> tuple[Agent, ...]:
         """Returns the facilitator followed by the named agents, or the default crew."""
@@ -65,7 +65,7 @@ class AgentRegistry:
 
     def is_description(self, text: str) -> bool:
         """Whether `text` describes a new agent. If not, `get` finds it or says what is wrong."""
-        wanted, names = _normalize(text), {*_by_spelling(self.agents.values()), *self.broken}
+        wanted, names = normalize(text), {*_by_spelling(self.agents.values()), *self.broken}
         bare = _ARTICLE.sub("", wanted)
         if count_words(wanted) < 2 or wanted in names or bare in names:
             return False
@@ -86,16 +86,16 @@ def check_size(size: int) -> None:
 def named(name: str, agents: Iterable[Agent]) -> Agent:
     """Finds an agent by its id or display name. Raises `BadInput` if there is none."""
     agents = list(agents)
-    names, wanted = _by_spelling(agents), _normalize(name)
+    names, wanted = _by_spelling(agents), normalize(name)
     if agent := names.get(wanted) or names.get(_ARTICLE.sub("", wanted)):
         return agent
-    facts = {"name": one_line(name, 60), "known": _some_ids(agents)}
+    facts = {"name": one_line(name, 60), "known": some_ids([it.id for it in agents])}
     if close := get_close_matches(wanted, names, n=1):
         raise BadInput("agents.misspelt", close=names[close[0]].id, **facts)
     raise BadInput("agents.unknown", **facts)
 
 
-def _normalize(name: str) -> str:
+def normalize(name: str) -> str:
     return unicodedata.normalize("NFC", one_line(name, 255)).lstrip("@").lower()
 
 
@@ -105,12 +105,13 @@ def _by_spelling(agents: Collection[Agent]) -> dict[str, Agent]:
     return loose | {it.name.lower(): it for it in agents} | {it.id: it for it in agents}
 
 
-def _some_ids(agents: Sequence[Agent]) -> str:
-    more = ["…"] if len(agents) > _MAX_LISTED else []
-    return ", ".join([agent.id for agent in agents[:_MAX_LISTED]] + more)
+def some_ids(ids: Sequence[str]) -> str:
+    more = ["…"] if len(ids) > _MAX_LISTED else []
+    return ", ".join([*ids[:_MAX_LISTED], *more])
 
 
-def _files(folder: Path) -> dict[str, Path]:
+def markdown_files(folder: Path) -> dict[str, Path]:
+    """By id, which is the file's name in lower case."""
     paths = (path for path in sorted(folder.glob("*.[mM][dD]")) if not path.name.startswith("."))
     return {unicodedata.normalize("NFC", one_line(path.stem, 255)).lower(): path for path in paths}
 

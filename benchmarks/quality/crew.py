@@ -6,7 +6,7 @@ from uuid import uuid4
 from bcrew.export.markdown import as_markdown
 from bcrew.i18n import tr
 from bcrew.opening import DebateRequest
-from bcrew.wiring import Services, load_agents
+from bcrew.wiring import Services
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.event_log import EventLog
 from bcrew_engine.debate.runner import Runner
@@ -57,7 +57,7 @@ class _Human:
 async def hold_debate(services: Services, topic: Topic) -> tuple[Debate, list[Usage]]:
     """Raises `ModelError` if the model stops answering."""
     store, settings = services.store, services.settings
-    opened = DebateRequest(topic.question).open(_HUMAN, load_agents(settings), settings)
+    opened = DebateRequest(topic.question).open(_HUMAN, settings)
     debate_id, human = await store.create([opened]), _Human(store, topic)
     while True:
         with store.subscribe(debate_id) as notifications:

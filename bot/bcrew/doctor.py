@@ -18,7 +18,7 @@ from bcrew.i18n import error_text, tr
 from bcrew.presenter import fault_text
 from bcrew.settings import SETTINGS, Settings, Sources, read_platform
 from bcrew.settings.model import MODEL, PROVIDER
-from bcrew.wiring import load_agents, model_registry, open_store, store_name
+from bcrew.wiring import load_agents, load_modes, model_registry, open_store, store_name
 from bcrew_adapters.findings import Finding, failure
 from bcrew_adapters.llm.catalog import PROVIDERS, split_model
 from bcrew_adapters.llm.local.catalog import locate
@@ -111,7 +111,7 @@ def _settings_findings(sources: Sources, errors: list[BadInput], *, serves: bool
 
 async def _check_files(settings: Settings) -> list[Finding]:
     found = check_home(settings.home, holds_sessions=not settings.redis_url)
-    return found + _check_agents(settings)
+    return [*found, *_check_agents(settings), *map(failure, load_modes(settings).broken.values())]
 
 
 def check_home(home: Path, *, holds_sessions: bool) -> list[Finding]:

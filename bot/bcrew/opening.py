@@ -1,37 +1,41 @@
 """Turns the topic and options that someone typed into the first event of a debate."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
+from bcrew.i18n import error_text
 from bcrew.presenter import fault_text
 from bcrew.settings import MAX_TURNS, Settings
-from bcrew.wiring import Services
+from bcrew.wiring import Services, load_agents, load_modes
 from bcrew_adapters.chat.platform import Place
 from bcrew_adapters.search import search
 from bcrew_agents.crew_selection import pick_crew
+from bcrew_agents.mode_files import ModeFile
+from bcrew_agents.mode_selection import pick_mode
 from bcrew_agents.names import AUTO
-from bcrew_agents.registry import AgentRegistry
+from bcrew_agents.registry import DEFAULT_CREW, AgentRegistry
 from bcrew_engine.debate.events import DebateOpened, Rules, TokensSpent
 from bcrew_engine.errors import BadInput, Unavailable
 from bcrew_engine.text import one_line, printable
-from bcrew_engine.types import FACILITATOR, Fault, Person
+from bcrew_engine.types import DEFAULT_MODE, FACILITATOR, Agent, Fault, Person
 
 MAX_TOPIC_CHARS = 4_000
 _LONGEST_NAME_WORDS = 2
 # Phones and Macs turn two hyphens into a dash. No shell rules apply: topics have apostrophes.
 _OPTION = re.compile(
-    r"""(?:^|\s+)(?:--|[—–]-?)(agents|turns)(?:$|[=\s]\s*
+    r"""(?:^|\s+)(?:--|[—–]-?)(agents|turns|mode)(?:$|[=\s]\s*
         (["“][^"”]*["”]|'[^']*'|[^\s,]*(?:\s*,\s*(?![-—–])[^\s,]*)*))""",
     re.IGNORECASE | re.VERBOSE,
 )
 # Last in the text, a list can hold names with spaces and still not be mistaken for the topic.
 _LAST_LIST = re.compile(
     r"(?<=\S)(\s+(?:--|[—–]-?)agents[=\s]\s*)([^\s\"“'—–-][^\n\"“”—–]{0,400}?)"
-    r"(?=\s+(?:--|[—–]-?)turns\b|\s*$)",
+    r"(?=\s+(?:--|[—–]-?)(?:turns|mode)\b|\s*$)",
     re.IGNORECASE,
 )
-_NEAR_MISS = re.compile(r"(?:^|\s)(?:--|[—–]-?)(?:agent|turn)(?=[=\s]\s*\S+$)", re.IGNORECASE)
+_NEAR_MISS = re.compile(r"(?:^|\s)(?:--|[—–]-?)(?:agent|turn|modes)(?=[=\s]\s*\S+$)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -39,10 +43,11 @@ class DebateRequest:
     topic: str
     agents: str | None = None
     turns: int | None = None
+    mode: str | None = None
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """Read `topic --agents a,b --turns 5`, as typed in a chat."""
+        """Read `topic --agents a,b --turns 5 --mode ideas`, as typed in a chat."""
         text = _LAST_LIST.sub(_quoted, text)
         options = {name.lower(): value.strip("\"“”'") for name, value in _OPTION.findall(text)}
         turns = options.get("turns")
@@ -50,29 +55,39 @@ class DebateRequest:
             raise BadInput("input.unknown_option", option=slip[0].strip())
         if turns is not None and not re.fullmatch(r"[0-9]{1,9}", turns):
             raise BadInput("input.bad_turns", value=one_line(turns, 20), limit=MAX_TURNS)
-        return cls(_OPTION.sub("", text), options.get("agents"), int(turns) if turns else None)
+        topic = _OPTION.sub("", text)
+        return cls(topic, options.get("agents"), int(turns) if turns else None, options.get("mode"))
 
-    def open(self, opener: Person, registry: AgentRegistry, settings: Settings) -> DebateOpened:
+    def open(self, opener: Person, settings: Settings) -> DebateOpened:
+        """Check the request, with no model call. `first_events` then fills in what is `auto`."""
         topic = printable(self.topic).strip()
         if not any(character.isprintable() and character != " " for character in topic):
             raise BadInput("input.no_topic")
         if len(topic) > MAX_TOPIC_CHARS:
             raise BadInput("input.long_topic", length=len(topic), limit=MAX_TOPIC_CHARS)
         turns = settings.max_turns if self.turns is None else self.turns
-        if not 1 <= turns <= MAX_TURNS:
+        if not 0 <= turns <= MAX_TURNS:
             raise BadInput("input.bad_turns", value=turns, limit=MAX_TURNS)
         names = [name for name in (self.agents or "").split(",") if name.strip()]
         if self.agents is not None and not names:
             raise BadInput("agents.too_few")
         if self.picks_crew and len(names) > 1:
             raise BadInput("input.auto_alone")
+        registry, modes = load_agents(settings), load_modes(settings)
+        file = modes.modes[DEFAULT_MODE] if self.picks_mode else modes.get(self.mode or "")
         crew = (registry.get(FACILITATOR),) if self.picks_crew else registry.crew(names)
+        if self.agents is None and not self.picks_mode:
+            crew = _default_crew(registry, file)
         rules = rules_of(settings).model_copy(update={"max_turns": turns})
-        return DebateOpened(topic=topic, crew=crew, rules=rules, opener=opener)
+        return DebateOpened(topic=topic, crew=crew, rules=rules, mode=file.mode, opener=opener)
 
     @property
     def picks_crew(self) -> bool:
         return AUTO in (name.strip().lower() for name in (self.agents or "").split(","))
+
+    @property
+    def picks_mode(self) -> bool:
+        return self.mode is None or self.mode.strip().lower() == AUTO
 
 
 def _quoted(found: re.Match[str]) -> str:
@@ -87,16 +102,35 @@ def rules_of(settings: Settings) -> Rules:
 
 
 async def first_events(
-    opened: DebateOpened, registry: AgentRegistry, services: Services, place: Place | None = None
+    request: DebateRequest, opened: DebateOpened, services: Services, place: Place | None = None
 ) -> tuple[DebateOpened, tuple[TokensSpent, ...]]:
-    """A facilitator that is alone, after `--agents auto`, first picks the others."""
-    if len(opened.crew) > 1:
+    """Have models pick the crew and the mode, where the request leaves that to them."""
+    if not request.picks_crew and not request.picks_mode:
         return opened, ()
+    registry = load_agents(services.settings)
+    facilitator, crew, mode = opened.crew[0], opened.crew, opened.mode
     async with services.caller(place) as (caller, calls):
-        agents = list(registry.agents.values())
-        picked = await pick_crew(caller, opened.crew[0], opened.topic, agents, search)
-    if isinstance(picked, Fault):
-        raise Unavailable("input.not_picked", cause=fault_text(picked))
-    return opened.model_copy(update={"crew": registry.crew(picked)}), (
-        TokensSpent(calls=tuple(calls)),
-    )
+        if request.picks_crew:
+            agents = list(registry.agents.values())
+            picked = await pick_crew(caller, facilitator, opened.topic, agents, search)
+            if isinstance(picked, Fault):
+                raise Unavailable("input.not_picked", cause=fault_text(picked))
+            crew = registry.crew(picked)
+        if request.picks_mode:
+            modes = load_modes(services.settings).modes
+            file = await pick_mode(caller, facilitator, opened.topic, opened.documents, modes)
+            mode = file.mode
+            if request.agents is None:
+                # Nobody asked for this mode, so a fault in its `joins` must not stop the debate.
+                with suppress(BadInput):
+                    crew = _default_crew(registry, file)
+    spent = (TokensSpent(calls=tuple(calls)),) if calls else ()
+    return opened.model_copy(update={"crew": crew, "mode": mode}), spent
+
+
+def _default_crew(registry: AgentRegistry, file: ModeFile) -> tuple[Agent, ...]:
+    """The default crew, and whoever joins it in this mode."""
+    try:
+        return registry.crew((*DEFAULT_CREW, *file.joins))
+    except BadInput as error:
+        raise BadInput("modes.cannot_join", file=file.name, cause=error_text(error)) from None

@@ -12,6 +12,7 @@ from bcrew_engine.debate.events import (
     AnswerStage,
     AnswerStepFailed,
     DebateEnded,
+    DebateOpened,
     DebatePaused,
     FileTrimmed,
     QuestionsAsked,
@@ -20,7 +21,7 @@ from bcrew_engine.debate.events import (
 from bcrew_engine.debate.speaker_selection import QUIET_SCORE
 from bcrew_engine.debate.state import AgentFailure, Debate, Speech
 from bcrew_engine.errors import BcrewError
-from bcrew_engine.types import Agent, Bid, Fault
+from bcrew_engine.types import DEFAULT_MODE, Agent, Bid, Fault, Mode
 
 _MARKUP = re.compile(r"[\\`*~|\[\]<>#]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 
@@ -77,8 +78,9 @@ class Presenter:
     front: Literal["chat", "terminal"]
     """A chat gets Markdown, in which every name and quotation is escaped."""
 
-    def welcome(self, crew: Iterable[Agent]) -> str:
-        return self._tr("chat.welcome", crew=_crew(crew))
+    def welcome(self, opened: DebateOpened) -> str:
+        code = "chat.welcome" if opened.rules.max_turns else "chat.welcome_silent"
+        return self._tr(code, crew=_crew_and_mode(opened.crew, opened.mode))
 
     def help(self) -> str:
         return f"{tr(f'{self.front}.help')}\n{tr('debate.commands')}"
@@ -91,7 +93,7 @@ class Presenter:
             taken=debate.turns_taken,
             left=debate.turns_left,
             spent=spending(debate),
-            crew=_crew(debate.crew),
+            crew=_crew_and_mode(debate.crew, debate.opened.mode),
         )
 
     def paused(self, pause: DebatePaused, *, attended: bool = True) -> str:
@@ -170,5 +172,11 @@ def fault_text(fault: Fault) -> str:
     return Presenter("terminal").fault(fault)
 
 
-def _crew(agents: Iterable[Agent]) -> str:
-    return " · ".join(agent.label for agent in agents)
+def mode_line(mode: Mode) -> str:
+    """Empty for the default mode, which needs no mention."""
+    return "" if mode.id == DEFAULT_MODE else tr("modes.named", mode=mode.id)
+
+
+def _crew_and_mode(agents: Iterable[Agent], mode: Mode) -> str:
+    crew = " · ".join(agent.label for agent in agents)
+    return f"{crew}\n{mode_line(mode)}".strip()

@@ -9,6 +9,7 @@ from bcrew.settings import Settings, Sources, read_platform
 from bcrew_adapters.chat.platform import Connector, Place
 from bcrew_adapters.llm.registry import ModelRegistry
 from bcrew_adapters.search import search
+from bcrew_agents.mode_files import ModeRegistry
 from bcrew_agents.registry import AgentRegistry
 from bcrew_engine.budget import Allowance, Budget, OverBudget, SharedLimit
 from bcrew_engine.calls import Caller
@@ -89,6 +90,10 @@ def model_registry(settings: Settings) -> ModelRegistry:
 
 def load_agents(settings: Settings) -> AgentRegistry:
     return AgentRegistry.load(settings.home / "agents")
+
+
+def load_modes(settings: Settings) -> ModeRegistry:
+    return ModeRegistry.load(settings.home / "modes")
 
 
 def open_store(settings: Settings) -> AbstractAsyncContextManager[Store]:

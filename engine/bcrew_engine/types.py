@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 FACILITATOR = "facilitator"
 DEVIL = "devil"
+DEFAULT_MODE = "decide"
 
 
 class Value(BaseModel):
@@ -40,7 +41,7 @@ class Agent(Value):
 class Mode(Value):
     """A kind of help, from a Markdown file. The default is for debates stored without one."""
 
-    id: str = "decide"
+    id: str = DEFAULT_MODE
     aim: str = ""
     """One sentence on what the crew is trying to do. Bids and the summary are told it."""
     debate: str = ""

@@ -21,7 +21,7 @@ SLACK = {"SLACK_BOT_TOKEN": "xoxb-1", "SLACK_APP_TOKEN": "xapp-1", "SLACK_API_UR
         (["start", " \u200b "], {}, "The topic is empty"),
         (["start", "x" * 4_001], {}, "the limit is 4,000"),
         (["start", "Bikes", "or", "vans?", "--agents", "devl"], {}, 'Did you mean "devil"?'),
-        (["start", "Bikes?", "--turns", "0"], {}, "--turns"),
+        (["start", "Bikes?", "--turns", "-1"], {}, "--turns"),
         (["start", "Bikes?"], {"BCREW_PACE": "-1"}, "BCREW_PACE"),
         (["start", "Bikes?", "--env-file", "none"], {}, "none cannot be read"),
         (["sessions", "export", "../x"], {}, "bcrew sessions list"),

@@ -114,7 +114,7 @@ def test_a_folder_called_dotenv_is_ignored(sources):
     ("layers", "message"),
     [
         ({"BCREW_PACE": "fast"}, 'BCREW_PACE (in the environment) is "fast": make it a whole'),
-        ({"flags": {"BCREW_MAX_TURNS": 0}}, '--turns (on the command line) is "0"'),
+        ({"flags": {"BCREW_MAX_TURNS": -1}}, '--turns (on the command line) is "-1"'),
         ({"dotenv": "BCREW_OPENING=maybe"}, "BCREW_OPENING (.env)"),
         ({"dotenv": 'OPENAI_API_KEY="sk-unclosed'}, "a line for OPENAI_API_KEY"),
         ({"BCREW_TIMEOUT_S": "nan"}, "seconds above 0"),

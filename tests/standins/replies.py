@@ -87,6 +87,8 @@ def answer(prompt_text, schema):
         return reading(prompt_text)
     if "questions" in keys:
         return {"questions": []}
+    if "mode" in keys:
+        return {"mode": "decide"}
     if "speeches" in keys:
         return {"speeches": []}
     if "option_1" in keys:

@@ -32,7 +32,7 @@ class FakeHandlers:
         opened = DebateOpened(
             topic=slash_command.text, crew=(DEVIL,), rules=Rules(), opener=slash_command.opener
         )
-        return PendingDebate(opened, "**Reply** to join in.", slash_command.place)
+        return PendingDebate(opened, "**Reply** to join in.", slash_command)
 
     async def admit(self, pending):
         self.admitted.append(pending)

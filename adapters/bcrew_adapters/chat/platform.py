@@ -6,7 +6,7 @@ thread is deleted or closed to the bot, `PostRejected` if the platform refuses t
 `Unavailable` for any other failure.
 """
 
-from collections.abc import Awaitable, Callable, Container, Sequence
+from collections.abc import Awaitable, Callable, Container, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -149,9 +149,10 @@ class SlashCommand:
     opener: Person
     place: Place
     text: str
-    """The topic as typed, with any `--agents` and `--turns` still in it."""
+    """The topic as typed, with any `--agents`, `--turns` and `--mode` still in it."""
     agents: str | None = None
     turns: int | None = None
+    mode: str | None = None
 
     @property
     def asks_for_help(self) -> bool:
@@ -165,10 +166,10 @@ class PendingDebate:
     opened: DebateOpened
     """Its `topic` is plain text, never markup."""
     welcome: str
-    """Markdown for the first post, under the topic: the crew, and how to join in."""
-    place: Place
+    """Markdown for the first post, under the topic: the crew, the mode and how to join in."""
+    command: SlashCommand
     spent: tuple[TokensSpent, ...] = ()
-    """The tokens that were spent on picking the crew."""
+    """The tokens that were spent on picking the crew and the mode."""
 
 
 @dataclass(frozen=True)
@@ -205,7 +206,10 @@ class Handlers(Protocol):
         """Validate a command. This uses no network, so it can run before the acknowledgement."""
 
     async def admit(self, pending: PendingDebate) -> PendingDebate:
-        """Check the opener's limits, and pick the crew if asked to. Call it before posting."""
+        """Check the opener's limits, and have models pick the crew and the mode if asked to.
+
+        This can take seconds: call it after the acknowledgement, and before posting.
+        """
 
     async def open_debate(
         self, pending: PendingDebate, thread: Thread, first_post_id: str = ""
@@ -226,6 +230,9 @@ class Handlers(Protocol):
 
     def agents(self) -> Sequence[Agent]:
         """Return the agents from which a crew can be picked."""
+
+    def modes(self) -> Mapping[str, str]:
+        """Return when to use each mode, by its id."""
 
     def in_language(self, topic: str) -> AbstractContextManager[None]:
         """Inside this context, `tr` uses the language of a debate on `topic`."""

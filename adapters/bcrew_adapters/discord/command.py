@@ -1,7 +1,7 @@
 """Handles `/brainstorm`: opens a thread with a debate, or explains privately why not."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 import discord
@@ -39,6 +39,7 @@ async def brainstorm(
     topic: str,
     agents: str | None,
     turns: int | None,
+    mode: str | None,
 ) -> None:
     try:
         await interaction.response.defer(ephemeral=True)
@@ -48,7 +49,7 @@ async def brainstorm(
             return
         raise
     command = SlashCommand(
-        person_of(interaction.user), _place_of(interaction), topic, agents, turns
+        person_of(interaction.user), _place_of(interaction), topic, agents, turns, mode
     )
     with handlers.in_language(topic):
         answer = await _answer(handlers, interaction, command)
@@ -170,6 +171,14 @@ def complete(typed: str, agents: Sequence[Agent]) -> list[str]:
         if not agent.facilitates and _matches(agent, last, chosen)
     ]
     return [text for text in lists if utf16_length(text) <= _CHOICE_LIMIT][:_MAX_CHOICES]
+
+
+def complete_mode(typed: str, modes: Mapping[str, str]) -> dict[str, str]:
+    """Suggest values for the `mode` option, each with a label that says when to use it."""
+    part = typed.strip().casefold()
+    ids = (it for it in modes if part in it.casefold() and utf16_length(it) <= _CHOICE_LIMIT)
+    best = sorted(ids, key=lambda it: not it.casefold().startswith(part))[:_MAX_CHOICES]
+    return {it: formatting.clip(f"{it}: {modes[it]}", _CHOICE_LIMIT) for it in best}
 
 
 def _matches(agent: Agent, part: str, chosen: list[str]) -> bool:

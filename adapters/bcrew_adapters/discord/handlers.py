@@ -128,25 +128,33 @@ class DiscordClient(discord.Client):
             # Discord puts a choice's name in the box, where more may be typed after it.
             return [app_commands.Choice(name=text, value=text) for text in lists]
 
+        async def suggest_mode(
+            _: discord.Interaction, typed: str
+        ) -> list[app_commands.Choice[str]]:
+            modes = {"auto": tr("discord.mode_auto"), **self._bot_handlers.modes()}
+            labels = command.complete_mode(typed, modes)
+            return [app_commands.Choice(name=label, value=it) for it, label in labels.items()]
+
         @self._tree.command(description=tr("discord.command"))
         @app_commands.guild_only()
         # Installed on a person's account, it would be offered in servers that lack the bot.
         @app_commands.guild_install()
-        @app_commands.autocomplete(agents=suggest)
+        @app_commands.autocomplete(agents=suggest, mode=suggest_mode)
         @app_commands.describe(
             topic=tr("discord.option_topic"),
             agents=tr("discord.option_agents"),
             turns=tr("discord.option_turns"),
+            mode=tr("discord.option_mode"),
         )
         async def brainstorm(
             interaction: discord.Interaction,
             topic: str = "",
             agents: str | None = None,
             turns: int | None = None,
+            mode: str | None = None,
         ) -> None:
-            self.spawn(
-                partial(command.brainstorm, self._bot_handlers, interaction, topic, agents, turns)
-            )
+            options = topic, agents, turns, mode
+            self.spawn(partial(command.brainstorm, self._bot_handlers, interaction, *options))
 
     def _close_thread(self, thread: Thread) -> None:
         self.spawn(partial(self._handle_closed_thread, thread))

@@ -11,8 +11,10 @@ _LINE_SEPARATORS = {0x2028: "\\u2028", 0x2029: "\\u2029"}
 
 
 class JsonScreen:
-    def opened(self, debate_id: str, topic: str, crew: Sequence[Agent]) -> None:
-        _emit("opened", id=debate_id, topic=topic, agents=[agent.id for agent in crew])
+    def opened(
+        self, debate_id: str, topic: str, crew: Sequence[Agent], mode: str, mode_line: str
+    ) -> None:
+        _emit("opened", id=debate_id, topic=topic, agents=[agent.id for agent in crew], mode=mode)
 
     def recall(self, agent: Agent | None, heading: str, text: str) -> None:
         pass

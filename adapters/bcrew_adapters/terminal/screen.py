@@ -21,7 +21,9 @@ class Report:
 
 
 class Screen(Protocol):
-    def opened(self, debate_id: str, topic: str, crew: Sequence[Agent]) -> None: ...
+    def opened(
+        self, debate_id: str, topic: str, crew: Sequence[Agent], mode: str, mode_line: str
+    ) -> None: ...
 
     def recall(self, agent: Agent | None, heading: str, text: str) -> None:
         """A message from before this run. `heading` is an agent's caption, or a human's name."""

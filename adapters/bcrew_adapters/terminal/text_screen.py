@@ -61,8 +61,11 @@ class TextScreen:
     def __init__(self, output: Output) -> None:
         self._output = output
 
-    def opened(self, debate_id: str, topic: str, crew: Sequence[Agent]) -> None:
-        self._output.block(plain(topic, "bold"), Text("  ").join(map(label, crew)))
+    def opened(
+        self, debate_id: str, topic: str, crew: Sequence[Agent], mode: str, mode_line: str
+    ) -> None:
+        named = [plain(mode_line, "dim")] if mode_line else []
+        self._output.block(plain(topic, "bold"), Text("  ").join(map(label, crew)), *named)
 
     def recall(self, agent: Agent | None, heading: str, text: str) -> None:
         title = _captioned(agent, heading) if agent else plain(heading, "bold")

@@ -19,12 +19,13 @@ from typer.core import TyperGroup
 from typer.main import get_group
 
 from bcrew.cli.context import CliContext
-from bcrew.cli.options import Events, Id, Model, Pace, crews
+from bcrew.cli.options import Events, Id, Model, Pace, crews, mode_ids
 from bcrew.logs import Diagnostics
 
 GROUPS = {
     "sessions": ("Debates that are stored.", "bcrew sessions resume last"),
     "agents": ("The agents that a crew can be picked from.", "bcrew agents list"),
+    "modes": ("The kinds of help that a debate can give.", "bcrew modes list"),
     "config": ("The settings, and config.json in the home folder.", "bcrew config set maxTurns 8"),
     "build": (
         "Carry a request to a tested branch of this repository.",
@@ -95,8 +96,22 @@ def start(
             autocompletion=crews,
         ),
     ] = None,
+    mode: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help="The kind of help: decide, ideas, review, premortem or one of your own; "
+            "auto picks one for the topic.",
+            autocompletion=mode_ids,
+        ),
+    ] = "auto",
     turns: Annotated[
-        int | None, Option(metavar="N", help="Speeches before it asks to go on.", show_default="10")
+        int | None,
+        Option(
+            metavar="N",
+            help="Speeches before it asks to go on; 0 gives only the answer.",
+            show_default="10",
+        ),
     ] = None,
     model: Model = None,
     pace: Pace = None,
@@ -108,13 +123,12 @@ def start(
 ) -> None:
     """Hold a debate here. Type to join in; q has the facilitator sum up."""
     from bcrew.cli import debates
+    from bcrew.opening import DebateRequest
 
     settings = context.obj.settings(BCREW_MODEL=model, BCREW_MAX_TURNS=turns, BCREW_PACE=pace)
-    question = " ".join(topic)
+    request = DebateRequest(" ".join(topic), agents, mode=mode)
     raise Exit(
-        debates.start(
-            context.obj, settings, question, agents, as_json=as_json, documents=documents or ()
-        )
+        debates.start(context.obj, settings, request, as_json=as_json, documents=documents or ())
     )
 
 

@@ -13,7 +13,7 @@ from bcrew.opening import DebateRequest, first_events
 from bcrew.presenter import fault_text
 from bcrew.repl.app import USER, Deleted, Repl
 from bcrew.settings import Settings, read_settings
-from bcrew.wiring import Services, load_agents, open_services, platforms, store_name
+from bcrew.wiring import Services, load_agents, load_modes, open_services, platforms, store_name
 from bcrew_adapters.llm.pricing import load_prices
 from bcrew_adapters.workspace.layout import Layout
 from bcrew_engine.debate.event_log import load
@@ -27,20 +27,21 @@ from bcrew_engine.types import Agent, Document
 def start(
     cli: CliContext,
     settings: Settings,
-    topic: str,
-    agents: str | None,
+    request: DebateRequest,
     *,
     documents: Sequence[Path],
     as_json: bool,
 ) -> int:
-    registry = load_agents(settings)
-    asked = DebateRequest(topic, agents).open(USER, registry, settings)
+    asked = request.open(USER, settings)
+    if request.picks_mode:
+        for error in load_modes(settings).broken.values():
+            cli.diagnostics.say(error_text(error), "yellow")
     asked = asked.model_copy(update={"documents": (*read_documents(documents), *_knowledge(cli))})
 
     async def hold() -> int:
         async with open_services(settings) as services:
             await _prepare(cli, services, asked.crew)
-            opened, more = await first_events(asked, registry, services)
+            opened, more = await first_events(request, asked, services)
             debate_id = await services.store.create([opened, *more])
             return await _sit(cli, services, debate_id, as_json=as_json)
 

@@ -34,6 +34,13 @@ def crews(context: Context, incomplete: str) -> list[str]:
     return offers if comma else [*offers, "auto"]
 
 
+def mode_ids(context: Context) -> list[str]:
+    from bcrew.wiring import load_modes
+
+    settings = _settings(context)
+    return _shell_safe(["auto", *load_modes(settings).modes]) if settings else []
+
+
 def session_ids(context: Context) -> list[str]:
     import asyncio
 

@@ -8,7 +8,7 @@ from bcrew.export.decision_text import why_none
 from bcrew.export.digest import report
 from bcrew.export.json_export import decision_json
 from bcrew.i18n import tr
-from bcrew.presenter import Presenter, caption, scores, speech_text, stage_text
+from bcrew.presenter import Presenter, caption, mode_line, scores, speech_text, stage_text
 from bcrew_adapters.llm.pricing import load_prices
 from bcrew_adapters.terminal.keyboard import Keyboard
 from bcrew_adapters.terminal.screen import Screen
@@ -44,7 +44,8 @@ class TerminalPublisher:
         )
 
     def open(self, debate: Debate) -> None:
-        self._screen.opened(debate.id, debate.opened.topic, debate.crew)
+        mode = debate.opened.mode
+        self._screen.opened(debate.id, debate.opened.topic, debate.crew, mode.id, mode_line(mode))
         unshown = [outgoing.news for outgoing in debate.outbox]
         for said in debate.transcript[-_RECALLED_MESSAGES:]:
             if said in unshown:

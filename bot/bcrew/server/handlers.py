@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -22,7 +22,7 @@ from bcrew.server.limits import StartLimits
 from bcrew.server.publisher import PostWriter
 from bcrew.server.reconcile import SentPosts
 from bcrew.server.worker import request_pause
-from bcrew.wiring import Services, load_agents
+from bcrew.wiring import Services, load_agents, load_modes
 from bcrew_adapters.background import BackgroundTasks
 from bcrew_adapters.chat.platform import (
     GetPlatform,
@@ -44,7 +44,7 @@ T = TypeVar("T")
 
 _STORE_RETRY_S = 1
 _PERMANENT_STORE_ERRORS = ("store.damaged", "store.newer")
-_AGENTS_IN_HELP = 20
+_IDS_IN_HELP = 20
 _POST_ATTEMPTS = 6
 _DOWNLOAD_POLLS, _DOWNLOAD_POLL_S = 80, 0.25
 
@@ -60,32 +60,27 @@ class ChatHandlers:
         self._store = services.store
         self._wake = wake
         self._presenter = Presenter("chat")
-        self._agents = partial(load_agents, services.settings)
         self._router = Router(services, self._presenter)
         self._limits = StartLimits(services.settings, services.store)
         self.responder = Responder(get_platform, self._presenter)
         self.backfill = Backfill(services.store, get_platform, self._store_message, wake)
 
     def parse_command(self, command: SlashCommand) -> PendingDebate:
-        registry = self._agents()
         if command.asks_for_help:
-            raise BadInput("chat.usage", agents=", ".join(list(registry.agents)[:_AGENTS_IN_HELP]))
+            agents = ", ".join(agent.id for agent in self.agents()[:_IDS_IN_HELP])
+            modes = ", ".join(list(self.modes())[:_IDS_IN_HELP])
+            raise BadInput("chat.usage", agents=agents, modes=modes)
         if not self._limits.allows(command.place.channel):
             raise BadInput("chat.not_allowed", channel=command.place.channel)
-        typed = DebateRequest.parse(command.text)
-        turns = typed.turns if command.turns is None else command.turns
-        request = DebateRequest(typed.topic, command.agents or typed.agents, turns)
-        opened = request.open(command.opener, registry, self._settings)
-        return PendingDebate(opened, self._presenter.welcome(opened.crew), command.place)
+        opened = _request_of(command).open(command.opener, self._settings)
+        return PendingDebate(opened, self._presenter.welcome(opened), command)
 
     async def admit(self, pending: PendingDebate) -> PendingDebate:
-        place, asked = pending.place, pending.opened
+        command, place, asked = pending.command, pending.command.place, pending.opened
         with _hiding_store_address():
             await self._limits.reserve(place, asked.opener)
-            if len(asked.crew) > 1:
-                return pending
-            opened, spent = await first_events(asked, self._agents(), self._services, place)
-        return PendingDebate(opened, self._presenter.welcome(opened.crew), place, spent)
+            opened, spent = await first_events(_request_of(command), asked, self._services, place)
+        return PendingDebate(opened, self._presenter.welcome(opened), command, spent)
 
     async def open_debate(
         self, pending: PendingDebate, thread: Thread, first_post_id: str = ""
@@ -96,7 +91,7 @@ class ChatHandlers:
             with _hiding_store_address():
                 debate_id = await self._store.create([opened, *pending.spent])
         finally:
-            self._limits.release(pending.place, opened.opener)
+            self._limits.release(pending.command.place, opened.opener)
         with logs.about(debate_id):
             log.info("Debate %s opened on %s.", debate_id, thread.platform)
         self._wake(thread.platform, debate_id)
@@ -137,7 +132,10 @@ class ChatHandlers:
         await _store_deletion(pause)
 
     def agents(self) -> Sequence[Agent]:
-        return list(self._agents().agents.values())
+        return list(load_agents(self._settings).agents.values())
+
+    def modes(self) -> Mapping[str, str]:
+        return {it: file.when_to_use for it, file in load_modes(self._settings).modes.items()}
 
     def in_language(self, topic: str) -> AbstractContextManager[None]:
         return in_language(topic, self._settings.language)
@@ -252,6 +250,14 @@ class Responder:
         except (ThreadGone, BcrewError) as error:
             log.warning("An answer could not be posted: %s", type(error).__name__)
             raise
+
+
+def _request_of(command: SlashCommand) -> DebateRequest:
+    """An option from the platform's own menu wins over the same one typed in the text."""
+    typed = DebateRequest.parse(command.text)
+    turns = typed.turns if command.turns is None else command.turns
+    agents, mode = command.agents or typed.agents, command.mode or typed.mode
+    return DebateRequest(typed.topic, agents, turns, mode)
 
 
 def _may_succeed_later(error: BaseException) -> bool:

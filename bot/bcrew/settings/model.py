@@ -205,7 +205,7 @@ class Settings(BaseSettings):
 
     # Debates
     max_turns: Annotated[
-        int, *between(1, MAX_TURNS), Setting("BCREW_MAX_TURNS", "maxTurns", flag="--turns")
+        int, *between(0, MAX_TURNS), Setting("BCREW_MAX_TURNS", "maxTurns", flag="--turns")
     ] = 10
     pace_wpm: Annotated[
         int | None, *between(0, 1_000_000), Setting("BCREW_PACE", "pace", flag="--pace")

@@ -27,7 +27,7 @@ class FakeHandlers:
         opened = DebateOpened(
             topic=slash_command.text, crew=(), rules=Rules(), opener=slash_command.opener
         )
-        return PendingDebate(opened, self.welcome, slash_command.place)
+        return PendingDebate(opened, self.welcome, slash_command)
 
     async def admit(self, pending):
         return pending
@@ -53,6 +53,9 @@ class FakeHandlers:
 
     def agents(self):
         return self.registry
+
+    def modes(self):
+        return {"decide": "A choice.", "ideas": "Many ideas. " * 20}
 
     def in_language(self, topic):
         return in_language(topic, None)

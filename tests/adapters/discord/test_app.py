@@ -24,7 +24,7 @@ async def test_start_registers_the_command_and_exit_leaves_nothing_behind(bot, c
         (command,) = chat.state.commands
     options = [(option["name"], option["required"]) for option in command["options"]]
     assert (command["name"], command["integration_types"]) == ("brainstorm", [0])
-    assert options == [("topic", False), ("agents", False), ("turns", False)]
+    assert options == [("topic", False), ("agents", False), ("turns", False), ("mode", False)]
     assert caplog.text == ""
     await until(lambda: not chat.gateway.ready)
     assert not [task for task in asyncio.all_tasks() if "DiscordClient" in repr(task.get_coro())]
