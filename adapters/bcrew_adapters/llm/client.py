@@ -26,6 +26,7 @@ from bcrew_adapters.llm.servers import Server, parse_headers
 T = TypeVar("T")
 Json = dict[str, Any]
 
+_DONE = "[DONE]"
 _MAX_BODY_BYTES = 2**22
 _DRAIN_S = 0.1
 _BATCH_ABOVE_CALLS = 24
@@ -80,7 +81,7 @@ class Client(ABC):
         events = aiter(httpx2.EventSource(labelled, _MAX_BODY_BYTES))
         async for event in events:
             data = event.data.strip()
-            if data.startswith("[DONE]"):
+            if data.startswith(_DONE):
                 reply.add(Delta(finish="stop"))
                 # A connection is kept for the next call only if its response was read to the end.
                 with suppress(TimeoutError, *self._network_errors):
@@ -123,12 +124,17 @@ class _Body(httpx2.AsyncByteStream):
         self._reply = reply
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
+        tail = b""
         async for chunk in self._response.aiter_bytes():
+            tail = tail[-len(_DONE) :] + chunk
             if not self._reply.begun and len(self.head) < _MAX_BODY_BYTES:
                 self.head += chunk
             yield chunk
             if (seconds := self._client.batch_s) and not self._reply.finished:
                 await asyncio.sleep(seconds)
+        # Some servers leave out the blank line after their last event, which would then be lost.
+        if tail.endswith((b"\n", _DONE.encode())):
+            yield b"\n\n"
 
 
 def http_client(sdk_class: type[httpx2.AsyncClient], server: Server) -> httpx2.AsyncClient:

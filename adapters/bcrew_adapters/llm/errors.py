@@ -93,6 +93,8 @@ def connection_error(error: BaseException) -> RequestError:
         if isinstance(reason, ssl.SSLCertVerificationError):
             found = re.search(r"certificate verify failed: [^(]*", str(reason))
             return RequestError("bad_certificate", found[0] if found else "")
+        if isinstance(reason, ssl.SSLError) and "WRONG_VERSION_NUMBER" in str(reason):
+            return RequestError("unreachable", "the server speaks http, not https")
         reason = reason.__cause__ or reason.__context__
     return RequestError("unreachable")
 
@@ -112,7 +114,9 @@ def _innermost(body: object) -> Mapping[str, object]:
     match body:
         case [first, *_]:  # Gemini wraps its error in a list.
             return _innermost(first)
-        case {"error": inner} if inner:
+        case {"error": str(label), "message": str(message)} if message:  # Fastify and Spring
+            return {"type": label, **body}
+        case {"error": inner} | {"errors": inner} if inner:
             return _innermost(inner)
         case dict():
             return body
@@ -122,8 +126,12 @@ def _innermost(body: object) -> Mapping[str, object]:
 
 
 def _message(error: Mapping[str, object]) -> str:
-    message, param = str(error.get("message") or error.get("detail") or ""), error.get("param")
-    return f"{message} ({param})" if param and str(param) not in message else message
+    message = str(error.get("message") or error.get("detail") or error.get("msg") or "")
+    match error:
+        # OpenRouter says only "Provider returned error", and puts the provider's words here.
+        case {"metadata": {"raw": str(more)}} | {"param": str(more)} if more not in message:
+            return f"{message} ({more})"
+    return message
 
 
 def _status_in(error: Mapping[str, object]) -> int | None:

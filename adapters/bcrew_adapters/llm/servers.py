@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from bcrew_adapters.llm.catalog import PROVIDERS, Access
 from bcrew_adapters.llm.errors import RequestError, redact
@@ -67,7 +67,8 @@ class Connection:
         if not self._key and (token := access.extras.get(self._provider.token_setting)):
             self._key_setting, self._key = self._provider.token_setting, token
         self._url = (access.base_url or self._provider.base_url).strip().rstrip("/")
-        # Both are commonly written the other way.
+        # People paste the address of the call itself, and add or leave out `/v1`.
+        self._url = re.sub(r"(/chat/completions|(?<=/v1)/messages)$", "", self._url)
         if provider == "anthropic":
             self._url = self._url.removesuffix("/v1")
         elif provider == "ollama":
@@ -116,9 +117,8 @@ class Connection:
     def _server(self) -> Server:
         self._check()
         url, headers = urlsplit(self._url), self._headers()
-        if url.username or url.password:
-            login = unquote(f"{url.username or ''}:{url.password or ''}")
-            headers["authorization"] = f"Basic {b64encode(login.encode()).decode()}"
+        if login := _basic_login(url):
+            headers["authorization"] = f"Basic {login}"
         return Server(
             provider=self._name,
             base_url=self._url and f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}",
@@ -164,6 +164,12 @@ class Connection:
 
     def _secrets(self) -> list[str]:
         secrets = [self._key]
+        if is_url(self._url, "http"):
+            url = urlsplit(self._url)
+            # Some gateways take their key in the query, and many servers echo a path they lack.
+            values = [value for name, value in parse_qsl(url.query) if name != "api-version"]
+            secrets += [it for it in values if len(it) >= 8]
+            secrets += [_basic_login(url), unquote(url.password or "")]
         for setting, text in self._access.extras.items():
             if setting.endswith(_SECRET_SETTINGS):
                 secrets.append(text)
@@ -182,6 +188,14 @@ def _headers_in(setting: str, text: str) -> dict[str, str]:
     if setting.endswith("_HEADERS"):
         return parse_headers(text)
     return {_HEADER_OF_SETTING[setting]: text} if setting in _HEADER_OF_SETTING else {}
+
+
+def _basic_login(url: SplitResult) -> str:
+    """The address's `user:password@` as HTTP sends it, or "" if it has none."""
+    if not (url.username or url.password):
+        return ""
+    login = unquote(f"{url.username or ''}:{url.password or ''}")
+    return b64encode(login.encode(errors="replace")).decode()
 
 
 def _can_be_sent(header_value: str) -> bool:

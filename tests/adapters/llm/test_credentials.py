@@ -309,6 +309,26 @@ async def test_an_echoed_token_or_custom_header_is_hidden(export):
     assert text.endswith("check ANTHROPIC_AUTH_TOKEN. (Not Bearer [key] nor Bearer [key])")
 
 
+@pytest.mark.parametrize(
+    ("model", "variable", "address"),
+    [
+        ("openai", "OPENAI_BASE_URL", "http://{host}/v1?key=private-123"),
+        ("azure", "AZURE_OPENAI_ENDPOINT", "http://me:private-123@{host}"),
+    ],
+)
+async def test_an_echoed_secret_from_the_address_is_hidden(export, model, variable, address):
+    async def echo(request):
+        said = f"No {request.path_qs} for {request.headers['Authorization']}"
+        return web.json_response({"message": said}, status=401)
+
+    async with site(echo) as url:
+        export({variable: address.format(host=url.split("/")[2]), "AZURE_OPENAI_API_KEY": "k"})
+        text = await advice(model)
+    assert "[key]" in text
+    assert "private-123" not in text
+    assert b64encode(b"me:private-123").decode() not in text
+
+
 def test_another_programs_cloud_variables_neither_stop_bcrew_nor_choose_its_model():
     lines = ["AZURE_OPENAI_ENDPOINT=<yours>", "AZURE_OPENAI_API_KEY=a key", 'AWS_REGION="open']
     Path(".env").write_text("\n".join(lines))

@@ -31,5 +31,21 @@ def test_the_servers_words_are_found_in_any_shape(body):
     assert server_error(body, 400, {}).message == "No."
 
 
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ({"statusCode": 400, "error": "Bad Request", "message": "No."}, "No."),
+        ({"success": False, "errors": [{"code": 7003, "message": "No."}]}, "No."),
+        ({"code": 1001, "msg": "No."}, "No."),
+        (
+            {"error": {"message": "Provider error", "metadata": {"raw": "No."}}},
+            "Provider error (No.)",
+        ),
+    ],
+)
+def test_a_gateways_explanation_is_shown_rather_than_its_label(body, message):
+    assert server_error(body, 400, {}).message == message
+
+
 def test_a_short_key_is_hidden_without_mangling_other_words():
     assert redact("The latest key 'test' failed", ["test"]) == "The latest key '[key]' failed"

@@ -58,6 +58,29 @@ async def test_a_stream_that_ends_properly_needs_no_finish_reason(provider):
         assert await on.speak() == "Rain ruins bread."
 
 
+@pytest.mark.parametrize("ending", ["data: [DONE]", "data: [DONE]\n", "data: [DONE]\r\n"])
+async def test_the_end_marker_needs_no_blank_line_after_it(ending):
+    answer = Raw(f"data: {json.dumps(chunk('Hello.'))}\n\n{ending}")
+    async with rig("openai", answer) as on:
+        assert await on.speak() == "Hello."
+
+
+async def test_the_address_of_the_call_itself_works_as_a_base_url():
+    async with (
+        rig("openai", "Hello.") as real,
+        rig_at(f"{real.server.openai_url}/chat/completions") as on,
+    ):
+        assert await on.speak() == "Hello."
+
+
+async def test_https_in_the_address_of_an_http_server_is_named_as_the_cause():
+    async with (
+        rig("openai", "Hello.") as real,
+        rig_at(real.server.openai_url.replace("http:", "https:")) as on,
+    ):
+        assert "speaks http, not https" in fault_text((await failure(on.speak())).fault)
+
+
 async def test_a_stream_that_stops_before_its_end_marker_is_a_failure():
     async with rig("openai", events(chunk("It ends with data: [DONE]"))) as on:
         assert (await failure(on.speak())).fault.cause == "invalid"
