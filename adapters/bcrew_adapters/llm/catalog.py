@@ -36,6 +36,10 @@ class Provider:
     compact: bool = False
     """Whether its models are usually small."""
 
+    @property
+    def settings(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.key_setting, self.url_setting, *self.extra_settings)))
+
 
 _CLAUDE_THINKING = ("disabled", "between_tools", "low")
 PROVIDERS: Mapping[str, Provider] = {
@@ -147,6 +151,8 @@ class Access:
     """Those of its `extra_settings` that are set."""
     untrusted_url: bool = field(default=False, kw_only=True, compare=False)
     """The address may be another project's, so it must not be sent this machine's credentials."""
+    bad_setting: str = field(default="", kw_only=True)
+    """One of its settings whose value could not be read. The provider is then never called."""
 
 
 def parse_model(text: str) -> ModelRef:

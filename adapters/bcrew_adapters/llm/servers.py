@@ -131,6 +131,8 @@ class Connection:
 
     def _check(self) -> None:
         extras = self._access.extras
+        if self._access.bad_setting:
+            raise RequestError("bad_setting", setting=self._access.bad_setting)
         if self._name == "azure" and not self._url:
             raise RequestError("bad_setting", setting=self._provider.url_setting)
         if self._sdk_signs_in:

@@ -89,11 +89,9 @@ class _Wizard:
             return True
         address = self._address(spec.url_setting, for_new_key=spec.key_setting in self._typed)
         entries = {
+            **{name: self._current(name) for name in (*spec.settings, "BCREW_TIMEOUT_S")},
             MODEL: Entry(str(model), "--model", "command_line"),
             spec.url_setting: address,
-            spec.key_setting: self._current(spec.key_setting) if spec.key_setting else None,
-            **{name: self.sources.entry(name) for name in spec.extra_settings},
-            "BCREW_TIMEOUT_S": self.sources.entry("BCREW_TIMEOUT_S"),
         }
         trial = self.sources.only({name: entry for name, entry in entries.items() if entry})
         where = mask_url(address.text if address else spec.base_url)

@@ -29,9 +29,10 @@ _LOCK_WAIT_S = 30
 _KEYS = {normalize(setting.key): setting for setting in SETTINGS.values() if setting.key}
 _GROUPS = {key.rsplit(".", depth)[0] for key in _KEYS if "." in key for depth in (1, 2)}
 _VARIABLES = [*(setting.variable for setting in SETTINGS.values() if setting.variable), *ALIASES]
-_OURS = [name for name in _VARIABLES if not SETTINGS[ALIASES.get(name, name)].shared]
+_SHARED = {*ALIASES, *(name for name, setting in SETTINGS.items() if setting.shared)}
 _OUR_LINE = re.compile(
-    rf"^[ \t]*(?:(?:export|set)[ \t]+)?({'|'.join(_OURS)})\b.*", re.IGNORECASE | re.MULTILINE
+    rf"^[ \t]*(?:(?:export|set)[ \t]+)?({'|'.join(_VARIABLES)})\b.*",
+    re.IGNORECASE | re.MULTILINE,
 )
 
 
@@ -45,9 +46,9 @@ def read_env_file(path: Path) -> tuple[dict[str, Entry], list[BadInput]]:
     """Our entries by variable, and warnings."""
     spellings = defaultdict(list)
     warnings = []
-    for key, text in _load_env(path).items():
+    for key, entry in _load_env(path).items():
         if key.upper() in _VARIABLES:
-            spellings[key.upper()].append(Entry(text, key, path, untrusted=True))
+            spellings[key.upper()].append(entry)
         elif key.upper().startswith("BCREW") and (meant := closest_setting(key, 0.85)):
             key = one_line(key, 60)
             warnings.append(BadInput("settings.near_miss", file=path, key=key, meant=meant.name))
@@ -116,15 +117,18 @@ def _to_text(data: bytes, path: Path) -> str:
         raise BadInput("input.not_utf8", file=path) from None
 
 
-def _load_env(path: Path) -> dict[str, str]:
-    values = {}
+def _load_env(path: Path) -> dict[str, Entry]:
+    entries = {}
     # Nothing is expanded: `${OPENAI_API_KEY}` would bring a key in from the environment.
     for line in parse_stream(io.StringIO(_env_text(path))):
         if line.error and (ours := _OUR_LINE.search(line.original.string)):
-            raise BadInput("settings.bad_line", file=path, name=ours[1].upper())
+            problem = BadInput("settings.bad_line", file=path, name=ours[1].upper())
+            if ours[1].upper() not in _SHARED:
+                raise problem
+            entries[ours[1]] = Entry("", ours[1], path, untrusted=True, problem=problem)
         if line.key:
-            values[line.key] = (line.value or "").strip()
-    return values
+            entries[line.key] = Entry((line.value or "").strip(), line.key, path, untrusted=True)
+    return entries
 
 
 def _env_text(path: Path) -> str:
@@ -134,10 +138,11 @@ def _env_text(path: Path) -> str:
     except BadInput:
         # Another program's comment in a legacy encoding is no reason to stop.
         damaged = decode(data, errors="replace").replace("\0", "")
-        ours = "\n".join(line[0] for line in _OUR_LINE.finditer(damaged))
-        if ours and (b"\0" in data or not ours.isascii()):
-            raise
-        return ours
+        ours = list(_OUR_LINE.finditer(damaged))
+        for line in ours:
+            if line[1].upper() not in _SHARED and (b"\0" in data or not line[0].isascii()):
+                raise
+        return "\n".join(line[0] for line in ours)
 
 
 def _load_json(path: Path) -> dict[str, Any]:

@@ -29,7 +29,7 @@ from bcrew.settings.types import (
     WebSocketUrl,
     between,
 )
-from bcrew_adapters.llm.catalog import PROVIDERS, Access, ModelRef, parse_model
+from bcrew_adapters.llm.catalog import PROVIDERS, Access, ModelRef, Provider, parse_model
 
 MAX_TURNS = 10_000
 DEFAULT_HOME = Path("~/.brainstorm-crew")
@@ -42,7 +42,8 @@ ALIASES = {
     "OLLAMA_API_BASE": "OLLAMA_BASE_URL",
     "AWS_DEFAULT_REGION": "AWS_REGION",
 }
-"""Older names, and other tools' names. One counts only if its setting is set nowhere."""
+"""Older names, and other tools' names. One counts only if its setting is set nowhere, and a
+bad value stops only its own provider."""
 
 
 @dataclass(frozen=True)
@@ -202,6 +203,8 @@ class Settings(BaseSettings):
 
     untrusted: frozenset[str] = frozenset()
     """The settings whose values come from a file that may be another project's."""
+    unreadable: dict[str, str] = {}
+    """The settings that have a bad value, each with the name that it was written under."""
 
     # Debates
     max_turns: Annotated[
@@ -291,15 +294,16 @@ class Settings(BaseSettings):
 
     @property
     def access(self) -> dict[str, Access]:
-        return {
-            name: Access(
-                self.value_of(provider.key_setting),
-                self.value_of(provider.url_setting),
-                extras={it: text for it in provider.extra_settings if (text := self.value_of(it))},
-                untrusted_url=provider.url_setting in self.untrusted,
-            )
-            for name, provider in PROVIDERS.items()
-        }
+        return {name: self._access(provider) for name, provider in PROVIDERS.items()}
+
+    def _access(self, provider: Provider) -> Access:
+        return Access(
+            self.value_of(provider.key_setting),
+            self.value_of(provider.url_setting),
+            extras={it: text for it in provider.extra_settings if (text := self.value_of(it))},
+            untrusted_url=provider.url_setting in self.untrusted,
+            bad_setting=next(filter(None, map(self.unreadable.get, provider.settings)), ""),
+        )
 
     def value_of(self, name: str) -> Any:
         """By the setting's variable. An empty name, as of a provider with no key, gives None."""

@@ -83,7 +83,7 @@ class Sources:
 
     def load(self) -> tuple[Settings, dict[str, BadInput]]:
         """The settings, in which a bad value gives way to the default, and each such problem."""
-        winners = {name: entry for name in SETTINGS if (entry := self.entry(name))}
+        winners = self._winners()
         problems = {}
         for name, entry in winners.items():
             try:
@@ -136,6 +136,9 @@ class Sources:
         ]
         return list(dict.fromkeys(map(error_text, self._warnings + withheld)))
 
+    def _winners(self) -> Layer:
+        return {name: entry for name in SETTINGS if (entry := self.entry(name))}
+
     def _validate(self, *, skipping: Collection[str]) -> Settings:
         """Give pydantic-settings one source for each layer, the strongest first."""
         sources = tuple(
@@ -153,8 +156,12 @@ class Sources:
             )
             for layer in self._layers
         )
-        untrusted = {name for name in SETTINGS if (it := self.entry(name)) and it.untrusted}
-        sources += (InitSettingsSource(Settings, {"untrusted": untrusted}),)
+        winners = self._winners()
+        about = {
+            "untrusted": {name for name, entry in winners.items() if entry.untrusted},
+            "unreadable": {name: winners[name].spelling for name in skipping},
+        }
+        sources += (InitSettingsSource(Settings, about),)
         return Settings(_build_sources=(sources, {}))  # type: ignore[call-arg]
 
     def _text_to_validate(self, name: str, entry: Entry) -> str:
@@ -205,10 +212,12 @@ class Sources:
 
 
 def read_settings(sources: Sources) -> Settings:
-    """Raises `BadInput` for a bad value, except in a platform's settings or an unused provider."""
+    """Raises `BadInput` for a bad value, unless only one platform or one provider needs it."""
     settings, problems = sources.load()
     for name, problem in problems.items():
-        if not SETTINGS[name].platform and not (name == PROVIDER and sources.entry(MODEL)):
+        is_alias = settings.unreadable[name].upper() in ALIASES
+        is_overridden = name == PROVIDER and sources.entry(MODEL)
+        if not (SETTINGS[name].platform or SETTINGS[name].shared or is_alias or is_overridden):
             raise problem
     return settings
 

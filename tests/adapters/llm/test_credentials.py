@@ -333,3 +333,26 @@ def test_another_programs_cloud_variables_neither_stop_bcrew_nor_choose_its_mode
     lines = ["AZURE_OPENAI_ENDPOINT=<yours>", "AZURE_OPENAI_API_KEY=a key", 'AWS_REGION="open']
     Path(".env").write_text("\n".join(lines))
     assert read_settings(Sources({}, {"AWS_BEARER_TOKEN_BEDROCK": "k"})).model_is_fallback
+
+
+@pytest.mark.parametrize(
+    ("lines", "named"),
+    [
+        ("OPENAI_API_BASE=your-url-here", "OPENAI_API_BASE"),
+        ('OPENAI_API_BASE="open', "OPENAI_API_BASE"),
+        ('OPENAI_PROJECT_ID="open', "OPENAI_PROJECT_ID"),
+        ("OPENAI_ORG_ID=one\nopenai_org_id=other", "OPENAI_ORG_ID"),
+    ],
+)
+async def test_another_programs_bad_value_stops_only_its_own_provider(export, lines, named):
+    Path(".env").write_text(lines)
+    async with cloud() as (url, _):
+        export({"ANTHROPIC_BASE_URL": url})
+        await speak("anthropic")
+    # There is no key, so nothing could be sent to OpenAI even if this check failed.
+    assert named in await advice("openai")
+
+
+def test_a_vendors_variable_is_read_beside_a_comment_in_a_legacy_encoding():
+    Path(".env").write_bytes("# 조직\nOPENAI_ORG_ID=org-1\n".encode("cp949"))
+    assert read_settings(Sources({}, {})).access["openai"].extras == {"OPENAI_ORG_ID": "org-1"}
