@@ -221,3 +221,13 @@ def test_warnings_about_the_config_use_the_language_that_it_sets(file):
 def test_show_names_the_provider_of_a_malformed_key():
     code, out, _ = config("show", OPENAI_API_KEY="a b")
     assert (code, rows(out)["defaultProvider"]) == (2, ("openai", "default"))
+
+
+@pytest.mark.parametrize(
+    ("address", "bidder"),
+    [("https://api.anthropic.com/v1/", "haiku"), ("http://127.0.0.1:9", "sonnet")],
+)
+def test_show_names_the_model_that_really_bids_at_an_address(monkeypatch, address, bidder):
+    monkeypatch.setenv("BCREW_MODEL", "anthropic")
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", address)
+    assert bidder in rows(config("show").out)["bidModel"][0]

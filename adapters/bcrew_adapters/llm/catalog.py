@@ -155,6 +155,24 @@ class Access:
     """One of its settings whose value could not be read. The provider is then never called."""
 
 
+def base_url(provider: str, access: Access) -> str:
+    """The user's address for a provider, or else its own. Empty for a cloud that has none set."""
+    url = (access.base_url or PROVIDERS[provider].base_url).strip().rstrip("/")
+    # People paste the address of the call itself, and add or leave out `/v1`.
+    url = re.sub(r"(/chat/completions|(?<=/v1)/messages)$", "", url)
+    if provider == "anthropic":
+        return url.removesuffix("/v1")
+    return url.removesuffix("/v1") + "/v1" if provider == "ollama" else url
+
+
+def cheap_model(main: ModelRef, access: Access) -> ModelRef:
+    """The provider's cheap model, or `main` on another server, which need not have that one."""
+    provider = PROVIDERS[main.provider]
+    if provider.bid_model and base_url(main.provider, access) == provider.base_url:
+        return ModelRef(main.provider, provider.bid_model)
+    return main
+
+
 def parse_model(text: str) -> ModelRef:
     """Read `provider:model`, or a bare provider for its default model."""
     provider, model = split_model(text)

@@ -4,7 +4,14 @@ from collections.abc import AsyncGenerator, Mapping
 from contextlib import AsyncExitStack
 from typing import NoReturn
 
-from bcrew_adapters.llm.catalog import PROVIDERS, Access, ModelRef, parse_model, split_model
+from bcrew_adapters.llm.catalog import (
+    PROVIDERS,
+    Access,
+    ModelRef,
+    cheap_model,
+    parse_model,
+    split_model,
+)
 from bcrew_adapters.llm.remote import RemoteLLM
 from bcrew_adapters.llm.servers import Connection
 from bcrew_engine.errors import ModelError
@@ -31,28 +38,21 @@ class ModelRegistry:
         self._context_tokens = context_tokens
         self._timeout_s = timeout_s
         self._compact = compact
-        self._connections = {
-            name: Connection(name, access.get(name, Access())) for name in PROVIDERS
-        }
+        self._access = {name: access.get(name, Access()) for name in PROVIDERS}
+        self._connections = {name: Connection(name, it) for name, it in self._access.items()}
         self._llms: dict[ModelRef, LLM] = {}
 
     def models_for(self, agent: Agent) -> Models:
         main = _main_model(agent, self._default)
         if main.provider not in PROVIDERS:
             return Models(unknown := _UnknownProvider(main), unknown)
-        return Models(self._llm(main), self._llm(self._bid_model or self._cheap_model(main)))
+        cheap = self._bid_model or cheap_model(main, self._access[main.provider])
+        return Models(self._llm(main), self._llm(cheap))
 
     async def aclose(self) -> None:
         async with AsyncExitStack() as closing:
             for llm in self._llms.values():
                 closing.push_async_callback(llm.aclose)
-
-    def _cheap_model(self, main: ModelRef) -> ModelRef:
-        cheap = PROVIDERS[main.provider].bid_model
-        # Another server need not have the provider's cheap model.
-        if cheap and self._connections[main.provider].official:
-            return ModelRef(main.provider, cheap)
-        return main
 
     def _llm(self, ref: ModelRef) -> LLM:
         if ref not in self._llms:

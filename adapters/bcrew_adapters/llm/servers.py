@@ -14,7 +14,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
-from bcrew_adapters.llm.catalog import PROVIDERS, Access
+from bcrew_adapters.llm.catalog import PROVIDERS, Access, base_url
 from bcrew_adapters.llm.errors import RequestError, redact
 from bcrew_adapters.urls import is_url
 from bcrew_engine.text import one_line
@@ -66,13 +66,7 @@ class Connection:
         self._key_setting, self._key = self._provider.key_setting, (access.api_key or "").strip()
         if not self._key and (token := access.extras.get(self._provider.token_setting)):
             self._key_setting, self._key = self._provider.token_setting, token
-        self._url = (access.base_url or self._provider.base_url).strip().rstrip("/")
-        # People paste the address of the call itself, and add or leave out `/v1`.
-        self._url = re.sub(r"(/chat/completions|(?<=/v1)/messages)$", "", self._url)
-        if provider == "anthropic":
-            self._url = self._url.removesuffix("/v1")
-        elif provider == "ollama":
-            self._url = self._url.removesuffix("/v1") + "/v1"
+        self._url = base_url(provider, access)
         self._client: Client | None = None
         self._opening = asyncio.Lock()
 

@@ -27,7 +27,7 @@ from bcrew.settings.model import (
     normalize,
 )
 from bcrew.wiring import DEFAULT_PACE_WPM
-from bcrew_adapters.llm.catalog import PROVIDERS, ModelRef, parse_model, split_model
+from bcrew_adapters.llm.catalog import PROVIDERS, ModelRef, cheap_model, parse_model, split_model
 from bcrew_engine.errors import BadInput
 from bcrew_engine.text import one_line
 
@@ -173,14 +173,11 @@ def _computed_defaults(
         # A malformed key counts too: once it is mended, its provider is the one in use.
         model = parse_model(first_provider_with_key(sources.text) or "local")
     provider = PROVIDERS[model.provider]
-    defaults |= {PROVIDER: model.provider, MODEL: model, BID_MODEL: model}
-    if provider.api == "local":
-        return defaults
-    address = sources.text(provider.url_setting) or provider.base_url
-    if provider.bid_model and address.rstrip("/") == provider.base_url:
-        defaults[BID_MODEL] = f"{model.provider}:{provider.bid_model}"
-    defaults["BCREW_CONTEXT_TOKENS"] = provider.context_tokens
-    defaults["BCREW_TIMEOUT_S"] = provider.timeout_s
+    cheap = cheap_model(model, settings.access[model.provider])
+    defaults |= {PROVIDER: model.provider, MODEL: model, BID_MODEL: cheap}
+    if provider.api != "local":
+        defaults["BCREW_CONTEXT_TOKENS"] = provider.context_tokens
+        defaults["BCREW_TIMEOUT_S"] = provider.timeout_s
     return defaults
 
 

@@ -5,7 +5,7 @@ To add one, add a field to `Settings` and a row to docs/settings.md. The environ
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -83,8 +83,10 @@ def secret(variable: str, key: str = "", *, sent_to: Iterable[str], platform: st
     return Setting(variable, key, secret=True, sent_to=tuple(sent_to), platform=platform)
 
 
-def shared(variable: str, key: str = "", *, sent_to: str = "", secret: bool = False) -> Setting:
-    return Setting(variable, key, secret=secret, sent_to=(sent_to,) if sent_to else (), shared=True)
+def shared(key: str = "", *, to: str = "", secret: bool = False) -> Setting:
+    """A vendor's variable, named as its field in upper case. It is sent `to` a provider."""
+    sent_to = (PROVIDERS[to].url_setting,) if to else ()
+    return Setting(key=key, secret=secret, sent_to=sent_to, shared=True)
 
 
 class Settings(BaseSettings):
@@ -125,82 +127,39 @@ class Settings(BaseSettings):
         HttpUrl | None, Setting("OLLAMA_BASE_URL", "providers.ollama.baseUrl")
     ] = None
 
-    # The variables of the vendors' SDKs. `catalog.py` says which provider gets each.
-    openai_org_id: Annotated[Text | None, shared("OPENAI_ORG_ID", sent_to="OPENAI_BASE_URL")] = None
-    openai_project_id: Annotated[
-        Text | None, shared("OPENAI_PROJECT_ID", sent_to="OPENAI_BASE_URL")
-    ] = None
-    openai_custom_headers: Annotated[
-        Text | None, shared("OPENAI_CUSTOM_HEADERS", sent_to="OPENAI_BASE_URL", secret=True)
-    ] = None
-    anthropic_auth_token: Annotated[
-        Text | None, shared("ANTHROPIC_AUTH_TOKEN", sent_to="ANTHROPIC_BASE_URL", secret=True)
-    ] = None
-    anthropic_workspace_id: Annotated[
-        Text | None, shared("ANTHROPIC_WORKSPACE_ID", sent_to="ANTHROPIC_BASE_URL")
-    ] = None
-    anthropic_custom_headers: Annotated[
-        Text | None, shared("ANTHROPIC_CUSTOM_HEADERS", sent_to="ANTHROPIC_BASE_URL", secret=True)
-    ] = None
-    anthropic_profile: Annotated[
-        Text | None, shared("ANTHROPIC_PROFILE", sent_to="ANTHROPIC_BASE_URL")
-    ] = None
-    anthropic_federation_rule_id: Annotated[
-        Text | None, shared("ANTHROPIC_FEDERATION_RULE_ID", sent_to="ANTHROPIC_BASE_URL")
-    ] = None
-    azure_openai_endpoint: Annotated[
-        Text | None, shared("AZURE_OPENAI_ENDPOINT", "providers.azure.baseUrl")
-    ] = None
-    azure_openai_api_key: Annotated[
-        Text | None,
-        shared(
-            "AZURE_OPENAI_API_KEY",
-            "providers.azure.apiKey",
-            sent_to="AZURE_OPENAI_ENDPOINT",
-            secret=True,
-        ),
-    ] = None
-    azure_openai_ad_token: Annotated[
-        Text | None, shared("AZURE_OPENAI_AD_TOKEN", sent_to="AZURE_OPENAI_ENDPOINT", secret=True)
-    ] = None
-    openai_api_version: Annotated[Text | None, shared("OPENAI_API_VERSION")] = None
-    anthropic_bedrock_base_url: Annotated[
-        Text | None, shared("ANTHROPIC_BEDROCK_BASE_URL", "providers.bedrock.baseUrl")
-    ] = None
-    aws_bearer_token_bedrock: Annotated[
-        Text | None,
-        shared(
-            "AWS_BEARER_TOKEN_BEDROCK",
-            "providers.bedrock.apiKey",
-            sent_to="ANTHROPIC_BEDROCK_BASE_URL",
-            secret=True,
-        ),
-    ] = None
-    aws_region: Annotated[Text | None, shared("AWS_REGION")] = None
-    aws_profile: Annotated[
-        Text | None, shared("AWS_PROFILE", sent_to="ANTHROPIC_BEDROCK_BASE_URL")
-    ] = None
-    aws_access_key_id: Annotated[
-        Text | None, shared("AWS_ACCESS_KEY_ID", sent_to="ANTHROPIC_BEDROCK_BASE_URL", secret=True)
-    ] = None
-    aws_secret_access_key: Annotated[
-        Text | None,
-        shared("AWS_SECRET_ACCESS_KEY", sent_to="ANTHROPIC_BEDROCK_BASE_URL", secret=True),
-    ] = None
-    aws_session_token: Annotated[
-        Text | None, shared("AWS_SESSION_TOKEN", sent_to="ANTHROPIC_BEDROCK_BASE_URL", secret=True)
-    ] = None
-    anthropic_vertex_base_url: Annotated[
-        Text | None, shared("ANTHROPIC_VERTEX_BASE_URL", "providers.vertex.baseUrl")
-    ] = None
-    anthropic_vertex_project_id: Annotated[Text | None, shared("ANTHROPIC_VERTEX_PROJECT_ID")] = (
-        None
-    )
-    cloud_ml_region: Annotated[Text | None, shared("CLOUD_ML_REGION")] = None
-    google_application_credentials: Annotated[
-        Text | None, shared("GOOGLE_APPLICATION_CREDENTIALS")
-    ] = None
+    # The variables of the vendors' SDKs. `catalog.py` lists each under its provider too.
+    openai_org_id: Annotated[Text | None, shared(to="openai")] = None
+    openai_project_id: Annotated[Text | None, shared(to="openai")] = None
+    openai_custom_headers: Annotated[Text | None, shared(to="openai", secret=True)] = None
+    anthropic_auth_token: Annotated[Text | None, shared(to="anthropic", secret=True)] = None
+    anthropic_workspace_id: Annotated[Text | None, shared(to="anthropic")] = None
+    anthropic_custom_headers: Annotated[Text | None, shared(to="anthropic", secret=True)] = None
+    anthropic_profile: Annotated[Text | None, shared(to="anthropic")] = None
+    anthropic_federation_rule_id: Annotated[Text | None, shared(to="anthropic")] = None
 
+    azure_openai_endpoint: Annotated[Text | None, shared("providers.azure.baseUrl")] = None
+    azure_openai_api_key: Annotated[
+        Text | None, shared("providers.azure.apiKey", to="azure", secret=True)
+    ] = None
+    azure_openai_ad_token: Annotated[Text | None, shared(to="azure", secret=True)] = None
+    openai_api_version: Annotated[Text | None, shared()] = None
+
+    anthropic_bedrock_base_url: Annotated[Text | None, shared("providers.bedrock.baseUrl")] = None
+    aws_bearer_token_bedrock: Annotated[
+        Text | None, shared("providers.bedrock.apiKey", to="bedrock", secret=True)
+    ] = None
+    aws_region: Annotated[Text | None, shared()] = None
+    aws_profile: Annotated[Text | None, shared(to="bedrock")] = None
+    aws_access_key_id: Annotated[Text | None, shared(to="bedrock", secret=True)] = None
+    aws_secret_access_key: Annotated[Text | None, shared(to="bedrock", secret=True)] = None
+    aws_session_token: Annotated[Text | None, shared(to="bedrock", secret=True)] = None
+
+    anthropic_vertex_base_url: Annotated[Text | None, shared("providers.vertex.baseUrl")] = None
+    anthropic_vertex_project_id: Annotated[Text | None, shared()] = None
+    cloud_ml_region: Annotated[Text | None, shared()] = None
+    google_application_credentials: Annotated[Text | None, shared()] = None
+
+    # Not settings, but what `Sources` found out about them
     untrusted: frozenset[str] = frozenset()
     """The settings whose values come from a file that may be another project's."""
     unreadable: dict[str, str] = {}
@@ -330,12 +289,15 @@ class Settings(BaseSettings):
         return (init_settings,)
 
 
-SETTINGS = {
-    setting.name: replace(setting, field=field)
-    for field, info in Settings.model_fields.items()
-    for setting in info.metadata
-    if isinstance(setting, Setting)
-}
+def _declared_settings() -> Iterator[Setting]:
+    for field, info in Settings.model_fields.items():
+        for setting in info.metadata:
+            if isinstance(setting, Setting):
+                variable = field.upper() if setting.shared else setting.variable
+                yield replace(setting, field=field, variable=variable)
+
+
+SETTINGS = {setting.name: setting for setting in _declared_settings()}
 
 
 def first_provider_with_key(value_of: Callable[[str], object]) -> str | None:
