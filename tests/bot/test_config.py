@@ -231,3 +231,8 @@ def test_show_names_the_model_that_really_bids_at_an_address(monkeypatch, addres
     monkeypatch.setenv("BCREW_MODEL", "anthropic")
     monkeypatch.setenv("ANTHROPIC_BASE_URL", address)
     assert bidder in rows(config("show").out)["bidModel"][0]
+
+
+def test_show_reveals_no_part_of_a_short_password_in_a_long_header(monkeypatch):
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Company-Gateway-Access-Code: 4821")
+    assert rows(config("show").out)["OPENAI_CUSTOM_HEADERS"][0] == "****"

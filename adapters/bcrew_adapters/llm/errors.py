@@ -114,8 +114,8 @@ def _innermost(body: object) -> Mapping[str, object]:
     match body:
         case [first, *_]:  # Gemini wraps its error in a list.
             return _innermost(first)
-        case {"error": str(label), "message": str(message)} if message:  # Fastify and Spring
-            return {"type": label, **body}
+        case {"error": str(label), "message": str(text)} if text:  # Fastify and Spring
+            return {"type": label, "message": text}
         case {"error": inner} | {"errors": inner} if inner:
             return _innermost(inner)
         case dict():

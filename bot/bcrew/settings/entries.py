@@ -53,7 +53,8 @@ def display(setting: Setting, value: object) -> str:
     """The value as text for people, with any secret in it masked."""
     if setting.secret:
         # The end of a long key shows which key it is, and is too short to use.
-        return _MASK + str(value)[-4:] if len(str(value)) >= 32 else _MASK
+        is_long_key = len(str(value)) >= 32 and not setting.name.endswith("_HEADERS")
+        return _MASK + str(value)[-4:] if is_long_key else _MASK
     if setting.name.endswith(("_URL", "_ENDPOINT")):
         return mask_url(str(value))
     if isinstance(value, frozenset):

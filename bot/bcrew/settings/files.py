@@ -52,7 +52,7 @@ def read_env_file(path: Path) -> tuple[dict[str, Entry], list[BadInput]]:
         elif key.upper().startswith("BCREW") and (meant := closest_setting(key, 0.85)):
             key = one_line(key, 60)
             warnings.append(BadInput("settings.near_miss", file=path, key=key, meant=meant.name))
-    entries = {name: entry for name, each in spellings.items() if (entry := merge_spellings(each))}
+    entries = {name: it for name, each in spellings.items() if (it := merge_spellings(each))}
     return entries, warnings
 
 
