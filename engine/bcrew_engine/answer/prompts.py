@@ -59,7 +59,7 @@ assumptions: what was taken as true that no human confirmed, worded so that it c
 deferred: what was raised and put off or ruled out, and why.
 next_steps: two to five actions in order, each beginning with a verb. The first can start tomorrow.\
 """,
-    "Give the main reason, the main risk and the first step, in under twelve words each.",
+    'Give "reasons", "risks" and "next_steps": one of each, in under ten words.',
 )
 _CHALLENGE_RULES = (
     """\
@@ -68,7 +68,7 @@ against it for the record.
 failure: the likeliest way in which it fails, specific to this case, in at most two sentences.
 test: the cheapest check that would show beforehand whether you are right, in one sentence.\
 """,
-    "Give its likeliest failure and a cheap test for that, in under fifteen words each.",
+    'Give "failure", how it fails, and "test", a cheap check, in under twelve words each.',
 )
 
 
@@ -143,7 +143,8 @@ class DecisionPrompts:
 
     def challenge(self, agent: Agent, decision: Decision, schema: type[Schema]) -> Prompt:
         def prompt(profile: Profile) -> Request:
-            task = paragraphs(_result(decision, profile), "Say how it fails.")
+            leader = decision.options[decision.written_for].name if profile.compact else "it"
+            task = paragraphs(_result(decision, profile), f"Say how {leader} fails.")
             rules = paragraphs(persona(agent, profile), _CHALLENGE_RULES[profile.compact])
             return self._request(self._after_framing(profile), profile, rules, task, schema, 600)
 
@@ -186,10 +187,10 @@ class DecisionPrompts:
 def _result(decision: Decision, profile: Profile) -> str:
     winner, tokens = decision.options[decision.written_for], profile.context_tokens
     others = "; ".join(standing.name for standing in ranking(decision)[1:])
-    return paragraphs(
-        clip_tokens(f"The leading option: {_described(winner)}", tokens // 8),
-        clip_tokens(f"Behind it, in order: {others}", tokens // 16),
-    )
+    leading = clip_tokens(f"The leading option: {_described(winner)}", tokens // 8)
+    if profile.compact:
+        return leading  # A small model would write about whichever option it read last.
+    return paragraphs(leading, clip_tokens(f"Behind it, in order: {others}", tokens // 16))
 
 
 def _described(option: Option) -> str:

@@ -157,11 +157,11 @@ class LocalLLM:
 
 
 def _grammar(schema: type[BaseModel]) -> str:
-    """A grammar for JSON on one line.
+    """A grammar for JSON with no whitespace between its parts.
 
     Given a `response_format`, the server also allows a code fence and any amount of whitespace.
     Those cost seconds, and the smallest models write whitespace until their tokens run out.
     """
-    layout = {"whitespace_flexible": False, "key_separator": ": ", "item_separator": ", "}
+    layout = {"whitespace_flexible": False, "key_separator": ":", "item_separator": ","}
     rules = json.dumps(json_schema(schema) | {"x-guidance": layout})
     return f"%llguidance {{}}\nstart: %json {rules}"
