@@ -36,6 +36,10 @@ class Provider:
     compact: bool = False
     """Whether its models are usually small."""
 
+    @property
+    def settings(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.key_setting, self.url_setting, *self.extra_settings)))
+
 
 _CLAUDE_THINKING = ("disabled", "between_tools", "low")
 PROVIDERS: Mapping[str, Provider] = {
@@ -147,6 +151,26 @@ class Access:
     """Those of its `extra_settings` that are set."""
     untrusted_url: bool = field(default=False, kw_only=True, compare=False)
     """The address may be another project's, so it must not be sent this machine's credentials."""
+    bad_setting: str = field(default="", kw_only=True)
+    """One of its settings whose value could not be read. The provider is then never called."""
+
+
+def base_url(provider: str, access: Access) -> str:
+    """The user's address for a provider, or else its own. Empty for a cloud that has none set."""
+    url = (access.base_url or PROVIDERS[provider].base_url).strip().rstrip("/")
+    # People paste the address of the call itself, and add or leave out `/v1`.
+    url = re.sub(r"(/chat/completions|(?<=/v1)/messages)$", "", url)
+    if provider == "anthropic":
+        return url.removesuffix("/v1")
+    return url.removesuffix("/v1") + "/v1" if provider == "ollama" else url
+
+
+def cheap_model(main: ModelRef, access: Access) -> ModelRef:
+    """The provider's cheap model, or `main` on another server, which need not have that one."""
+    provider = PROVIDERS[main.provider]
+    if provider.bid_model and base_url(main.provider, access) == provider.base_url:
+        return ModelRef(main.provider, provider.bid_model)
+    return main
 
 
 def parse_model(text: str) -> ModelRef:

@@ -72,7 +72,7 @@ class DecisionMaker:
         higher = leader.name if leader and leader.option else ""
         facilitator = self.debate.facilitator
         wanted = DepartureReply if higher else OutlookReply
-        schema = self._sized(wanted, facilitator, "reasons", "assumptions", "deferred")
+        schema = self._sized(wanted, facilitator, "assumptions", "deferred")
         reply = await self.caller.parse(facilitator, self.prompts.outlook(higher, schema), schema)
         if isinstance(reply, Fault):
             return outcome

@@ -35,8 +35,9 @@ matters to the humans, going by what they said.
 no_choice: empty, unless there is truly nothing to choose between, as with a greeting or a \
 question of fact. Then say why in one sentence, and leave every name empty. Never invent an option.\
 """,
-    "Name the two opposite options, each as an action in two to five words, with a pro and a con "
-    "of under ten words. Then name two criteria that matter most, in one or two words each, with "
+    "Name the advised option first and then its opposite, each in two to five words, with a pro "
+    "and a con of under ten words. "
+    "Then name two criteria that matter most, in one or two words each, with "
     "weights that add up to 100.",
 )
 _SCORING_RULES = (
@@ -60,7 +61,7 @@ assumptions: what was taken as true that no human confirmed, worded so that it c
 deferred: what was raised and put off or ruled out, and why.
 next_steps: the answer's own actions, two to five, in order, each beginning with a verb.\
 """,
-    "Give the main reason, the main risk and the first step, in under twelve words each.",
+    'Give "reasons", "risks" and "next_steps": one of each, in under ten words.',
 )
 _DEPARTURE = """\
 Scored blind, “{higher}” got a higher total than the answer's choice. departure: in one or two \

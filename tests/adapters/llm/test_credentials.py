@@ -309,7 +309,50 @@ async def test_an_echoed_token_or_custom_header_is_hidden(export):
     assert text.endswith("check ANTHROPIC_AUTH_TOKEN. (Not Bearer [key] nor Bearer [key])")
 
 
+@pytest.mark.parametrize(
+    ("model", "variable", "address"),
+    [
+        ("openai", "OPENAI_BASE_URL", "http://{host}/v1?key=private-123"),
+        ("azure", "AZURE_OPENAI_ENDPOINT", "http://me:private-123@{host}"),
+    ],
+)
+async def test_an_echoed_secret_from_the_address_is_hidden(export, model, variable, address):
+    async def echo(request):
+        said = f"No {request.path_qs} for {request.headers['Authorization']}"
+        return web.json_response({"message": said}, status=401)
+
+    async with site(echo) as url:
+        export({variable: address.format(host=url.split("/")[2]), "AZURE_OPENAI_API_KEY": "k"})
+        text = await advice(model)
+    assert "[key]" in text
+    assert "private-123" not in text
+    assert b64encode(b"me:private-123").decode() not in text
+
+
 def test_another_programs_cloud_variables_neither_stop_bcrew_nor_choose_its_model():
     lines = ["AZURE_OPENAI_ENDPOINT=<yours>", "AZURE_OPENAI_API_KEY=a key", 'AWS_REGION="open']
     Path(".env").write_text("\n".join(lines))
     assert read_settings(Sources({}, {"AWS_BEARER_TOKEN_BEDROCK": "k"})).model_is_fallback
+
+
+@pytest.mark.parametrize(
+    ("lines", "named"),
+    [
+        ("OPENAI_API_BASE=your-url-here", "OPENAI_API_BASE"),
+        ('OPENAI_API_BASE="open', "OPENAI_API_BASE"),
+        ('OPENAI_PROJECT_ID="open', "OPENAI_PROJECT_ID"),
+        ("OPENAI_ORG_ID=one\nopenai_org_id=other", "OPENAI_ORG_ID"),
+    ],
+)
+async def test_another_programs_bad_value_stops_only_its_own_provider(export, lines, named):
+    Path(".env").write_text(lines)
+    async with cloud() as (url, _):
+        export({"ANTHROPIC_BASE_URL": url})
+        await speak("anthropic")
+    # There is no key, so nothing could be sent to OpenAI even if this check failed.
+    assert named in await advice("openai")
+
+
+def test_a_vendors_variable_is_read_beside_a_comment_in_a_legacy_encoding():
+    Path(".env").write_bytes("# 조직\nOPENAI_ORG_ID=org-1\n".encode("cp949"))
+    assert read_settings(Sources({}, {})).access["openai"].extras == {"OPENAI_ORG_ID": "org-1"}
