@@ -1,1 +1,1 @@
-"""The crew against one model that is asked once. docs/quality.md gives the method."""
+"""Is the crew's answer preferred to one good call? docs/quality.md gives the method."""

@@ -1,93 +1,101 @@
-"""Run fixed topics through the crew and through one call to the same model, and compare them."""
+"""Find out whether the crew's answer is preferred to one call with a good prompt."""
 
 import asyncio
 import os
 import sys
 from argparse import ArgumentParser, Namespace
-from dataclasses import dataclass, field
-from itertools import product
+from contextlib import aclosing
+from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from bcrew.i18n import error_text
-from bcrew.presenter import Presenter
-from bcrew.settings import Settings, Sources, read_settings
-from bcrew.wiring import load_agents, open_services
+from bcrew.presenter import fault_text
+from bcrew.settings import MAX_TURNS, Settings, Sources, read_settings
+from bcrew.wiring import load_agents, model_registry, open_services
 from bcrew_engine.errors import BcrewError, ModelError
-from benchmarks.quality.report import Tally, table
-from benchmarks.quality.topics import TOPICS
-from benchmarks.quality.trial import run_trial
-
-
-@dataclass
-class Results:
-    model: str = ""
-    crew: list[Tally] = field(default_factory=list)
-    rival: list[Tally] = field(default_factory=list)
-
-    def text(self) -> str:
-        return f"Model: {self.model}. Runs: {len(self.crew)}.\n\n{table(self.crew, self.rival)}"
+from bcrew_engine.tasks import together
+from benchmarks.quality.cases import Case, load_cases
+from benchmarks.quality.report import report
+from benchmarks.quality.results import Results
+from benchmarks.quality.stages import STAGES, Trial
 
 
 def main() -> None:
-    options, results = _options(), Results()
+    cases = load_cases()
+    options = _options(list(cases))
     try:
-        with TemporaryDirectory() as home:
-            asyncio.run(_run(_settings(options, Path(home)), options, results))
+        options.out.mkdir(parents=True, exist_ok=True)
+        complete = asyncio.run(_run([cases[it] for it in dict.fromkeys(options.requests)], options))
+        text = report(options.out, list(cases.values()))
+        (options.out / "report.md").write_text(f"{text}\n", "utf-8")
     except ModelError as error:
-        sys.exit(Presenter("terminal").fault(error.fault))
+        sys.exit(fault_text(error.fault))
     except BcrewError as error:
         sys.exit(error_text(error))
     except OSError as error:
         sys.exit(f"{error}. Name a folder for --out that you can write to.")
     except KeyboardInterrupt:
         sys.exit(130)
-    finally:
-        # Runs cost time or money, so those that finished are reported whatever came after.
-        if results.crew:
-            print(results.text())
+    print(text)
+    if not complete:
+        sys.exit("Some steps failed. Run the command again to retry only those.")
 
 
-def _options() -> Namespace:
-    parser = ArgumentParser(prog="python -m benchmarks.quality", description=__doc__)
+def _options(names: list[str]) -> Namespace:
+    parser = ArgumentParser(
+        prog="python -m benchmarks.quality",
+        description=__doc__,
+        epilog=f"The requests: {', '.join(names)}.",
+    )
     add = parser.add_argument
+    add("--out", type=Path, required=True, metavar="DIR", help="where results are kept")
+    add("--requests", nargs="+", choices=names, default=names, metavar="NAME", help="default: all")
+    add("--stages", nargs="+", choices=STAGES, default=STAGES, help="default: all")
     add("--model", help="as for bcrew start (default: the one that is configured)")
-    add("--topics", type=int, default=len(TOPICS), metavar="N", help="the first N (default: all)")
-    add("--runs", type=int, default=1, metavar="N", help="of each topic (default: 1)")
-    add("--turns", metavar="N", help="of each debate (default: as configured)")
-    add("--out", type=Path, metavar="DIR", help="write the transcripts and the table here")
+    add("--judge-model", metavar="MODEL", help="default: the model that writes")
+    add("--turns", type=int, default=6, metavar="N", help="of the crew's debate (default: 6)")
+    add("--record", choices=names, metavar="NAME", help="also write this debate's decision record")
+    add("--jobs", type=int, default=4, metavar="N", help="requests at once (default: 4)")
     options = parser.parse_args()
-    if not 1 <= options.topics <= len(TOPICS):
-        parser.error(f"--topics must be from 1 to {len(TOPICS)}")
-    if options.runs < 1:
-        parser.error("--runs must be 1 or more")
+    if not 1 <= options.turns <= MAX_TURNS:
+        parser.error(f"--turns must be from 1 to {MAX_TURNS}")
+    if options.jobs < 1:
+        parser.error("--jobs must be 1 or more")
+    if options.record and options.record not in options.requests:
+        parser.error("--record must name one of --requests")
     return options
 
 
-def _settings(options: Namespace, home: Path) -> Settings:
-    """The user's model and keys, but neither their sessions nor their agents."""
-    flags = {"BCREW_MODEL": options.model, "BCREW_MAX_TURNS": options.turns}
-    settings = read_settings(Sources(flags, os.environ))
-    return settings.model_copy(update={"home": home, "redis_url": None})
+def _settings(model: str | None, out: Path) -> Settings:
+    """The user's model and keys, but not their sessions, agents, modes or language."""
+    settings = read_settings(Sources({"BCREW_MODEL": model}, os.environ))
+    fixed = {"home": out / "home", "redis_url": None, "opening": True, "language": None}
+    return settings.model_copy(update=fixed)
 
 
-async def _run(settings: Settings, options: Namespace, results: Results) -> None:
-    if options.out:
-        options.out.mkdir(parents=True, exist_ok=True)
-    async with open_services(settings) as services:
-        results.model = services.models(load_agents(settings).crew()[0]).main.name
-        for run, topic in product(range(1, options.runs + 1), TOPICS[: options.topics]):
-            print(f"Run {run}: {topic.question}", file=sys.stderr)
-            ours, theirs = await run_trial(services, topic)
-            results.crew.append(ours.tally)
-            results.rival.append(theirs.tally)
-            files = {
-                f"{topic.name}-{run}-crew.md": ours.transcript,
-                f"{topic.name}-{run}-rival.md": theirs.transcript,
-                "results.md": results.text(),
-            }
-            for name, text in files.items() if options.out else ():
-                (options.out / name).write_text(f"{text}\n", "utf-8")
+async def _run(cases: list[Case], options: Namespace) -> bool:
+    """Returns whether every step succeeded."""
+    settings = _settings(options.model, options.out)
+    judge_models = model_registry(_settings(options.judge_model or options.model, options.out))
+    slots = asyncio.Semaphore(options.jobs)
+    async with open_services(settings) as services, aclosing(judge_models):
+
+        async def run(case: Case) -> bool:
+            trial = Trial(
+                case,
+                Results(options.out / case.name),
+                options.stages,
+                options.turns,
+                record=case.name == options.record,
+                writers=services,
+                judges=replace(services, models=judge_models.models_for),
+                agent=load_agents(settings).get("facilitator"),
+            )
+            async with slots:
+                await trial.run()
+            return not trial.failed
+
+        return all(await together(map(run, cases)))
 
 
 if __name__ == "__main__":

@@ -1,53 +1,83 @@
-"""The table that the benchmark prints."""
+"""The saved results as Markdown. A request counts once it has been judged in both orders."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from enum import Enum
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
 
-from bcrew_engine.types import Usage
-from benchmarks.quality.metrics import Ratio, words
+from bcrew_engine.text import paragraphs
+from benchmarks.quality.cases import Case
+from benchmarks.quality.results import OPPONENTS, Answer, Judgement, Opponent, Results
 
-_MEAN, _WHOLE, _SHARE = "{value:.1f}", "{value:,.0f}", "{value:.0%} ({part:.0f}/{whole:.0f})"
-
-
-class Row(Enum):
-    """Its label, its goal and how it is written."""
-
-    FINISHED = "Runs that ended in a choice", "", _SHARE
-    KEPT = "Distinct options in the final answer", "", _MEAN
-    REPEATS = "Turns that mostly repeat", "under 10%", _SHARE
-    ON_TOPIC = "Nearness to the topic, last third over first", "above 0.7", "{value:.2f}"
-    LARGEST = "Largest speaker's share", "under 40%", _SHARE
-    ANSWERED = "Addressee speaks next", "100%", _SHARE
-    CONSTRAINT = "Constraint is in the final answer", "100%", _SHARE
-    TAKEN_UP = "Constraint is in the model's own words", "", _SHARE
-    WORDS = "Words of argument", "matched", _WHOLE
-    CALLS = "Calls", "", _MEAN
-    INPUT = "Input tokens", "", _WHOLE
-    OUTPUT = "Output tokens", "", _WHOLE
+_TITLES = {"rival": "The crew against one call", "silent": "The crew against `--turns 0`"}
+_COLUMNS = ("Requests", "Crew preferred", "Won, split, lost", "Mark of 10", "Words", "Tokens")
 
 
-Tally = dict[Row, Ratio]
+@dataclass(frozen=True)
+class _Match:
+    case: Case
+    ours: Answer
+    theirs: Answer
+    judgements: list[Judgement]
+
+    @property
+    def wins(self) -> int:
+        return sum(it.crew_preferred for it in self.judgements)
 
 
-def costs(texts: Iterable[str], calls: Sequence[Usage]) -> Tally:
-    return {
-        Row.WORDS: Ratio(sum(len(words(text)) for text in texts), 1),
-        Row.CALLS: Ratio(len(calls), 1),
-        Row.INPUT: Ratio(sum(call.input_tokens for call in calls), 1),
-        Row.OUTPUT: Ratio(sum(call.output_tokens for call in calls), 1),
-    }
+def report(out: Path, cases: Sequence[Case]) -> str:
+    sections = (_section(opponent, _matches(out, cases, opponent)) for opponent in OPPONENTS)
+    return paragraphs(*sections) or "Nothing has been judged in both orders yet."
 
 
-def table(crew: Sequence[Tally], rival: Sequence[Tally]) -> str:
-    """Shares are pooled over the runs, and counts are the mean of a run."""
-    rows = [("Metric", "Crew", "One call", "Goal"), ("---",) * 4]
-    rows += [(row.value[0], _cell(row, crew), _cell(row, rival), row.value[1]) for row in Row]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
+def _matches(out: Path, cases: Sequence[Case], opponent: Opponent) -> list[_Match]:
+    matches = []
+    for case in cases:
+        results = Results(out / case.name)
+        ours, theirs = results.answer("crew"), results.answer(opponent)
+        judgements = results.judgements(opponent)
+        if ours and theirs and {it.crew_first for it in judgements} == {True, False}:
+            matches.append(_Match(case, ours, theirs, judgements))
+    return matches
 
 
-def _cell(row: Row, tallies: Sequence[Mapping[Row, Ratio]]) -> str:
-    pooled = sum((tally.get(row, Ratio()) for tally in tallies), Ratio())
-    if pooled.value is None:
-        return "n/a"
-    return row.value[2].format(value=pooled.value, part=pooled.part, whole=pooled.whole)
+def _section(opponent: Opponent, matches: list[_Match]) -> str:
+    if not matches:
+        return ""
+    modes = dict.fromkeys(it.case.mode for it in matches)
+    rows = [
+        _COLUMNS,
+        ["---"] * len(_COLUMNS),
+        _row("**All**", matches),
+        *(_row(f"**{mode}**", [it for it in matches if it.case.mode == mode]) for mode in modes),
+        *(_row(it.case.name, [it]) for it in matches),
+    ]
+    writers = _names(answer.model for it in matches for answer in (it.ours, it.theirs))
+    judges = _names(judgement.model for it in matches for judgement in it.judgements)
+    return paragraphs(
+        f"## {_TITLES[opponent]}",
+        f"Written by {writers}. Model-labelled by {judges}. "
+        "Marks, words and tokens are means, with the crew's first.",
+        "\n".join(f"| {' | '.join(row)} |" for row in rows),
+    )
+
+
+def _row(name: str, matches: list[_Match]) -> list[str]:
+    judgements = [judgement for it in matches for judgement in it.judgements]
+    wins = [it.wins for it in matches]
+    return [
+        name,
+        f"{sum(wins) / len(judgements):.0%} ({sum(wins)} of {len(judgements)})",
+        ", ".join(str(wins.count(orders)) for orders in (2, 1, 0)),
+        _means([(it.crew_mark, it.opponent_mark) for it in judgements], decimals=1),
+        _means([(it.ours.words, it.theirs.words) for it in matches]),
+        _means([(it.ours.tokens, it.theirs.tokens) for it in matches]),
+    ]
+
+
+def _means(pairs: Sequence[tuple[float, float]], decimals: int = 0) -> str:
+    return " / ".join(f"{fmean(side):,.{decimals}f}" for side in zip(*pairs, strict=True))
+
+
+def _names(models: Iterable[str]) -> str:
+    return ", ".join(sorted(set(models)))
