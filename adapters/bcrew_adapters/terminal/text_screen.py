@@ -65,7 +65,8 @@ class TextScreen:
         self, debate_id: str, topic: str, crew: Sequence[Agent], mode: str, mode_line: str
     ) -> None:
         named = [plain(mode_line, "dim")] if mode_line else []
-        self._output.block(plain(topic, "bold"), Text("  ").join(map(label, crew)), *named)
+        body = Text("\n").join([Text("  ").join(map(label, crew)), *named])
+        self._output.block(plain(topic, "bold"), body)
 
     def recall(self, agent: Agent | None, heading: str, text: str) -> None:
         title = _captioned(agent, heading) if agent else plain(heading, "bold")
