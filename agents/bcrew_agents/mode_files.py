@@ -24,6 +24,9 @@ _BUILT_IN = Path(__file__).parent / "modes"
 _HEADINGS = ("metadata", "when to use", "aim", "debate", "notes", "answer", "techniques")
 _GENERAL = ""
 """Stands for the heading of the text that is under none of ours."""
+_UNDERLINED = re.compile(rf"^({'|'.join(_HEADINGS)})[ \t]*\n--+[ \t]*$", re.I | re.M)
+"""A heading with dashes under it, which the outline would take for a horizontal rule."""
+_JOINS_LIST = re.compile(r"^joins:[ \t]*(?:\n[ \t]*- .*)+", re.I | re.M)
 _FIELD = field_pattern("matrix|ideas|joins")
 _SWITCHES = ("matrix", "ideas")
 _YES, _NO = ("yes", "true", "on", "1"), ("no", "false", "off", "0", "")
@@ -89,6 +92,7 @@ def _read_mode(mode_id: str, path: Path) -> ModeFile:
 def parse_mode(mode_id: str, text: str, file: str) -> ModeFile:
     """May raise `BadInput` or `YamlTooComplex`."""
     front, body = split_front_matter(text)
+    body = _UNDERLINED.sub(r"## \1", body)
     title, parts = _by_heading(mode_id, body)
     loose, prose = _take_fields(parts[_GENERAL], in_prose=True)
     listed, remarks = _take_fields(parts["metadata"], in_prose=False)
@@ -96,6 +100,8 @@ def parse_mode(mode_id: str, text: str, file: str) -> ModeFile:
     general = paragraphs(prose, remarks)
     if not general and not any(parts[heading] for heading in _HEADINGS):
         general = front.get("description") or title
+        if not general and not fields:
+            raise BadInput("modes.empty", file=file)
     mode = Mode(
         id=mode_id,
         aim=parts["aim"],
@@ -107,8 +113,8 @@ def parse_mode(mode_id: str, text: str, file: str) -> ModeFile:
         techniques=_items(parts["techniques"]),
     )
     when = parts["when to use"] or front.get("description") or mode.aim or mode.answer or title
-    names = (name.strip(" []'\"`") for name in re.split(r"[,\n]", fields.get("joins", "")))
-    joins = tuple(name.removeprefix("- ") for name in names if name.lower() not in (*_NO, "none"))
+    names = (name.strip("- []'\"`") for name in re.split(r"[,\n]", fields.get("joins", "")))
+    joins = tuple(name for name in names if name.lower() not in (*_NO, "none"))
     return ModeFile(mode, file, one_line(when, _MAX_LINE_CHARS), joins)
 
 
@@ -119,11 +125,8 @@ def _by_heading(mode_id: str, body: str) -> tuple[str, defaultdict[str, str]]:
     title, current, level = "", _GENERAL, 6
     for section in sections:
         ours = section.heading in _HEADINGS
-        if (
-            section is sections[0]
-            and section.level == 1
-            and (not ours or section.heading == mode_id)
-        ):
+        may_be_title = section is sections[0] and section.level == 1
+        if may_be_title and (not ours or section.heading == mode_id):
             title = section.lines[0].strip("# ")
             lines[_GENERAL] += section.lines[1:]
         elif ours and section.level <= max(level, 2):
@@ -148,6 +151,7 @@ def _take_fields(text: str, *, in_prose: bool) -> tuple[dict[str, str], str]:
         fields.setdefault(key, value)
         return ""
 
+    text = _JOINS_LIST.sub(lambda lines: lines[0].replace("\n", ","), text)
     return fields, _FIELD.sub(take, text).strip()
 
 

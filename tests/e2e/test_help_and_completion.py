@@ -88,6 +88,7 @@ async def test_bash_completes_commands_agents_keys_and_sessions(home):
         "conf": "config",
         "start x --agents tech,te": "tech,teller",
         "start x --model anth": "anthropic",
+        "start x --mode pre": "premortem",
         "config set maxT": "maxTurns",
         "sessions resume 2": session,
     }

@@ -97,9 +97,16 @@ class DiscordServer:
         await asyncio.sleep(0.01)
         await until(lambda: len(self.gateway.ready) >= bots)
 
-    async def brainstorm(self, topic, *, agents=None, turns=None, user="Mina", channel=GENERAL):
+    async def brainstorm(
+        self, topic, *, agents=None, turns=None, mode=None, user="Mina", channel=GENERAL
+    ):
         """Type the command, and wait until the bot has stopped "thinking"."""
-        given = [("topic", 3, topic or None), ("agents", 3, agents), ("turns", 4, turns)]
+        given = [
+            ("topic", 3, topic or None),
+            ("agents", 3, agents),
+            ("turns", 4, turns),
+            ("mode", 3, mode),
+        ]
         options = [{"name": n, "type": t, "value": v} for n, t, v in given if v is not None]
         data = {"id": snowflake(), "name": "brainstorm", "type": 1, "options": options}
         before = set(self.state.channels)
@@ -108,9 +115,9 @@ class DiscordServer:
         opened = None if interaction.private else self._claim_thread(user, topic, before)
         return CommandResult(interaction.ack_s, interaction.private, opened)
 
-    async def suggestions(self, typed):
-        """What is offered to someone who has typed this into the `agents` option."""
-        option = {"name": "agents", "type": 3, "value": typed, "focused": True}
+    async def suggestions(self, typed, name="agents"):
+        """What is offered to someone who has typed this into the option."""
+        option = {"name": name, "type": 3, "value": typed, "focused": True}
         data = {"id": snowflake(), "name": "brainstorm", "type": 1, "options": [option]}
         interaction = await self._interact(TYPING, data, "Mina", GENERAL)
         return [choice["value"] for choice in interaction.choices]

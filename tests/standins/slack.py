@@ -105,12 +105,14 @@ class SlackServer(WebApi):
     # What people do and see.
 
     async def brainstorm(
-        self, topic, *, agents=None, turns=None, user="Mina", channel=channel_id
+        self, topic, *, agents=None, turns=None, mode=None, user="Mina", channel=channel_id
     ) -> Command:
         if agents:
             topic += f" --agents {agents if isinstance(agents, str) else ','.join(agents)}"
         if turns is not None:
             topic += f" --turns {turns}"
+        if mode:
+            topic += f" --mode {mode}"
         since = self.workspace.next_ts()
         command = Command(lambda: self._claim_thread(command, channel, user, since))
         self._commands.append(command)

@@ -194,6 +194,13 @@ async def test_suggestions_stay_within_discords_limits(chat, handlers, devil):
     assert len(await chat.suggestions("")) == 25
 
 
+@pytest.mark.parametrize(
+    ("typed", "offered"), [("", ["auto", "decide", "ideas"]), ("IDE", ["ideas", "decide"])]
+)
+async def test_modes_are_suggested_with_those_that_begin_alike_first(chat, typed, offered):
+    assert await chat.suggestions(typed, "mode") == offered
+
+
 async def test_a_broken_agent_file_offers_nothing(chat, handlers):
     def fail():
         raise BadInput("agents.broken")
