@@ -117,7 +117,8 @@ async def test_no_api_call_delays_the_first_post(chat, handlers):
     await chat.brainstorm("Bicycles?")
     await until(lambda: handlers.debates)
     assert chat.calls == ["chat.postMessage", "users.info"]
-    assert [it.place for it in handlers.admitted] == [Place("slack", "T0CREW", "C0GENERAL")]
+    [admitted] = handlers.admitted
+    assert admitted.command.place == Place("slack", "T0CREW", "C0GENERAL")
 
 
 async def test_someone_over_their_limit_is_told_before_anything_is_posted(chat, handlers):
