@@ -114,9 +114,16 @@ class Presenter:
 
     def ended(self, debate: Debate, end: DebateEnded) -> str:
         how = "quiet" if end.reason == "quiet" else "closed"
-        why = tr(f"debate.ended_{how}" if end.summed_up else "debate.nothing_added")
+        why = tr(f"debate.ended_{how}")
+        if not end.summed_up and (debate.summary or debate.answer):
+            why = tr("debate.nothing_added" if debate.summary else "answer.nothing_added")
         tally = tr("debate.tally", turns=debate.turns_taken, spent=spending(debate))
-        return f"{why} {tally} {tr(f'{self.front}.after_{how}', id=debate.id)}"
+        then = tr(f"{self.front}.after_{how}", id=debate.id)
+        if self.front == "chat":
+            wakes = debate.is_silent and end.reason != "user"
+            return f"{why} {tally} {tr('chat.after_quiet') if wakes else then}"
+        record = [tr("terminal.after_closed", id=debate.id)] if how == "quiet" else []
+        return "\n".join([f"{why} {tally}", *record, then])
 
     def notice(
         self, news: AgentFailure | AgentJoined | AgentLeft | FileTrimmed | RateLimited

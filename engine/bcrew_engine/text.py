@@ -10,6 +10,8 @@ import webencodings
 _UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}\u3000-\u303f\uff01-\uff0f\uff1a-\uff1f]+")
 _TERM = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
+# Anything longer than this is an address or a hash, of which a part is better than nothing.
+_LAST_WORD = re.compile(rf"(?<=[ {_UNSPACED}])[^ {_UNSPACED}]{{1,40}}$")
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?؟])\s+|(?<=[.!?][\"'”’*_)])\s+|(?<=[。！？])|\n+")
 # C0 and C1 controls but tab and newline, lone surrogates, and overrides of the text direction.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
@@ -73,9 +75,12 @@ def find_quote(quote: str, source: str) -> tuple[int, int] | None:
 
 
 def one_line(text: str, limit: int) -> str:
-    """Fold white space and clip to `limit` characters."""
+    """Fold white space and clip to `limit` characters, between words where there are any."""
     line = " ".join(printable(text).split())
-    return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
+    if len(line) <= limit:
+        return line
+    cut_word = _LAST_WORD.search(line, 0, limit)
+    return line[: cut_word.start() if cut_word else limit - 1].rstrip() + "…"
 
 
 def estimate_tokens(text: str) -> int:

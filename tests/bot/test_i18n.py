@@ -11,7 +11,7 @@ import pytest
 
 from bcrew.i18n import in_language, tr
 from bcrew_engine.answer.record import GapCause, Level
-from bcrew_engine.debate.events import Reason
+from bcrew_engine.debate.events import AnswerStage, Reason
 from bcrew_engine.debate.state import Phase
 from bcrew_engine.types import Cause
 
@@ -55,6 +55,8 @@ def test_every_cause_reason_and_phase_has_a_sentence():
     codes |= {f"paused.{reason}" for reason in get_args(Reason) if reason != "quiet"}
     codes |= {f"phase.{phase}" for phase in get_args(Phase)}
     codes |= {f"record.{name}" for name in (*get_args(GapCause), *get_args(Level))}
+    codes -= {"record.no_matrix"}  # A mode without a matrix lacks nothing, so nothing is said.
+    codes |= {f"answer.{it}_{name}" for it in ("stage", "failed") for name in get_args(AnswerStage)}
     assert codes <= set(SENTENCES)
 
 

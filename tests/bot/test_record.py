@@ -22,16 +22,18 @@ WRITTEN = {
 }
 
 
-def test_the_digest_has_bars_the_margin_the_flip_and_dissent_by_name():
+def test_a_decision_without_an_answer_has_bars_the_margin_the_flip_and_dissent_by_name():
     keen = SCORES | {"Buy a van": [8, 10, 9, 6, 6, 4]}
-    text = digest(decided(decision_of(WEIGHTS, SCORES, keen, **WRITTEN)).verdict)
+    debate = decided(decision_of(WEIGHTS, SCORES, keen, **WRITTEN))
+    text = digest(debate, debate.verdict)
     assert text.startswith(
         "🏆 **Recommendation: Pilot one street**\n\n`████████░░  7.75` Pilot one"
     )
     assert "A close call: it scores 7.75 of 10, only 0.37 ahead of “Buy a van”." in text
     assert "“Buy a van” would win if Cost weighed 15% instead of 25%." in text
-    assert "- Agent 2: would choose “Buy a van”, scoring it 8.00 and the winner 7.75." in text
-    assert "Devil, assigned to argue against it (not a vote): Rain." in text
+    document = as_markdown(debate)
+    assert "- Agent 2: would choose “Buy a van”, scoring it 8.00 and the winner 7.75." in document
+    assert "Devil, assigned to argue against it (not a vote): Rain." in document
 
 
 def test_a_record_opens_with_who_is_missing():
@@ -39,14 +41,14 @@ def test_a_record_opens_with_who_is_missing():
     missing = [record.Absence(name=name, fault=timeout) for name in ("Ann", "Bo", "Cy")]
     debate = decided(decision_of(missing=missing, **WRITTEN))
     warning = "⚠️ No scores from Ann, Bo, Cy: this ranking rests on 1 of 4 agents"
-    assert digest(debate.verdict).startswith(warning)
+    assert digest(debate, debate.verdict).startswith(warning)
     assert as_markdown(debate).split("\n\n")[1].startswith(f"> {warning}")
-    assert "Not every agent scored." in headline(debate.verdict)
+    assert "Not every agent scored." in headline(debate, debate.verdict)
 
 
 def test_a_tie_is_called_one():
-    tied = decision_of({"X": 100}, {"A": [5], "B": [5]}, **WRITTEN)
-    assert "in a tie: A**\nA tie" in headline(decided(tied).verdict)
+    tied = decided(decision_of({"X": 100}, {"A": [5], "B": [5]}, **WRITTEN))
+    assert "in a tie: A**\nA tie" in headline(tied, tied.verdict)
 
 
 def test_after_weighing_the_old_winners_reasons_are_not_lent_to_the_new_one():
@@ -89,7 +91,10 @@ def test_nothing_that_a_model_wrote_becomes_markup(text):
     outlook = record.Outlook(reasons=[text], risks=[risk], next_steps=[text])
     sheet = {f"x{text}x": [9, 1], "B": [1, 2]}
     debate = decided(decision_of({f"y{text}y": 50, "C": 50}, sheet, outlook=outlook))
-    for markdown in (as_markdown(debate), digest(debate.verdict), headline(debate.verdict)):
+    for markdown in (
+        as_markdown(debate),
+        *(it(debate, debate.verdict) for it in (digest, headline)),
+    ):
         blocks = MarkdownIt().enable("table").parse(markdown)
         inline = [token for block in blocks for token in block.children or ()]
         assert not {"html_inline", "image", "link_open", "em_open"} & {it.type for it in inline}

@@ -12,6 +12,7 @@ from bcrew_engine.debate.state import Retraction, Speech, Verdict
 
 ENDED = "The debate has ended."
 _AFTER_ENDING = tr("chat.after_quiet"), tr("chat.after_closed")
+_STATUS = "⏳", *(tr(f"answer.status_{it}") for it in ("done", "stands", "stopped"))
 _serial = itertools.count()
 
 
@@ -36,14 +37,14 @@ class Audit:
 
 def audit(chat, thread, log, sent=(), answers=0):
     """`sent` are the texts of people's replies. `answers` is how many commands need a post."""
-    debate = replay("", log)
-    stored = [" ".join(said.text.split()) for said in debate.messages if isinstance(said, Speech)]
+    debate, items = replay("", log), _outbox_items(log)
+    stored = [" ".join(it.text.split()) for it, _, _ in items if isinstance(it, Speech)]
     posts = chat.posts(thread)
     spoken = " ".join(" ".join(post.text for post in posts if post.name).split())
     shown = [text.strip() for text in re.split(r"(?=Speech\d)", spoken) if text]
     expected = Counter(("speech", text) for text in stored)
     expected += Counter(("reply", text) for text in sent)
-    expected += Counter(_notices(log)) + Counter({("notice", "other"): answers})
+    expected += Counter(_notices(items)) + Counter({("notice", "other"): answers})
     seen = Counter(("speech", text) for text in shown)
     seen += Counter(("reply", it.text) for it in debate.transcript if not isinstance(it, Speech))
     seen += Counter(("notice", _kind(post)) for post in posts if not post.name)
@@ -54,24 +55,38 @@ def audit(chat, thread, log, sent=(), answers=0):
     return Audit(expected - seen, seen - expected, in_order, expected)
 
 
-def _notices(log):
-    debate, news = replay("", log[:1]), {}
+def _outbox_items(log):
+    """Each item, the debate as it was when the item was shown, and whether it got a post."""
+    debate, items = replay("", log[:1]), []
     for event in log[1:]:
+        if isinstance(event, e.Shown):
+            items.append((debate.outbox[0].news, debate, bool(event.post_ids)))
         debate = fold(debate, [event])
-        news |= {it.position: (it.news, debate.turns_taken) for it in debate.outbox}
-    for item, turns in news.values():
+    return items + [(it.news, debate, False) for it in debate.outbox]
+
+
+def _notices(items):
+    for item, debate, posted in items:
         match item:
             case Speech() | Retraction() | e.HumanReplied() | e.TalkRanOut():
                 pass
+            case e.QuestionsAsked(questions=()):
+                pass
+            case e.StageBegan():
+                # A human may steer just after the post was sent, which resets the ending.
+                if not debate.ending.status_post_ids and (debate.ending.stage or posted):
+                    yield "notice", "status"
             case e.DebatePaused():
                 yield "notice", "paused"
             case e.DebateEnded():
                 yield "notice", "ended"
             case _:
                 yield "notice", "other"
-        if isinstance(item, Verdict) and not item.weighed and turns:
+        if isinstance(item, Verdict) and not item.weighed and (debate.turns_taken or debate.answer):
             yield "file", "record"
 
 
 def _kind(post):
+    if post.text.startswith(_STATUS):
+        return "status"
     return "paused" if post.buttons else "ended" if post.text.endswith(_AFTER_ENDING) else "other"

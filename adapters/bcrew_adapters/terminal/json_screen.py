@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 
-from bcrew_adapters.terminal.screen import Report
+from bcrew_adapters.terminal.screen import Ranking
 from bcrew_engine.types import Agent
 
 # Legal in a JSON string, but many readers split lines at them.
@@ -11,6 +11,10 @@ _LINE_SEPARATORS = {0x2028: "\\u2028", 0x2029: "\\u2029"}
 
 
 class JsonScreen:
+    def __init__(self) -> None:
+        self._in_answer = False
+        """The answer is one event, and never a `delta`, a `turn` or `retracted`."""
+
     def opened(
         self, debate_id: str, topic: str, crew: Sequence[Agent], mode: str, mode_line: str
     ) -> None:
@@ -22,18 +26,22 @@ class JsonScreen:
     def hands(self, scores: Sequence[tuple[Agent, int]]) -> None:
         _emit("bids", scores={agent.id: score for agent, score in scores})
 
-    def begin(self, agent: Agent, caption: str) -> None:
-        pass
+    def begin(self, agent: Agent, caption: str, *, answer: bool) -> None:
+        self._in_answer = answer
 
     def delta(self, agent: Agent, text: str) -> None:
-        _emit("delta", speaker=agent.id, text=text)
+        if not self._in_answer:
+            _emit("delta", speaker=agent.id, text=text)
 
     def finish(self, agent: Agent, text: str, *, turn: bool, cut_note: str = "") -> None:
-        if turn:
+        if self._in_answer:
+            _emit("answer", text=text)
+        elif turn:
             _emit("turn", speaker=agent.id, text=text, interrupted=bool(cut_note))
 
     def retract(self, agent: Agent, note: str) -> None:
-        _emit("retracted", speaker=agent.id)
+        if not self._in_answer:
+            _emit("retracted", speaker=agent.id)
 
     def human(self, name: str, text: str) -> None:
         _emit("human", text=text)
@@ -47,11 +55,13 @@ class JsonScreen:
     def paused(self, reason: str, text: str) -> None:
         _emit("paused", reason=reason, text=text)
 
-    def decision(self, report: Report, fields: Mapping[str, object]) -> None:
+    def decision(
+        self, caveats: Sequence[str], ranking: Ranking | None, fields: Mapping[str, object]
+    ) -> None:
         _emit("decision", **fields)
 
-    def ended(self, reason: str, summary: str, text: str) -> None:
-        _emit("ended", reason=reason, summary=summary)
+    def ended(self, reason: str, summary: str, answer: str, text: str) -> None:
+        _emit("ended", reason=reason, summary=summary, answer=answer)
 
 
 def _emit(kind: str, **fields: object) -> None:

@@ -20,9 +20,9 @@ from rich.console import Console
 from rich.text import Text
 
 from bcrew_adapters.terminal.keyboard import Keyboard
+from bcrew_adapters.terminal.layout import styled, text_width, wrapped
 from bcrew_engine.tasks import cancel
 
-_WIDEST = 100
 _INDENT = "   "
 
 
@@ -41,7 +41,9 @@ class PromptOutput:
         self._unprinted: list[str] = []
         self._printable = asyncio.Event()
         self._speech: tuple[Text, Text] | None = None
+        self._is_markdown = False
         self._busy = False
+        self._progress = Text()
         output = create_output()
         if isinstance(output, Vt100_Output):
             # Asking where the cursor is costs a round trip for each print, and we never need it.
@@ -83,7 +85,7 @@ class PromptOutput:
 
     def set_busy(self, busy: bool) -> None:
         self._busy = busy
-        self._session.app.invalidate()
+        self.progress(Text())
 
     def block(self, heading: Text, body: Text | None = None) -> None:
         self._unprinted += [*self._lay_out(heading, body), ""]
@@ -92,8 +94,13 @@ class PromptOutput:
     def status(self, text: Text) -> None:
         self.block(text)
 
-    def begin(self, heading: Text) -> None:
-        self._speech = heading, Text()
+    def progress(self, text: Text) -> None:
+        self._progress = text
+        self._session.app.invalidate()
+
+    def begin(self, heading: Text, *, markdown: bool) -> None:
+        self._speech, self._is_markdown = (heading, Text()), markdown
+        self._progress = Text()
 
     def write(self, text: Text) -> None:
         if self._speech:
@@ -103,7 +110,7 @@ class PromptOutput:
     def end(self, note: Text, *, keep: bool) -> None:
         speech, self._speech = self._speech, None
         if speech and keep:
-            self.block(speech[0], speech[1] + note)
+            self.block(speech[0], self._styled(speech[1]) + note)
         self._session.app.invalidate()
 
     async def _run_prompt(self, start: Callable[[], None]) -> None:
@@ -132,18 +139,22 @@ class PromptOutput:
     def _prompt(self) -> ANSI:
         lines = list(self._unprinted)
         if self._speech:
-            lines += [*self._lay_out(*self._speech), ""]
+            heading, body = self._speech
+            lines += [*self._lay_out(heading, self._styled(body, growing=True)), ""]
         elif self._busy:
             hint = self._hints.waiting if self._keyboard.waiting else self._hints.thinking
-            lines += self._lay_out(Text(hint, "dim"))
+            lines += self._lay_out(self._progress or Text(hint, "dim"))
         room = max(1, self._console.height - 4)
         return ANSI("\n".join([*lines[-room:], self._render(Text("› ", "bold"))]))
 
+    def _styled(self, body: Text, *, growing: bool = False) -> Text:
+        return Text("\n").join(styled(body.plain, growing=growing)) if self._is_markdown else body
+
     def _lay_out(self, heading: Text, body: Text | None = None) -> list[str]:
-        width = max(10, min(self._console.width - 1, _WIDEST))
-        lines = list(map(self._render, heading.wrap(self._console, width)))
-        wrapped = body.wrap(self._console, width - len(_INDENT)) if body else ()
-        return lines + [_INDENT + self._render(line) for line in wrapped]
+        width = text_width(self._console)
+        indented = wrapped(body, self._console, width - len(_INDENT)) if body else ()
+        lines = [*wrapped(heading, self._console, width), *(Text(_INDENT) + it for it in indented)]
+        return self._render(Text("\n").join(lines)).split("\n")
 
     def _render(self, text: Text) -> str:
         with self._console.capture() as capture:

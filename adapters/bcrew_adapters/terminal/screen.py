@@ -1,4 +1,4 @@
-"""What a terminal can be asked to show. Texts arrive translated, and are never read as markup."""
+"""What a terminal can be asked to show. Texts arrive translated."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,16 +8,14 @@ from bcrew_engine.types import Agent
 
 
 @dataclass(frozen=True)
-class Report:
-    """A decision, in the order in which it is shown."""
+class Ranking:
+    """What `weigh` shows, in that order."""
 
-    caveats: Sequence[str]
     title: str
     bars: Sequence[str]
     table: Sequence[Sequence[str]]
     """The headings first and the totals last."""
     remark: str
-    sections: Mapping[str, Sequence[str]]
 
 
 class Screen(Protocol):
@@ -30,7 +28,8 @@ class Screen(Protocol):
 
     def hands(self, scores: Sequence[tuple[Agent, int]]) -> None: ...
 
-    def begin(self, agent: Agent, caption: str) -> None: ...
+    def begin(self, agent: Agent, caption: str, *, answer: bool) -> None:
+        """The `answer` is Markdown. It goes on like any speech, with `delta` and `finish`."""
 
     def delta(self, agent: Agent, text: str) -> None: ...
 
@@ -47,7 +46,9 @@ class Screen(Protocol):
 
     def paused(self, reason: str, text: str) -> None: ...
 
-    def decision(self, report: Report, fields: Mapping[str, object]) -> None:
-        """`fields` is the same for a program."""
+    def decision(
+        self, caveats: Sequence[str], ranking: Ranking | None, fields: Mapping[str, object]
+    ) -> None:
+        """`fields` is the whole decision, for a program."""
 
-    def ended(self, reason: str, summary: str, text: str) -> None: ...
+    def ended(self, reason: str, summary: str, answer: str, text: str) -> None: ...

@@ -8,7 +8,8 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from bcrew_adapters.terminal.screen import Report
+from bcrew_adapters.terminal.layout import styled, text_width, wrapped
+from bcrew_adapters.terminal.screen import Ranking
 from bcrew_engine.debate.speaker_selection import QUIET_SCORE
 from bcrew_engine.text import printable
 from bcrew_engine.types import Agent
@@ -22,7 +23,10 @@ class Output(Protocol):
     def status(self, text: Text) -> None:
         """A line from the program, which is not part of the transcript."""
 
-    def begin(self, heading: Text) -> None: ...
+    def progress(self, text: Text) -> None:
+        """What the crew is doing. Empty text means that it has stopped doing that."""
+
+    def begin(self, heading: Text, *, markdown: bool) -> None: ...
 
     def write(self, text: Text) -> None: ...
 
@@ -60,6 +64,7 @@ def _table(rows: Sequence[Sequence[str]]) -> Text:
 class TextScreen:
     def __init__(self, output: Output) -> None:
         self._output = output
+        self._in_answer = False
 
     def opened(
         self, debate_id: str, topic: str, crew: Sequence[Agent], mode: str, mode_line: str
@@ -80,11 +85,12 @@ class TextScreen:
         )
         self._output.block(Text.assemble("✋ ", plain(" · ", "dim").join(hands)))
 
-    def begin(self, agent: Agent, caption: str) -> None:
-        self._output.begin(_captioned(agent, caption))
+    def begin(self, agent: Agent, caption: str, *, answer: bool) -> None:
+        self._in_answer = answer
+        self._output.begin(_captioned(agent, caption), markdown=answer)
 
     def delta(self, agent: Agent, text: str) -> None:
-        self._output.write(plain(text, agent.color))
+        self._output.write(plain(text, "" if self._in_answer else agent.color))
 
     def finish(self, agent: Agent, text: str, *, turn: bool, cut_note: str = "") -> None:
         self._output.end(plain(cut_note and f" {cut_note}", "dim"), keep=True)
@@ -93,36 +99,43 @@ class TextScreen:
         self._output.end(plain(f" {note}", "dim"), keep=False)
 
     def human(self, name: str, text: str) -> None:
+        self._output.progress(Text())
         self._output.block(plain(name, "bold"), plain(text))
 
     def notice(self, text: str) -> None:
         self._output.status(plain(text, "yellow"))
 
     def progress(self, stage: str, text: str) -> None:
-        self._output.status(plain(f"… {text}", "dim"))
+        self._output.progress(plain(f"… {text}", "dim"))
 
     def paused(self, reason: str, text: str) -> None:
         self._output.status(plain(text, "bold"))
 
-    def decision(self, report: Report, fields: Mapping[str, object]) -> None:
-        for caveat in report.caveats:
+    def decision(
+        self, caveats: Sequence[str], ranking: Ranking | None, fields: Mapping[str, object]
+    ) -> None:
+        for caveat in caveats:
             self._output.block(plain(caveat, "yellow"))
-        self._output.block(plain(report.title, "bold"), plain("\n".join(report.bars)))
-        self._output.block(_table(report.table))
-        self._output.block(plain(report.remark))
-        for heading, lines in report.sections.items():
-            self._output.block(plain(heading, "bold"), plain("\n".join(lines)))
+        if ranking:
+            self._output.block(plain(ranking.title, "bold"), plain("\n".join(ranking.bars)))
+            self._output.block(_table(ranking.table))
+            self._output.block(plain(ranking.remark))
 
-    def ended(self, reason: str, summary: str, text: str) -> None:
+    def ended(self, reason: str, summary: str, answer: str, text: str) -> None:
         self._output.status(plain(text, "dim"))
 
 
 class StreamOutput:
-    """Writes text as it comes, never wrapped or taken back: for pipes, and when nobody types."""
+    """Writes text as it comes, and never takes it back: for pipes, and when nobody types.
+
+    A pipe gets the answer as it was written. A terminal gets it styled, a line at a time.
+    """
 
     def __init__(self) -> None:
         self._out = Console(soft_wrap=True)
         self._err = Console(soft_wrap=True, stderr=True)
+        self._markdown: str | None = None
+        self._lines_printed = 0
 
     def block(self, heading: Text, body: Text | None = None) -> None:
         self._out.print(Text("\n").join(filter(None, (heading, body))), end="\n\n")
@@ -130,11 +143,32 @@ class StreamOutput:
     def status(self, text: Text) -> None:
         self._err.print(text)
 
-    def begin(self, heading: Text) -> None:
+    def progress(self, text: Text) -> None:
+        if text:
+            self._err.print(text)
+
+    def begin(self, heading: Text, *, markdown: bool) -> None:
         self._out.print(heading)
+        self._markdown = "" if markdown and self._out.file.isatty() else None
+        self._lines_printed = 0
 
     def write(self, text: Text) -> None:
-        self._out.print(text, end="")
+        if self._markdown is None:
+            self._out.print(text, end="")
+            return
+        self._markdown += text.plain
+        if "\n" in text.plain:
+            self._print_new_lines(self._markdown.rpartition("\n")[0])
 
     def end(self, note: Text, *, keep: bool) -> None:
-        self._out.print(note, end="\n\n")
+        if self._markdown is None:
+            self._out.print(note, end="\n\n")
+        else:
+            self._print_new_lines(self._markdown + note.plain)
+            self._out.print()
+
+    def _print_new_lines(self, markdown: str) -> None:
+        lines = styled(markdown)
+        for line in lines[self._lines_printed :]:
+            self._out.print(*wrapped(line, self._out, text_width(self._out)), sep="\n")
+        self._lines_printed = len(lines)

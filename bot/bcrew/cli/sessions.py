@@ -13,14 +13,15 @@ from bcrew.cli.console import ask, print_json, print_table
 from bcrew.cli.context import CliContext
 from bcrew.cli.lookup import newest_first, resolve
 from bcrew.cli.options import Array, Events, Id, Model, Pace
-from bcrew.export.digest import report
+from bcrew.export.decision_text import DecisionText
+from bcrew.export.digest import terminal_ranking
 from bcrew.export.json_export import as_json as session_json
 from bcrew.export.json_export import timestamp
 from bcrew.export.json_import import read_session
 from bcrew.export.markdown import as_markdown
 from bcrew.i18n import in_language, tr
 from bcrew.opening import rules_of
-from bcrew.wiring import load_agents, open_store
+from bcrew.wiring import load_agents, load_modes, open_store
 from bcrew_adapters.stdin import at_terminal
 from bcrew_adapters.terminal.text_screen import StreamOutput, TextScreen, plain
 from bcrew_engine.answer.weighing import read_weights
@@ -98,7 +99,8 @@ def import_file(
     """Store an exported session, and print its id."""
     cli: CliContext = context.obj
     settings = cli.settings()
-    session = read_session(file, load_agents(settings).agents, rules_of(settings))
+    modes = {mode_id: it.mode for mode_id, it in load_modes(settings).modes.items()}
+    session = read_session(file, load_agents(settings).agents, rules_of(settings), modes)
 
     async def create() -> str:
         async with open_store(settings) as store:
@@ -138,7 +140,8 @@ def weigh(
     debate = asyncio.run(change())
     assert debate.decision
     with in_language(debate.opened.topic, debate.opened.rules.language):
-        TextScreen(StreamOutput()).decision(report(debate.decision, brief=True), {})
+        caveats = DecisionText(debate.decision).caveats()
+        TextScreen(StreamOutput()).decision(caveats, terminal_ranking(debate.decision), {})
 
 
 @app.command(epilog="Example: bcrew sessions delete 2026-12-25-001 --yes")

@@ -8,7 +8,8 @@ from bcrew.presenter import fault_text
 from bcrew_engine.answer import matrix
 from bcrew_engine.answer.matrix import Standing
 from bcrew_engine.answer.record import TOP_SCORE, Decision, Gap, Outlook, Quote, is_final
-from bcrew_engine.debate.state import Debate, Speech
+from bcrew_engine.debate.state import Debate, Speech, Verdict
+from bcrew_engine.types import Mode
 
 _CLOSE_CALL = 0.5
 _LEADS_NAMED = 2
@@ -34,23 +35,62 @@ def humans_constraints(debate: Debate) -> list[Quote]:
     return list(dict.fromkeys(quotes))
 
 
-def open_objections(outcome: Decision | Gap) -> list[str]:
-    """An objection to an option that lost is no dissent from the winner."""
-    winner = matrix.ranking(outcome)[0].name if isinstance(outcome, Decision) else None
-    return [
+def caveats(debate: Debate, verdict: Verdict) -> list[str]:
+    """What a reader must know before anything else."""
+    outcome = verdict.outcome
+    if isinstance(outcome, Decision):
+        return DecisionText(outcome).caveats()
+    found = [] if outcome.cause == "no_matrix" else [_why_none(debate, verdict, outcome)]
+    if debate.answer and is_final(outcome) and not outcome.outlook:
+        found.append(tr("record.no_outlook"))
+    return [" ".join(found)] if found else []
+
+
+def _why_none(debate: Debate, verdict: Verdict, gap: Gap) -> str:
+    why = tr(f"record.{gap.cause}", detail=gap.detail).strip()
+    unwritten = gap.cause in ("no_answer", "no_summary")
+    if debate.answer and not unwritten and not _went_on(debate, debate.answer.heard, verdict.heard):
+        what = tr("record.kept" if verdict.standing else "answer.no_matrix")
+    # Only a debate of an older version has the default mode, and it was never owed an answer.
+    elif debate.answer or gap.cause == "no_answer" or debate.opened.mode != Mode():
+        what = tr("answer.kept" if debate.answer else "answer.none")
+        why = tr("record.no_answer") if unwritten else why
+    else:
+        what = tr("record.kept" if verdict.standing else "record.none")
+    cause = fault_text(gap.fault) if gap.fault else ""
+    again = "" if is_final(gap) or gap.cause == "budget" else tr("record.try_again")
+    return " ".join(filter(None, (what, why, cause, again)))
+
+
+def _went_on(debate: Debate, start: int, end: int) -> bool:
+    return any(
+        said.kind != "summary" if isinstance(said, Speech) else said.is_news
+        for said in debate.messages[start:end]
+    )
+
+
+def disagreements(outcome: Decision | Gap, *, has_answer: bool) -> list[str]:
+    """Who would choose otherwise, the challenge, and the objections to what was chosen."""
+    found, chosen = [], None
+    if isinstance(outcome, Decision):
+        text = DecisionText(outcome)
+        chosen = text.chosen.name
+        dissent = text.dissent(text.chosen)
+        found = [tr("record.quote", name=it.name, text=it.text.strip()) for it in dissent]
+        if not found and len(outcome.sheets) > 1:
+            found.append(tr("record.unanimous"))
+    if challenge := outcome.challenge:
+        test = tr("record.test", test=challenge.test) if challenge.test else ""
+        code = "answer.challenged" if has_answer else "record.assigned"
+        case = tr(code, name=challenge.name, failure=_closed(challenge.failure))
+        found.append(f"{case} {test}".strip())
+    elif has_answer:
+        found.append(tr("answer.unchallenged"))
+    return found + [
         tr("record.objects", name=it.name, text=it.text)
         for it in outcome.objections
-        if it.against is None or winner in it.against
+        if it.against is None or chosen in it.against
     ]
-
-
-def why_none(gap: Gap, *, earlier_stands: bool = False) -> str:
-    cause = fault_text(gap.fault) if gap.fault else ""
-    why = tr(f"record.{gap.cause}", detail=gap.detail).strip()
-    again = "" if is_final(gap) or gap.cause == "budget" else tr("record.try_again")
-    return " ".join(
-        filter(None, (tr("record.kept" if earlier_stands else "record.none"), why, cause, again))
-    )
 
 
 @dataclass(frozen=True)
@@ -66,11 +106,17 @@ class DecisionText:
         return self.ranking[0]
 
     @property
+    def chosen(self) -> Standing:
+        """The answer's choice. Without an answer it is the winner."""
+        if not self.decision.follows_answer:
+            return self.winner
+        return next(it for it in self.ranking if it.option == self.decision.written_for)
+
+    @property
     def outlook(self) -> Outlook:
         return self.decision.outlook or Outlook()
 
     def caveats(self) -> list[str]:
-        """What a reader must know before anything else."""
         decision, found = self.decision, []
         if decision.missing:
             names = ", ".join(absence.name for absence in decision.missing)
@@ -79,12 +125,31 @@ class DecisionText:
             found.append(tr("record.missing", names=names, scored=scored, crew=crew))
             faults = (absence.fault for absence in decision.missing if absence.fault)
             found += dict.fromkeys(map(fault_text, faults))
-        if self._is_stale and (decision.outlook or decision.challenge):
+        if self.chosen != self.winner:
+            found += [self.agreement(), self.departure()]
+        elif self._is_stale and (decision.outlook or decision.challenge):
             found.append(tr("record.stale", name=decision.options[decision.written_for].name))
         if any(sheet.agent for sheet in decision.sheets):
             found += [] if decision.outlook else [tr("record.no_outlook")]
-            found += [] if decision.challenge else [tr("record.no_challenge")]
+            found += (
+                [] if decision.challenge or decision.follows_answer else [tr("record.no_challenge")]
+            )
         return [" ".join(found)] if found else []
+
+    def agreement(self) -> str:
+        """Whether the answer's choice has the highest total."""
+        chosen, winner = self.chosen, self.winner
+        if chosen == winner:
+            return tr("answer.agrees", name=chosen.name)
+        return tr("answer.departs", name=chosen.name, total=chosen.total, winner=winner.name)
+
+    def departure(self) -> str:
+        """Why it has not. The stored reason is about the option that led at first."""
+        if self.chosen == self.winner:
+            return ""
+        if matrix.is_overruled(self.decision):
+            return tr("answer.overruled")
+        return _closed(self.decision.departure) or tr("answer.no_reason")
 
     def closeness(self) -> str:
         if len(self.ranking) < 2:
@@ -129,41 +194,19 @@ class DecisionText:
         argued = () if self._is_stale else self.outlook.reasons
         return [*found, *(argued or self.decision.options[first.option].pros)]
 
-    def dissent(self) -> list[Quote]:
-        """The agents whose own scores put another option first."""
-        found = []
+    def dissent(self, against: Standing) -> list[Quote]:
+        """The agents whose own scores put another option ahead of that one."""
+        found, code = [], "record.prefers" if against == self.winner else "answer.prefers"
         for sheet in self.decision.sheets:
             totals = matrix.totals_of(sheet, self.decision)
-            best, ours = totals.index(max(totals)), totals[self.winner.option]
+            best, ours = totals.index(max(totals)), totals[against.option]
             if totals[best] > ours:
                 name = self.decision.options[best].name
-                text = tr("record.prefers", option=name, its=totals[best], ours=ours)
+                text = tr(code, option=name, its=totals[best], ours=ours)
                 found.append(
                     Quote(name=sheet.name, text=" ".join([text, *sheet.remarks[best:][:1]]))
                 )
         return found
-
-    def disagreements(self, *, brief: bool = False) -> list[str]:
-        found = [tr("record.quote", name=it.name, text=it.text.strip()) for it in self.dissent()]
-        if not found and len(self.decision.sheets) > 1:
-            found.append(tr("record.unanimous"))
-        if challenge := self.decision.challenge:
-            test = tr("record.test", test=challenge.test) if challenge.test else ""
-            case = tr("record.assigned", name=challenge.name, failure=_closed(challenge.failure))
-            found.append(f"{case} {test}".strip())
-        return found if brief else found + open_objections(self.decision)
-
-    def risks(self) -> list[str]:
-        return [
-            tr(
-                "record.risk",
-                risk=_closed(it.risk),
-                probability=tr(f"record.{it.probability}"),
-                impact=tr(f"record.{it.impact}"),
-                mitigation=it.mitigation,
-            ).strip()
-            for it in self.outlook.risks
-        ]
 
     def table(self, names: list[str]) -> list[list[str]]:
         """A row for each criterion and one for the totals, under `names` for the ranked options."""

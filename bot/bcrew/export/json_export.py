@@ -10,10 +10,11 @@ from bcrew.presenter import speech_text
 from bcrew_engine.answer.matrix import flips
 from bcrew_engine.answer.record import Decision, Gap, Sheet
 from bcrew_engine.debate.events import HumanReplied
-from bcrew_engine.debate.state import Debate, Message, Speech
+from bcrew_engine.debate.state import Answer, Debate, Message, Speech, Verdict
 from bcrew_engine.types import Value
 
 SCHEMA, VERSION = "bcrew-session", 1
+_NOTES_FIELDS = {"agent", "name", "text", "gist"}
 
 Json = dict[str, object]
 
@@ -28,16 +29,22 @@ def as_json(debate: Debate) -> Json:
     return {
         "id": debate.id,
         "topic": debate.opened.topic,
+        "mode": debate.opened.mode.id,
         "agents": [agent.id for agent in debate.crew],
         "messages": [_message(n, said) for n, said in enumerate(debate.transcript, 1)],
         "createdAt": timestamp(debate.opened.at),
         "updatedAt": timestamp(debate.updated_at),
         "_schema": SCHEMA,
         "_version": VERSION,
+        "answer": debate.answer.text if debate.answer else "",
+        **_position("answeredAfter", debate.answer, debate),
         **_outcome(debate),
-        **_decided_after(debate),
+        **_position("decidedAfter", debate.verdict, debate),
+        "ideas": [idea.text for idea in debate.ideas],
+        "notes": [it.model_dump(include=_NOTES_FIELDS) for it in debate.notes.values()],
         # Not the models that they ran on: an imported file does not choose where prompts go.
         "personas": [it.model_dump(exclude={"provider", "model"}) for it in agents.values()],
+        **_non_empty(questions=list(debate.asked or ())),
         **_non_empty(documents=_dumped(*debate.opened.documents)),
     }
 
@@ -50,7 +57,6 @@ def decision_json(decision: Decision, debate: Debate) -> Json:
         | {"scores": dict(zip(names, it.scores, strict=True)), "total": it.total}
         for it in sorted(found.ranking, key=lambda standing: standing.option)
     ]
-    outlook = decision.outlook.model_dump() if decision.outlook else {}
     return {
         "missing": [absence.model_dump(exclude_none=True) for absence in decision.missing],
         "question": debate.opened.topic,
@@ -64,28 +70,35 @@ def decision_json(decision: Decision, debate: Debate) -> Json:
             for flip in flips(decision)
         ],
         "scorers": [_sheet(sheet, decision) for sheet in decision.sheets if sheet.agent],
-        "dissent": _dumped(*found.dissent()),
+        "dissent": _dumped(*found.dissent(found.winner)),
         "objections": [it.model_dump(exclude_none=True) for it in decision.objections],
         "unsourcedFigures": _dumped(*decision.guesses),
         "writtenFor": decision.options[decision.written_for].name,
-        **_non_empty(challenge=decision.challenge and decision.challenge.model_dump()),
-        **_camel(outlook),
+        **_non_empty(followsAnswer=decision.follows_answer, departure=decision.departure),
+        **_challenge_and_outlook(decision),
     }
+
+
+def _challenge_and_outlook(outcome: Decision | Gap) -> Json:
+    challenge = outcome.challenge and outcome.challenge.model_dump(exclude_defaults=True)
+    outlook = outcome.outlook.model_dump() if outcome.outlook else {}
+    return _non_empty(challenge=challenge) | _camel(outlook)
 
 
 def _outcome(debate: Debate) -> Json:
     """The one key `decision` or `noDecision`, if the debate has come to either."""
     outcome = debate.verdict and debate.verdict.outcome
     if isinstance(outcome, Gap):
-        return {"noDecision": outcome.model_dump(exclude_none=True)}
+        gap = outcome.model_dump(exclude_none=True, exclude={"challenge", "outlook"})
+        return {"noDecision": gap | _challenge_and_outlook(outcome)}
     return {"decision": decision_json(outcome, debate)} if outcome else {}
 
 
-def _decided_after(debate: Debate) -> Json:
-    """How many messages came before the decision, if any came after it."""
-    heard = debate.verdict.heard if debate.verdict else len(debate.messages)
+def _position(key: str, result: Answer | Verdict | None, debate: Debate) -> Json:
+    """How many messages came before `result`, if any came after it."""
+    heard = result.heard if result else len(debate.messages)
     before = len(replace(debate, messages=debate.messages[:heard]).transcript)
-    return {"decidedAfter": before} if before < len(debate.transcript) else {}
+    return {key: before} if before < len(debate.transcript) else {}
 
 
 def _sheet(sheet: Sheet, decision: Decision) -> Json:

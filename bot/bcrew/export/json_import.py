@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
@@ -24,7 +24,7 @@ from bcrew_engine.debate import events as e
 from bcrew_engine.debate.schemas import ReadingReply
 from bcrew_engine.errors import BadInput
 from bcrew_engine.text import decode, one_line
-from bcrew_engine.types import FACILITATOR, Agent, Person
+from bcrew_engine.types import FACILITATOR, Agent, Mode, Person
 
 T = TypeVar("T")
 
@@ -41,8 +41,13 @@ class Imported:
     log: list[e.Event]
 
 
-def read_session(path: Path, known: Mapping[str, Agent], rules: e.Rules) -> Imported:
-    """An agent is as the file describes it, else as it is `known`, else only a name."""
+def read_session(
+    path: Path, known: Mapping[str, Agent], rules: e.Rules, modes: Mapping[str, Mode]
+) -> Imported:
+    """An agent is as the file describes it, else as it is `known`, else only a name.
+
+    The mode is the one of `modes` that has its id, else only a name.
+    """
     session = _parse(path)
     speakers = {said.speaker: said.name for said in session.messages}
     crew_ids = [it for it in dict.fromkeys([FACILITATOR, *session.agents]) if it != _HUMAN]
@@ -59,15 +64,24 @@ def read_session(path: Path, known: Mapping[str, Agent], rules: e.Rules) -> Impo
         topic=session.topic,
         crew=tuple(agents[agent_id] for agent_id in crew_ids),
         rules=rules,
+        mode=modes.get(session.mode, Mode(id=session.mode)) if session.mode else Mode(),
         opener=Person(id="", name="User"),
         documents=tuple(it.document() for it in session.documents),
     )
     at = session.updated_at or session.created_at
     former = tuple(agent for agent in agents.values() if agent.id not in crew_ids)
-    log: list[e.Event] = [
-        opened,
-        e.TranscriptImported(at=at, messages=_said(session), former=former),
-    ]
+    transcript = e.TranscriptImported(
+        at=at,
+        messages=_said(session),
+        former=former,
+        answer=session.answer,
+        answered_after=session.answered_after,
+        notes=tuple(e.NotesWritten(at=at, **it.model_dump()) for it in session.notes),
+        ideas=tuple(filter(None, session.ideas)),
+    )
+    log: list[e.Event] = [opened, transcript]
+    if session.questions:
+        log += [e.QuestionsAsked(at=at, questions=tuple(session.questions)), e.Shown(at=at)]
     if outcome := _outcome(session, path):
         log += [
             e.DecisionRecorded.of(outcome).model_copy(
@@ -159,7 +173,13 @@ def _reply(number: int, said: saved.Message, at: datetime) -> e.HumanReplied:
 def _outcome(session: saved.Session, file: Path) -> Decision | Gap | None:
     if session.decision:
         return _decision(session.decision, file)
-    return Gap.model_validate(session.no_decision.model_dump()) if session.no_decision else None
+    return Gap.model_validate(_fields(session.no_decision)) if session.no_decision else None
+
+
+def _fields(given: saved.Outcome) -> dict[str, Any]:
+    """In a file, the outlook's keys are among the outcome's own."""
+    has_outlook = given.model_fields_set & Outlook.model_fields.keys()
+    return given.model_dump() | {"outlook": given.model_dump() if has_outlook else None}
 
 
 def _decision(given: saved.Decision, file: Path) -> Decision:
@@ -169,15 +189,13 @@ def _decision(given: saved.Decision, file: Path) -> Decision:
         if count > 1:
             raise BadInput("sessions.named_twice", file=file, name=name)
     means = tuple(_pick(it.scores, criteria, file, it.name) for it in given.options)
-    fields = given.model_dump()
+    fields = _fields(given)
     weights = normalised([criterion.weight for criterion in given.criteria])
     for criterion, weight in zip(fields["criteria"], weights, strict=True):
         criterion["weight"] = weight
-    has_outlook = given.model_fields_set & Outlook.model_fields.keys()
-    fields |= {"outlook": fields.copy() if has_outlook else None, "written_for": 0}
     fields["guesses"] = fields["unsourced_figures"]
     decision = Decision.model_validate(
-        fields | {"sheets": [Sheet(agent="", name="", scores=means)]}
+        fields | {"written_for": 0, "sheets": [Sheet(agent="", name="", scores=means)]}
     )
     if sheets := tuple(_sheet(scorer, options, criteria, file) for scorer in given.scorers):
         by_agent = decision.model_copy(update={"sheets": sheets})

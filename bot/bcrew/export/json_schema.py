@@ -11,7 +11,7 @@ from bcrew_engine.debate.events import Intent, SpeechKind
 from bcrew_engine.text import one_line, printable
 from bcrew_engine.types import Cause, Document
 
-SPEECH_KINDS: dict[str, SpeechKind] = {kind: kind for kind in get_args(SpeechKind)}
+SPEECH_KINDS: dict[str, SpeechKind] = {it: it for it in get_args(SpeechKind) if it != "answer"}
 _MOST_OF_EACH = 20
 """Options, criteria and scorers."""
 
@@ -156,16 +156,13 @@ class Challenge(_Part):
     name: Label
     failure: Line
     test: Line = ""
+    faults: list[Line] = []
 
 
-class Decision(_Part):
-    criteria: Annotated[list[Criterion], Field(min_length=1, max_length=_MOST_OF_EACH)]
-    options: Annotated[list[Option], Field(min_length=1, max_length=_MOST_OF_EACH)]
-    scorers: Annotated[list[Scorer], Field(max_length=_MOST_OF_EACH)] = []
-    missing: list[Absence] = []
+class Outcome(_Part):
+    """What a record has with or without a matrix."""
+
     objections: list[Objection] = []
-    unsourced_figures: list[Quote] = []
-    written_for: Name = ""
     challenge: Challenge | None = None
     reasons: list[Line] = []
     risks: list[Risk] = []
@@ -174,12 +171,29 @@ class Decision(_Part):
     next_steps: list[Line] = []
 
 
-class Gap(_Part):
+class Decision(Outcome):
+    criteria: Annotated[list[Criterion], Field(min_length=1, max_length=_MOST_OF_EACH)]
+    options: Annotated[list[Option], Field(min_length=1, max_length=_MOST_OF_EACH)]
+    scorers: Annotated[list[Scorer], Field(max_length=_MOST_OF_EACH)] = []
+    missing: list[Absence] = []
+    unsourced_figures: list[Quote] = []
+    written_for: Name = ""
+    follows_answer: bool = False
+    departure: Line = ""
+
+
+class Gap(Outcome):
     cause: record.GapCause
-    objections: list[Objection] = []
     guesses: list[Quote] = []
     detail: Line = ""
     fault: Fault | None = None
+
+
+class Notes(_Part):
+    agent: Id
+    name: Label
+    text: Text = ""
+    gist: Text = ""
 
 
 class Session(_Part):
@@ -189,6 +203,12 @@ class Session(_Part):
     messages: list[Message]
     created_at: Time
     updated_at: Time | None = None
+    mode: Id | None = None
+    answer: Text = ""
+    answered_after: Annotated[int, Field(ge=0)] | None = None
+    ideas: list[Line] = []
+    notes: list[Notes] = []
+    questions: list[Line] = []
     decision: Decision | None = None
     no_decision: Gap | None = None
     decided_after: Annotated[int, Field(ge=0)] | None = None

@@ -1,4 +1,4 @@
-"""A session as a Markdown file to keep: the decision, the summary and the transcript."""
+"""A session as a Markdown file to keep: the answer, what is behind it, and the transcript."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -7,18 +7,19 @@ from markdown_it import MarkdownIt
 
 from bcrew.export.decision_text import (
     DecisionText,
+    caveats,
+    disagreements,
     figure,
     humans_constraints,
-    open_objections,
-    why_none,
 )
 from bcrew.i18n import tr
 from bcrew.presenter import caption, speech_text
 from bcrew.presenter import escape_markdown as escaped
-from bcrew_engine.answer.matrix import first_weight, totals_of
-from bcrew_engine.answer.record import Gap, Option, Quote
-from bcrew_engine.debate.state import Debate, Message, Speech
+from bcrew_engine.answer.matrix import first_weight, is_overruled, totals_of
+from bcrew_engine.answer.record import Option, Outlook, Quote
+from bcrew_engine.debate.state import Debate, Idea, Message, Speech
 from bcrew_engine.text import one_line
+from bcrew_engine.types import FACILITATOR
 
 _LIVE_MARKUP = re.compile(r"(\\.)|(<(?=[A-Za-z/!?])|!(?=\[))")
 
@@ -33,11 +34,20 @@ def as_markdown(debate: Debate) -> str:
         parts.append(_quoted(topic))
     day = debate.opened.at.date().isoformat()
     names = {"id": escaped(debate.id), "crew": escaped(crew)}
-    parts += [tr("sessions.byline", day=day, **names), *_sources(debate), *_recommendation(debate)]
+    parts.append(tr("sessions.byline", day=day, **names))
+    parts += (
+        _chapter("answer", [_quoted(debate.answer.text)]) if debate.answer else _sources(debate)
+    )
+    parts += _recommendation(debate)
     if summary:
         parts += [f"## {tr('sessions.summary')}", _quoted(speech_text(summary))]
     parts += _details(debate)
-    parts.append(f"## {tr('sessions.transcript')}")
+    parts += _chapter("ideas", _list(map(_idea, debate.ideas), numbered=True))
+    parts += _chapter("notes", _notes(debate))
+    parts += _chapter("sources", _sources(debate) if debate.answer else [])
+    parts += _chapter("questions", _list(debate.asked or (), numbered=True))
+    if debate.transcript or not debate.answer:
+        parts.append(f"## {tr('sessions.transcript')}")
     for said in debate.transcript:
         if said is not summary:
             text = speech_text(said) if isinstance(said, Speech) else said.text
@@ -77,9 +87,10 @@ def _has_live_markup(text: str) -> bool:
 def _caveats(debate: Debate) -> list[str]:
     if not debate.verdict:
         return []
-    outcome = debate.verdict.outcome
-    notes = [why_none(outcome)] if isinstance(outcome, Gap) else DecisionText(outcome).caveats()
-    if any(message.text for message in debate.messages[debate.verdict.heard :]):
+    notes = caveats(debate, debate.verdict)
+    if debate.answer and debate.answer.heard > debate.verdict.heard:
+        notes.insert(0, tr("answer.record_is_older"))
+    elif any(message.text for message in debate.messages[debate.verdict.heard :]):
         notes.append(tr("record.outdated"))
     return [f"> ⚠️ {escaped(note)}" for note in notes]
 
@@ -94,9 +105,11 @@ def _sources(debate: Debate) -> list[str]:
 
 
 def _recommendation(debate: Debate) -> list[str]:
-    if not debate.decision:
+    """The answer is the recommendation, unless there is none or a human's weights overrule it."""
+    decision = debate.decision
+    if not decision or (decision.follows_answer and not is_overruled(decision)):
         return []
-    found = DecisionText(debate.decision)
+    found = DecisionText(decision)
     return [
         f"## {escaped(found.title())}",
         escaped(f"{found.closeness()} {found.flips()[0]}"),
@@ -105,28 +118,46 @@ def _recommendation(debate: Debate) -> list[str]:
 
 
 def _details(debate: Debate) -> list[str]:
-    """The constraints, objections and guesses are given even where there is no matrix."""
     if not debate.verdict:
         return []
-    constraints = _chapter("constraints", _list(map(_quote, humans_constraints(debate))))
-    figures = _list(map(_quote, debate.verdict.outcome.guesses))
+    outcome = debate.verdict.outcome
+    outlook = outcome.outlook or Outlook()
+    figures = _list(map(_quote, outcome.guesses))
     figures = [tr("record.unsourced"), *figures] if figures else []
-    if not debate.decision:
-        dissent = _chapter("dissent", _list(open_objections(debate.verdict.outcome)))
-        return [*constraints, *dissent, *_chapter("assumptions", figures)]
-    found = DecisionText(debate.decision)
-    outlook, options = found.outlook, [debate.decision.options[it.option] for it in found.ranking]
     deferred = (f"{it.what}: {it.why}" if it.why else it.what for it in outlook.deferred)
     return [
-        *constraints,
-        *_chapter("options", [block for option in options for block in _option(option)]),
-        *_chapter("matrix", _matrix(found)),
-        *_chapter("dissent", _list(found.disagreements())),
-        *_chapter("risks", _risks(found)),
+        *_chapter("constraints", _list(map(_quote, humans_constraints(debate)))),
+        *(_choice(DecisionText(debate.decision)) if debate.decision else []),
+        *_chapter("dissent", _list(disagreements(outcome, has_answer=bool(debate.answer)))),
+        *_chapter("risks", _risks(outlook)),
         *_chapter("assumptions", [*_list(outlook.assumptions), *figures]),
         *_chapter("deferred", _list(deferred)),
         *_chapter("next_steps", _list(outlook.next_steps, numbered=True)),
     ]
+
+
+def _choice(found: DecisionText) -> list[str]:
+    options = [found.decision.options[it.option] for it in found.ranking]
+    result = [f"{found.agreement()} {found.closeness()} {found.flips()[0]}", found.departure()]
+    opening = [escaped(it) for it in result if it and found.decision.follows_answer]
+    return [
+        *_chapter("options", [block for option in options for block in _option(option)]),
+        *_chapter("matrix", [*opening, *_matrix(found)]),
+    ]
+
+
+def _idea(idea: Idea) -> str:
+    return f"{idea.text} ({_author(idea.agent, idea.name)})" if idea.name else idea.text
+
+
+def _notes(debate: Debate) -> list[str]:
+    written = (it for it in debate.notes.values() if it.text)
+    blocks = ((f"### {escaped(_author(it.agent, it.name))}", _quoted(it.text)) for it in written)
+    return [block for pair in blocks for block in pair]
+
+
+def _author(agent_id: str, name: str) -> str:
+    return tr("answer.generalist") if agent_id == FACILITATOR else name
 
 
 def _option(option: Option) -> list[str]:
@@ -158,10 +189,10 @@ def _spreads(found: DecisionText) -> list[tuple[float, float]]:
     return [standing.spread for standing in found.ranking]
 
 
-def _risks(found: DecisionText) -> list[str]:
+def _risks(outlook: Outlook) -> list[str]:
     rows = [
         [it.risk, tr(f"record.{it.probability}"), tr(f"record.{it.impact}"), it.mitigation]
-        for it in found.outlook.risks
+        for it in outlook.risks
     ]
     return [_table([tr("record.risk_columns").split("|"), *rows], text_columns=4)] if rows else []
 

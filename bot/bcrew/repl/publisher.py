@@ -4,8 +4,8 @@ from dataclasses import replace
 from threading import Thread
 from typing import assert_never
 
-from bcrew.export.decision_text import why_none
-from bcrew.export.digest import report
+from bcrew.export.decision_text import caveats
+from bcrew.export.digest import first_sentence, shows_ranking, terminal_ranking
 from bcrew.export.json_export import decision_json
 from bcrew.i18n import tr
 from bcrew.presenter import Presenter, caption, mode_line, scores, speech_text, stage_text
@@ -54,6 +54,11 @@ class TerminalPublisher:
                 self._screen.recall(said.agent, caption(said), speech_text(said))
             else:
                 self._screen.recall(None, _heading(debate, said), said.text)
+        answer = debate.answer
+        if answer and answer.heard == len(debate.messages) and not debate.outbox:
+            self._screen.recall(
+                debate.facilitator, tr("answer.caption"), first_sentence(answer.text)
+            )
 
     def answer(self, text: str) -> None:
         """Show an answer to a command, though never in the middle of a speech."""
@@ -73,7 +78,7 @@ class TerminalPublisher:
 
     async def begin(self, debate: Debate, speech: Speech) -> tuple[str, ...]:
         self._hands(debate, speech.bids)
-        self._screen.begin(speech.agent, caption(speech))
+        self._screen.begin(speech.agent, caption(speech), answer=speech.kind == "answer")
         self._speech, self._shown = speech, ""
         self.extend(speech_text(speech))
         return ()
@@ -125,7 +130,7 @@ class TerminalPublisher:
         cut = f"[{tr('debate.interrupted')}]" if speech.interrupted else ""
         self._screen.finish(speech.agent, speech.text, turn=speech.kind != "summary", cut_note=cut)
         if speech.kind == "summary":
-            # While the decision is being written, and the summary read.
+            # While the answer is being written, and the summary read.
             Thread(target=load_prices, args=(list(debate.spent),)).start()
 
     def _paused(self, debate: Debate, pause: e.DebatePaused) -> None:
@@ -144,7 +149,7 @@ class TerminalPublisher:
         text = (
             tr("terminal.invitation") if self.invites_reply else self._presenter.ended(debate, end)
         )
-        self._screen.ended(end.reason, summary, text)
+        self._screen.ended(end.reason, summary, debate.answer.text if debate.answer else "", text)
 
     def _hands(self, debate: Debate, bids: tuple[Bid, ...]) -> None:
         if bids:
@@ -153,13 +158,13 @@ class TerminalPublisher:
 
 def _show_verdict(screen: Screen, debate: Debate) -> None:
     assert debate.verdict
-    outcome = debate.verdict.outcome
+    outcome, notes = debate.verdict.outcome, caveats(debate, debate.verdict)
     if isinstance(outcome, Gap):
-        screen.notice(why_none(outcome, earlier_stands=bool(debate.verdict.standing)))
+        for note in notes:
+            screen.notice(note)
     else:
-        screen.decision(
-            report(outcome, brief=debate.verdict.weighed), decision_json(outcome, debate)
-        )
+        ranking = terminal_ranking(outcome) if shows_ranking(debate.verdict) else None
+        screen.decision(notes, ranking, decision_json(outcome, debate))
 
 
 def _heading(debate: Debate, reply: e.HumanReplied) -> str:

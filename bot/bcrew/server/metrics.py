@@ -68,7 +68,7 @@ class Metrics:
                     self._replies.inc()
                 case e.DebatePaused():
                     self._pauses.labels(event.reason).inc()
-                case e.SpeechStarted() if event.kind != "summary":
+                case e.SpeechStarted() if event.kind in ("opening", "turn"):
                     self._taking_a_turn.add(debate_id)
                 case e.SpeechFinished() | e.SpeechRetracted() if debate_id in self._taking_a_turn:
                     self._taking_a_turn.remove(debate_id)

@@ -1,4 +1,4 @@
-"""Posts a debate's speeches, notices and decision in its thread, each exactly once."""
+"""Posts a debate's speeches, notices, answer and record in its thread, each exactly once."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -10,8 +10,9 @@ from typing import assert_never
 from bcrew.export.digest import digest, headline
 from bcrew.export.markdown import as_markdown, file_name
 from bcrew.i18n import tr
-from bcrew.presenter import Presenter, footnote, speech_text, stage_text
+from bcrew.presenter import Presenter, footnote, speech_text
 from bcrew.server.reconcile import Reconciler, SentPosts, next_to_show
+from bcrew.server.status_post import StatusPost, status_text
 from bcrew_adapters.chat.platform import Attachment, Button, FoundPost, Platform, Post
 from bcrew_adapters.chat.streaming import StreamingPost
 from bcrew_engine.debate import events as e
@@ -47,6 +48,7 @@ class ThreadPublisher:
         self._thread_gone = False
         self._presenter = Presenter("chat")
         self._streaming: StreamingPost | None = None
+        self._status = StatusPost(platform, self._thread, event_log.debate)
         self._sent = SentPosts()
         # A runner that stops normally leaves nothing to post. If something is left, the last runner
         # may have posted part of it.
@@ -78,7 +80,8 @@ class ThreadPublisher:
             self._streaming.update(text)
 
     async def show(self, debate: Debate, outgoing: Outgoing) -> tuple[str, ...]:
-        await self.aclose()
+        await self._stop_streaming()
+        self._status.follow(debate, outgoing.news)
         if self._thread_gone or isinstance(outgoing.news, e.HumanReplied | e.TalkRanOut):
             return ()
         try:
@@ -93,6 +96,10 @@ class ThreadPublisher:
         return self._sent if 0 < self._sent.position == next_to_show(debate) else None
 
     async def aclose(self) -> None:
+        await self._stop_streaming()
+        await self._status.aclose()
+
+    async def _stop_streaming(self) -> None:
         streaming, self._streaming = self._streaming, None
         if streaming:
             await streaming.close()
@@ -112,11 +119,15 @@ class ThreadPublisher:
         self._sent = sent = SentPosts(position, item_type=type(speech))
         writer = PostWriter(self._platform, self._thread, self._presenter, sent, found)
         if isinstance(news, Verdict):
-            await self._post_decision(debate, news, str(position), writer)
+            await self._post_record(debate, news, str(position), writer)
+        elif isinstance(news, e.StageBegan):
+            await self._post_status(debate, news.stage, str(position), writer)
         elif post := self._post_for(debate, outgoing):
             await writer.post(post, to_edit)
         stale = previews if isinstance(news, Retraction) or not to_edit else ()
         await writer.delete({*stale, *writer.leftovers()}.difference(sent.ids))
+        if isinstance(news, Speech) and news.kind == "answer":
+            await self._update_first_post(debate)
 
     def _post_for(self, debate: Debate, outgoing: Outgoing) -> Post | None:
         key, news = str(outgoing.position), outgoing.news
@@ -130,8 +141,6 @@ class ThreadPublisher:
             case e.QuestionsAsked():
                 text = self._presenter.questions(debate, news)
                 return Post(key, text) if text else None
-            case e.StageBegan():
-                return None if debate.ending.status_post_ids else Post(key, stage_text(news.stage))
             case e.AnswerStepFailed():
                 return Post(key, self._presenter.step_failed(debate, news))
             case e.DebatePaused():
@@ -142,22 +151,36 @@ class ThreadPublisher:
                 return Post(key, self._presenter.paused(news), buttons=buttons)
             case e.DebateEnded():
                 return Post(key, self._presenter.ended(debate, news))
-            case Retraction() | Verdict() | e.HumanReplied() | e.TalkRanOut():
+            case Retraction() | Verdict() | e.StageBegan() | e.HumanReplied() | e.TalkRanOut():
                 return None
             case _:
                 assert_never(news)
 
-    async def _post_decision(
+    async def _post_status(
+        self, debate: Debate, stage: e.AnswerStage, key: str, writer: "PostWriter"
+    ) -> None:
+        """Only an ending's first stage makes a post. `StatusPost` edits the others into it."""
+        post = Post(key, status_text(debate, stage))
+        if not debate.ending.stage:  # A human has steered since.
+            writer.withdraw(post)
+        elif not debate.ending.status_post_ids:
+            await writer.post(post)
+            self._status.posted(stage, tuple(self._sent.ids))
+
+    async def _post_record(
         self, debate: Debate, verdict: Verdict, key: str, writer: "PostWriter"
     ) -> None:
-        await writer.post(Post(key, digest(verdict)))
-        if not verdict.weighed and (debate.turns_taken or debate.decision):
+        await writer.post(Post(key, digest(debate, verdict)))
+        if not verdict.weighed and (debate.turns_taken or debate.decision or debate.answer):
             await self._event_log.append()  # Raises `Fenced` if we lost the claim while posting.
             file = Attachment(file_name(debate), as_markdown(debate) + "\n")
             await writer.attach(f"{key}f", file)
+        await self._update_first_post(debate, verdict)
+
+    async def _update_first_post(self, debate: Debate, verdict: Verdict | None = None) -> None:
         await self._event_log.append()  # A fenced runner must not overwrite a newer outcome.
-        with suppress(Unavailable):  # The decision is posted already, so this may fail.
-            await self._platform.update_first_post(debate.opened, headline(verdict))
+        with suppress(Unavailable):  # The outcome is posted already, so this may fail.
+            await self._platform.update_first_post(debate.opened, headline(debate, verdict))
 
     def _preview(self, post: Post, text: str) -> Post:
         """Return as much of an unfinished speech as fits in one post.
@@ -219,6 +242,10 @@ class PostWriter:
     async def delete(self, post_ids: Iterable[str]) -> None:
         for post_id in post_ids:
             await self._platform.delete(self._thread, post_id)
+
+    def withdraw(self, post: Post) -> None:
+        """Do not send `post`, and count an earlier attempt's copy among the leftovers."""
+        self._parts += self._platform.fit(post)
 
     def leftovers(self) -> list[str]:
         """Return the ids of the found posts that are unfinished speeches or duplicates."""

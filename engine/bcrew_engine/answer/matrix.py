@@ -100,6 +100,17 @@ def first_weight(criterion: Criterion) -> float:
     return criterion.weight if criterion.first_weight is None else criterion.first_weight
 
 
+def first_leader(decision: Decision) -> int:
+    """The option that had the highest total before any human weighed again."""
+    weights = [first_weight(criterion) for criterion in decision.criteria]
+    return ranking(with_weights(decision, weights))[0].option
+
+
+def is_overruled(decision: Decision) -> bool:
+    """Whether a human's weights have made a new winner, which is not the answer's choice."""
+    return ranking(decision)[0].option not in (first_leader(decision), decision.written_for)
+
+
 def flips(decision: Decision) -> list[Flip]:
     """For each weight that alone can change the winner; the least change for its size first."""
     rival, found = _Rivalry(decision), []
