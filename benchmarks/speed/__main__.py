@@ -17,6 +17,7 @@ PARTS = {
     "silence": latency.silence,
     "pace": latency.pace,
     "reply": latency.reply,
+    "ending": latency.ending,
     "local": latency.local,
     "tokens": cost.tokens,
     "prices": cost.prices,

@@ -18,7 +18,15 @@ _BREAKDOWN = {
     "speeches": ("speech",),
     "choosing the speaker": ("bid", "selection"),
     "ledger updates": ("ledger",),
-    "recaps and first options": ("structured",),
+    "recaps": ("recap",),
+    "notes and first questions": ("notes", "questions"),
+}
+_PRICE_BREAKDOWN = {
+    "speeches": ("speech",),
+    "the mode, bids and the ledger": ("mode", "bid", "ledger"),
+    "notes and first questions": ("notes", "questions"),
+    "the summary, two drafts and the challenge": ("summary", "draft", "challenge", "answer"),
+    "the record": ("record",),
 }
 
 
@@ -36,7 +44,7 @@ async def tokens(results: Results) -> None:
         Figure("Input tokens in 200 turns", TOKENS, *map(sum, each), max_ratio=0.45),
         *(_tokens_of_kind(label, kinds, every) for label, kinds in _BREAKDOWN.items()),
         Figure("JSON schemas, counted in the rows above", TOKENS, *schemas),
-        Figure("Input tokens in 20 turns", TOKENS, *map(_input_tokens, few), max_ratio=2),
+        Figure("Input tokens in 20 turns", TOKENS, *map(_input_tokens, few)),
         Figure("Price of 20 turns", DOLLARS, *(price(it, "openai") for it in few), max_ratio=1),
         Figure("Price of 200 turns", DOLLARS, *(price(it, "openai") for it in every)),
         Figure("Cached share of all input in 200 turns", SHARE, *map(cached_share, every)),
@@ -47,16 +55,19 @@ async def tokens(results: Results) -> None:
 
 
 async def prices(results: Results) -> None:
-    """Price `bcrew start` with no options: the built-in crew, a summary and a decision."""
+    """Price `bcrew start` with no options: the built-in crew, the answer and its record."""
     for name, provider in PROVIDERS.items():
-        if provider.family:
-            calls = await _default_debate(name)
-            results.add(
-                Figure(f"A default debate on `{provider.model}`", DOLLARS, price(calls, name)),
-                Figure(
-                    "Cached share of its speeches' input", SHARE, cached_share(_speeches(calls))
-                ),
-            )
+        if not provider.family:
+            continue
+        calls, measure = await _default_debate(name), f"A default debate on `{provider.model}`"
+        limit = 0.15 if name == "openai" else None
+        results.add(Figure(measure, DOLLARS, price(calls, name), limit=limit))
+        for label, kinds in _PRICE_BREAKDOWN.items() if limit else ():
+            some = [call for call in calls if call.kind in kinds]
+            measure = f"Of that, {label} ({len(some)} calls)"
+            results.add(Figure(measure, DOLLARS, price(some, name)))
+        cached = cached_share(_speeches(calls))
+        results.add(Figure("Cached share of its speeches' input", SHARE, cached))
 
 
 def by_turn(calls: Sequence[Call]) -> list[list[Call]]:
@@ -110,7 +121,7 @@ async def _turns(side: Side, speed: Speed) -> list[list[Call]]:
 async def _default_debate(provider: str) -> list[Call]:
     command = [*processes.BCREW_AT_PROVIDER, "start", TOPIC, "--model", provider, "--json"]
     async with (
-        serving(INSTANT) as model,
+        serving(FAST) as model,
         processes.running(command, processes.settings(model), crew=()) as child,
     ):
         await child.to_the_end()

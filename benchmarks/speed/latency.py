@@ -1,4 +1,4 @@
-"""Waiting: at launch, between speeches, after a human's message, and on the local model."""
+"""Waiting: at launch, between speeches, after a message, for the answer, and on the local model."""
 
 import asyncio
 import os
@@ -20,6 +20,7 @@ from benchmarks.speed.processes import (
     Speech,
     autogen,
     bcrew,
+    bcrew_as_text,
     clean_env,
 )
 from benchmarks.speed.replies import CREW, SPEECH_WORDS, TOPIC
@@ -72,10 +73,10 @@ async def pace(results: Results) -> None:
 
 async def reply(results: Results) -> None:
     named = [f"{name}, {_QUESTION}" for name in (*CREW[1:], CREW[1])]
-    # Only `@name` and `name:` address an agent at once. A model must first read any other message.
+    # Those two forms address an agent at once. A model must first read any other message.
     lines = {
         "to `@name`": ([f"@{line}" for line in named], 0.55),
-        "that names an agent without `@`": (named, 1.5),
+        "of the form `name, …?`": (named, 0.55),
         "to the room": ([_MESSAGE] * len(_INTERRUPT_AFTER_S), 1.5),
     }
     sides = partial(_bcrew_without_openings, typing=True), partial(autogen, typing=True)
@@ -84,6 +85,16 @@ async def reply(results: Results) -> None:
         results.add(
             Figure(f"Wait for the answer to a message {whom}, median", SECONDS, *waits, limit=limit)
         )
+
+
+async def ending(results: Results) -> None:
+    quiet, told = [await _ending_s(message) for message in ("", _MESSAGE)]
+    summary_s = max(quiet[0], told[0])
+    results.add(
+        Figure("From `end` to the summary's first word", SECONDS, summary_s, limit=0.6),
+        Figure("From `end` to the answer's first word", "{:.1f} s", quiet[1], limit=25),
+        Figure("The same if a message has outdated the notes", "{:.1f} s", told[1], limit=25),
+    )
 
 
 async def launch(results: Results) -> None:
@@ -126,6 +137,21 @@ async def _answer_s(side: Side, lines: Sequence[str]) -> float:
     return median(waits)
 
 
+async def _ending_s(message: str) -> tuple[float, float]:
+    """The waits for the summary and the answer. `end` comes in a speech, once the notes are in."""
+    async with serving(HOSTED) as model, bcrew_as_text(model, 99) as child:
+        await child.prints(lambda: model.replies("speech")[_TURNS - 1 :])
+        if message:
+            child.type(message)
+            await child.prints(lambda: model.replies("speech")[_TURNS:])
+        typed_at = child.type("!bcrew end")
+        summary_at = await child.prints(lambda: model.replies("summary"))
+        answer_at = await child.prints(lambda: model.replies("answer"))
+    if len(model.replies("notes")) != len(CREW) * (2 if message else 1):
+        raise CannotMeasure("the notes were not written as often as this part assumes")
+    return summary_at - typed_at, answer_at - typed_at
+
+
 async def _launch_s(side: Side) -> float:
     async with serving(HOSTED) as model, side(model, _TURNS) as child:
         await child.next_word()
@@ -156,5 +182,5 @@ async def local(results: Results) -> None:
     first_word_s, turns = child.speeches[0].began_at - child.started_at, len(child.speeches)
     results.add(
         Figure("Local model: launch to the first word", "{:.1f} s", first_word_s),
-        Figure(f"Local model: {turns} turns, summary and decision", "{:.1f} s", whole_s),
+        Figure(f"Local model: {turns} turns, summary and answer", "{:.1f} s", whole_s),
     )

@@ -54,6 +54,9 @@ class Model:
     _replies: Replies = field(default_factory=Replies)
     _cache: PrefixCache = field(default_factory=PrefixCache)
 
+    def replies(self, kind: Kind) -> list[str]:
+        return [call.reply for call in self.calls if call.kind == kind]
+
     async def answer(self, http: web.Request) -> web.StreamResponse:
         first_at = time.monotonic() + self.speed.first_token_s
         api = "anthropic" if http.path.endswith("messages") else "openai"

@@ -25,6 +25,8 @@ BCREW = str(Path(sys.executable).with_name("bcrew"))
 AUTOGEN = "0.7.5"
 UNLIMITED = str(10**12)
 _HERE = Path(__file__).parent
+_UNIQUE_CHARS = 30
+"""No two of the model's replies begin with the same so many."""
 
 
 class CannotMeasure(Exception):
@@ -72,6 +74,20 @@ class Child:
         await self.until(lambda: self.speaking and self.speaking[0].began_at > after)
         return self.speaking[0].began_at
 
+    async def prints(self, texts: Callable[[], Sequence[str]]) -> float:
+        """Without `--json`: wait for the first of `texts`, and return when it began to appear."""
+        assert self.process.stdout
+        printed, arrivals = b"", list[float]()
+        while True:
+            chunk = await asyncio.wait_for(self.process.stdout.read(2**16), self.timeout_s)
+            if not chunk:
+                raise CannotMeasure(f"it stopped early: {self.error_output}")
+            printed += chunk
+            arrivals += [time.monotonic()] * len(chunk)
+            for text in texts():
+                if (start := printed.find(text[:_UNIQUE_CHARS].encode())) >= 0:
+                    return arrivals[start]
+
     async def to_the_end(self) -> float:
         assert self.process.stdin
         self.process.stdin.close()
@@ -112,11 +128,16 @@ Side = Callable[[Model, int], Running]
 
 
 def bcrew(model: Model, turns: int, *, typing: bool = False, **env: str) -> Running:
-    return running([BCREW, *_start(turns)], settings(model) | env, typing=typing)
+    return running([BCREW, *_start(turns), "--json"], settings(model) | env, typing=typing)
+
+
+def bcrew_as_text(model: Model, turns: int) -> Running:
+    """For timing the answer, which `--json` prints only once it is whole."""
+    return running([BCREW, *_start(turns)], settings(model), typing=True)
 
 
 def bcrew_at_provider(model: Model, turns: int) -> Running:
-    return running([*BCREW_AT_PROVIDER, *_start(turns)], settings(model))
+    return running([*BCREW_AT_PROVIDER, *_start(turns), "--json"], settings(model))
 
 
 def autogen(model: Model, turns: int, debates: int = 1, *, typing: bool = False) -> Running:
@@ -207,4 +228,5 @@ def _cache_folder() -> Path:
 
 
 def _start(turns: int) -> list[str]:
-    return ["start", TOPIC, "--agents", ",".join(CREW[1:]), "--turns", str(turns), "--json"]
+    options = ["--mode", "decide", "--agents", ",".join(CREW[1:]), "--turns", str(turns)]
+    return ["start", TOPIC, *options]

@@ -14,7 +14,37 @@ PROMPT_TOKENS = 200
 TOPIC = "Should a bakery deliver by bicycle?"
 CREW = ("facilitator", "ada", "bram", "cleo", "dev")
 
-Kind = Literal["speech", "summary", "bid", "reading", "ledger", "structured", "selection"]
+Kind = Literal[
+    "speech",
+    "bid",
+    "selection",
+    "reading",
+    "ledger",
+    "recap",
+    "mode",
+    "questions",
+    "notes",
+    "summary",
+    "draft",
+    "challenge",
+    "answer",
+    "record",
+]
+_KIND_BY_KEY: dict[str, Kind] = {
+    "intent": "reading",
+    "speeches": "ledger",
+    "recap": "recap",
+    "mode": "mode",
+    "questions": "questions",
+    "notes": "notes",
+    "faults": "challenge",
+}
+_KIND_BY_TASK: dict[str, Kind] = {
+    "select the next role": "selection",
+    "Write the summary.": "summary",
+    "Write the answer.": "draft",
+    "Write the final answer.": "answer",
+}
 
 _WORDS = re.findall(
     r"\w+",
@@ -30,21 +60,24 @@ _WORDS = re.findall(
     so if when then each every some more less than before after while until because customer
     morning delivery kitchen counter weekend payment""",
 )
-_SUMMARY_WORDS = 180
+_WORDS_BY_KIND = {"speech": SPEECH_WORDS, "summary": 100, "draft": 500, "answer": 500}
 _WORDS_BY_FIELD = {
     "recap": 200,
     "no_choice": 0,
     "name": 4,
-    "approach": 6,
-    "do_nothing": 6,
-    "failure": 30,
+    "questions": 20,
+    "notes": 450,
+    "gist": 30,
+    "faults": 35,
+    "failure": 40,
+    "test": 25,
 }
-_ITEMS_BY_FIELD = {"approaches": 8, "others": 2}
+_ITEMS_BY_FIELD = {"faults": 5, "others": 2}
 _PHRASE_WORDS, _ITEMS = 12, 3
 _OPTION_WORDS = 6
 _NEW_OPTION_SHARE = 0.1
 # The shares of speeches in which the ledger's model finds each thing.
-_OBJECTION_SHARE, _GUESS_SHARE, _QUESTION_SHARE = 0.6, 0.3, 0.1
+_OBJECTION_SHARE, _GUESS_SHARE, _DISCOVERY_SHARE, _QUESTION_SHARE = 0.6, 0.3, 0.3, 0.1
 
 
 def kind_of(request: Request) -> Kind:
@@ -52,10 +85,9 @@ def kind_of(request: Request) -> Kind:
         return "bid"
     if request.schema:
         keys = request.schema["properties"]
-        return "reading" if "intent" in keys else "ledger" if "speeches" in keys else "structured"
-    if "select the next role" in request.text:
-        return "selection"
-    return "summary" if "Write the summary." in request.text else "speech"
+        return next((kind for key, kind in _KIND_BY_KEY.items() if key in keys), "record")
+    text = request.text
+    return next((kind for task, kind in _KIND_BY_TASK.items() if task in text), "speech")
 
 
 @dataclass
@@ -64,10 +96,8 @@ class Replies:
 
     def answer(self, kind: Kind, request: Request) -> str:
         match kind:
-            case "speech":
-                return self.prose(SPEECH_WORDS)
-            case "summary":
-                return self.prose(_SUMMARY_WORDS)
+            case "speech" | "summary" | "draft" | "answer":
+                return self.prose(_WORDS_BY_KIND[kind])
             case "selection":
                 offered = re.findall(r"next role from \[(.*?)\]", request.text)[-1]
                 return str(self.rng.choice(re.findall(r"\w+", offered)))
@@ -77,7 +107,9 @@ class Replies:
                 return json.dumps(_reading(request.text))
             case "ledger":
                 return _compact(self._ledger_update(request.text))
-            case "structured":
+            case "mode":
+                return _compact(self._filled(request.schema) | {"mode": "decide"})
+            case _:
                 return _compact(self._filled(request.schema))
 
     def persona(self, name: str) -> str:
@@ -131,6 +163,7 @@ class Replies:
             "objection_to": objection and option(),
             "question_to_humans": sentence(_QUESTION_SHARE),
             "guesses": [guess] if guess else [],
+            "discovery": sentence(_DISCOVERY_SHARE),
             "only_repeats": False,
         }
 
@@ -142,7 +175,7 @@ class Replies:
                 return {key: self._filled(it, key) for key, it in schema["properties"].items()}
             case "array":
                 count = _ITEMS_BY_FIELD.get(name, _ITEMS)
-                return [self._filled(schema["items"]) for _ in range(count)]
+                return [self._filled(schema["items"], name) for _ in range(count)]
             case "string":
                 return self.prose(_WORDS_BY_FIELD.get(name, _PHRASE_WORDS))
             case "boolean":

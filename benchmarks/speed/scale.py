@@ -60,7 +60,8 @@ class _Slack(SlackServer):
         return sum(map(len, self.speech_times.values()))
 
     def _announce(self, channel: str, event: dict[str, Any]) -> None:
-        if "username" in event:
+        # The summary and the answer come under an agent's name too, after the last turn.
+        if "username" in event and len(self.speech_times[channel]) < _TURNS:
             self.speech_times[channel].append(time.monotonic())
         super()._announce(channel, event)
 
@@ -118,7 +119,11 @@ async def _open(slack: _Slack, number: int) -> None:
     channel = f"C{number:05}"
     slack.workspace.channels[channel] = Channel(f"room-{number}", joined=True)
     await slack.brainstorm(
-        TOPIC, agents=CREW[1:], turns=_TURNS, user=f"Person {number}", channel=channel
+        f"{TOPIC} --mode decide",
+        agents=CREW[1:],
+        turns=_TURNS,
+        user=f"Person {number}",
+        channel=channel,
     )
 
 
