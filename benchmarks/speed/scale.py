@@ -23,6 +23,7 @@ from benchmarks.speed.latency import PACE_WPM, READING_S
 from benchmarks.speed.model import HOSTED, INSTANT, serving
 from benchmarks.speed.processes import (
     BCREW,
+    BCREW_AT_PROVIDER,
     UNLIMITED,
     CannotMeasure,
     Child,
@@ -92,7 +93,7 @@ async def _bcrew_load() -> Load:
             env = processes.settings(model) | slack.env
             env |= {"REDIS_URL": redis, "BCREW_PACE": str(PACE_WPM), "BCREW_OPENING": "off"}
             env |= dict.fromkeys(("BCREW_WORKSPACE_TOKENS", "BCREW_DAILY_TOKENS"), UNLIMITED)
-            async with processes.running([BCREW, "serve"], env) as child:
+            async with processes.running([*BCREW_AT_PROVIDER, "serve"], env) as child:
                 try:
                     await slack.connected()
                 except TimeoutError:

@@ -146,7 +146,7 @@ def _body(attempt: Attempt) -> Json:
     }
     if request.system.strip():
         body["system"] = [_block(Text(request.system)) | (_MARK if marks else {})]
-    if "stream" in attempt.features:
+    if attempt.streams:
         body["stream"] = True
     output: Json = {}
     if attempt.thinking == "low":

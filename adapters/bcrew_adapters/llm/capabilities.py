@@ -56,6 +56,12 @@ class Attempt:
     thinking_levels: tuple[str, ...]
     """The first is sent. The others are left to try."""
     always_thinks: bool
+    prefers_whole: bool = False
+    """The reply is asked for in one piece, although the server could stream it."""
+
+    @property
+    def streams(self) -> bool:
+        return "stream" in self.features and not self.prefers_whole
 
     @property
     def thinking(self) -> str | None:
@@ -99,13 +105,27 @@ class Capabilities:
         """`official` means that the server is the provider's own."""
         self._model = ref.model
         self._official = official
+        self._at_maker = official and bool(PROVIDERS[ref.provider].family)
         self._features = _features(ref, official=official)
         self._thinking_levels = _thinking_levels(ref, official=official)
         self.always_thinks = False
 
-    def first_attempt(self, request: Request, schema: JsonSchema | None) -> Attempt:
+    def first_attempt(
+        self, request: Request, schema: JsonSchema | None, *, crowded: bool = False
+    ) -> Attempt:
+        """Nobody watches a structured reply arrive, so a `crowded` process does not stream it.
+
+        That is only at a model maker's own address. Another server may take only streams, cut a
+        silent connection, or ignore the output limit.
+        """
         return Attempt(
-            self._model, request, schema, self._features, self._thinking_levels, self.always_thinks
+            self._model,
+            request,
+            schema,
+            self._features,
+            self._thinking_levels,
+            self.always_thinks,
+            prefers_whole=crowded and bool(schema) and self._at_maker,
         )
 
     def next_attempt(self, failed: Attempt, error: RequestError) -> Attempt | None:

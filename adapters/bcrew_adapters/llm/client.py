@@ -29,7 +29,7 @@ Json = dict[str, Any]
 _DONE = "[DONE]"
 _MAX_BODY_BYTES = 2**22
 _DRAIN_S = 0.1
-_BATCH_ABOVE_CALLS = 24
+_CROWDED_ABOVE_CALLS = 24
 """More calls at once than one debate makes."""
 _BATCH_S_PER_CALL = 0.004
 _LONGEST_BATCH_S = 0.3
@@ -108,10 +108,13 @@ class Client(ABC):
             raise server_error(fields, response.status_code, response.headers)
 
     @property
+    def crowded(self) -> bool:
+        return self._calls > _CROWDED_ABOVE_CALLS
+
+    @property
     def batch_s(self) -> float:
         """How long to let tokens collect, since waking for each would use up a busy process."""
-        crowded = self._calls > _BATCH_ABOVE_CALLS
-        return min(self._calls * _BATCH_S_PER_CALL, _LONGEST_BATCH_S) if crowded else 0
+        return min(self._calls * _BATCH_S_PER_CALL, _LONGEST_BATCH_S) if self.crowded else 0
 
 
 class _Body(httpx2.AsyncByteStream):
@@ -130,7 +133,7 @@ class _Body(httpx2.AsyncByteStream):
             if not self._reply.begun and len(self.head) < _MAX_BODY_BYTES:
                 self.head += chunk
             yield chunk
-            if (seconds := self._client.batch_s) and not self._reply.finished:
+            if (seconds := self._client.batch_s) and self._reply.begun and not self._reply.finished:
                 await asyncio.sleep(seconds)
         # Some servers leave out the blank line after their last event, which would then be lost.
         if tail.endswith((b"\n", _DONE.encode())):
@@ -168,6 +171,8 @@ def http_client(sdk_class: type[httpx2.AsyncClient], server: Server) -> httpx2.A
 async def _keep_headers_private(request: httpx2.Request) -> None:
     """Follow a redirect to another origin without our headers. httpx drops only `Authorization`."""
     first = request.extensions.setdefault("first_url", request.url)
+    if first is request.url:
+        return
     if request.url.origin not in (first.origin, first.copy_with(scheme="https").origin):
         for name in set(request.headers) - _PUBLIC_HEADERS:
             del request.headers[name]

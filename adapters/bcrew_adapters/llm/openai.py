@@ -92,7 +92,7 @@ def _body(attempt: Attempt) -> Json:
         "messages": _messages(attempt),
         limit: attempt.output_tokens,
     }
-    if "stream" in features:
+    if attempt.streams:
         body["stream"] = True
         if "usage" in features:
             body["stream_options"] = {"include_usage": True}
@@ -140,8 +140,8 @@ def _block(part: Text | Image) -> Json:
 def _text_in(content: object) -> str:
     """Mistral sends content as a list of parts, and a thinking part holds a list of its own."""
     match content:
+        case str(text) | {"type": "text", "text": str(text)}:
+            return text
         case list():
             return "".join(map(_text_in, content))
-        case {"type": "text", "text": str(text)} | str(text):
-            return text
     return ""

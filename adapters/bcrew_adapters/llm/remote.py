@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 _LEAST_CONTEXT_TOKENS = 800
 # Some servers ignore the output limit. A reply is given up at about four times that length.
 _RUNAWAY_CHARS_PER_TOKEN = 16
+# A reply that we chose not to stream shows no progress, so it also gets the time to be written.
+_SLOWEST_TOKENS_PER_S = 25
 _COMPLETE = ("stop", "end_turn", "stop_sequence", "eos", "eos_token")
 _CUT_OFF = ("length", "max_tokens")
 
@@ -37,10 +39,7 @@ class RemoteLLM:
         self._capabilities = Capabilities(ref, official=connection.official)
 
     async def prepare(self) -> None:
-        try:
-            await self._connection.open()
-        except RequestError as error:
-            raise self._error(error) from None
+        await self._open()
 
     async def stream(self, request: Request, meter: Meter) -> AsyncGenerator[str]:
         # The call runs in a task of its own, so that a slow reader is not taken for a silent model.
@@ -69,6 +68,12 @@ class RemoteLLM:
     async def aclose(self) -> None:
         await self._connection.aclose()
 
+    async def _open(self) -> "Client":
+        try:
+            return await self._connection.open()
+        except RequestError as error:
+            raise self._error(error) from None
+
     async def _call(
         self,
         request: Request,
@@ -77,8 +82,8 @@ class RemoteLLM:
         on_text: Callable[[str], None] | None,
     ) -> str:
         """Send the request, then plainer forms of it while an optional feature is refused."""
-        await self.prepare()
-        attempt = self._capabilities.first_attempt(request, schema)
+        client = await self._open()
+        attempt = self._capabilities.first_attempt(request, schema, crowded=client.crowded)
         while True:
             reply, context_tokens = Reply(attempt, on_text), self.profile.context_tokens
             try:
@@ -125,8 +130,9 @@ class RemoteLLM:
             if deadline - (silence.when() or 0) > self._timeout_s / 100:
                 silence.reschedule(deadline)
 
+        writing_s = attempt.output_tokens / _SLOWEST_TOKENS_PER_S if attempt.prefers_whole else 0
         try:
-            async with asyncio.timeout(self._timeout_s) as silence:
+            async with asyncio.timeout(self._timeout_s + writing_s) as silence:
                 reply.on_progress = restart_timer
                 await client.send(attempt, reply)
         except TimeoutError:

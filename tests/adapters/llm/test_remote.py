@@ -85,6 +85,27 @@ async def test_a_crowd_of_calls_is_read_whole_though_one_is_dropped(provider):
         assert [*await crowd, await on.speak()] == [slow.text] * 61
 
 
+@pytest.mark.parametrize("official", [True, False])
+async def test_a_crowd_asks_a_models_maker_for_structured_replies_in_one_piece(provider, official):
+    choice = {"message": {"content": bid(85)}, "finish_reason": "stop"}
+    message = {"content": [{"type": "text", "text": bid(85)}], "stop_reason": "end_turn"}
+    whole = Raw.json({"choices": [choice]} if provider == "openai" else message)
+    speech = Reply("Rain.", hold=(go_on := asyncio.Event()))
+
+    def script(request):
+        return speech if not request.schema else bid(85) if request.body.get("stream") else whole
+
+    async with rig(provider, script, official=official) as on:
+        crowd = [on.stream() for _ in range(30)]
+        assert await asyncio.gather(*map(anext, crowd)) == ["Rain."] * 30
+        assert await on.score() == 85
+        assert bool(on.body.get("stream")) != official
+        go_on.set()
+        assert [piece for it in crowd async for piece in it] == []
+        assert await on.score() == 85
+        assert on.body["stream"]
+
+
 async def test_missing_usage_is_estimated(provider):
     async with rig(provider, Reply("One two three", usage=False)) as on:
         await on.speak()
