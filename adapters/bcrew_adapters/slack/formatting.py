@@ -26,6 +26,8 @@ ZERO_WIDTH = "\u200b"
 _TARGET_LENGTH = 2800
 _SHORTEST_PIECE = 100
 _MAX_NESTING = 20
+# Keep link definitions as text. The parser would drop them.
+_PARSER = MarkdownIt("js-default", {"maxNesting": _MAX_NESTING}).disable("reference")
 _MARKS = {"strong": "*", "em": "_", "s": "~"}
 _LINKABLE = re.compile(r"(https?://|mailto:)[^\s<>|]+", re.IGNORECASE)
 _BARE_URL = re.compile(
@@ -68,9 +70,7 @@ def sections(text: str, convert: Callable[[str], str]) -> list[str]:
 
 
 def to_mrkdwn(markdown: str) -> str:
-    # Keep link definitions as text. The parser would drop them.
-    parser = MarkdownIt("js-default", {"maxNesting": _MAX_NESTING}).disable("reference")
-    tokens = parser.parse(printable(markdown))
+    tokens = _PARSER.parse(printable(markdown))
     if any(token.level >= _MAX_NESTING - 1 for token in tokens):
         return escape(markdown)  # The parser has dropped text that is nested deeper.
     writer = _MrkdwnWriter()

@@ -58,7 +58,9 @@ def closing_question(
     A name holds for the sentences after it. With no name, only a question that ends the speech
     counts, as one for the humans: the others are rhetorical.
     """
-    names: dict[str, str | None] = {name.lower(): None for name in (*HUMAN_LABELS, *humans)}
+    # Only the humans that it mentions, so that debates with the same crew share a compiled pattern.
+    mentioned = (name for name in humans if name.lower() in speech.lower())
+    names: dict[str, str | None] = {name.lower(): None for name in (*HUMAN_LABELS, *mentioned)}
     names |= _by_spelling([agent for agent in crew if agent.id != speaker.id])
     full_names = frozenset(agent.name.lower() for agent in crew if agent.id != speaker.id)
     parts = sentences(speech)
