@@ -206,6 +206,14 @@ async def test_old_talk_is_recapped_and_the_recent_speeches_stay_whole(stage):
     assert debate.messages[1].text not in text
 
 
+async def test_a_ledger_that_is_behind_does_not_hold_up_an_overdue_recap(stage):
+    talk = (event for number in range(25) for event in speech(("pm", "tech")[number % 2]))
+    await stage.run(*talk, max_turns=28)
+    calls = stage.model.other_calls
+    first = next(it for it in calls if it.asks_for(RecapReply) or it.asks_for(LedgerReply))
+    assert first.asks_for(RecapReply)
+
+
 @pytest.mark.parametrize("while_speaking", [False, True])
 async def test_a_deleted_reply_takes_with_it_whatever_was_drawn_from_it(stage, while_speaking):
     def drawn(call):

@@ -168,9 +168,12 @@ class Judge:
             LedgerReply: (running or debate.phase == "ending") and bool(_next_for_ledger(debate)),
             RecapReply: running and through >= debate.recapped + _MESSAGES_PER_RECAP,
         }
+        # In a fast debate the ledger is always due, so a recap that has waited a turn goes first.
+        overdue = through > debate.recapped + _MESSAGES_PER_RECAP
+        order = reversed(due) if overdue else iter(due)
         # A call that failed is tried again after the next turn.
         return next(
-            (it for it in due if due[it] and self._failed_at.get(it) != debate.turns_taken), None
+            (it for it in order if due[it] and self._failed_at.get(it) != debate.turns_taken), None
         )
 
     async def _ask(self, schema: type[Schema], debate: Debate) -> e.RunnerEvent | None:
