@@ -7,7 +7,7 @@ import pytest
 from benchmarks.speed import cost, latency
 from benchmarks.speed.cache import Lookup, PrefixCache
 from benchmarks.speed.model import INSTANT, Call, serving
-from benchmarks.speed.processes import Speech, bcrew_at_provider
+from benchmarks.speed.processes import Speech, bcrew_as_text, bcrew_at_provider
 from benchmarks.speed.replies import Replies, kind_of
 from benchmarks.speed.report import SECONDS, Figure, Results, chart, p95
 
@@ -121,6 +121,19 @@ async def test_bcrew_debates_on_the_loopback_model_and_its_speeches_hit_the_cach
     last_speech = [it for it in model.calls if it.kind == "speech"][-1]
     for heading in ("backed by", "Open objections:", "Guesses, not facts:"):
         assert heading in last_speech.prompt
+
+
+async def test_the_ending_is_written_at_full_length_and_the_answer_is_seen_in_the_text():
+    async with serving(INSTANT) as model, bcrew_as_text(model, 99) as child:
+        await child.prints(lambda: model.replies("speech")[6:])
+        typed_at = child.type("!bcrew end")
+        assert await child.prints(lambda: model.replies("answer")) > typed_at
+    notes = [json.loads(it)["notes"] for it in model.replies("notes")]
+    drafts = [*model.replies("draft"), *model.replies("answer")]
+    assert [len(it.split()) for it in (*notes, *drafts)] == [450] * 5 + [500] * 2
+    [last] = [it.prompt for it in model.calls if it.kind == "answer"]
+    [challenge] = map(json.loads, model.replies("challenge"))
+    assert all(it in last for it in (drafts[0], *challenge["faults"], "Discoveries:"))
 
 
 def test_a_reading_names_the_addressee_and_quotes_the_message():
