@@ -48,7 +48,7 @@ def decision(scores=SCORES, scale=1):
 def imported(session, known=AGENTS):
     data = session if isinstance(session, bytes) else json.dumps(session).encode()
     Path("session.json").write_bytes(data)
-    read = read_session(Path("session.json"), known, e.Rules())
+    read = read_session(Path("session.json"), known, e.Rules(), {})
     return replay(read.id, read.log)
 
 
@@ -59,7 +59,7 @@ async def test_a_file_with_only_the_first_fields_opens_and_goes_on_without_its_a
     assert as_json(debate)["updatedAt"] == "2026-12-25T09:05:00Z"
     async with fake_redis_store() as store:
         stage = Stage(store)
-        stage.id = await store.create(read_session(Path("session.json"), AGENTS, e.Rules()).log)
+        stage.id = await store.create(read_session(Path("session.json"), AGENTS, e.Rules(), {}).log)
         assert (await stage.then(reply(manner="ask"))).messages[4].agent.id == "gone"
 
 

@@ -36,12 +36,12 @@ def value(metrics, name, **labels):
     return metrics.registry.get_sample_value(f"bcrew_{name}_total", labels)
 
 
-def test_a_turn_is_a_whole_speech_that_is_not_the_summary(metrics):
+def test_a_turn_is_a_whole_speech_that_is_not_the_summary_or_the_answer(metrics):
     start = e.SpeechStarted(speaker="pm", kind="turn")
     cut_short = [start, e.SpeechFinished(text="But", interrupted=True), start, e.SpeechRetracted()]
     summary = speech("facilitator", kind="summary")
     metrics.stored("a", [*speech("devil", kind="opening"), *cut_short, *summary, start])
-    metrics.stored("b", summary)
+    metrics.stored("b", [*summary, *speech("facilitator", kind="answer")])
     assert value(metrics, "turns") == 1
     metrics.stored("a", [e.SpeechFinished(text="Done.")])
     assert value(metrics, "turns") == 2

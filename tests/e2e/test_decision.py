@@ -8,6 +8,7 @@ import pytest
 from standins.bcrew import is_summary, lively, run, running, speaker_of
 from standins.debates import fresh
 from standins.models import Reply
+from standins.replies import ANSWER
 
 
 async def exported(name="last", **env):
@@ -18,7 +19,11 @@ async def exported(name="last", **env):
 async def test_a_decision_is_shown_weighed_exported_deleted_and_imported(models, store, request):
     env = {"REDIS_URL": request.getfixturevalue("redis_url")} if store == "redis" else {}
     shown = (await run("start", "Bikes?", "--turns", "3", **env)).out
-    assert "Total 100% 7.75 6.75 5.30" in " ".join(shown.split())
+    assert shown.endswith(f"answer\n{ANSWER}\n\n")
+    assert (
+        "| Total | 100% | 7.75 | 6.75 | 5.30 |"
+        in (await run("sessions", "export", "last", **env)).out
+    )
     calls = len(models.requests)
 
     assert (
@@ -65,42 +70,42 @@ async def test_a_huge_agent_and_forty_turns_fit_a_small_context(models, home):
 @pytest.mark.parametrize(
     ("topic", "asked", "worded"),
     [
-        ("¿Abro una panadería sin gluten en Lugo?", 'language of the topic ("¿Abro', "Weight"),
-        ("자전거로 배달할까요?", "Write in Korean.", "가중치"),
+        ("¿Abro una panadería sin gluten en Lugo?", 'language of the topic ("¿Abro', "· answer"),
+        ("자전거로 배달할까요?", "Write in Korean.", "· 답변"),
     ],
 )
 async def test_every_call_carries_the_language(models, topic, asked, worded):
-    assert worded in (await run("start", topic, "--turns", "5")).out
+    assert worded in (await run("start", topic, "--turns", "5", "--mode", "decide")).out
     assert len(models.requests) > 15
     assert all(asked in request.text for request in models.requests)
 
 
-async def test_a_model_that_writes_no_options_leaves_the_summary_alone(models):
+async def test_a_model_that_writes_no_options_still_gives_the_answer(models):
     models.script = lambda request: "Sorry!" if request.is_form else lively(request)
     bcrew = await run("start", "Bikes?", "--turns", "1", "--json")
     assert (bcrew.code, bcrew.of("decision")) == (0, [])
-    assert bcrew.events[-1]["summary"] == "In short, try it."
+    assert bcrew.events[-1]["answer"] == ANSWER
     assert "The model gave no valid options." in bcrew.of("notice")[-1]["text"]
     assert "decision" not in await exported()
 
 
-async def test_agents_that_time_out_while_scoring_are_named_first(models):
+async def test_agents_that_time_out_while_scoring_are_named_after_the_answer(models):
     def script(request):
         silent = "Score every option." in request.text and speaker_of(request) != "Tech Lead"
         return Reply(cut="stall") if silent else lively(request)
 
     models.script = script
     shown = (await run("start", "Bikes?", "--turns", "1", BCREW_TIMEOUT_S="2")).out
-    record = shown.partition("In short, try it.")[2].strip()
+    record = shown.partition(ANSWER)[2].strip()
     assert record.startswith("No scores from Facilitator, Devil's Advocate, Product Manager")
-    assert "7.75" in record
+    assert (await exported())["decision"]["options"][0]["total"] == 7.75
 
 
 async def test_documents_ground_the_debate_and_one_that_cannot_be_read_stops_it(models):
     Path("lease.md").write_text("The rent is 900.", "utf-16")
     refused = await run("start", "Bikes?", "--context", "lease.md", "--context", "nope.md")
     assert (refused.code, "nope.md" in refused.err, models.requests) == (2, True, [])
-    await run("start", "Bikes?", "--context", "lease.md", "--turns", "1")
+    await run("start", "Bikes?", "--context", "lease.md", "--turns", "1", "--mode", "decide")
     assert all("File: lease.md\nThe rent is 900." in request.text for request in models.requests)
 
 
@@ -126,7 +131,7 @@ async def test_a_debate_in_a_repository_gets_its_knowledge_or_a_warning(models):
     for folder in (".git", ".bcrew"):
         Path(folder).mkdir()
     Path(".bcrew/knowledge.yaml").write_text("decisions:\n  - Money is kept in cents.\n")
-    await run("start", "Bikes?", "--turns", "1")
+    await run("start", "Bikes?", "--turns", "1", "--mode", "decide")
     assert "Money is kept in cents." in models.requests[0].text
     Path(".bcrew/knowledge.yaml").write_text("decisions: [")
     bcrew = await run("start", "Bikes?", "--turns", "1")

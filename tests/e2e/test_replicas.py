@@ -39,13 +39,16 @@ IN_A_TURN = {
 }
 IN_AN_ENDING = {
     "slack": [
-        *(("chat.postMessage", True, skip) for skip in (0, 2)),
-        ("chat.postMessage", False, 1),
+        # The summary's two posts, the status, the answer, and the line above the record.
+        *(("chat.postMessage", True, skip) for skip in (0, 2, 3, 4)),
+        *(("chat.postMessage", False, skip) for skip in (1, 2)),
         *(("files.completeUploadExternal", done, 0) for done in (False, True)),
     ],
     "discord": [
         *(("execute_webhook", done, 1) for done in (False, True)),
-        *(("create_message", True, skip) for skip in (0, 1)),
+        ("execute_webhook", True, 2),
+        # The status, the line above the record, and its file.
+        *(("create_message", True, skip) for skip in (0, 1, 2)),
     ],
 }
 
@@ -218,7 +221,7 @@ async def test_slices_and_sigterm_hand_over_between_turns_and_read_no_thread(fle
     await on_both(fleet, scenario)
     drafts = [it for it in models.requests if not (it.is_bid or it.is_form)]
     bids = [it.text for it in models.requests if it.is_bid]
-    assert (len(drafts), len(bids)) == (2 * (6 + 1), len(set(bids)))
+    assert (len(drafts), len(bids)) == (2 * (6 + 3), len(set(bids)))
     assert not any(request.abandoned for request in models.requests)
     assert "conversations.replies" not in fleet.slack.calls
     assert "list_messages" not in fleet.discord.http.calls

@@ -28,7 +28,7 @@ async def test_the_audit_counts_every_missing_repeated_or_truncated_message(chat
         return result.lost.total(), result.doubled.total(), result.in_order
 
     posts = chat.posts(thread)
-    assert (count(), len(posts)) == ((0, 0, True), 6)
+    assert (count(), len(posts)) == ((0, 0, True), 8)
     for post in posts:
         assert count([it for it in posts if it is not post]) == (1, 0, True)
         assert count([*posts, post]) == (0, 1, True)

@@ -50,7 +50,9 @@ async def test_a_debate_shows_in_the_metrics_and_only_by_its_id_in_the_log(model
     async with platform() as chat, watched(chat, cold=True) as bot:
         assert await get(bot, "/healthz") == (200, '{"alive": true}')
         assert await get(bot, "/readyz") == (200, '{"ready": true, "problems": {}}')
-        thread = await (await chat.brainstorm("Buy Initech?", agents="devil", turns=1)).thread()
+        thread = await (
+            await chat.brainstorm("Buy Initech?", agents="devil", turns=1, mode="decide")
+        ).thread()
         await until(lambda: models.requests)
         assert (await samples(bot))["bcrew_debates_running",] == 1
         go_on.set()

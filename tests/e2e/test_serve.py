@@ -42,7 +42,7 @@ async def test_a_debate_is_steered_and_summed_up_across_a_restart(chat, models, 
     assert summary.text.count("Mina (human): pm, we have 730 euros") == 1
     session = json.loads((await run("sessions", "export", "last", "--format", "json", **env)).out)
     stored = [said["content"] for said in session["messages"] if said["speaker"] != "user"]
-    assert [post.text for post in speeches(chat, thread)] == stored
+    assert [post.text for post in speeches(chat, thread)] == [*stored, session["answer"]]
     assert (len(stored), stored[-1], chat.pings) == (8, "In short, try it.", ["Mina"])
     assert "730" not in bot.err
 
@@ -51,7 +51,7 @@ async def test_a_bot_killed_in_mid_speech_continues_the_debate_after_a_restart(c
     replies = iter([Reply("Half of", hold=asyncio.Event())])
     models.script = lambda request: next(replies, None) or lively(request)
     async with serving(chat) as bot:
-        thread = await open_thread(chat, agents="devil", turns=1)
+        thread = await open_thread(chat, agents="devil", turns=1, mode="decide")
         await until(lambda: models.requests)
         if isinstance(chat, DiscordServer):
             await says(chat, thread, "Half")
@@ -85,14 +85,14 @@ async def test_buttons_work_bad_input_is_explained_and_no_text_pings(chat, model
         await chat.click(thread, "Sum up")
         await says(chat, thread, "The debate has ended.")
     assert sum("!bcrew ask" in post.text for post in chat.posts(thread)) == 1
-    assert (len(speeches(chat, thread)), chat.pings) == (3, ["Mina"])
+    assert (len(speeches(chat, thread)), chat.pings) == (4, ["Mina"])
 
 
 async def test_on_discord_a_slow_speech_grows_by_edits_and_a_reply_cuts_into_it(models):
     replies = iter([Reply(["Bikes", " are slow"], chunk_delay_s=0.5, hold=asyncio.Event())])
     models.script = lambda request: next(replies, None) or lively(request)
     async with DiscordServer() as chat, serving(chat):
-        thread = await open_thread(chat, agents="devil", turns=1)
+        thread = await open_thread(chat, agents="devil", turns=1, mode="decide")
         await says(chat, thread, "Bikes are slow …")
         await chat.reply(thread, "Wait.")
         await says(chat, thread, "Go on, or sum up?")
@@ -120,7 +120,7 @@ async def test_a_rejected_post_holds_nothing_up_and_a_long_one_is_split(chat, mo
         Reply([" ".join(words)]) if is_summary(request) else lively(request)
     )
     async with serving(chat):
-        thread = await open_thread(chat, agents="devil", turns=1)
+        thread = await open_thread(chat, agents="devil", turns=1, mode="decide")
         await says(chat, thread, "Go on, or sum up?")
         if isinstance(chat, SlackServer):
             chat.faults["chat.postMessage"].append("invalid_blocks")
@@ -130,7 +130,7 @@ async def test_a_rejected_post_holds_nothing_up_and_a_long_one_is_split(chat, mo
         await says(chat, thread, "A post is missing here")
         await chat.reply(thread, "!bcrew end")
         await says(chat, thread, "The debate has ended.")
-    assert " ".join(post.text for post in speeches(chat, thread)[1:]).split() == words
+    assert " ".join(post.text for post in speeches(chat, thread)[1:-1]).split() == words
 
 
 @pytest.mark.real_redis

@@ -9,11 +9,14 @@ import pytest
 from standins.bcrew import KEY, is_summary, lively, run, running, speaker_of
 from standins.debates import until
 from standins.models import Refusal, Reply
+from standins.replies import ANSWER, written
 
 
 def hanging_first_speech(models):
     replies = iter([Reply("Bikes are", hold=asyncio.Event())])
-    models.script = lambda request: (not request.is_bid and next(replies, None)) or lively(request)
+    models.script = lambda request: (
+        (not (request.is_bid or request.is_form) and next(replies, None)) or lively(request)
+    )
 
 
 async def exported(**env):
@@ -30,6 +33,7 @@ async def test_with_nobody_at_the_keyboard_the_turn_limit_is_the_end(models):
         "type": "ended",
         "reason": "turn_limit",
         "summary": "In short, try it.",
+        "answer": ANSWER,
     }
     said = [*(turn["text"] for turn in bcrew.of("turn")), "In short, try it."]
     assert "".join(delta["text"] for delta in bcrew.of("delta")) == "".join(said)
@@ -108,7 +112,7 @@ async def test_agents_on_two_providers_share_a_debate(models, home):
         "start", "Bikes?", "--agents", "cfo,pm", "--turns", "4", "--json", **anthropic
     )
     assert [turn["speaker"] for turn in bcrew.of("turn")] == ["cfo", "pm", "cfo", "pm"]
-    calls = [call for call in models.requests if not call.is_form]
+    calls = [call for call in models.requests if not (call.is_form or written(call.text))]
     assert {(speaker_of(call), call.api, call.model) for call in calls} == {
         ("Finance", "anthropic", "other"),
         ("Product Manager", "openai", "test"),

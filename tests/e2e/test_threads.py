@@ -22,14 +22,13 @@ async def refusal(chat, topic="Bikes?", **options):
     return (await until(lambda: command.private))[0]
 
 
-async def test_the_end_leaves_a_digest_a_file_and_the_outcome_in_the_first_post(chat, models):
+async def test_the_end_leaves_a_record_to_weigh_and_the_answer_in_the_first_post(chat, models):
     async with serving(chat):
         thread = await open_thread(chat, turns=1)
         await says(chat, thread, ASKS)
         await chat.reply(thread, "!bcrew end")
         await says(chat, thread, "The debate has ended. Turns: 1. Tokens: ")
-        digest, ending = chat.posts(thread)[-2:]
-        assert "████████░░  7.75" in digest.text
+        ending = chat.posts(thread)[-1]
         assert "the price is unknown" in ending.text
         [(name, record)] = chat.files(thread)
         assert (name[:9], name[-3:]) == ("decision-", ".md")
@@ -39,6 +38,7 @@ async def test_the_end_leaves_a_digest_a_file_and_the_outcome_in_the_first_post(
         calls = len(models.requests)
         await chat.reply(thread, "!bcrew weigh reach=60", user="Jo")
         await until(lambda: "Recommendation: Buy a van" in chat.first_post(thread).text)
+        assert all(it in chat.posts(thread)[-1].text for it in ("█████████░", "The answer chooses"))
         await chat.reply(thread, "!bcrew export")
         await until(lambda: len(chat.files(thread)) == 2)
         assert "## Recommendation: Buy a van" in chat.files(thread)[1][1]
@@ -79,7 +79,7 @@ async def test_only_the_opener_can_erase_a_debate_and_later_replies_are_ignored(
 async def test_spending_stops_when_the_thread_is_deleted(chat, models):
     models.script = lambda request: Reply(hold=asyncio.Event())
     async with serving(chat):
-        thread = await open_thread(chat, agents="devil")
+        thread = await open_thread(chat, agents="devil", mode="decide")
         await until(lambda: models.requests)
         await chat.delete_thread(thread)
         await until(lambda: models.requests[0].abandoned)
@@ -94,7 +94,8 @@ async def test_a_korean_topic_gets_korean_wording_beside_an_english_one(chat, mo
         await says(chat, english, ASKS)
         assert "스레드에 답글을 달아" in chat.first_post(korean).text
         await chat.click(korean, "요약")
-        await says(chat, korean, "추천: Pilot one street")
+        await says(chat, korean, "전체 기록은 아래 파일에")
+        assert "답변:" in chat.first_post(korean).text
 
 
 @pytest.mark.parametrize("setting", ["BCREW_WORKSPACE_TOKENS", "BCREW_DAILY_TOKENS"])
@@ -118,12 +119,12 @@ async def test_one_person_cannot_start_debates_without_limit(chat, models):
     models.script = lambda request: Reply(hold=asyncio.Event())
     async with serving(chat, BCREW_PERSON_DEBATES="1", BCREW_PERSON_HOURLY="2"):
         for refused in ("1 debates running", "1 debates running"):
-            thread = await open_thread(chat)
+            thread = await open_thread(chat, mode="decide")
             assert refused in await refusal(chat)
             await chat.reply(thread, "!bcrew pause")
             await says(chat, thread, "Paused.")
         assert "2 debates this hour" in await refusal(chat)
-        assert await open_thread(chat, user="Jo")
+        assert await open_thread(chat, user="Jo", mode="decide")
 
 
 async def test_only_allowed_channels_are_served(chat, models):

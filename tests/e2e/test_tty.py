@@ -11,6 +11,7 @@ import pytest
 from standins.bcrew import COMMAND, is_summary, lively
 from standins.debates import until
 from standins.models import Reply, bid
+from standins.replies import ANSWER, written
 
 
 class Terminal:
@@ -53,7 +54,9 @@ def terminal(models):
 async def test_the_input_line_is_usable_under_a_speech_and_a_paste_is_one_reply(models, terminal):
     replies = iter([Reply("비가 오면 빵이 젖습니다. " * 5, hold=asyncio.Event())])
     models.script = lambda request: (not request.is_bid and next(replies, None)) or lively(request)
-    bcrew = terminal("start", "자전거 배달?", "--agents", "devil", "--turns", "1")
+    bcrew = terminal(
+        "start", "자전거 배달?", "--agents", "devil", "--turns", "1", "--mode", "decide"
+    )
     await bcrew.shows("😈 Devil's Advocate")
     await until(lambda: "".join(bcrew.lines).count("젖습니다.") == 5)
     speech = await bcrew.shows("젖습니다.")
@@ -98,3 +101,27 @@ async def test_resuming_a_quiet_debate_waits_for_a_reply(models, terminal):
     bcrew.type("tech, and in winter?\r")
     assert await bcrew.exit_code() == 0
     assert "in winter?" in list(filter(is_summary, models.requests))[1].text
+
+
+async def test_the_hint_shows_the_stage_and_the_answer_streams_in_bold(models, terminal):
+    challenged, finished = asyncio.Event(), asyncio.Event()
+    text = "## 결론\n\n- **자전거**로 " + "배달을 시작하세요 " * 4 + "\x1b[2J끝"
+
+    async def script(request):
+        if "Challenge it." in request.text:
+            await challenged.wait()
+        return Reply([text], hold=finished) if written(request.text) == ANSWER else lively(request)
+
+    models.script = script
+    bcrew = terminal("start", "Bikes?", "--turns", "0")
+    await bcrew.shows("… The draft is being challenged")
+    challenged.set()
+    await bcrew.shows("[2J끝")
+    finished.set()
+    assert await bcrew.exit_code() == 0
+    await bcrew.shows("The whole record: bcrew sessions export")
+    item, cells = await bcrew.shows("• 자전거로"), bcrew.screen.buffer
+    assert (bcrew.lines[item - 2], cells[item - 2][3].bold) == ("결론", True)
+    assert (cells[item][5].bold, cells[item][11].bold) == (True, False)
+    assert [cells[item + 1][x].data == " " for x in (4, 5)] == [True, False]
+    assert not any("challenged" in line for line in bcrew.lines)
