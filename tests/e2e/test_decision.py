@@ -106,7 +106,10 @@ async def test_documents_ground_the_debate_and_one_that_cannot_be_read_stops_it(
     refused = await run("start", "Bikes?", "--context", "lease.md", "--context", "nope.md")
     assert (refused.code, "nope.md" in refused.err, models.requests) == (2, True, [])
     await run("start", "Bikes?", "--context", "lease.md", "--turns", "1", "--mode", "decide")
-    assert all("File: lease.md\nThe rent is 900." in request.text for request in models.requests)
+    # The risks and next steps are written from the answer, without the documents.
+    grounded = [it for it in models.requests if "Write what follows from it." not in it.text]
+    assert len(grounded) == len(models.requests) - 1
+    assert all("File: lease.md\nThe rent is 900." in request.text for request in grounded)
 
 
 async def test_the_facilitator_can_pick_the_crew(models):
