@@ -61,7 +61,7 @@ def test_a_value_is_saved_privately_under_its_key(home, arguments, stored):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["maxTurns", "0"], "from 1 to 10,000"),
+        (["maxTurns", "10001"], "from 0 to 10,000"),
         (["pace", "-1"], 'is "-1"'),
         (["pace", KEY], "whole number"),
         (["pace"], "No value was given"),
