@@ -36,9 +36,8 @@ no_choice: empty, unless there is truly nothing to choose between, as with a gre
 question of fact. Then say why in one sentence, and leave every name empty. Never invent an option.\
 """,
     "Name the advised option first and then its opposite, each in two to five words, with a pro "
-    "and a con of under ten words. "
-    "Then name two criteria that matter most, in one or two words each, with "
-    "weights that add up to 100.",
+    "and a con of under ten words. Then name two criteria that matter most, in one or two words "
+    "each, with weights that add up to 100.",
 )
 _SCORING_RULES = (
     f"""\

@@ -73,8 +73,8 @@ _COMPACT_TASKS: dict[Job, str] = {
     "speak": 'In two short sentences, tell {last} why you disagree, with one new point. Say "you".',
     "answer": 'You were just told, "{said}" In two short sentences, what is your answer to that?',
     "unstick": "In one short sentence, what new question do you ask the team, to settle this?",
-    "sum_up": "The debate is over. In three short sentences, what was the best argument for, what "
-    "was the best against, and what should be done next?",
+    "sum_up": "The debate is over. In two short sentences, what was the best argument for, and "
+    "what was the best against?",
 }
 _HOLD = "Keep to this unless a new fact or argument has come since; if one has, name it."
 _PRESSED = "The human's last message has no new fact or argument, so keep to this."
