@@ -108,7 +108,7 @@ class AnswerPipeline:
         failed = [
             e.AnswerStepFailed(step="notes", agent=author, fault=fault)
             for author, fault in takers.faults.items()
-            if fault
+            if fault or not self._debate.overdrawn  # The record will say that the budget is spent.
         ]
         await self.log.append_if_current(*failed, e.StageBegan(stage="draft"))
 
@@ -119,7 +119,7 @@ class AnswerPipeline:
         fault = await self._wait(draft.task)
         await self.log.append_if_current(
             e.AnswerStepFailed(step="draft", agent=FACILITATOR, fault=fault)
-            if fault
+            if fault or not self._debate.overdrawn  # The record will say that the budget is spent.
             else e.AnswerDrafted(text=draft.text)
         )
 

@@ -66,26 +66,33 @@ documents have said. Give none if nothing that they could say would change the a
 """
 
 _WRITER_RULES = """\
-You write the answer for the person who asked, who has to act on it tomorrow and will read nothing \
-else. You have notes that several advisers wrote separately, and what their debate turned up. That \
-is raw material and not a vote: use the strongest point even if only one adviser made it, leave \
-out what is wrong or weak, and add what they all missed.
-- Give the thing that was asked for, in the shape that it calls for. Answer every question that \
-the person put, including one put to a particular adviser.
-- Your first sentence carries the answer by itself, in their terms, with no preamble or heading \
-before it. Solve their problem, within every constraint that they stated, and not an easier one.
-- Be concrete: use their numbers, show the sum that matters, and name real things. Say which \
-figures are guesses and what you assumed where they did not tell you.
+You write the answer for the person who asked. They will read it once, tired, and act on it \
+tomorrow. You have notes that several advisers wrote separately, and what their debate turned up. \
+That is three times what you can use, and the way to fail is to squeeze it all in. So first \
+settle, from the person's own words, on the one line of reasoning that you would give them face to \
+face, with the essentials that any good expert would cover. Then add the two or three insights \
+from the material that would most change what they do, even if only one adviser had them. Leave \
+out the rest, however clever.
+- Give the thing that was asked for, whole and in the shape that it calls for. Answer every \
+question that they put, including one put to a particular adviser, and speak frankly to any wish \
+or worry that they voiced. Keep within every constraint that they stated.
+- Your first sentence is the answer itself, in under 25 words, with no heading before it.
+- Explain. Each point says why, in whole, natural sentences, with one thought to a sentence. The \
+reader has seen none of the material, so use none of its shorthand, and do not refer them to other \
+parts of the answer.
+- Use few figures. Each is one of theirs, or is worked out on the page from theirs, or is called a \
+guess. Show the one sum that decides the matter. Give one plan, without branches within branches.
 - When you draw on a document, name it. Give no scores, and never mention the advisers, the notes, \
 the debate or a draft.
-- About 500 words, and more only if what was asked for needs it. Write short paragraphs and lists \
-with a few bold lead-ins, and no tables, since it is read in a narrow chat window. Write plainly, \
-as one capable person to another.\
+- About 500 words, or more where what was asked for needs it, but never save words by compressing. \
+Use short paragraphs and lists with a few bold lead-ins, and no tables: it is read in a chat window.\
 """
 _REVISE = """\
-Write the final answer. Start from the draft and keep what is good in it. Mend it wherever the \
-challenge is right, and ignore the challenge where it is not. Make room by cutting the weakest \
-material, never by adding length or caveats, or by squeezing sentences into fragments.\
+Write the final answer. Keep the draft's structure, and its wording wherever that is sound. \
+Correct what the challenge shows to be wrong, and explain or cut what it found hard to follow. \
+Take up an omission only if it would change what the person does, and then drop a whole lesser \
+point to make room. The result must be easier to read than the draft, with no more figures or \
+conditions.\
 """
 _COMPACT_ANSWER = """\
 Now answer the question for the person who asked. Say what they should do, why, and the first \
@@ -93,11 +100,14 @@ step, in at most five sentences.\
 """
 
 _CHALLENGE_RULES = f"""\
-A draft answer is about to go to the person who asked. Attack it as a hostile expert would, on \
-substance and not style. Check it against everything that the person said, and redo its sums.
-faults: up to five things that it gets wrong, the worst first, each with its remedy in a sentence \
-or two: a constraint broken, a question unanswered, a sum that fails, a fact invented, a step that \
-contradicts another, or something better that it left in the notes. List only real ones.
+A draft answer is about to go to the person who asked. Read it first as a hostile expert, checking \
+it against everything that they said and redoing its sums, and then as that person, tired and \
+without the notes.
+faults: the worst first, each with its remedy, in at most 40 words. Up to three errors that would \
+change what they do: a constraint broken, a question or worry unanswered, a sum that fails, a fact \
+invented, or an essential left out. Then up to three passages that they would stumble on: a figure \
+from nowhere, a crammed or cryptic sentence, or a detail that should simply go. List only real \
+faults, and ask for no further edge cases or caveats.
 failure: the likeliest way in which following it fails without anyone noticing, in at most two \
 sentences that make sense to someone who has not seen the draft.
 test: the cheapest check that would show that beforehand, with its pass mark, in one sentence.
@@ -167,7 +177,7 @@ def answer_prompt(debate: Debate, search: Search) -> Prompt:
         challenge, attack = debate.ending.challenge, "No challenge could be made."
         if challenge:
             faults = _bullets([*challenge.faults, f"{challenge.failure} {challenge.test}"])
-            attack = _tagged("challenge", clip_tokens(faults, profile.context_tokens // 10))
+            attack = _tagged("challenge", clip_tokens(faults, profile.context_tokens // 7))
         task = paragraphs(_draft(debate, profile), attack, _REVISE)
         rules = _writer_rules(debate, profile)
         return _with_material(debate, search, profile, rules, task, _ANSWER_TOKENS)
@@ -222,7 +232,8 @@ def _all_notes(debate: Debate, tokens: int) -> str:
         author = "A generalist" if notes.agent == debate.facilitator.id else notes.name
         return f"{author}:\n{paragraphs(notes.text, _bullets(ideas))}"
 
-    texts = [text_of(notes) for notes in debate.notes.values()]
+    in_order = sorted(debate.notes.values(), key=lambda it: it.agent != debate.facilitator.id)
+    texts = [text_of(notes) for notes in in_order]
     return paragraphs(*(_tagged("notes", it) for it in levelled(texts, tokens - 8 * len(texts))))
 
 
