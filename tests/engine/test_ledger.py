@@ -201,7 +201,7 @@ async def test_old_talk_is_recapped_and_the_recent_speeches_stay_whole(stage):
     debate = await stage.run(reply("Budget is 730 euros"), max_turns=45)
     text = stage.model.asked("speak")[-1].text
     assert "Recap 2." in stage.model.given(RecapReply)[2].text
-    assert all(needed in text for needed in ("Recap 3.", "730 euros"))
+    assert all(needed in text for needed in ("The earlier talk, in short: Recap", "730 euros"))
     assert all(message.text in text for message in debate.messages[-11:-1])
     assert debate.messages[1].text not in text
 

@@ -134,7 +134,8 @@ async def _sit(cli: CliContext, services: Services, debate_id: str, *, as_json: 
     except Deleted:
         return 0
     if debate and debate.phase == "ended":
-        return 0
+        # With no turns there is no summary either, so nothing at all has come of it.
+        return 1 if debate.is_silent and not debate.answer else 0
     if debate and debate.fault and as_json:
         cli.diagnostics.say(fault_text(debate.fault), "red")
     cli.diagnostics.say(tr("sessions.saved", id=debate_id))

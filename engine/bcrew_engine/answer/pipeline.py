@@ -119,7 +119,7 @@ class AnswerPipeline:
         fault = await self._wait(draft.task)
         await self.log.append_if_current(
             e.AnswerStepFailed(step="draft", agent=FACILITATOR, fault=fault)
-            if fault or not self._debate.overdrawn  # The record will say that the budget is spent.
+            if fault
             else e.AnswerDrafted(text=draft.text)
         )
 

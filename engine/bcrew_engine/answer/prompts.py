@@ -85,7 +85,7 @@ guess. Show the one sum that decides the matter. Give one plan, without branches
 - When you draw on a document, name it. Give no scores, and never mention the advisers, the notes, \
 the debate or a draft.
 - About 500 words, or more where what was asked for needs it, but never save words by compressing. \
-Use short paragraphs and lists with a few bold lead-ins, and no tables: it is read in a chat window.\
+Use short paragraphs and lists with a few bold lead-ins, and no tables: it is read in a chat.\
 """
 _REVISE = """\
 Write the final answer. Keep the draft's structure, and its wording wherever that is sound. \

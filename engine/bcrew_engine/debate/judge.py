@@ -38,8 +38,9 @@ _READINGS_AT_ONCE = 8
 _SPEECHES_PER_UPDATE = 6
 _LEDGER_BACKLOG = 120
 """Messages. A ledger that must be redone, or that an old debate lacks, goes back no further."""
-_MESSAGES_PER_RECAP = 10
-"""A recap takes in this many more messages at a time, and never covers the newest so many."""
+_MESSAGES_PER_RECAP = 6
+_NEVER_RECAPPED = 10
+"""The newest so many messages are always shown whole."""
 
 
 def without_reading(debate: Debate, message_id: str) -> e.ReplyRead:
@@ -163,7 +164,7 @@ class Judge:
         if self._models.cheap.profile.compact or debate.facilitator not in debate.active:
             return None
         running = debate.phase == "running" and debate.turns_left > 0
-        through = len(debate.messages) - _MESSAGES_PER_RECAP
+        through = len(debate.messages) - _NEVER_RECAPPED
         due: dict[type[Schema], bool] = {
             LedgerReply: (running or debate.phase == "ending") and bool(_next_for_ledger(debate)),
             RecapReply: running and through >= debate.recapped + _MESSAGES_PER_RECAP,
@@ -185,7 +186,7 @@ class Judge:
             if not isinstance(update, Fault):
                 return update.to_event(debate, numbers)
             return e.LedgerUpdated(through=numbers[-1]) if update.cause == "invalid" else None
-        through = len(debate.messages) - _MESSAGES_PER_RECAP
+        through = len(debate.messages) - _NEVER_RECAPPED
         recap = await self._parse(prompts.recap_prompt(debate, through), RecapReply)
         if isinstance(recap, Fault):
             return None
