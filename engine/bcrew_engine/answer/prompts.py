@@ -33,15 +33,24 @@ _NOTES_SHARE = 0.45
 """Of the writer's prompt. Notes are asked for at a length that lets all of them fit in it."""
 _TOKENS_PER_WORD = 1.7
 _ANSWER_TOKENS = 3_500
+_RULES_TOKENS = 1_000
+"""About what the writer's rules take."""
 _UNSPOKEN_POINTS = 12
 
-_GENERALIST = "You are a seasoned all-round adviser, giving your best ordinary answer."
+_GENERALIST = """\
+You are a seasoned all-round adviser. Work out which profession this request really belongs to, \
+and give the complete answer that its best practitioner would, on which the other advisers' notes \
+will only improve. Cover all that such a person would be embarrassed to miss: the standard \
+remedies, the rules and real-world limits of the field, and every option and figure that was \
+mentioned.\
+"""
+_SPECIALIST = "Other advisers cover the obvious, so go furthest where your own expertise does."
 _NOTES_RULES = """\
 Before a debate on the topic, work the request through alone, as the best specialist of your kind \
 would. These notes are private, so drop the voice and the length limits above and think: be \
-specific to these people, do the sums, and name real things. Other advisers cover the obvious, so \
-go furthest where your own expertise does. Every constraint that a human has stated binds. Answer \
-any question that a human has put to your field. Where you lack a fact, assume one and say so.\
+specific to these people, do the sums, and name real things. Every constraint that a human has \
+stated binds. Answer any question that a human has put to your field. Where you lack a fact, \
+assume one and say so.\
 """
 _NOTES_FIELDS = "notes: up to {words} words. gist: what you conclude, in at most 30 words."
 _IDEAS_FIELDS = """\
@@ -66,13 +75,13 @@ documents have said. Give none if nothing that they could say would change the a
 """
 
 _WRITER_RULES = """\
-You write the answer for the person who asked. They will read it once, tired, and act on it \
-tomorrow. You have notes that several advisers wrote separately, and what their debate turned up. \
-That is three times what you can use, and the way to fail is to squeeze it all in. So first \
-settle, from the person's own words, on the one line of reasoning that you would give them face to \
-face, with the essentials that any good expert would cover. Then add the two or three insights \
-from the material that would most change what they do, even if only one adviser had them. Leave \
-out the rest, however clever.
+You write the answer for the person who asked. They will read it once and act on it tomorrow, so \
+it must be both complete and clear. You have notes that several advisers wrote separately, and \
+what their debate turned up. First work out what the best practitioner in their field would tell \
+them, with the generalist's notes as a check, and lose nothing of that. Then make it better than \
+any one expert could: add each insight from the other material that changes what they do or how \
+they see it, even if only one adviser had it. Leave out the advisers' lesser cautions and \
+refinements, and do not let their doubts shrink the advice to a timid experiment.
 - Give the thing that was asked for, whole and in the shape that it calls for. Answer every \
 question that they put, including one put to a particular adviser, and speak frankly to any wish \
 or worry that they voiced. Keep within every constraint that they stated.
@@ -80,19 +89,19 @@ or worry that they voiced. Keep within every constraint that they stated.
 - Explain. Each point says why, in whole, natural sentences, with one thought to a sentence. The \
 reader has seen none of the material, so use none of its shorthand, and do not refer them to other \
 parts of the answer.
-- Use few figures. Each is one of theirs, or is worked out on the page from theirs, or is called a \
-guess. Show the one sum that decides the matter. Give one plan, without branches within branches.
+- Put their figures to work. Show the sums that decide the matter, for each option that they \
+raised and for what you recommend, in a form that they can redo. Any other figure is called a \
+guess. Give one plan, without branches within branches.
 - When you draw on a document, name it. Give no scores, and never mention the advisers, the notes, \
 the debate or a draft.
 - About 500 words, or more where what was asked for needs it, but never save words by compressing. \
 Use short paragraphs and lists with a few bold lead-ins, and no tables: it is read in a chat.\
 """
 _REVISE = """\
-Write the final answer. Keep the draft's structure, and its wording wherever that is sound. \
-Correct what the challenge shows to be wrong, and explain or cut what it found hard to follow. \
-Take up an omission only if it would change what the person does, and then drop a whole lesser \
-point to make room. The result must be easier to read than the draft, with no more figures or \
-conditions.\
+Write the final answer. Keep the draft's structure, every finding and sum in it that is right, and \
+its wording wherever that is sound. Correct what the challenge shows to be wrong, add what it \
+shows to be missing, and explain what it found hard to follow. To make room, cut repetition and \
+asides, never substance. The result must be at least as easy to read as the draft.\
 """
 _COMPACT_ANSWER = """\
 Now answer the question for the person who asked. Say what they should do, why, and the first \
@@ -100,14 +109,14 @@ step, in at most five sentences.\
 """
 
 _CHALLENGE_RULES = f"""\
-A draft answer is about to go to the person who asked. Read it first as a hostile expert, checking \
-it against everything that they said and redoing its sums, and then as that person, tired and \
-without the notes.
-faults: the worst first, each with its remedy, in at most 40 words. Up to three errors that would \
-change what they do: a constraint broken, a question or worry unanswered, a sum that fails, a fact \
-invented, or an essential left out. Then up to three passages that they would stumble on: a figure \
-from nowhere, a crammed or cryptic sentence, or a detail that should simply go. List only real \
-faults, and ask for no further edge cases or caveats.
+A draft answer is about to go to the person who asked, who will lay it beside a second opinion \
+from the best practitioner in their field. Find where it would lose. Go through each fact, figure, \
+option and question that they gave, redo the sums, and look in the notes for anything important \
+that it dropped. Then read it as that person, tired and without the notes.
+faults: up to five, the worst first, each with its remedy, in at most 40 words: an error, a broken \
+constraint, something of theirs left unused or unanswered, something that the practitioner would \
+surely say, or a passage that they would stumble on. List only real faults, and ask for no further \
+edge cases, tests or caveats.
 failure: the likeliest way in which following it fails without anyone noticing, in at most two \
 sentences that make sense to someone who has not seen the draft.
 test: the cheapest check that would show that beforehand, with its pass mark, in one sentence.
@@ -128,7 +137,8 @@ def notes_prompt(debate: Debate, author: Agent, schema: type[Schema], search: Se
         fields = _NOTES_FIELDS.format(words=words)
         if mode.collects_ideas:
             fields = _IDEAS_FIELDS.format(count=max(4, words // 35), words=words // 5)
-        character = _GENERALIST if author.facilitates else clip_tokens(author.text, tokens // 4)
+        specialist = paragraphs(clip_tokens(author.text, tokens // 4), _SPECIALIST)
+        character = _GENERALIST if author.facilitates else specialist
         rules = paragraphs(character, _NOTES_RULES, clip_tokens(mode.notes, tokens // 8), _MATERIAL)
         technique = debate.technique if earlier else ""
         task = paragraphs(
@@ -191,7 +201,8 @@ def _writer_rules(debate: Debate, profile: Profile) -> str:
 
 
 def _draft(debate: Debate, profile: Profile) -> str:
-    return _tagged("draft", clip_tokens(debate.ending.draft, profile.context_tokens * 3 // 10))
+    room = profile.context_tokens - _RULES_TOKENS
+    return _tagged("draft", clip_tokens(debate.ending.draft, max(50, room * 2 // 5)))
 
 
 def _with_material(
