@@ -37,8 +37,10 @@ def main() -> None:
     watcher = threading.Thread(target=_exit_with_parent, daemon=True)
     watcher.start()
     try:
-        name, path = find_model(options["name"], options["memory_bytes"])
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        try:
+            name, path = find_model(options["name"], options["memory_bytes"])
+        finally:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
         server = _serve(path, options)
         url = server.listening_address
         answer = {
