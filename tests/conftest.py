@@ -1,6 +1,7 @@
 """What every test shares: a home of its own, no real keys, and the switches for real services."""
 
 import compileall
+import gc
 import os
 import shutil
 import sys
@@ -36,6 +37,11 @@ def pytest_xdist_auto_num_workers(config):
     if len(config.args) == 1 and ".py" in config.args[0]:
         return 0
     return min(2 * len(psutil.Process().cpu_affinity()) if psutil.LINUX else 4, 8)
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector from scanning every imported library again and again."""
+    gc.freeze()
 
 
 def pytest_runtest_setup(item):

@@ -2,12 +2,15 @@
 
 import re
 import sqlite3
+from collections import Counter
 from functools import lru_cache
 
 from bcrew_engine.documents import Passage
 from bcrew_engine.text import terms
 
 _MAX_TERMS = 300
+_MAX_REPEATS = 3
+"""Ranking takes time that grows with the square of a term's repeats."""
 _MAX_RESULTS = 200
 _WORD_EDGE = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
 _HANGUL = re.compile("[\uac00-\ud7a3]{2}")
@@ -16,7 +19,8 @@ _HANGUL = re.compile("[\uac00-\ud7a3]{2}")
 def search(passages: tuple[Passage, ...], query: str) -> list[Passage]:
     """The best match first. A word that `query` repeats has more weight."""
     # Quoted, so that no word is read as an operator. A term holds no quotation mark.
-    wanted = " OR ".join(f'"{term}"' for term in _terms(query)[:_MAX_TERMS])
+    counts = Counter(_terms(query)[:_MAX_TERMS])
+    wanted = " OR ".join(f'"{it}"' for it in counts for _ in range(min(counts[it], _MAX_REPEATS)))
     found = "SELECT rowid FROM passages WHERE passages MATCH ? ORDER BY rank LIMIT ?"
     rows = _index(passages).execute(found, (wanted, _MAX_RESULTS)) if wanted else ()
     return [passages[place] for (place,) in rows]
