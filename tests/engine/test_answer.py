@@ -16,6 +16,7 @@ from bcrew_engine.types import Bid, Document, Mode
 from standins.debates import (
     AGENTS,
     CREW,
+    ScriptedModel,
     failure,
     fresh,
     read,
@@ -178,6 +179,57 @@ async def test_if_no_draft_can_be_written_ending_again_tries_again(stage):
     stage.model.writes = lambda call: written(call.text)
     assert (await stage.then(e.EndRequested())).answer.text == ANSWER
     assert len(stage.model.asked("sum_up")) == 1
+
+
+async def test_a_first_draft_that_stands_is_redone_for_a_reply_that_it_missed(stage):
+    async def challenge(call):
+        await stage.human(reply("We sold the van."))
+        await until(lambda: stage.event_log.debate.replies)
+        return sensibly(call)
+
+    script(stage, failure=challenge)
+    stage.model.writes = lambda call: DRAFT if written(call.text) == DRAFT else failure("refused")
+    assert (await ended(stage)).answer.text == DRAFT
+    assert not any("sold the van" in call.text for call in stage.model.given(FrameReply))
+    stage.model = ScriptedModel()
+    assert (await stage.then(e.EndRequested())).answer.text == ANSWER
+
+
+async def test_a_summary_that_is_refused_does_not_cost_the_answer(stage):
+    await stage.run(max_turns=1)
+    stage.model.says = lambda call: failure("refused")
+    debate = await stage.then(e.EndRequested())
+    assert (debate.summary.by_code, debate.answer.text) == (True, ANSWER)
+
+
+async def test_a_small_model_in_a_mixed_crew_is_not_asked_for_the_challenge(stage):
+    stage.understudies["devil"] = small = ScriptedModel("test:small")
+    small.profile = Profile(1_200, compact=True)
+    assert (await ended(stage)).decision.challenge.name == "Tech Lead"
+
+
+async def test_deleting_a_reply_takes_back_an_answer_that_is_being_written(stage):
+    def writes(call):
+        leaks = "zebra" in call.text and written(call.text) == ANSWER
+        return ["The code is", asyncio.Event()] if leaks else written(call.text)
+
+    stage.model.writes = writes
+    await stage.open(max_turns=0)
+    await stage.store.add(stage.id, secret := reply("The code is zebra."), key=secret.message_id)
+    running = asyncio.create_task(stage.resume())
+    await until(lambda: stage.publisher.frames)
+    await stage.store.erase(stage.id, secret.message_id)
+    assert ((await running).answer.text, len(stage.publisher.of(Retraction))) == (ANSWER, 1)
+
+
+async def test_ending_again_after_a_deletion_brings_back_the_notes(stage):
+    await stage.open(max_turns=1)
+    await stage.store.add(stage.id, aside := reply("// lol", manner="aside"), key=aside.message_id)
+    await stage.resume()
+    await stage.then(e.EndRequested())
+    await stage.store.erase(stage.id, aside.message_id)
+    assert not (await stage.resume()).notes
+    assert len((await stage.then(e.EndRequested())).notes) == 4
 
 
 async def test_at_any_budget_there_is_a_summary_and_a_paid_draft_is_never_lost(stage):

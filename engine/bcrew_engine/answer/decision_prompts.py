@@ -81,7 +81,8 @@ class DecisionPrompts:
             if isinstance(message, Speech):
                 text = "" if message.kind == "summary" else entry.text
             else:
-                text = message.evidence
+                late = debate.answer and entry.number > debate.answer.heard
+                text = "" if late else message.evidence
             entries += [replace(entry, text=text)] if text else []
         # A long reply is searched as a document too.
         evidence = {reply.text: reply.evidence for reply in debate.human_replies}

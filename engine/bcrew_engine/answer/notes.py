@@ -44,6 +44,8 @@ class NoteTakers:
 
     def prepare_for_answer(self) -> None:
         """Bring up to date all notes that predate something a human said."""
+        if self._caller.models(self._log.debate.facilitator).main.profile.compact:
+            return  # A small writer reads no notes.
         if not self._for_answer:
             self._for_answer, self.faults = True, {}
         self.update()

@@ -55,9 +55,11 @@ class AnswerPipeline:
         debate = self._debate
         outcome: Decision | Gap = Gap(cause="budget")
         with suppress(OverBudget):
-            if debate.summary and debate.summary.by_code and debate.summary_is_new:
-                if debate.facilitator.id in debate.skipped:
-                    outcome = Gap(cause="no_summary", fault=debate.fault)
+            unsummed = debate.summary_is_new and debate.summary and debate.summary.by_code
+            if unsummed and debate.facilitator.id in debate.benched:
+                outcome = Gap(cause="no_summary", fault=debate.fault)
+            elif unsummed and debate.facilitator.id not in debate.skipped:
+                pass  # It was the budget that stopped the summary.
             elif fault := await self._answer():
                 outcome = Gap(cause="no_answer", fault=fault)
             else:
@@ -115,12 +117,13 @@ class AnswerPipeline:
     async def _first_draft(self) -> None:
         if self._debate.ending.draft or "draft" in self._debate.ending.failed:
             return
+        heard = len(self._debate.messages)
         draft = self._draft(prompts.draft_prompt(self._debate, self.search))
         fault = await self._wait(draft.task)
         await self.log.append_if_current(
             e.AnswerStepFailed(step="draft", agent=FACILITATOR, fault=fault)
             if fault
-            else e.AnswerDrafted(text=draft.text)
+            else e.AnswerDrafted(text=draft.text, heard=heard)
         )
 
     async def _challenge(self) -> None:
@@ -128,7 +131,7 @@ class AnswerPipeline:
         if not ending.draft or ending.challenge or "challenge" in ending.failed:
             return
         await self._begin("challenge")
-        critic = _critic(self._debate)
+        critic = self._critic()
         prompt = prompts.challenge_prompt(self._debate, critic, self.search)
         reply = await self._wait(self.caller.parse(critic, prompt, ChallengeReply))
         await self.log.append_if_current(
@@ -155,7 +158,7 @@ class AnswerPipeline:
             e.AnswerStepFailed(step="revision", agent=FACILITATOR, fault=fault)
         )
         await self.log.show(self.publisher)
-        heard = len(self._debate.messages)
+        heard = self._debate.ending.draft_heard
         await self.log.append_if_current(
             e.SpeechStarted(speaker=FACILITATOR, kind="answer", heard=heard),
             e.SpeechFinished(text=self._debate.ending.draft),
@@ -183,6 +186,15 @@ class AnswerPipeline:
             await self.log.append_if_current(e.OptionsScored(decision=scored))
         return scored
 
+    def _critic(self) -> Agent:
+        """The devil's advocate, or else another agent that argued, but not on a small model."""
+
+        def unfitness(agent: Agent) -> tuple[bool, bool, bool]:
+            small = self.caller.models(agent).main.profile.compact
+            return small, agent.id != DEVIL, agent.facilitates
+
+        return min(self._debate.active or self._debate.crew, key=unfitness)
+
     def _maker(self) -> DecisionMaker:
         return DecisionMaker(self._debate, self.caller, self.search, self.rng)
 
@@ -197,8 +209,3 @@ class AnswerPipeline:
 
     async def _wait(self, work: Awaitable[T]) -> T:
         return await self.log.wait(work, self.publisher)
-
-
-def _critic(debate: Debate) -> Agent:
-    """The devil's advocate, or else another agent that argued."""
-    return min(debate.active or debate.crew, key=lambda it: (it.id != DEVIL, it.facilitates))

@@ -310,6 +310,8 @@ class StageBegan(BaseEvent):
 class AnswerDrafted(_Judgement):
     type: Literal["answer_drafted"] = "answer_drafted"
     text: str = ""
+    heard: int = 0
+    """How many messages there were when it was begun."""
 
 
 class DraftChallenged(_Judgement):

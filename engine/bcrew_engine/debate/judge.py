@@ -38,7 +38,8 @@ _READINGS_AT_ONCE = 8
 _SPEECHES_PER_UPDATE = 6
 _LEDGER_BACKLOG = 120
 """Messages. A ledger that must be redone, or that an old debate lacks, goes back no further."""
-_MESSAGES_PER_RECAP = 6
+_MESSAGES_PER_RECAP = 10
+"""Each recap ends the cached prefix of speeches' prompts, so more recaps would cost more."""
 _NEVER_RECAPPED = 10
 """The newest so many messages are always shown whole."""
 

@@ -101,7 +101,8 @@ def reading_left_s(debate: Debate, pace_wpm: int, now: datetime) -> float:
 def answer_stands(debate: Debate) -> bool:
     """The ending that is under way has given one, or there is an earlier one that still holds."""
     answer = debate.answer
-    return debate.ending.answered or bool(answer and _nothing_since(debate, answer.heard))
+    holds = answer and not answer.predates_erasure and _nothing_since(debate, answer.heard)
+    return debate.ending.answered or bool(holds)
 
 
 def _obstacle(debate: Debate) -> Pause | None:
@@ -128,7 +129,8 @@ def _ending(debate: Debate) -> Step:
     if debate.is_silent or debate.summary_is_new or _summary_stands(debate):
         if not _verdict_stands(debate):
             return WriteAnswer()
-        return End(debate.reason, summed_up=debate.summary_is_new or debate.ending.answered)
+        tried = debate.ending.answered or (debate.is_silent and debate.verdict_is_new)
+        return End(debate.reason, summed_up=debate.summary_is_new or tried)
     return SumUp()
 
 
@@ -156,7 +158,7 @@ def _verdict_stands(debate: Debate) -> bool:
         return True
     if not verdict or verdict.summary != debate.summary or debate.ending.stage:
         return False
-    if debate.is_silent and not answer_stands(debate):
+    if (debate.is_silent or debate.answer) and not answer_stands(debate):
         return False
     # Ending a second time is how a human asks for what a failure left out.
     return debate.reason == "quiet" or is_final(verdict.outcome)

@@ -102,7 +102,7 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
         case e.StageBegan():
             return _announce(_progressed(debate, stage=event.stage), event)
         case e.AnswerDrafted():
-            return _progressed(debate, draft=event.text)
+            return _progressed(debate, draft=event.text, draft_heard=event.heard)
         case e.DraftChallenged():
             return _progressed(debate, challenge=event.challenge)
         case e.OptionsFramed():
@@ -185,8 +185,11 @@ def _read(debate: Debate, event: e.ReplyRead) -> Debate:
 
 
 def _erased(debate: Debate, message_id: str) -> Debate:
-    # Drafts have seen the reply. A speech that people are reading is left to finish.
-    steers, erasures = debate.steers + (not debate.live), debate.erasures + 1
+    # Drafts have seen the reply. A turn that people are reading is left to finish.
+    finishing = debate.live and debate.live.kind in ("opening", "turn")
+    steers, erasures = debate.steers + (not finishing), debate.erasures + 1
+    if debate.answer:
+        debate = replace(debate, answer=replace(debate.answer, predates_erasure=True))
     if not debate.ending.answered:
         debate = replace(debate, ending=Ending(status_post_ids=debate.ending.status_post_ids))
     return replace(_no_longer_unread(debate, message_id), steers=steers, erasures=erasures)

@@ -73,6 +73,8 @@ class Answer:
     heard: int
     """How many messages there were when it was written."""
     challenge: Challenge | None = None
+    predates_erasure: bool = False
+    """A reply has been deleted since, and the notes with it, so ending again redoes them."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,7 @@ class Ending:
     status_post_ids: tuple[str, ...] = ()
     """The post that shows the stage, once there is one."""
     draft: str = ""
+    draft_heard: int = 0
     challenge: Challenge | None = None
     failed: frozenset[AnswerStage] = frozenset()
     answered: bool = False
