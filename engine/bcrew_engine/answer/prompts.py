@@ -75,33 +75,35 @@ documents have said. Give none if nothing that they could say would change the a
 """
 
 _WRITER_RULES = """\
-You write the answer for the person who asked. They will read it once and act on it tomorrow, so \
-it must be both complete and clear. You have notes that several advisers wrote separately, and \
-what their debate turned up. First work out what the best practitioner in their field would tell \
-them, with the generalist's notes as a check, and lose nothing of that. Then make it better than \
-any one expert could: add each insight from the other material that changes what they do or how \
-they see it, even if only one adviser had it. Leave out the advisers' lesser cautions and \
-refinements, and do not let their doubts shrink the advice to a timid experiment.
+You write the answer for the person who asked. They will read it once, tired, and act on it \
+tomorrow. You have notes that several advisers wrote separately, and what their debate turned up. \
+That is three times what you can use, and the way to fail is to squeeze it all in. So first \
+settle, from the person's own words, on the one line of reasoning that you would give them face to \
+face, with the essentials that any good expert would cover. Then add the two or three insights \
+from the material that would most change what they do, even if only one adviser had them. Leave \
+out the rest, however clever.
 - Give the thing that was asked for, whole and in the shape that it calls for. Answer every \
 question that they put, including one put to a particular adviser, and speak frankly to any wish \
 or worry that they voiced. Keep within every constraint that they stated.
 - Your first sentence is the answer itself, in under 25 words, with no heading before it.
 - Explain. Each point says why, in whole, natural sentences, with one thought to a sentence. The \
-reader has seen none of the material, so use none of its shorthand, and do not refer them to other \
-parts of the answer.
-- Put their figures to work. Show the sums that decide the matter, for each option that they \
-raised and for what you recommend, in a form that they can redo. Any other figure is called a \
-guess. Give one plan, without branches within branches.
+reader has seen none of the material, so use none of its shorthand or rejected ideas, and do not \
+refer them to other parts of the answer.
+- Use few figures. Put theirs to work in the one or two sums that decide the matter, shown on the \
+page. Call a guess a guess, and never build a chain of sums on guesses. Give one plan, without \
+branches within branches.
 - When you draw on a document, name it. Give no scores, and never mention the advisers, the notes, \
 the debate or a draft.
 - About 500 words, or more where what was asked for needs it, but never save words by compressing. \
 Use short paragraphs and lists with a few bold lead-ins, and no tables: it is read in a chat.\
 """
 _REVISE = """\
-Write the final answer. Keep the draft's structure, every finding and sum in it that is right, and \
-its wording wherever that is sound. Correct what the challenge shows to be wrong, add what it \
-shows to be missing, and explain what it found hard to follow. To make room, cut repetition and \
-asides, never substance. The result must be at least as easy to read as the draft.\
+Write the final answer. Do not patch the draft: take in what it and the challenge teach you, and \
+then write afresh, as the best practitioner in their field would explain it to them across a \
+table. Keep each finding that would change what they do, and the basics that such a person would \
+never skip. Correct what the challenge shows to be wrong, but add none of its extra conditions. \
+Prefer the simpler plan, and the shorter sentence. It must be clearly easier to read than the \
+draft.\
 """
 _COMPACT_ANSWER = """\
 Now answer the question for the person who asked. Say what they should do, why, and the first \
@@ -109,14 +111,14 @@ step, in at most five sentences.\
 """
 
 _CHALLENGE_RULES = f"""\
-A draft answer is about to go to the person who asked, who will lay it beside a second opinion \
-from the best practitioner in their field. Find where it would lose. Go through each fact, figure, \
-option and question that they gave, redo the sums, and look in the notes for anything important \
-that it dropped. Then read it as that person, tired and without the notes.
-faults: up to five, the worst first, each with its remedy, in at most 40 words: an error, a broken \
-constraint, something of theirs left unused or unanswered, something that the practitioner would \
-surely say, or a passage that they would stumble on. List only real faults, and ask for no further \
-edge cases, tests or caveats.
+A draft answer is about to go to the person who asked. Read it first as a hostile expert, checking \
+it against everything that they said and redoing its sums, and then as that person, tired and \
+without the notes.
+faults: the worst first, each with its remedy, in at most 40 words. Up to three errors that would \
+change what they do: a constraint broken, a question or worry unanswered, a sum that fails, a fact \
+invented, or an essential left out. Then up to three passages that they would stumble on: a figure \
+from nowhere, a crammed or cryptic sentence, or a detail that should simply go. List only real \
+faults, and ask for no further edge cases or caveats.
 failure: the likeliest way in which following it fails without anyone noticing, in at most two \
 sentences that make sense to someone who has not seen the draft.
 test: the cheapest check that would show that beforehand, with its pass mark, in one sentence.
