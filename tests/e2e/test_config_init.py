@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import signal
 
 import pexpect
 import pytest
@@ -9,6 +10,11 @@ import pytest
 from standins.bcrew import COMMAND, KEY, lively
 from standins.cli import bcrew_in_thread
 from standins.models import ModelServer
+
+
+def hear_ctrl_c():
+    """A test run in a shell's background ignores SIGINT, and its children would inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 @pytest.fixture
@@ -36,7 +42,8 @@ async def typed(*exchanges):
     """Returns the exit code and all that the screen showed."""
 
     def converse():
-        child, screen = pexpect.spawn(COMMAND, ["config", "init"], encoding="utf-8"), ""
+        child = pexpect.spawn(COMMAND, ["config", "init"], encoding="utf-8", preexec_fn=hear_ctrl_c)
+        screen = ""
         for question, answer in exchanges:
             child.expect(f"{question}[^\n]*: $")
             screen += child.before + child.after
