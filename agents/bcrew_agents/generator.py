@@ -97,7 +97,7 @@ async def generate_agent(
     """Calls the model of `author`. With no `language`, it writes in that of the description."""
     check_description(description)
     description = one_line(description, _MAX_DESCRIPTION_CHARS)
-    compact = caller.models(author).main.profile.compact
+    compact = caller.is_compact(author)
     schema = bounded(AgentReply, max_chars=300) if compact else AgentReply
     reply = await caller.parse(author, partial(_request, description, language), schema)
     return reply if isinstance(reply, Fault) else agent_from(description, reply)

@@ -23,13 +23,17 @@ _LONGEST_RETRY_AFTER_S = 60
 
 @dataclass(frozen=True)
 class Caller:
-    """Every method may raise `OverBudget`. Any other failure is returned as a `Fault`."""
+    """Every model call may raise `OverBudget`. Any other failure is returned as a `Fault`."""
 
     models: ModelsFor
     budget: Budget = field(default_factory=Budget)
     backoff_s: Sequence[float] = BACKOFF_S
     on_rate_limit: Callable[[Fault, float], None] = lambda fault, seconds: None
     """Told when a provider makes us wait for longer than our own backoff would."""
+
+    def is_compact(self, agent: Agent) -> bool:
+        """Whether the agent's main model is a small one, which gets shorter prompts and steps."""
+        return self.models(agent).main.profile.compact
 
     async def parse(
         self, agent: Agent, prompt: Prompt, schema: type[M], *, cheap: bool = False

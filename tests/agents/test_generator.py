@@ -42,6 +42,9 @@ class FakeCaller:
     def models(self, agent):
         return Models(main=self, cheap=self)
 
+    def is_compact(self, agent):
+        return self.profile.compact
+
     async def parse(self, agent, prompt, schema):
         self.request, self.schema = prompt(self.profile), json_schema(schema)
         return parse_reply(json.dumps(self.reply), schema)

@@ -56,7 +56,7 @@ class DecisionMaker:
         )
 
     async def _sheet(self, agent: Agent, frame: Frame, order: tuple[int, ...]) -> Sheet | Absence:
-        remarks = not self._is_compact(agent)
+        remarks = not self.caller.is_compact(agent)
         schema = scores_schema(len(frame.options), len(frame.criteria), remarks=remarks)
         prompt = self.prompts.scores(agent, frame, order, schema)
         reply = await self.caller.parse(agent, prompt, schema)
@@ -104,11 +104,8 @@ class DecisionMaker:
             }
         )
 
-    def _is_compact(self, agent: Agent) -> bool:
-        return self.caller.models(agent).main.profile.compact
-
     def _sized(self, schema: type[S], agent: Agent, *dispensable: str) -> type[S]:
-        return bounded(schema, without=dispensable) if self._is_compact(agent) else schema
+        return bounded(schema, without=dispensable) if self.caller.is_compact(agent) else schema
 
 
 def _orders(options: int, scorers: int, rng: Random) -> list[tuple[int, ...]]:

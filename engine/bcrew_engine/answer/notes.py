@@ -44,7 +44,7 @@ class NoteTakers:
 
     def prepare_for_answer(self) -> None:
         """Bring up to date all notes that predate something a human said."""
-        if self._caller.models(self._log.debate.facilitator).main.profile.compact:
+        if self._caller.is_compact(self._log.debate.facilitator):
             return  # A small writer reads no notes.
         if not self._for_answer:
             self._for_answer, self.faults = True, {}
@@ -71,7 +71,7 @@ class NoteTakers:
     def _authors(self) -> list[Agent]:
         """The facilitator's model writes the generalist's notes."""
         active = self._log.debate.active
-        return [it for it in active if not self._caller.models(it).main.profile.compact]
+        return [it for it in active if not self._caller.is_compact(it)]
 
     def _start_if_due(self, author: Agent) -> None:
         debate, call = self._log.debate, self._calls.get(author.id)
@@ -109,7 +109,7 @@ class NoteTakers:
 
     async def _ask_humans(self) -> None:
         debate = self._log.debate
-        if self._caller.models(debate.facilitator).main.profile.compact:
+        if self._caller.is_compact(debate.facilitator):
             return
         prompt = prompts.questions_prompt(debate, self._search)
         reply: QuestionsReply | Fault | None = None

@@ -76,7 +76,7 @@ class AnswerPipeline:
 
     @property
     def _is_compact(self) -> bool:
-        return self.caller.models(self._debate.facilitator).main.profile.compact
+        return self.caller.is_compact(self._debate.facilitator)
 
     async def _answer(self) -> Fault | None:
         """Returns why there is no answer, if there is none."""
@@ -190,7 +190,7 @@ class AnswerPipeline:
         """The devil's advocate, or else another agent that argued, but not on a small model."""
 
         def unfitness(agent: Agent) -> tuple[bool, bool, bool]:
-            small = self.caller.models(agent).main.profile.compact
+            small = self.caller.is_compact(agent)
             return small, agent.id != DEVIL, agent.facilitates
 
         return min(self._debate.active or self._debate.crew, key=unfitness)

@@ -59,7 +59,7 @@ class RoleRunner:
     async def run(self, assignment: Assignment[T]) -> T:
         """Raises `RoleFailed`, or `ModelError` if the model cannot be called."""
         agent, rejections = self.agents[assignment.role], 0
-        if self.caller.models(agent).main.profile.compact:
+        if self.caller.is_compact(agent):
             assignment = replace(assignment, schema=for_small_model(assignment.schema))
         steps: list[str] = []
         for left in range(_MAX_REPLIES, 0, -1):

@@ -118,7 +118,7 @@ class Prefetch:
         key = grant.agent.id, grant.job
         if key not in work.drafts:
             agent, summary = grant.agent, grant.job == "sum_up"
-            compact = self._caller.models(agent).main.profile.compact
+            compact = self._caller.is_compact(agent)
             max_words = COMPACT_WORDS["summary" if summary else "speech"] if compact else 0
             work.drafts[key] = Draft(
                 self._caller,
