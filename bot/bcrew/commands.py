@@ -1,21 +1,20 @@
 """What a human types into a debate, on every front: a reply, an aside or a `!bcrew` command.
 
-Each message becomes an event in the debate's log, and perhaps a response to its author.
+Each message becomes an event in the debate's log. So does the response to a command, which the
+runner then shows like any other news. That is why a crash loses neither.
 """
 
+import asyncio
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from itertools import count
 from typing import Literal, assert_never, cast, get_args
-from uuid import uuid4
 
 from bcrew.export.markdown import as_markdown, file_name
 from bcrew.i18n import tr
 from bcrew.presenter import Presenter, fault_text
-from bcrew.wiring import Services, load_agents
+from bcrew.wiring import Services, load_agents, worded_budget_errors
 from bcrew_adapters.chat.platform import Attachment
 from bcrew_agents.generator import generate_agent
 from bcrew_agents.names import distinct, told_apart
@@ -24,10 +23,11 @@ from bcrew_engine.answer.weighing import read_weights
 from bcrew_engine.calls import Caller
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.addressing import explicit_addressee
-from bcrew_engine.debate.event_log import delete, load
+from bcrew_engine.debate.event_log import load
 from bcrew_engine.debate.state import Debate
-from bcrew_engine.errors import BadInput, BcrewError, Unavailable
+from bcrew_engine.errors import BadInput, BcrewError, StaleLog, Unavailable
 from bcrew_engine.language import language_of
+from bcrew_engine.ports import Store
 from bcrew_engine.text import one_line, printable
 from bcrew_engine.types import Agent, Document, Fault, Person
 
@@ -59,9 +59,15 @@ class Command:
     verb: Verb
     rest: str = ""
 
+    def stops(self, debate: Debate) -> bool:
+        """Whether it would end or pause a debate that is going on."""
+        phases = {"pause": ("running", "ending"), "end": ("running", "paused")}
+        return debate.phase in phases.get(self.verb, ())
+
 
 def parse_command(text: str) -> Command | None:
     """None if `text` is no command."""
+    text = printable(text[:MAX_REPLY_CHARS]).strip()
     match = _COMMAND.fullmatch(text)
     if not match:
         return None
@@ -80,21 +86,15 @@ class HumanMessage:
     to_person: bool = False
     """It begins by mentioning a colleague."""
     documents: tuple[Document, ...] = ()
+    problems: str = ""
+    """Why some of its files could not be read."""
     piped: bool = False
     """It comes from a script, not from a keyboard."""
 
 
 @dataclass(frozen=True)
-class Response:
-    """What the author of a message gets back."""
-
-    text: str = ""
-    file: Attachment | None = None
-    deleted: bool = False
-
-
-SlowCommand = Callable[[], Awaitable[Response]]
-"""Work that must not be done twice, and so waits until its message is known to be new."""
+class Delete:
+    """The debate is to be erased. Each front does that itself, since no log is left to say so."""
 
 
 @dataclass(frozen=True)
@@ -102,39 +102,64 @@ class Router:
     services: Services
     presenter: Presenter
 
-    async def handle(self, debate: Debate, message: HumanMessage) -> Response | SlowCommand | None:
-        """None for a repeated delivery. The caller runs a slow command itself."""
-        try:
-            outcome = self._read(debate, message)
-        except BadInput as error:
-            outcome = Response(self.presenter.error(error))
-        event = outcome if isinstance(outcome, e.HumanEvent) else e.HumanInquired()
-        key = message.id
-        if message.documents and not isinstance(event, e.HumanReplied):
-            # Files that came with a command. Only a reply's own key lets it be erased.
-            await self.services.store.add(
-                debate.id, _reply(debate, message, "", None, "aside"), key=key
-            )
-            key += ":command"
-        if not await self.services.store.add(debate.id, event, key=key):
-            return None
-        return Response() if isinstance(outcome, e.HumanEvent) else outcome
+    async def handle(self, debate: Debate, message: HumanMessage) -> e.HumanEvent | Delete | None:
+        """Add the message's event to the log, and return it. None for a repeated delivery."""
+        store = self.services.store
+        if message.problems:
+            warning = e.CommandAnswered(message_id=message.id, text=message.problems)
+            await store.add(debate.id, warning, key=f"{message.id}:files")
+        while True:
+            try:
+                event = self._read(debate, message)
+            except BadInput as error:
+                event = e.CommandAnswered(message_id=message.id, text=self.presenter.error(error))
+            if isinstance(event, Delete):
+                return event
+            key = message.id
+            if message.documents and not isinstance(event, e.HumanReplied):
+                # Files that came with a command. Only a reply's own key lets it be erased.
+                await store.add(debate.id, _reply(debate, message, "", None, "aside"), key=key)
+                key += ":command"
+            # The crew has a size limit, so it changes only if the log has not since it was read.
+            after = debate.position if isinstance(event, e.AgentJoined | e.AgentLeft) else 0
+            with suppress(StaleLog):
+                return event if await store.add(debate.id, event, key=key, after=after) else None
+            debate = await load(store, debate.id)
 
-    def _read(self, debate: Debate, message: HumanMessage) -> e.HumanEvent | Response | SlowCommand:
+    async def carry_out(self, debate: Debate, command: e.CommandReceived, caller: Caller) -> str:
+        """Do what takes a model, for the runner, and return the response."""
+        from bcrew.builder.planning import plan_checklist
+
+        try:
+            with worded_budget_errors():
+                if command.verb == "plan":
+                    return await plan_checklist(debate, caller, self.services.settings.home)
+                await _recruit(self.services.store, debate.id, command, caller)
+                return ""  # Its joining is announced.
+        except BcrewError as error:
+            if error.code.startswith("store."):
+                raise
+            return self.presenter.error(error)
+
+    def _read(self, debate: Debate, message: HumanMessage) -> e.HumanEvent | Delete:
+        if len(message.text) > MAX_REPLY_CHARS:
+            raise BadInput("input.long_reply", length=len(message.text), limit=MAX_REPLY_CHARS)
+        if command := parse_command(message.text):
+            outcome = self._obey(debate, command, message)
+            if isinstance(outcome, str):
+                return e.CommandAnswered(message_id=message.id, text=outcome)
+            return outcome
         text = printable(message.text).strip()
-        if len(text) > MAX_REPLY_CHARS:
-            raise BadInput("input.long_reply", length=len(text), limit=MAX_REPLY_CHARS)
-        if command := parse_command(text):
-            return self._obey(debate, command, message)
         if not text and not message.documents:
-            return Response()
+            return e.HumanInquired()
         if message.to_person or text.startswith("//"):
             return _reply(debate, message, text, None, "aside")
         return _reply(debate, message, text, explicit_addressee(text, debate.crew), "reply")
 
     def _obey(
         self, debate: Debate, command: Command, message: HumanMessage
-    ) -> e.HumanEvent | Response | SlowCommand:
+    ) -> e.HumanEvent | Delete | str:
+        """A string is the response to a command that changes nothing."""
         match command.verb:
             case "end":
                 return e.EndRequested()
@@ -146,27 +171,30 @@ class Router:
                 agent, question = _asked(command.rest, debate)
                 return _reply(debate, message, question, agent.id, "ask")
             case "add":
-                return self._add(debate, command.rest)
+                return self._add(debate, command.rest, message.id)
             case "remove":
                 return _left(named(command.rest, debate.crew), debate)
             case "weigh":
                 return e.DecisionWeighed(weights=read_weights(command.rest, debate.decision))
             case "plan":
-                return partial(self._say, partial(_plan, self.services, debate))
+                return e.CommandReceived(message_id=message.id, verb="plan")
             case "export":
-                # Under the name of the ending's own file, it could be deleted as a double.
-                name = file_name(debate).removesuffix(".md") + "-export.md"
-                return Response(file=Attachment(name, as_markdown(debate) + "\n"))
+                return e.CommandAnswered(message_id=message.id, export=True)
             case "delete":
-                return self._deleter(debate, message.author)
+                opener = debate.opened.opener
+                if debate.opened.thread and message.author.id != opener.id:
+                    raise BadInput("chat.not_opener", name=opener.name)
+                return Delete()
             case "status":
-                return Response(self.presenter.status(debate))
+                return self.presenter.status(debate)
             case "help":
-                return Response(self.presenter.help())
+                return self.presenter.help()
             case _:
                 assert_never(command.verb)
 
-    def _add(self, debate: Debate, wanted: str) -> e.AgentJoined | Response | SlowCommand:
+    def _add(
+        self, debate: Debate, wanted: str, message_id: str
+    ) -> e.AgentJoined | e.CommandReceived | str:
         registry = load_agents(self.services.settings)
         if not registry.is_description(wanted):
             try:
@@ -174,27 +202,15 @@ class Router:
             except BadInput as error:
                 if error.code != "agents.unknown":
                     raise
-                return Response(f"{self.presenter.error(error)} {tr('input.describe')}")
+                return f"{self.presenter.error(error)} {tr('input.describe')}"
         check_size(len(debate.crew) + 1)
-        return partial(self._say, partial(_recruit, self.services, debate, wanted))
+        return e.CommandReceived(message_id=message_id, verb="add", rest=wanted)
 
-    def _deleter(self, debate: Debate, author: Person) -> SlowCommand:
-        async def erase() -> Response:
-            await delete(self.services.store, debate.id)
-            return Response(tr(f"{self.presenter.front}.deleted"), deleted=True)
 
-        opener = debate.opened.opener
-        if debate.opened.thread and author.id != opener.id:
-            raise BadInput("chat.not_opener", name=opener.name)
-        return erase
-
-    async def _say(self, work: Callable[[], Awaitable[str]]) -> Response:
-        try:
-            return Response(await work())
-        except BcrewError as error:
-            if error.code.startswith("store."):
-                raise
-            return Response(self.presenter.error(error))
+async def exported(debate: Debate, suffix: str = "") -> Attachment:
+    """The record as a file. With the ending's own name, an export could pass for its double."""
+    name = f"{file_name(debate).removesuffix('.md')}{suffix}.md"
+    return Attachment(name, await asyncio.to_thread(as_markdown, debate) + "\n")
 
 
 def _reply(
@@ -254,32 +270,23 @@ def _left(agent: Agent, debate: Debate) -> e.AgentLeft:
     return e.AgentLeft(agent=agent)
 
 
-async def _recruit(services: Services, debate: Debate, description: str) -> str:
-    """The agent is for this debate only. Its joining is announced, so there is nothing to say."""
+async def _recruit(
+    store: Store, debate_id: str, command: e.CommandReceived, caller: Caller
+) -> None:
+    """Draft an agent from a description, for this debate only."""
+    key = f"{command.message_id}:joined"
+    if key in await store.keys(debate_id):
+        return  # By a runner that died before it had answered the command.
+    debate = await load(store, debate_id)
+    check_size(len(debate.crew) + 1)
     language = language_of(debate.opened.topic, debate.opened.rules.language)
-    async with _caller(services, debate) as caller:
-        agent = await generate_agent(caller, debate.facilitator, description, language)
+    agent = await generate_agent(caller, debate.facilitator, command.rest, language)
     if isinstance(agent, Fault):
         raise Unavailable("input.not_drafted", cause=fault_text(agent))
-    crew = (await load(services.store, debate.id)).crew
-    check_size(len(crew) + 1)
-    await services.store.add(debate.id, e.AgentJoined(agent=distinct(agent, crew)), key=uuid4().hex)
-    return ""
-
-
-async def _plan(services: Services, debate: Debate) -> str:
-    from bcrew.builder.planning import plan_checklist
-
-    async with _caller(services, debate) as caller:
-        return await plan_checklist(debate, caller, services.settings.home)
-
-
-@asynccontextmanager
-async def _caller(services: Services, debate: Debate) -> AsyncIterator[Caller]:
-    async with services.caller(debate.opened.thread, debate.tokens) as (caller, calls):
-        try:
-            yield caller
-        finally:
-            await services.store.add(
-                debate.id, e.HumanInquired(calls=tuple(calls)), key=uuid4().hex
-            )
+    while True:
+        debate = await load(store, debate_id)
+        check_size(len(debate.crew) + 1)
+        joined = e.AgentJoined(agent=distinct(agent, debate.crew))
+        with suppress(StaleLog):
+            await store.add(debate_id, joined, key=key, after=debate.position)
+            return

@@ -104,7 +104,7 @@ class Presenter:
                 then = "held"
             case "question":
                 then = "answer"
-            case "provider" | "budget":
+            case "provider" | "budget" | "too_many":
                 then = "fix"
             case _:
                 then = "choose"

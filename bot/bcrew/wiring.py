@@ -1,7 +1,7 @@
 """Chooses the implementations. Each heavy library is imported only when it is chosen."""
 
-from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -36,17 +36,13 @@ class Services:
         return RunOptions(pace_wpm, self._allowance(place), search)
 
     @asynccontextmanager
-    async def caller(
-        self, place: Place | Thread | None, spent: int = 0
-    ) -> AsyncIterator[tuple[Caller, list[Usage]]]:
+    async def caller(self, place: Place | None) -> AsyncIterator[tuple[Caller, list[Usage]]]:
         """For calls that no runner makes, under the same budgets. The list gets their tokens."""
         calls: list[Usage] = []
-        budget = Budget(self._allowance(place), spent, calls.append)
+        budget = Budget(self._allowance(place), report=calls.append)
         try:
-            yield Caller(self.models, budget), calls
-        except OverBudget as over:
-            code = "paused.budget" if over.budget == "debate" else f"paused.{over.budget}"
-            raise BcrewError(code, detail=f"{over.limit:,}") from None
+            with worded_budget_errors():
+                yield Caller(self.models, budget), calls
         finally:
             await budget.settle()
 
@@ -55,7 +51,7 @@ class Services:
         settings = self.settings
         if not place:
             return Allowance(settings.debate_tokens)
-        # A thread's commands spend beside its runner, on any replica, so they need a tally too.
+        # A runner that has lost its claim may still be spending, so the thread has a tally too.
         own = (
             [SharedLimit("debate", place.key, settings.debate_tokens)]
             if isinstance(place, Thread)
@@ -69,6 +65,15 @@ class Services:
             SharedLimit("daily", "all", settings.daily_tokens),
         )
         return Allowance(settings.debate_tokens, shares, self.store)
+
+
+@contextmanager
+def worded_budget_errors() -> Iterator[None]:
+    try:
+        yield
+    except OverBudget as over:
+        code = "paused.budget" if over.budget == "debate" else f"paused.{over.budget}"
+        raise BcrewError(code, detail=f"{over.limit:,}") from None
 
 
 @asynccontextmanager

@@ -28,6 +28,7 @@ class SessionInfo(Value):
     """A runner has something to do."""
     opener: str = ""
     """The id of the person, on the platform."""
+    bot: str = ""
 
     @classmethod
     def of(cls, debate: Debate) -> Self:
@@ -42,6 +43,7 @@ class SessionInfo(Value):
             updated_at=debate.updated_at,
             busy=not debate.at_rest,
             opener=debate.opened.opener.id,
+            bot=debate.opened.bot,
         )
 
 
@@ -57,8 +59,11 @@ class Store(Tallies, Protocol):
     async def read(self, debate_id: str, after: int = 0) -> list[Event]:
         """The events past position `after`. Empty if there is no such debate."""
 
-    async def add(self, debate_id: str, event: HumanEvent, *, key: str) -> bool:
-        """Append unless `key` has been added before, mark the debate busy and notify its runner."""
+    async def add(self, debate_id: str, event: HumanEvent, *, key: str, after: int = 0) -> bool:
+        """Append unless `key` has been added before, mark the debate busy and notify its runner.
+
+        If `after` is given, raise `StaleLog` if the log has grown past that position.
+        """
 
     async def keys(self, debate_id: str) -> set[str]:
         """The keys that have been added, including those of erased replies."""
@@ -78,6 +83,16 @@ class Store(Tallies, Protocol):
     async def raise_to(self, key: str, value: int) -> int:
         """Make a tally at least `value`, and return it."""
 
+    async def hold(self, name: str, holder: str, seconds: float, most: int = 0) -> bool:
+        """Take or renew one of the `most` places under `name`. False if they are all taken.
+
+        With no `most`, there is always a place. A place is freed after `seconds`.
+        """
+
+    async def release(self, name: str, holder: str) -> None: ...
+
+    async def holders(self, name: str) -> list[str]: ...
+
     async def append(
         self,
         debate_id: str,
@@ -93,6 +108,8 @@ class Store(Tallies, Protocol):
         """An event that `add` sets to wake the runner early. A notification may be lost."""
 
     async def find(self, thread: Thread) -> str | None: ...
+
+    async def info(self, debate_id: str) -> SessionInfo | None: ...
 
     async def sessions(self, *, busy: bool = False) -> dict[str, SessionInfo]:
         """By id: every debate, or only those for which a runner has something to do."""

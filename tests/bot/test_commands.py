@@ -9,6 +9,8 @@ from bcrew.opening import DebateRequest
 from bcrew.presenter import Presenter
 from bcrew.settings import Sources, read_settings
 from bcrew.wiring import Services
+from bcrew_engine.calls import Caller
+from bcrew_engine.debate import events as e
 from bcrew_engine.debate.events import EndRequested
 from bcrew_engine.errors import BadInput
 from bcrew_engine.types import Document, Person, Thread
@@ -73,12 +75,17 @@ class Talk:
 
     async def answer(self, text, message_id=None, author=MINA, **options):
         said = HumanMessage(message_id or next(self._ids), author, text, **options)
-        owed = await self._router.handle(await self.debate(), said)
-        return await owed() if callable(owed) else owed
+        event = await self._router.handle(await self.debate(), said)
+        if isinstance(event, e.CommandReceived):
+            text = await self._router.carry_out(
+                await self.debate(), event, Caller(self.stage.models)
+            )
+            return e.CommandAnswered(message_id=said.id, text=text)
+        return event
 
     async def say(self, *said, **options):
         answer = await self.answer(*said, **options)
-        return (answer and answer.text) or None
+        return answer.text or None if isinstance(answer, e.CommandAnswered) else None
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Handlers that only record their calls, to test the Slack adapter without the engine."""
 
 import asyncio
+from contextlib import asynccontextmanager
 
 from bcrew.i18n import in_language, tr
 from bcrew_adapters.chat.platform import PendingDebate
@@ -15,6 +16,7 @@ DEVIL = Agent(
 
 class FakeHandlers:
     def __init__(self):
+        self.reopened = []
         self.debates = {}
         self.received = []
         self.asked = []
@@ -34,11 +36,12 @@ class FakeHandlers:
         )
         return PendingDebate(opened, "**Reply** to join in.", slash_command)
 
+    @asynccontextmanager
     async def admit(self, pending):
         self.admitted.append(pending)
         if self.admit_error:
             raise self.admit_error
-        return pending
+        yield pending
 
     async def open_debate(self, pending, thread, first_post_id=""):
         await self._reach_store()
@@ -57,6 +60,9 @@ class FakeHandlers:
 
     async def on_message_deleted(self, debate_id, thread, message_id):
         self.deleted.append((thread, message_id))
+
+    async def on_thread_open(self, thread):
+        self.reopened.append(thread)
 
     async def on_thread_closed(self, thread):
         self.closed.append(thread)

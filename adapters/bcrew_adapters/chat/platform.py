@@ -75,6 +75,13 @@ class Platform(Protocol):
     """What the bot can do on a platform. `send` and `edit` take only posts that `fit` returned."""
 
     @property
+    def bot(self) -> str:
+        """Tells this bot from every other, on any platform. A new token does not change it."""
+
+    def is_in(self, workspace: str) -> bool:
+        """Whether the bot is installed in that workspace or server."""
+
+    @property
     def streams(self) -> bool:
         """Whether a speech can be streamed, which needs edits to keep the agent's name."""
 
@@ -205,10 +212,11 @@ class Handlers(Protocol):
     def parse_command(self, command: SlashCommand) -> PendingDebate:
         """Validate a command. This uses no network, so it can run before the acknowledgement."""
 
-    async def admit(self, pending: PendingDebate) -> PendingDebate:
+    def admit(self, pending: PendingDebate) -> AbstractAsyncContextManager[PendingDebate]:
         """Check the opener's limits, and have models pick the crew and the mode if asked to.
 
-        This can take seconds: call it after the acknowledgement, and before posting.
+        This can take seconds, so enter it after the acknowledgement. Make the thread and call
+        `open_debate` inside the block. Meanwhile every replica holds back the thread's replies.
         """
 
     async def open_debate(
@@ -227,6 +235,9 @@ class Handlers(Protocol):
 
     async def on_thread_closed(self, thread: Thread) -> None:
         """Pause the debate, if any, of a thread that is deleted or closed to us. Never raises."""
+
+    async def on_thread_open(self, thread: Thread) -> None:
+        """The thread may have been unlocked. Post what fell due meanwhile. Never raises."""
 
     def agents(self) -> Sequence[Agent]:
         """Return the agents from which a crew can be picked."""

@@ -73,8 +73,8 @@ async def _answer(
     try:
         pending = handlers.parse_command(command)
         channel = _checked_channel(handlers, interaction)
-        pending = await handlers.admit(pending)
-        await _open(handlers, pending, channel, interaction.user)
+        async with handlers.admit(pending) as admitted:
+            await _open(handlers, admitted, channel, interaction.user)
     except Exception as error:
         problem = _to_bcrew_error(error)
         sentence = handlers.tr(problem.code, **problem.facts)

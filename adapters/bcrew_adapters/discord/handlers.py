@@ -95,8 +95,11 @@ class DiscordClient(discord.Client):
         self.spawn(partial(self._handle_deletion, event.channel_id, event.message_ids))
 
     async def on_raw_thread_update(self, event: discord.RawThreadUpdateEvent) -> None:
+        thread = thread_at(event.guild_id, event.parent_id, event.thread_id)
         if event.data["thread_metadata"].get("locked"):
-            self._close_thread(thread_at(event.guild_id, event.parent_id, event.thread_id))
+            self._close_thread(thread)
+        else:
+            self.spawn(partial(self._handle_open_thread, thread))
 
     async def on_raw_thread_delete(self, event: discord.RawThreadDeleteEvent) -> None:
         """discord.py also calls this for each active thread of a channel that is deleted."""
@@ -204,6 +207,10 @@ class DiscordClient(discord.Client):
     async def _handle_closed_thread(self, thread: Thread) -> None:
         async with self._in_order(int(thread.id)):
             await self._bot_handlers.on_thread_closed(thread)
+
+    async def _handle_open_thread(self, thread: Thread) -> None:
+        async with self._in_order(int(thread.id)):
+            await self._bot_handlers.on_thread_open(thread)
 
     def _in_order(self, channel_id: int) -> asyncio.Lock:
         """Each event runs in its own task. This lock keeps a channel's events in arrival order."""

@@ -38,7 +38,7 @@ from bcrew_adapters.discord.client import (
 )
 from bcrew_adapters.discord.handlers import DiscordClient
 from bcrew_engine.debate.events import DebateOpened
-from bcrew_engine.errors import PostRejected, ThreadGone, Unavailable
+from bcrew_engine.errors import PostRejected, ThreadGone
 from bcrew_engine.types import Agent, Thread
 
 log = logging.getLogger(__name__)
@@ -53,6 +53,7 @@ class DiscordPlatform:
     history_reads_per_minute = 300
 
     def __init__(self, client: DiscordClient, handlers: Handlers) -> None:
+        self.bot = f"discord:{client.application_id}"
         self._client = client
         self._handlers = handlers
         self._rate_limits = ChannelRateLimits()
@@ -69,6 +70,9 @@ class DiscordPlatform:
     @property
     def connection_id(self) -> object:
         return self._client.sessions
+
+    def is_in(self, workspace: str) -> bool:
+        return any(str(guild.id) == workspace for guild in self._client.guilds)
 
     def fit(self, post: Post) -> list[Post]:
         return formatting.fit(post)
@@ -109,8 +113,7 @@ class DiscordPlatform:
             await self.edit(opened.thread, kept, Post("first", text))
             for post_id in surplus:
                 await self.delete(opened.thread, post_id)
-        except (ThreadGone, Unavailable) as error:
-            # Edits of old messages have their own quota. It must not block the debate.
+        except (ThreadGone, PostRejected) as error:
             log.warning("Discord thread %s keeps its first post: %s", opened.thread.id, error)
 
     async def acknowledge(self, message: IncomingMessage) -> None:

@@ -54,7 +54,7 @@ async def connect(
         handler = AsyncSocketModeHandler(app, app_token)
         try:
             await _open_socket(handler.client, address)
-            yield SlackPlatform(handlers, client, reader, handler.client)
+            yield SlackPlatform(handlers, client, reader, handler.client, identity)
         finally:
             await _close(handler, tasks)
 

@@ -82,11 +82,14 @@ class CommandHandler:
             )
 
     async def _open(self, command: Json, pending: PendingDebate) -> None:
-        channel = command["channel_id"]
         # We might be able to post in a direct message, but replies there would never reach us.
-        if channel.startswith("D") or command["channel_name"].startswith("mpdm-"):
+        if command["channel_id"].startswith("D") or command["channel_name"].startswith("mpdm-"):
             raise BadInput("slack.direct_message")
-        pending = await self._handlers.admit(pending)
+        async with self._handlers.admit(pending) as admitted:
+            await self._open_thread(command, admitted)
+
+    async def _open_thread(self, command: Json, pending: PendingDebate) -> None:
+        channel = command["channel_id"]
         try:
             root = await self._post(channel, self._first_post(pending))
         except SlackError as error:

@@ -50,13 +50,11 @@ class OrderedTasks:
 
     def add(self, key: str, job: _Job) -> asyncio.Task[bool]:
         """Return a task whose result says whether the job succeeded."""
-        task = asyncio.create_task(_run(job, after=self.pending(key)[-1:]))
+        earlier = [task for task, its_key in self._keys.items() if its_key == key]
+        task = asyncio.create_task(_run(job, after=earlier[-1:]))
         self._keys[task] = key
         task.add_done_callback(self._keys.pop)
         return task
-
-    def pending(self, key: str) -> list[asyncio.Task[bool]]:
-        return [task for task, its_key in self._keys.items() if its_key == key]
 
     async def close(self, grace_s: float) -> None:
         """Let the jobs finish, and cancel those that have not in `grace_s`."""
@@ -123,6 +121,9 @@ class SlackListeners:
                     self._handlers.on_message_deleted, thread=thread, message_id=gone["ts"]
                 )
                 return await self._dispatch(thread, erase)
+        elif root := _unlocked(event):
+            thread = _thread(body["team_id"], event["channel"], root)
+            return await self._dispatch(thread, lambda _: self._handlers.on_thread_open(thread))
         return BoltResponse(status=200)
 
     async def _on_click(self, body: Json, action: Json) -> BoltResponse:
@@ -148,13 +149,7 @@ class SlackListeners:
         return BoltResponse(status=503 if failed else 200)
 
     async def _with_debate_id(self, thread: Thread, handle: _Handle) -> None:
-        # People can see a new thread, and reply in it, a moment before its debate is stored.
-        openings = self._tasks.pending(thread.channel)
-        debate_id = await self._handlers.find_debate(thread)
-        if openings and not debate_id:
-            await asyncio.wait(openings)
-            debate_id = await self._handlers.find_debate(thread)
-        if debate_id:
+        if debate_id := await self._handlers.find_debate(thread):
             await handle(debate_id)
 
     async def _handle_reply(self, thread: Thread, event: Json, debate_id: str) -> None:
@@ -192,6 +187,12 @@ def _deleted_or_locked(event: Json) -> Json | None:
         case "message_changed" if after.get("is_locked") and after["ts"] == after.get("thread_ts"):
             return after
     return None
+
+
+def _unlocked(event: Json) -> str | None:
+    """Return the id of the thread that `event` unlocks."""
+    before, after = event.get("previous_message") or {}, event.get("message") or {}
+    return after.get("ts") if before.get("is_locked") and not after.get("is_locked") else None
 
 
 def _thread(team: str, channel: str, root: str) -> Thread:

@@ -58,7 +58,10 @@ class SlackPlatform:
         client: SlackClient,
         reader: ThreadReader,
         socket: SocketModeClient,
+        identity: AsyncSlackResponse,
     ) -> None:
+        self.bot = f"slack:{identity['team_id']}:{identity['user_id']}"
+        self._identity = identity
         self._handlers = handlers
         self._client = client
         self._reader = reader
@@ -73,6 +76,12 @@ class SlackPlatform:
     @property
     def connection_id(self) -> object:
         return self._socket.current_session
+
+    def is_in(self, workspace: str) -> bool:
+        # An app that an organisation has installed serves all its workspaces with one token.
+        return bool(
+            self._identity["team_id"] == workspace or self._identity.get("is_enterprise_install")
+        )
 
     def fit(self, post: Post) -> list[Post]:
         return post.in_parts(sections(post.text, to_mrkdwn))

@@ -44,12 +44,12 @@ def patient_pool(url: str, **options: Any) -> BlockingConnectionPool:
 
 @asynccontextmanager
 async def open_docket(
-    url: str, platform: str, run_debate: RunDebate, lease_s: float
+    url: str, bot: str, run_debate: RunDebate, lease_s: float
 ) -> AsyncIterator[DebateQueue]:
-    """Open one platform's queue. A replica therefore gets no debate that it cannot post in."""
+    """Open one bot's queue. A replica therefore gets no debate that it cannot post in."""
     for name in ("docket.worker", "docket.strikelist", "docket._redelivery"):
         logging.getLogger(name).addFilter(_is_not_an_outage)
-    name = f"bcrew:docket:{platform}"
+    name = f"bcrew:docket:{bot}"
     async with Docket(name, _SCHEME + url, execution_ttl=_EXECUTION_TTL) as docket:
         yield _DocketQueue(docket, run_debate, lease_s, public_address(url))
 
@@ -70,6 +70,9 @@ class _DocketQueue:
             await self._docket.add(self.drive, key=debate_id)(debate_id)
         except (RedisError, OSError) as error:
             raise Unavailable("store.redis_down", address=self._address) from error
+
+    async def problem(self) -> str:
+        return ""
 
     def start(self) -> None:
         self._tasks.run(self._keep_worker())

@@ -39,6 +39,9 @@ class DebateQueue(Protocol):
     async def add(self, debate_id: str) -> None:
         """Queue a run, unless one is already running or queued. May raise `Unavailable`."""
 
+    async def problem(self) -> str:
+        """In a few words, why queued debates are not being run. Empty if they are."""
+
     def start(self) -> None:
         """Start taking debates from the queue."""
 
@@ -65,6 +68,9 @@ class LocalQueue:
         elif not self._stopping:
             self._skip_backoff[debate_id] = asyncio.Event()
             self._tasks.run(self._work(debate_id))
+
+    async def problem(self) -> str:
+        return ""
 
     def start(self) -> None:
         pass

@@ -9,13 +9,15 @@ bcrew:threads    hash: thread to id
 bcrew:serials    hash: day to the last serial number given
 bcrew:new:ID     for a minute, who created the debate, in case the answer was lost
 bcrew:tally:KEY  a count, such as of tokens spent or debates started
-bcrew:docket:*   the queue of each platform
+bcrew:held:NAME  sorted set: who holds a place under that name, and until when
+bcrew:docket:*   the queue of each bot
 bcrew:bell       pub/sub channel: the id of each debate that a human's event was added to
 """
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
-from contextlib import AbstractContextManager, asynccontextmanager
+from contextlib import AbstractContextManager, asynccontextmanager, suppress
 from typing import Any
 from uuid import uuid4
 
@@ -31,6 +33,7 @@ from bcrew_adapters.store.serialization import (
     COUNTER_TTL_S,
     day_of,
     decode_events,
+    decode_info,
     decode_infos,
     encode,
     erased,
@@ -86,7 +89,7 @@ class RedisStore:
         self._create = client.register_script(scripts.CREATE)
         self._append = client.register_script(scripts.APPEND)
         self._add = client.register_script(scripts.ADD)
-        self._erase = client.register_script(scripts.ERASE)
+        self._hold = client.register_script(scripts.HOLD)
         self._use_up = client.register_script(scripts.USE_UP)
         self._claim = client.register_script(scripts.CLAIM)
         self._delete = client.register_script(scripts.DELETE)
@@ -116,11 +119,8 @@ class RedisStore:
         records = await self._call(self._client.lrange(_log(debate_id), after, -1))
         return decode_events(debate_id, records)
 
-    async def add(self, debate_id: str, event: HumanEvent, *, key: str) -> bool:
-        keys = [_log(debate_id), _keys(debate_id), _BUSY]
-        added = await self._call(self._add(keys, [debate_id, key, encode(event), _PUBSUB_CHANNEL]))
-        self._notifications.notify(debate_id)
-        return bool(added)
+    async def add(self, debate_id: str, event: HumanEvent, *, key: str, after: int = 0) -> bool:
+        return await self._rewrite_and_add(debate_id, {}, event, key, after)
 
     async def keys(self, debate_id: str) -> set[str]:
         return set(await self._call(self._client.smembers(_keys(debate_id))))
@@ -129,14 +129,13 @@ class RedisStore:
         # Another replica may still hold the reply. With its key used up, it cannot be added.
         if await self._call(self._use_up([_log(debate_id), _keys(debate_id)], [key])):
             return
-        keys = [_log(debate_id), _keys(debate_id), _BUSY]
-        news = [debate_id, f"erased:{key}", encode(ReplyErased(message_id=key)), _PUBSUB_CHANNEL]
+        news = ReplyErased(message_id=key), f"erased:{key}"
         while True:  # Until the log has not grown between reading it and rewriting it.
             records = await self._call(self._client.lrange(_log(debate_id), 0, -1))
-            changes = [it for pair in erased(debate_id, records, key).items() for it in pair]
-            if not changes or await self._call(self._erase(keys, [*news, len(records), *changes])):
-                break
-        self._notifications.notify(debate_id)
+            with suppress(StaleLog):
+                if changes := await asyncio.to_thread(erased, debate_id, records, key):
+                    await self._rewrite_and_add(debate_id, changes, *news, len(records))
+                return
 
     async def delete(self, debate_id: str) -> None:
         thread = thread_in(await self._call(self._client.lindex(_log(debate_id), 0)))
@@ -161,6 +160,17 @@ class RedisStore:
     async def raise_to(self, key: str, value: int) -> int:
         return int(await self._call(self._raise([f"bcrew:tally:{key}"], [value, COUNTER_TTL_S])))
 
+    async def hold(self, name: str, holder: str, seconds: float, most: int = 0) -> bool:
+        now = time.time()
+        arguments: list[str | float] = [holder, now, now + seconds, most, COUNTER_TTL_S]
+        return bool(await self._call(self._hold([_held(name)], arguments)))
+
+    async def release(self, name: str, holder: str) -> None:
+        await self._call(self._client.zrem(_held(name), holder))
+
+    async def holders(self, name: str) -> list[str]:
+        return list(await self._call(self._client.zrangebyscore(_held(name), time.time(), "+inf")))
+
     async def append(
         self,
         debate_id: str,
@@ -183,6 +193,10 @@ class RedisStore:
         debate_id: str | None = await self._call(self._client.hget(_THREADS, thread.key))
         return debate_id
 
+    async def info(self, debate_id: str) -> SessionInfo | None:
+        record = await self._call(self._client.hget(_INFOS, debate_id))
+        return decode_info(debate_id, record) if record else None
+
     async def sessions(self, *, busy: bool = False) -> dict[str, SessionInfo]:
         if not busy:
             return decode_infos((await self._call(self._client.hgetall(_INFOS))).items())
@@ -190,6 +204,18 @@ class RedisStore:
         records = await self._call(self._client.hmget(_INFOS, ids)) if ids else []
         # One may have been deleted between the two commands.
         return decode_infos(pair for pair in zip(ids, records, strict=True) if pair[1])
+
+    async def _rewrite_and_add(
+        self, debate_id: str, changes: Mapping[int, str], event: HumanEvent, key: str, after: int
+    ) -> bool:
+        keys = [_log(debate_id), _keys(debate_id), _BUSY]
+        news = [debate_id, key, encode(event), _PUBSUB_CHANNEL, str(after)]
+        rewrites = [str(it) for pair in changes.items() for it in pair]
+        outcome = await self._call(self._add(keys, [*news, *rewrites]))
+        if outcome == "stale":
+            raise StaleLog
+        self._notifications.notify(debate_id)
+        return bool(outcome == "ok")
 
     async def _next_id(self, info: SessionInfo) -> str:
         return serial_id(info, await self._call(self._client.hincrby(_SERIALS, day_of(info))))
@@ -227,6 +253,10 @@ def _log(debate_id: str) -> str:
 
 def _keys(debate_id: str) -> str:
     return f"bcrew:keys:{debate_id}"
+
+
+def _held(name: str) -> str:
+    return f"bcrew:held:{name}"
 
 
 def _new(debate_id: str) -> str:

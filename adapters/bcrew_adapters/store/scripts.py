@@ -26,17 +26,18 @@ if length > tonumber(ARGV[5]) then
   return redis.call('LINDEX', KEYS[1], ARGV[5]) == ARGV[6] and 'ok' or 'stale'
 end
 {_WRITE}"""
+# ARGV[5] is the length that the log must have, or 0. Any pairs after it are records to rewrite.
 ADD = """
-if redis.call('EXISTS', KEYS[1]) == 0 or redis.call('SADD', KEYS[2], ARGV[2]) == 0 then return 0 end
+local length = redis.call('LLEN', KEYS[1])
+if length == 0 or redis.call('SISMEMBER', KEYS[2], ARGV[2]) == 1 then return 'known' end
+if ARGV[5] ~= '0' and length ~= tonumber(ARGV[5]) then return 'stale' end
+redis.call('SADD', KEYS[2], ARGV[2])
+for i = 6, #ARGV, 2 do redis.call('LSET', KEYS[1], ARGV[i], ARGV[i + 1]) end
 redis.call('RPUSH', KEYS[1], ARGV[3])
 redis.call('SADD', KEYS[3], ARGV[1])
 redis.call('PUBLISH', ARGV[4], ARGV[1])
-return 1
+return 'ok'
 """
-ERASE = f"""
-if redis.call('LLEN', KEYS[1]) ~= tonumber(ARGV[5]) then return 0 end
-for i = 6, #ARGV, 2 do redis.call('LSET', KEYS[1], ARGV[i], ARGV[i + 1]) end
-{ADD}"""
 USE_UP = """
 return redis.call('EXISTS', KEYS[1]) == 0 and 1 or redis.call('SADD', KEYS[2], ARGV[1])
 """
@@ -63,6 +64,15 @@ for i = changed + 1, #KEYS do
 end
 for i = changed + 1, #KEYS do count(i, amount) end
 return 0
+"""
+HOLD = """
+local holder, now, ends, most = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4])
+redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now)
+local full = most > 0 and redis.call('ZCARD', KEYS[1]) >= most
+if full and not redis.call('ZSCORE', KEYS[1], holder) then return 0 end
+redis.call('ZADD', KEYS[1], ends, holder)
+redis.call('EXPIRE', KEYS[1], ARGV[5])
+return 1
 """
 RAISE = """
 local old = redis.call('GET', KEYS[1]) or '0'

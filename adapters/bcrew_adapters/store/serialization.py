@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
@@ -28,7 +29,28 @@ def decode_events(debate_id: str, records: Iterable[str]) -> list[Event]:
 
 
 def decode_infos(records: Iterable[tuple[str, str]]) -> dict[str, SessionInfo]:
-    return {debate_id: _decode(debate_id, record, _INFO) for debate_id, record in records}
+    return {debate_id: decode_info(debate_id, record) for debate_id, record in records}
+
+
+def decode_info(debate_id: str, record: str) -> SessionInfo:
+    """A damaged one is listed with no details, so that it hides no other and can be deleted."""
+    try:
+        return _decode(debate_id, record, _INFO)
+    except Unavailable as error:
+        if error.code != "store.damaged":
+            raise
+    never = datetime.fromtimestamp(0, UTC)
+    return SessionInfo(
+        title="?",
+        agents=(),
+        phase="paused",
+        reason=None,
+        turns=0,
+        platform=None,
+        created_at=never,
+        updated_at=never,
+        busy=False,
+    )
 
 
 def erased(debate_id: str, records: Sequence[str], key: str) -> dict[int, str]:

@@ -19,6 +19,7 @@ from bcrew_adapters.store.serialization import (
     COUNTER_TTL_S,
     day_of,
     decode_events,
+    decode_info,
     decode_infos,
     encode,
     erased,
@@ -47,6 +48,11 @@ _MIGRATIONS = [
     (
         """CREATE TABLE tallies (
             key TEXT PRIMARY KEY, amount INTEGER NOT NULL, expires REAL NOT NULL)""",
+    ),
+    (
+        """CREATE TABLE holds (
+            name TEXT NOT NULL, holder TEXT NOT NULL, expires REAL NOT NULL,
+            PRIMARY KEY (name, holder))""",
     ),
 ]
 _LOCK_WAIT_S = 30
@@ -107,8 +113,8 @@ class SqliteStore:
         rows = await self._run(lambda db: db.execute(query, (debate_id, after)).fetchall())
         return decode_events(debate_id, (record for (record,) in rows))
 
-    async def add(self, debate_id: str, event: HumanEvent, *, key: str) -> bool:
-        added = await self._run(lambda db: _add(db, debate_id, event, key), write=True)
+    async def add(self, debate_id: str, event: HumanEvent, *, key: str, after: int = 0) -> bool:
+        added = await self._run(lambda db: _add(db, debate_id, event, key, after), write=True)
         self._notifications.notify(debate_id)
         return added
 
@@ -170,6 +176,24 @@ class SqliteStore:
 
         return await self._run(raise_to, write=True)
 
+    async def hold(self, name: str, holder: str, seconds: float, most: int = 0) -> bool:
+        def hold(db: Connection) -> bool:
+            db.execute("DELETE FROM holds WHERE expires <= ?", (time.time(),))
+            holders = _holders(db, name)
+            if holder not in holders and 0 < most <= len(holders):
+                return False
+            db.execute("REPLACE INTO holds VALUES (?, ?, ?)", (name, holder, time.time() + seconds))
+            return True
+
+        return await self._run(hold, write=True)
+
+    async def release(self, name: str, holder: str) -> None:
+        delete = "DELETE FROM holds WHERE name = ? AND holder = ?"
+        await self._run(lambda db: db.execute(delete, (name, holder)).rowcount, write=True)
+
+    async def holders(self, name: str) -> list[str]:
+        return await self._run(lambda db: _holders(db, name))
+
     async def append(
         self,
         debate_id: str,
@@ -197,6 +221,11 @@ class SqliteStore:
         query = "SELECT id FROM debates WHERE thread = ? ORDER BY rowid DESC"
         row = await self._run(lambda db: db.execute(query, (thread.key,)).fetchone())
         return row[0] if row else None
+
+    async def info(self, debate_id: str) -> SessionInfo | None:
+        query = "SELECT card FROM debates WHERE id = ?"
+        row = await self._run(lambda db: db.execute(query, (debate_id,)).fetchone())
+        return decode_info(debate_id, row[0]) if row else None
 
     async def sessions(self, *, busy: bool = False) -> dict[str, SessionInfo]:
         query = "SELECT id, card FROM debates WHERE busy >= ?"
@@ -245,13 +274,20 @@ def _count(db: Connection, key: str, change: int) -> int:
     return int(db.execute("SELECT amount FROM tallies WHERE key = ?", (key,)).fetchone()[0])
 
 
-def _add(db: Connection, debate_id: str, event: HumanEvent, key: str) -> bool:
+def _add(db: Connection, debate_id: str, event: HumanEvent, key: str, after: int = 0) -> bool:
     seen = db.execute("SELECT 1 FROM events WHERE debate = ? AND key = ?", (debate_id, key))
     if seen.fetchone() or not _length(db, debate_id):
         return False
+    if after and _length(db, debate_id) != after:
+        raise StaleLog
     _insert(db, debate_id, [event], key)
     db.execute("UPDATE debates SET busy = 1 WHERE id = ?", (debate_id,))
     return True
+
+
+def _holders(db: Connection, name: str) -> list[str]:
+    query = "SELECT holder FROM holds WHERE name = ? AND expires > ? ORDER BY expires"
+    return [holder for (holder,) in db.execute(query, (name, time.time()))]
 
 
 def _length(db: Connection, debate_id: str) -> int:

@@ -4,23 +4,21 @@ import asyncio
 import sys
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
 from functools import partial
-from itertools import count
-from pathlib import Path
 from uuid import uuid4
 
-from bcrew.commands import HumanMessage, Response, Router
+from bcrew.commands import Delete, HumanMessage, Router
 from bcrew.i18n import tr
 from bcrew.presenter import Presenter
 from bcrew.repl.publisher import TerminalPublisher
 from bcrew.signals import on_stop_signals
 from bcrew.wiring import Services
-from bcrew_adapters.chat.platform import Attachment
 from bcrew_adapters.terminal.json_screen import JsonScreen
 from bcrew_adapters.terminal.keyboard import Keyboard, read_standard_input
 from bcrew_adapters.terminal.screen import Screen
 from bcrew_adapters.terminal.text_screen import StreamOutput, TextScreen
-from bcrew_engine.debate.event_log import EventLog, load
+from bcrew_engine.debate.event_log import EventLog, delete, load
 from bcrew_engine.debate.events import EndRequested, HumanEvent, PauseRequested
 from bcrew_engine.debate.runner import Runner
 from bcrew_engine.debate.state import Debate
@@ -82,7 +80,7 @@ class Repl:
     async def _on_line(self, publisher: TerminalPublisher, line: str | None) -> None:
         if line:
             text = "!bcrew end" if line.strip().lower() == "q" else line
-            # The debate must not end, and the program with it, while a command is being answered.
+            # The debate must not end, and the program with it, while a line is being stored.
             async with self._responding:
                 await self._respond(
                     publisher,
@@ -91,13 +89,11 @@ class Repl:
         self._news.set()
 
     async def _respond(self, publisher: TerminalPublisher, message: HumanMessage) -> None:
-        response = await self._router.handle(await load(self._services.store, self._id), message)
-        response = await response() if callable(response) else response or Response()
-        if response.deleted:
-            publisher.farewell(response.text)
+        store = self._services.store
+        if isinstance(await self._router.handle(await load(store, self._id), message), Delete):
+            await delete(store, self._id)
+            publisher.farewell(tr("terminal.deleted"))
             raise Deleted
-        if text := _saved(response.file) if response.file else response.text:
-            publisher.answer(text)
 
     async def _run_until_done(self, publisher: TerminalPublisher) -> Debate:
         while True:
@@ -121,7 +117,9 @@ class Repl:
 
     async def _run_to_rest(self, publisher: TerminalPublisher) -> Debate:
         services = self._services
-        options = services.run_options(paced=sys.stdout.isatty())
+        options = replace(
+            services.run_options(paced=sys.stdout.isatty()), carry_out=self._router.carry_out
+        )
         self._set_busy(True)
         try:
             with services.store.subscribe(self._id) as notification:
@@ -147,16 +145,3 @@ class Repl:
 
     async def _add(self, event: HumanEvent) -> None:
         await self._services.store.add(self._id, event, key=uuid4().hex)
-
-
-def _saved(file: Attachment) -> str:
-    """Write it in the current folder, under a new name if that one is taken."""
-    wanted = Path(file.name)
-    paths = (wanted if n == 1 else wanted.with_stem(f"{wanted.stem}-{n}") for n in count(1))
-    path = next(path for path in paths if not path.exists())
-    try:
-        with path.open("x", encoding="utf-8") as out:
-            out.write(file.text)
-    except OSError as error:
-        return tr("terminal.not_saved", file=path, detail=error.strerror)
-    return tr("terminal.saved", file=path)

@@ -1,14 +1,18 @@
 """Shows a debate's news on a terminal's screen."""
 
 from dataclasses import replace
+from itertools import count
+from pathlib import Path
 from threading import Thread
 from typing import assert_never
 
+from bcrew.commands import exported
 from bcrew.export.decision_text import caveats
 from bcrew.export.digest import first_sentence, shows_ranking, terminal_ranking
 from bcrew.export.json_export import decision_json
 from bcrew.i18n import tr
 from bcrew.presenter import Presenter, caption, mode_line, scores, speech_text, stage_text
+from bcrew_adapters.chat.platform import Attachment
 from bcrew_adapters.llm.pricing import load_prices
 from bcrew_adapters.terminal.keyboard import Keyboard
 from bcrew_adapters.terminal.screen import Screen
@@ -31,7 +35,6 @@ class TerminalPublisher:
         self._presenter = Presenter("terminal")
         self._speech: Speech | None = None
         self._shown = ""
-        self._held: list[str] = []
         self._ended_with_nothing_new = False
 
     @property
@@ -60,18 +63,11 @@ class TerminalPublisher:
                 debate.facilitator, tr("answer.caption"), first_sentence(answer.text)
             )
 
-    def answer(self, text: str) -> None:
-        """Show an answer to a command, though never in the middle of a speech."""
-        if self._speech:
-            self._held.append(text)
-        else:
-            self._screen.notice(text)
-
     def farewell(self, text: str) -> None:
         if self._speech:
             self._screen.retract(self._speech.agent, tr("terminal.retracted"))
         self._speech = None
-        self.answer(text)
+        self._screen.notice(text)
 
     async def wait(self, seconds: float) -> None:
         await self._keyboard.wait(seconds)
@@ -104,6 +100,9 @@ class TerminalPublisher:
             case e.QuestionsAsked():
                 if text := self._presenter.questions(debate, news):
                     self._screen.notice(text)
+            case e.CommandAnswered():
+                if text := _saved(await exported(debate, "-export")) if news.export else news.text:
+                    self._screen.notice(text)
             case e.StageBegan():
                 self._screen.progress(news.stage, stage_text(news.stage))
             case e.AnswerStepFailed():
@@ -119,8 +118,6 @@ class TerminalPublisher:
             case _:
                 assert_never(news)
         self._speech = None
-        while self._held:
-            self._screen.notice(self._held.pop(0))
         return ()
 
     async def _finish(self, debate: Debate, speech: Speech) -> None:
@@ -171,3 +168,16 @@ def _heading(debate: Debate, reply: e.HumanReplied) -> str:
     name = reply.author.name if reply.author.id else tr("terminal.you")
     asked = (agent.name for agent in debate.crew if agent.id == reply.addressee)
     return " → ".join([f"💬 {name}", *asked])
+
+
+def _saved(file: Attachment) -> str:
+    """Write it in the current folder, under a new name if that one is taken."""
+    wanted = Path(file.name)
+    paths = (wanted if n == 1 else wanted.with_stem(f"{wanted.stem}-{n}") for n in count(1))
+    path = next(path for path in paths if not path.exists())
+    try:
+        with path.open("x", encoding="utf-8") as out:
+            out.write(file.text)
+    except OSError as error:
+        return tr("terminal.not_saved", file=path, detail=error.strerror)
+    return tr("terminal.saved", file=path)

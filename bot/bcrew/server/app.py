@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 
 from bcrew.server.handlers import ChatHandlers
 from bcrew.server.limits import enforce_retention
@@ -63,15 +63,16 @@ async def _run(
 
     worker = Worker(services, get_platform)
     handlers = ChatHandlers(services, get_platform, worker.wake)
-    async with worker.open_queues(connectors), AsyncExitStack() as connections:
+    async with aclosing(worker), AsyncExitStack() as connections:
         try:
             for name, connect in connectors.items():
                 platforms[name].set_result(await connections.enter_async_context(connect(handlers)))
             connections.enter_context(on_stop_signals(stop.set))
-            worker.start()
-            backfills = [asyncio.create_task(handlers.backfill.run(name)) for name in connectors]
+            await worker.start(connectors)
+            jobs = (handlers.backfill.run, handlers.deletions.run)
+            running = [asyncio.create_task(job(name)) for job in jobs for name in connectors]
             connections.push_async_callback(handlers.backfill.aclose)
-            connections.push_async_callback(cancel, *backfills)
+            connections.push_async_callback(cancel, *running)
             if days := services.settings.retention_days:
                 erasing = asyncio.create_task(enforce_retention(services.store, days))
                 connections.push_async_callback(cancel, erasing)
@@ -80,5 +81,5 @@ async def _run(
             log.info("Stopping. Open debates go on elsewhere, or at the next start.")
         finally:
             stop.set()
-            await together((worker.stop(), handlers.responder.aclose(HAND_OVER_S)))
-            await handlers.responder.aclose(1)  # For messages that arrived during the hand-over.
+            await together((worker.stop(), handlers.aclose(HAND_OVER_S)))
+            await handlers.aclose(1)  # For messages that arrived during the hand-over.

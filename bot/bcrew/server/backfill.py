@@ -10,9 +10,11 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import partial
 
 from bcrew import logs
 from bcrew.i18n import error_text
+from bcrew.server.ownership import is_ours
 from bcrew_adapters.background import BackgroundTasks
 from bcrew_adapters.chat.platform import GetPlatform, IncomingMessage
 from bcrew_engine.debate.event_log import load
@@ -109,13 +111,18 @@ class Backfill:
     async def _recent(self, platform: str, before: datetime) -> list[str]:
         """Return the ids of recent debates: the busy ones first, and then the newest."""
         infos, oldest = await self._store.sessions(), now() - _RECENT
+        ours = partial(is_ours, self._store, await self._get_platform(platform))
         ids = [
             debate_id
             for debate_id, info in infos.items()
             if info.platform == platform and info.created_at < before and info.updated_at > oldest
         ]
         ids.sort(key=lambda it: (infos[it].busy, infos[it].updated_at), reverse=True)
-        return ids[:_MAX_THREADS]
+        recent: list[str] = []
+        for debate_id in ids:
+            if len(recent) < _MAX_THREADS and await ours(debate_id, infos[debate_id]):
+                recent.append(debate_id)
+        return recent
 
     async def _read_next(self, progress: _Progress) -> bool:
         """Return False if no thread is waiting, or the rate limit is used up."""
@@ -140,8 +147,9 @@ class Backfill:
         last_read_ms = await self._store.raise_to(f"read:{debate_id}", 0)
         if last_read_ms >= progress.connected_at.timestamp() * 1000:
             return True
-        most = int((await self._get_platform(progress.platform)).history_reads_per_minute * share)
-        this_minute = f"readings:{progress.platform}:{time.time() // 60}"
+        platform = await self._get_platform(progress.platform)
+        most = int(platform.history_reads_per_minute * share)
+        this_minute = f"readings:{platform.bot}:{time.time() // 60}"
         if await self._store.tally({}, {this_minute: most}, 1):
             return False
         if debate_id not in progress.reads:
@@ -158,6 +166,8 @@ class Backfill:
         except BadInput:
             pass  # The debate has been erased.
         except BcrewError as error:
+            if error.code == "store.damaged":
+                return True
             log.warning("The thread of %s will be read again: %s", debate_id, error_text(error))
             del progress.reads[debate_id]
             progress.waiting.append(debate_id)

@@ -1,26 +1,25 @@
-"""Handles what people do on any chat platform: stores it, wakes the worker, and responds."""
+"""Handles what people do on any chat platform: stores it, and wakes the worker."""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import replace
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, suppress
 from functools import partial
-from hashlib import sha256
 from typing import TypeVar
+from uuid import uuid4
 
 import tenacity
 
 from bcrew import logs
-from bcrew.commands import HumanMessage, Response, Router, SlowCommand
+from bcrew.commands import Delete, HumanMessage, Router, parse_command
 from bcrew.documents import MAX_FILE_BYTES, check_count, check_size, document
 from bcrew.i18n import error_text, in_language, tr
 from bcrew.opening import DebateRequest, first_events
-from bcrew.presenter import Presenter
+from bcrew.presenter import Presenter, escape_markdown
 from bcrew.server.backfill import Backfill
-from bcrew.server.limits import StartLimits
-from bcrew.server.publisher import PostWriter
-from bcrew.server.reconcile import SentPosts
+from bcrew.server.deletion import Deletions
+from bcrew.server.limits import RunningLimit, count_command
+from bcrew.server.ownership import is_ours
 from bcrew.server.worker import request_pause
 from bcrew.wiring import Services, load_agents, load_modes
 from bcrew_adapters.background import BackgroundTasks
@@ -28,14 +27,15 @@ from bcrew_adapters.chat.platform import (
     GetPlatform,
     IncomingMessage,
     PendingDebate,
-    Platform,
+    Place,
     Post,
     SlashCommand,
     Upload,
 )
 from bcrew_engine.debate.event_log import load
+from bcrew_engine.debate.events import CommandAnswered, HumanInquired, ThreadReopened
 from bcrew_engine.debate.state import Debate
-from bcrew_engine.errors import BadInput, BcrewError, PostRejected, ThreadGone, Unavailable
+from bcrew_engine.errors import BadInput, BcrewError, ThreadGone, Unavailable
 from bcrew_engine.types import Agent, Document, Thread
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ T = TypeVar("T")
 _STORE_RETRY_S = 1
 _PERMANENT_STORE_ERRORS = ("store.damaged", "store.newer")
 _IDS_IN_HELP = 20
-_POST_ATTEMPTS = 6
+_OPENING_S, _OPENING_POLL_S = 60, 0.2
 _DOWNLOAD_POLLS, _DOWNLOAD_POLL_S = 80, 0.25
 
 
@@ -61,8 +61,9 @@ class ChatHandlers:
         self._wake = wake
         self._presenter = Presenter("chat")
         self._router = Router(services, self._presenter)
-        self._limits = StartLimits(services.settings, services.store)
-        self.responder = Responder(get_platform, self._presenter)
+        self._get_platform = get_platform
+        self._tasks = BackgroundTasks()
+        self.deletions = Deletions(services, get_platform)
         self.backfill = Backfill(services.store, get_platform, self._store_message, wake)
 
     def parse_command(self, command: SlashCommand) -> PendingDebate:
@@ -70,36 +71,40 @@ class ChatHandlers:
             agents = ", ".join(agent.id for agent in self.agents()[:_IDS_IN_HELP])
             modes = ", ".join(list(self.modes())[:_IDS_IN_HELP])
             raise BadInput("chat.usage", agents=agents, modes=modes)
-        if not self._limits.allows(command.place.channel):
+        if not self._serves(command.place):
             raise BadInput("chat.not_allowed", channel=command.place.channel)
         opened = _request_of(command).open(command.opener, self._settings)
         return PendingDebate(opened, self._presenter.welcome(opened), command)
 
-    async def admit(self, pending: PendingDebate) -> PendingDebate:
+    @asynccontextmanager
+    async def admit(self, pending: PendingDebate) -> AsyncIterator[PendingDebate]:
         command, place, asked = pending.command, pending.command.place, pending.opened
+        opening = _openings_in(place), uuid4().hex
         with _hiding_store_address():
-            await self._limits.reserve(place, asked.opener)
-            opened, spent = await first_events(_request_of(command), asked, self._services, place)
-        return PendingDebate(opened, self._presenter.welcome(opened), command, spent)
+            async with RunningLimit(self._settings, self._store, asked, place.platform).starting():
+                request = _request_of(command)
+                opened, spent = await first_events(request, asked, self._services, place)
+                await self._store.hold(*opening, _OPENING_S)
+                try:
+                    yield PendingDebate(opened, self._presenter.welcome(opened), command, spent)
+                finally:
+                    with suppress(Unavailable):
+                        await self._store.release(*opening)
 
     async def open_debate(
         self, pending: PendingDebate, thread: Thread, first_post_id: str = ""
     ) -> None:
-        placed = {"thread": thread, "first_post_id": first_post_id}
-        opened = pending.opened.model_copy(update=placed)
-        try:
-            with _hiding_store_address():
-                debate_id = await self._store.create([opened, *pending.spent])
-        finally:
-            self._limits.release(pending.command.place, opened.opener)
+        bot = (await self._get_platform(thread.platform)).bot
+        placed = {"thread": thread, "bot": bot, "first_post_id": first_post_id}
+        debate_id = await self._store.create(
+            [pending.opened.model_copy(update=placed), *pending.spent]
+        )
         with logs.about(debate_id):
             log.info("Debate %s opened on %s.", debate_id, thread.platform)
         self._wake(thread.platform, debate_id)
 
     async def find_debate(self, thread: Thread) -> str | None:
-        if not self._limits.allows(thread.channel):
-            return None
-        return await _retry_store(partial(self._store.find, thread))
+        return await _retry_store(partial(self._find, thread)) if self._serves(thread) else None
 
     async def on_message(self, debate_id: str, message: IncomingMessage) -> None:
         async def store() -> None:
@@ -111,7 +116,7 @@ class ChatHandlers:
             await _retry_store(store)
         except BcrewError as error:
             log.error("A message could not be stored: %s", error_text(error))
-            self.responder.respond(message, Response(tr("chat.not_stored")))
+            self._tasks.run(self._respond_without_log(debate_id, message, error))
 
     async def on_message_deleted(self, debate_id: str, thread: Thread, message_id: str) -> None:
         async def erase() -> None:
@@ -120,16 +125,24 @@ class ChatHandlers:
             await self._store.erase(debate_id, message_id)
             self._wake(thread.platform, debate_id)
 
-        await _store_deletion(erase)
+        await _store_change(erase)
 
     async def on_thread_closed(self, thread: Thread) -> None:
         async def pause() -> None:
-            if debate_id := await self._store.find(thread):
+            if debate_id := await self._find(thread):
                 if (await load(self._store, debate_id)).phase in ("running", "ending"):
                     await request_pause(self._store, debate_id)
                 self._wake(thread.platform, debate_id)
 
-        await _store_deletion(pause)
+        await _store_change(pause)
+
+    async def on_thread_open(self, thread: Thread) -> None:
+        async def reopen() -> None:
+            if debate_id := await self._find(thread):
+                await self._reopen(await load(self._store, debate_id))
+                self._wake(thread.platform, debate_id)
+
+        await _store_change(reopen)
 
     def agents(self) -> Sequence[Agent]:
         return list(load_agents(self._settings).agents.values())
@@ -143,28 +156,100 @@ class ChatHandlers:
     def tr(self, code: str, /, **facts: object) -> str:
         return tr(code, **facts)
 
+    async def aclose(self, grace_s: float) -> None:
+        await self._tasks.aclose(grace_s)
+
+    def _serves(self, place: Place | Thread) -> bool:
+        allowed = self._settings.allowed_channels
+        return not allowed or place.channel in allowed
+
+    async def _find(self, thread: Thread) -> str | None:
+        """People can reply in a new thread a moment before some replica has stored its debate."""
+        debate_id, openings = await self._store.find(thread), None
+        while not debate_id and openings != set():
+            await asyncio.sleep(_OPENING_POLL_S if openings else 0)
+            under_way = set(await self._store.holders(_openings_in(thread)))
+            openings = under_way & (openings or under_way)
+            debate_id = await self._store.find(thread)
+        if not debate_id or not (info := await self._store.info(debate_id)):
+            return None
+        platform = await self._get_platform(thread.platform)
+        return debate_id if await is_ours(self._store, platform, debate_id, info) else None
+
+    async def _reopen(self, debate: Debate) -> None:
+        if debate.thread_closed:
+            await self._store.add(debate.id, ThreadReopened(), key=f"reopened:{debate.position}")
+
     async def _store_message(self, debate: Debate, message: IncomingMessage) -> None:
-        """Store a live or a backfilled message, wake the worker, and respond to the author."""
+        """Store a live or a backfilled message, wake the worker, and show that it was seen."""
+        thread = debate.opened.thread
         # The threads differ if the debate was erased and an imported session took its id.
-        if debate.opened.thread != message.thread or not self._limits.allows(
-            message.thread.channel
-        ):
+        if not thread or thread.key != message.thread.key or not self._serves(thread):
             return
         if message.uploads and await self._stored_by_another_replica(debate.id, message.id):
             return
-        wake = partial(self._wake, message.thread.platform, debate.id)
         with logs.about(debate.id), in_language(debate.opened.topic, debate.opened.rules.language):
-            documents, warning = await self._read_uploads(message.uploads, debate)
-            said = HumanMessage(
-                message.id, message.author, message.text, message.to_person, documents
-            )
             try:
-                response = await self._router.handle(debate, said)
+                await self._reopen(debate)
+                if await self._within_limit(debate, message):
+                    await self._route(debate, message)
             finally:
                 # Also after an error: the write may have succeeded although we got no answer.
-                wake()
-            if response:
-                self.responder.respond(message, response, warning=warning, after_command=wake)
+                self._wake(thread.platform, debate.id)
+
+    async def _within_limit(self, debate: Debate, message: IncomingMessage) -> bool:
+        """Replies are not limited, and nor is a command that stops the crew from spending."""
+        command = parse_command(message.text)
+        if not command or command.stops(debate):
+            return True
+        verdict = await count_command(self._settings, self._store, message)
+        if verdict != "allowed":
+            text = tr(
+                "chat.too_fast",
+                name=escape_markdown(message.author.name),
+                limit=self._settings.person_commands,
+            )
+            warning = CommandAnswered(message_id=message.id, text=text)
+            # Stored under the message's key, so that no backfill carries it out later.
+            event = warning if verdict == "warn" else HumanInquired()
+            await self._store.add(debate.id, event, key=message.id)
+        return verdict == "allowed"
+
+    async def _route(self, debate: Debate, message: IncomingMessage) -> None:
+        documents, problems = await self._read_uploads(message.uploads, debate)
+        said = HumanMessage(
+            message.id, message.author, message.text, message.to_person, documents, problems
+        )
+        match await self._router.handle(debate, said):
+            case Delete():
+                await self._delete(debate.id, message)
+            case None | CommandAnswered():
+                pass
+            case _:
+                self._tasks.run(self._acknowledge(message))
+
+    async def _delete(self, debate_id: str, message: IncomingMessage) -> None:
+        deletion = await self.deletions.note(debate_id, message)
+        self._tasks.run(self._acknowledge(message))
+        self._tasks.run(self.deletions.finish(deletion))
+
+    async def _acknowledge(self, message: IncomingMessage) -> None:
+        await (await self._get_platform(message.thread.platform)).acknowledge(message)
+
+    async def _respond_without_log(
+        self, debate_id: str, message: IncomingMessage, error: BcrewError
+    ) -> None:
+        """A debate that cannot be loaded can still be deleted. Otherwise say so, once a minute."""
+        with suppress(BcrewError, ThreadGone):
+            command, damaged = parse_command(message.text), error.code == "store.damaged"
+            info = await self._store.info(debate_id) if damaged else None
+            if command and command.verb == "delete" and info and info.opener == message.author.id:
+                await self._delete(debate_id, message)
+            elif await self._store.hold(f"unreadable:{debate_id}", uuid4().hex, 60, most=1):
+                platform = await self._get_platform(message.thread.platform)
+                text = tr("chat.damaged" if damaged else "chat.not_stored", id=debate_id)
+                [post] = platform.fit(Post(uuid4().hex[:12], text))
+                await platform.send(message.thread, post)
 
     async def _stored_by_another_replica(self, debate_id: str, message_id: str) -> bool:
         """A message may reach every replica. The first downloads its files, and the rest wait."""
@@ -183,73 +268,17 @@ class ChatHandlers:
         problems: dict[str, None] = {}
         for upload in uploads:
             try:
-                check_count(len(debate.documents) + len(documents) + 1)
+                check_count(debate.file_count + len(documents) + 1)
                 check_size(upload.name, upload.size)
-                documents.append(document(upload.name, await upload.fetch(MAX_FILE_BYTES + 1)))
+                data = await upload.fetch(MAX_FILE_BYTES + 1)
+                documents.append(await asyncio.to_thread(document, upload.name, data))
             except BcrewError as error:
                 problems[self._presenter.error(error)] = None
         return tuple(documents), tr("input.unread", problems=" ".join(problems)) if problems else ""
 
 
-class Responder:
-    """Responds to a stored message with a reaction, a post or a file.
-
-    It works in the background, so that acknowledging the platform's event waits only for the store.
-    """
-
-    def __init__(self, get_platform: GetPlatform, presenter: Presenter) -> None:
-        self._get_platform = get_platform
-        self._presenter = presenter
-        self._tasks = BackgroundTasks()
-
-    def respond(
-        self,
-        message: IncomingMessage,
-        response: Response | SlowCommand,
-        *,
-        warning: str = "",
-        after_command: Callable[[], None] = lambda: None,
-    ) -> None:
-        """If `response` is a slow command, run it first and then call `after_command`."""
-
-        async def respond() -> None:
-            platform = await self._get_platform(message.thread.platform)
-            if callable(response) or response == Response():
-                await platform.acknowledge(message)
-            answer = await _run_command(response, after_command) if callable(response) else response
-            text = "\n\n".join(filter(None, (warning, answer.text)))
-            with suppress(ThreadGone, BcrewError):  # Each failure has been logged.
-                async for attempt in tenacity.AsyncRetrying(
-                    retry=tenacity.retry_if_exception(_may_succeed_later),
-                    wait=tenacity.wait_exponential(),
-                    stop=tenacity.stop_after_attempt(_POST_ATTEMPTS),
-                    reraise=True,
-                ):
-                    with attempt:
-                        again = attempt.retry_state.attempt_number > 1
-                        await self._post(platform, message, replace(answer, text=text), again=again)
-
-        self._tasks.run(respond())
-
-    async def aclose(self, grace_s: float) -> None:
-        await self._tasks.aclose(grace_s)
-
-    async def _post(
-        self, platform: Platform, message: IncomingMessage, answer: Response, *, again: bool
-    ) -> None:
-        key = f"re{sha256(message.id.encode()).hexdigest()[:12]}"
-        after = "" if message.clicked else message.id
-        try:
-            # An attempt that seemed to fail may still have left its post in the thread.
-            found = await platform.find_own_posts(message.thread, after, ()) if again else ()
-            writer = PostWriter(platform, message.thread, self._presenter, SentPosts(), found)
-            if answer.text:
-                await writer.post(Post(key, answer.text))
-            if answer.file:
-                await writer.attach(f"{key}f", answer.file)
-        except (ThreadGone, BcrewError) as error:
-            log.warning("An answer could not be posted: %s", type(error).__name__)
-            raise
+def _openings_in(place: Place | Thread) -> str:
+    return f"opening:{place.platform}:{place.channel}"
 
 
 def _request_of(command: SlashCommand) -> DebateRequest:
@@ -258,20 +287,6 @@ def _request_of(command: SlashCommand) -> DebateRequest:
     turns = typed.turns if command.turns is None else command.turns
     agents, mode = command.agents or typed.agents, command.mode or typed.mode
     return DebateRequest(typed.topic, agents, turns, mode)
-
-
-def _may_succeed_later(error: BaseException) -> bool:
-    return isinstance(error, BcrewError) and not isinstance(error, PostRejected)
-
-
-async def _run_command(command: SlowCommand, after: Callable[[], None]) -> Response:
-    try:
-        return await command()
-    except BcrewError as error:
-        log.error("A command could not be carried out: %s", error_text(error))
-        return Response(tr("chat.not_stored"))
-    finally:
-        after()
 
 
 @contextmanager
@@ -286,11 +301,11 @@ def _hiding_store_address() -> Iterator[None]:
         raise Unavailable("chat.store_down") from error
 
 
-async def _store_deletion(change: Callable[[], Awaitable[None]]) -> None:
+async def _store_change(change: Callable[[], Awaitable[None]]) -> None:
     try:
         await _retry_store(change)
     except BcrewError as error:
-        log.error("A deletion could not be stored: %s", error_text(error))
+        log.error("A change to a thread could not be stored: %s", error_text(error))
 
 
 async def _retry_store(call: Callable[[], Awaitable[T]]) -> T:

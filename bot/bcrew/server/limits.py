@@ -1,67 +1,91 @@
-"""The operator's limits: which channels are served, how many debates one person may start, and
-how long debates are kept.
+"""The operator's limits: what one person may do, and how long debates are kept.
+
+The counts are in the store, so they hold across replicas.
 """
 
 import asyncio
 import logging
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from typing import Literal
 
 from bcrew import logs
 from bcrew.i18n import error_text
 from bcrew.settings import Settings
-from bcrew_adapters.chat.platform import Place
+from bcrew_adapters.chat.platform import IncomingMessage
 from bcrew_engine.debate.event_log import delete, load
-from bcrew_engine.debate.events import now
+from bcrew_engine.debate.events import DebateOpened, now
+from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BadInput, BcrewError
 from bcrew_engine.ports import Store
-from bcrew_engine.types import Person
 
 log = logging.getLogger(__name__)
 
-_RESERVATION_S = 10
-"""How long an admitted debate counts as running, if it is never stored."""
+_OPENING_S = 120
+_RUNNING_S, _RENEW_AFTER_S = 600, 60
 _RETENTION_INTERVAL_S = 3_600
 
 
-class StartLimits:
-    """Decides who may start a debate, and in which channels."""
+class RunningLimit:
+    """One debate's place among those that its opener may have running."""
 
-    def __init__(self, settings: Settings, store: Store) -> None:
+    def __init__(
+        self, settings: Settings, store: Store, opened: DebateOpened, platform: str = ""
+    ) -> None:
+        """`platform` is for a debate that has no thread yet."""
         self._settings = settings
         self._store = store
-        self._reservations: list[tuple[str, float]] = []
+        self._who = f"{opened.thread.platform if opened.thread else platform}:{opened.opener.id}"
+        # A debate has no id until it is stored, but its opening time never changes.
+        self._place = f"running:{self._who}", opened.at.isoformat()
+        self._released = False
+        self._renew_at = 0.0
 
-    def allows(self, channel: str) -> bool:
-        return not self._settings.allowed_channels or channel in self._settings.allowed_channels
-
-    async def reserve(self, place: Place, person: Person) -> None:
-        """Count a debate that is about to open. Raise `BadInput` if the person is at a limit."""
-        who, most = _key(place, person), self._settings.person_debates
-        # Reserve before the first await, so that commands sent together count each other.
-        self._reservations = [it for it in self._reservations if it[1] > time.monotonic()]
-        opening = sum(it[0] == who for it in self._reservations)
-        self._reservations.append((who, time.monotonic() + _RESERVATION_S))
+    @asynccontextmanager
+    async def starting(self) -> AsyncIterator[None]:
+        """Around opening the debate. Raises `BadInput` if the person is at a limit."""
+        if not await self._hold(_OPENING_S):
+            raise BadInput("chat.too_many", limit=self._settings.person_debates)
         try:
-            busy = (await self._store.sessions(busy=True)).values()
-            own = (it for it in busy if (it.platform, it.opener) == (place.platform, person.id))
-            if opening + sum(info.phase == "running" for info in own) >= most:
-                raise BadInput("chat.too_many", limit=most)
             hour, limit = datetime.now(UTC).strftime("%FT%H"), self._settings.person_hourly
-            if await self._store.tally({}, {f"starts:{hour}:{who}": limit}, 1):
+            if await self._store.tally({}, {f"starts:{hour}:{self._who}": limit}, 1):
                 raise BadInput("chat.too_often", limit=limit)
+            yield
         except BaseException:
-            self.release(place, person)
+            with suppress(BcrewError):
+                await self.release()
             raise
 
-    def release(self, place: Place, person: Person) -> None:
-        """Drop a reservation, because its debate is now in the store or never will be."""
-        if entry := next((it for it in self._reservations if it[0] == _key(place, person)), None):
-            self._reservations.remove(entry)
+    async def allows(self, debate: Debate) -> bool:
+        """Keep a place while the debate is running, however it was started, and only then."""
+        if debate.phase != "running":
+            await self.release()
+        elif time.monotonic() >= self._renew_at:
+            if not await self._hold(_RUNNING_S):
+                return False
+            self._released, self._renew_at = False, time.monotonic() + _RENEW_AFTER_S
+        return True
+
+    async def release(self) -> None:
+        if not self._released:
+            await self._store.release(*self._place)
+            self._released, self._renew_at = True, 0
+
+    async def _hold(self, seconds: float) -> bool:
+        return await self._store.hold(*self._place, seconds, self._settings.person_debates)
 
 
-def _key(place: Place, person: Person) -> str:
-    return f"{place.platform}:{person.id}"
+async def count_command(
+    settings: Settings, store: Store, message: IncomingMessage
+) -> Literal["allowed", "warn", "ignore"]:
+    """Past the person's limit, they are warned once a minute."""
+    who = f"{message.thread.platform}:{message.author.id}"
+    # By the message's id, so that a message which reaches several replicas counts once.
+    if await store.hold(f"commands:{who}", message.id, 60, settings.person_commands):
+        return "allowed"
+    return "warn" if await store.hold(f"warned:{who}", message.id, 60, 1) else "ignore"
 
 
 async def enforce_retention(store: Store, days: int) -> None:

@@ -1,14 +1,14 @@
 """Posts a debate's speeches, notices, answer and record in its thread, each exactly once."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import assert_never
 
+from bcrew.commands import exported
 from bcrew.export.digest import digest, headline
-from bcrew.export.markdown import as_markdown, file_name
 from bcrew.i18n import tr
 from bcrew.presenter import Presenter, footnote, speech_text
 from bcrew.server.reconcile import Reconciler, SentPosts, next_to_show
@@ -23,6 +23,7 @@ from bcrew_engine.text import one_line
 from bcrew_engine.types import Thread
 
 _STILL_WRITING = " …"
+_FIRST_POST_WAITS_S = (0, 1, 2, 4)
 
 
 class ThreadPublisher:
@@ -37,15 +38,12 @@ class ThreadPublisher:
         platform: Platform,
         reconciler: Reconciler,
         event_log: EventLog,
-        on_thread_gone: Callable[[], Awaitable[object]],
     ) -> None:
         self.streams = platform.streams
         self._platform = platform
         self._reconciler = reconciler
         self._thread = reconciler.thread
         self._event_log = event_log
-        self._on_thread_gone = on_thread_gone
-        self._thread_gone = False
         self._presenter = Presenter("chat")
         self._streaming: StreamingPost | None = None
         self._status = StatusPost(platform, self._thread, event_log.debate)
@@ -82,13 +80,16 @@ class ThreadPublisher:
     async def show(self, debate: Debate, outgoing: Outgoing) -> tuple[str, ...]:
         await self._stop_streaming()
         self._status.follow(debate, outgoing.news)
-        if self._thread_gone or isinstance(outgoing.news, e.HumanReplied | e.TalkRanOut):
+        if isinstance(outgoing.news, e.HumanReplied | e.TalkRanOut):
             return ()
+        in_doubt = outgoing.position == self._in_doubt
+        if isinstance(outgoing.news, e.CommandAnswered):
+            in_doubt = await self._reconciler.was_tried(outgoing.position)
         try:
-            await self._show(debate, outgoing)
+            await self._show(debate, outgoing, in_doubt=in_doubt)
         except ThreadGone:
-            await self._on_thread_gone()
-            self._thread_gone = True
+            self._in_doubt = outgoing.position  # Some of its parts may be there when it reopens.
+            raise
         return tuple(self._sent.ids) if self._sent.position == outgoing.position else ()
 
     def unrecorded(self, debate: Debate) -> SentPosts | None:
@@ -104,7 +105,7 @@ class ThreadPublisher:
         if streaming:
             await streaming.close()
 
-    async def _show(self, debate: Debate, outgoing: Outgoing) -> None:
+    async def _show(self, debate: Debate, outgoing: Outgoing, *, in_doubt: bool) -> None:
         position, news = outgoing.position, outgoing.news
         speech = news.speech if isinstance(news, Retraction) else news
         previews = speech.post_ids if isinstance(speech, Speech) else ()
@@ -112,7 +113,7 @@ class ThreadPublisher:
         # could overwrite ours.
         to_edit = previews if self._sent.position == position else ()
         found: list[FoundPost] = []
-        if position == self._in_doubt or previews != to_edit:
+        if in_doubt or previews != to_edit:
             found = await self._reconciler.unrecorded_posts()
             # Raises `Fenced` if these posts may be a newer runner's.
             await self._event_log.append()
@@ -124,6 +125,8 @@ class ThreadPublisher:
             await self._post_status(debate, news.stage, str(position), writer)
         elif post := self._post_for(debate, outgoing):
             await writer.post(post, to_edit)
+        if isinstance(news, e.CommandAnswered) and news.export:
+            await writer.attach(f"{position}f", await exported(debate, "-export"))
         stale = previews if isinstance(news, Retraction) or not to_edit else ()
         await writer.delete({*stale, *writer.leftovers()}.difference(sent.ids))
         if isinstance(news, Speech) and news.kind == "answer":
@@ -151,6 +154,8 @@ class ThreadPublisher:
                 return Post(key, self._presenter.paused(news), buttons=buttons)
             case e.DebateEnded():
                 return Post(key, self._presenter.ended(debate, news))
+            case e.CommandAnswered():
+                return Post(key, news.text) if news.text else None
             case Retraction() | Verdict() | e.StageBegan() | e.HumanReplied() | e.TalkRanOut():
                 return None
             case _:
@@ -173,14 +178,17 @@ class ThreadPublisher:
         await writer.post(Post(key, digest(debate, verdict)))
         if not verdict.weighed and (debate.turns_taken or debate.decision or debate.answer):
             await self._event_log.append()  # Raises `Fenced` if we lost the claim while posting.
-            file = Attachment(file_name(debate), as_markdown(debate) + "\n")
-            await writer.attach(f"{key}f", file)
+            await writer.attach(f"{key}f", await exported(debate))
         await self._update_first_post(debate, verdict)
 
     async def _update_first_post(self, debate: Debate, verdict: Verdict | None = None) -> None:
-        await self._event_log.append()  # A fenced runner must not overwrite a newer outcome.
-        with suppress(Unavailable):  # The outcome is posted already, so this may fail.
-            await self._platform.update_first_post(debate.opened, headline(debate, verdict))
+        """The outcome is in the thread already, so in the end this may fail."""
+        for wait_s in _FIRST_POST_WAITS_S if verdict else (0,):  # A verdict follows every answer.
+            await asyncio.sleep(wait_s)
+            await self._event_log.append()  # A fenced runner must not overwrite a newer outcome.
+            with suppress(Unavailable):
+                await self._platform.update_first_post(debate.opened, headline(debate, verdict))
+                return
 
     def _preview(self, post: Post, text: str) -> Post:
         """Return as much of an unfinished speech as fits in one post.

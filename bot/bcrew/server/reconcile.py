@@ -52,6 +52,13 @@ class Reconciler:
         self._platform = platform
         self._debate = debate
 
+    async def was_tried(self, position: int) -> bool:
+        """Count an attempt to post an item, and return whether there was an earlier one.
+
+        Platforms allow few reads of a thread, so one is not spent on every command's response.
+        """
+        return bool(await self._store.tally({}, {f"tried:{self._debate.id}:{position}": 1}, 1))
+
     async def unrecorded_posts(self, before: int | None = None) -> list[FoundPost]:
         """Return the bot's posts that are in the thread but not in the log.
 

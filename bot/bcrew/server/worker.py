@@ -1,6 +1,6 @@
 """Runs every debate that has work to do, in this process or on another replica.
 
-`Worker.wake` adds a debate to its platform's queue. The queue calls `Worker.run`, which claims the
+`Worker.wake` adds a debate to its bot's queue. The queue calls `Worker.run`, which claims the
 debate and runs it until it is idle or its time slice is over. A periodic sweep queues the debates
 that nobody woke.
 """
@@ -9,14 +9,18 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import AsyncIterator, Awaitable, Iterable
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
+from collections.abc import Awaitable, Iterable
+from contextlib import AsyncExitStack, aclosing, suppress
 from dataclasses import replace
 from functools import partial
 from uuid import uuid4
 
 from bcrew import logs
-from bcrew.i18n import error_text, in_language
+from bcrew.commands import Router
+from bcrew.i18n import error_text, in_language, tr
+from bcrew.presenter import Presenter
+from bcrew.server.limits import RunningLimit
+from bcrew.server.ownership import is_ours
 from bcrew.server.publisher import ThreadPublisher
 from bcrew.server.reconcile import Reconciler, next_to_show
 from bcrew.wiring import Services
@@ -24,7 +28,7 @@ from bcrew_adapters.background import BackgroundTasks
 from bcrew_adapters.chat.platform import GetPlatform, Platform
 from bcrew_adapters.store.queue import DebateQueue, LocalQueue, RunOutcome
 from bcrew_engine.debate.event_log import EventLog, load
-from bcrew_engine.debate.events import PauseRequested
+from bcrew_engine.debate.events import CommandAnswered, PauseRequested
 from bcrew_engine.debate.runner import Runner
 from bcrew_engine.errors import BadInput, BcrewError, Fenced, Unavailable
 from bcrew_engine.ports import Store
@@ -48,31 +52,33 @@ class Worker:
         self._settings = services.settings
         self._get_platform = get_platform
         self._queues: dict[str, DebateQueue] = {}
+        self._open_queues = AsyncExitStack()
+        self._router = Router(services, Presenter("chat"))
         self._running: set[EventLog] = set()
         self._stopping = False
         self._sweeper = BackgroundTasks()
         self._wakes = BackgroundTasks()
         self._runs = BackgroundTasks()
 
-    @asynccontextmanager
-    async def open_queues(self, platforms: Iterable[str]) -> AsyncIterator[None]:
-        async with AsyncExitStack() as stack:
-            for platform in platforms:
-                run = partial(self._run_from_queue, platform)
-                if url := self._settings.redis_url:
-                    from bcrew_adapters.store.docket import open_docket
+    async def start(self, platforms: Iterable[str]) -> None:
+        """Open a queue for each platform's bot. The first sweep makes up for any earlier wakes."""
+        for name in platforms:
+            run = partial(self._run_from_queue, name)
+            if url := self._settings.redis_url:
+                from bcrew_adapters.store.docket import open_docket
 
-                    docket = open_docket(url, platform, run, self._settings.lease_s)
-                    self._queues[platform] = await stack.enter_async_context(docket)
-                else:
-                    self._queues[platform] = LocalQueue(run)
-            stack.push_async_callback(self._wakes.aclose)
-            yield
-
-    def start(self) -> None:
+                bot = (await self._get_platform(name)).bot
+                docket = open_docket(url, bot, run, self._settings.lease_s)
+                self._queues[name] = await self._open_queues.enter_async_context(docket)
+            else:
+                self._queues[name] = LocalQueue(run)
         for queue in self._queues.values():
             queue.start()
         self._sweeper.run(self._sweep_forever())
+
+    async def problems(self) -> list[str]:
+        """Why queued debates are not being run, if they are not."""
+        return [problem for queue in self._queues.values() if (problem := await queue.problem())]
 
     async def stop(self) -> None:
         """Let speeches that are being posted finish. Drafts that nobody has seen are dropped."""
@@ -82,6 +88,10 @@ class Worker:
             event_log.leave()
         await together(queue.stop(HAND_OVER_S) for queue in self._queues.values())
         await self._runs.aclose()
+
+    async def aclose(self) -> None:
+        await self._wakes.aclose()
+        await self._open_queues.aclose()
 
     def wake(self, platform: str, debate_id: str) -> None:
         """Queue the debate, in the background. If that fails, the next sweep queues it."""
@@ -93,7 +103,8 @@ class Worker:
 
     async def _enqueue(self, platform: str, debate_id: str) -> None:
         with suppress(BcrewError):
-            await self._queues[platform].add(debate_id)
+            if queue := self._queues.get(platform):
+                await queue.add(debate_id)
 
     async def _run_from_queue(self, platform: str, debate_id: str) -> RunOutcome:
         outcome = await self.run(debate_id)
@@ -127,9 +138,10 @@ class Worker:
         busy = await self._store.sessions(busy=True)
         ours = {event_log.debate.id for event_log in self._running}
         for debate_id, info in busy.items():
-            queue = self._queues.get(info.platform or "")
-            if queue and debate_id not in ours and (take_over or not info.busy):
-                await queue.add(debate_id)
+            name = info.platform or ""
+            due = name in self._queues and debate_id not in ours and (take_over or not info.busy)
+            if due and await is_ours(self._store, await self._get_platform(name), debate_id, info):
+                await self._queues[name].add(debate_id)
 
     async def _claim_and_run(self, debate_id: str) -> RunOutcome:
         opened = (await load(self._store, debate_id)).opened
@@ -169,8 +181,7 @@ class Worker:
             debate = await load(self._store, debate_id)
             event_log = EventLog(self._store, debate, epoch, notification)
             reconciler = Reconciler(self._store, platform, debate)
-            pause = partial(request_pause, self._store, debate_id)
-            publisher = ThreadPublisher(platform, reconciler, event_log, on_thread_gone=pause)
+            publisher = ThreadPublisher(platform, reconciler, event_log)
             self._running.add(event_log)
             if self._stopping:
                 event_log.leave()
@@ -180,6 +191,8 @@ class Worker:
                     outcome = await self._run_slice(event_log, publisher, reconciler.thread)
             except Fenced:
                 log.info("Debate %s was deleted, or taken over by another process.", debate_id)
+                if not await self._store.info(debate_id):
+                    await RunningLimit(self._settings, self._store, debate.opened).release()
             finally:
                 self._running.remove(event_log)
                 if outcome is RunOutcome.FENCED and (
@@ -194,7 +207,10 @@ class Worker:
         seconds = self._settings.slice_s if self._settings.redis_url else math.inf
         ends = time.monotonic() + seconds
         options = replace(
-            self._services.run_options(thread), slice_is_over=lambda: time.monotonic() >= ends
+            self._services.run_options(thread),
+            slice_is_over=lambda: time.monotonic() >= ends,
+            may_run=RunningLimit(self._settings, self._store, event_log.debate.opened).allows,
+            carry_out=self._router.carry_out,
         )
         debate_id, first_to_show = event_log.debate.id, next_to_show(event_log.debate)
         try:
@@ -212,6 +228,9 @@ class Worker:
             if event_log.debate.phase in ("running", "ending"):
                 # Otherwise every retry would spend tokens and hit the same bug.
                 await request_pause(self._store, debate_id)
+            for command in event_log.debate.commands:
+                failed = CommandAnswered(message_id=command.message_id, text=tr("chat.crashed"))
+                await event_log.append(failed)
             return RunOutcome.FAILED
         return RunOutcome.IDLE if debate.at_rest else RunOutcome.HANDED_OVER
 

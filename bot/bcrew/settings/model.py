@@ -199,6 +199,8 @@ class Settings(BaseSettings):
     """How many debates one person may have running at once."""
     person_hourly: Annotated[int, *between(1, 10**6), Setting("BCREW_PERSON_HOURLY")] = 10
     """How many debates one person may start in an hour."""
+    person_commands: Annotated[int, *between(1, 10**6), Setting("BCREW_PERSON_COMMANDS")] = 20
+    """How many chat commands one person may send in a minute."""
     allowed_channels: Annotated[
         ChannelIds, Setting("BCREW_ALLOWED_CHANNELS", if_unset="config.every_channel")
     ] = frozenset()

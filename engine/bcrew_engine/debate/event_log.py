@@ -35,7 +35,10 @@ async def load(store: Store, debate_id: str) -> Debate:
     if not log:
         _cache.get(store, OrderedDict()).pop(debate_id, None)
         raise BadInput("sessions.unknown", id=debate_id)
-    return _remember(store, replay(debate_id, log), log[-1])
+    try:
+        return _remember(store, replay(debate_id, log), log[-1])
+    except (AssertionError, LookupError, StopIteration, ValueError) as error:
+        raise Unavailable("store.damaged", id=debate_id) from error  # Its events do not add up.
 
 
 async def delete(store: Store, debate_id: str) -> None:

@@ -24,11 +24,19 @@ from bcrew_engine.types import (
     Value,
 )
 
-FORMAT_VERSION = 3
-"""Records of versions 1 and 2 are read as they are. Fields that are no longer used are ignored."""
+FORMAT_VERSION = 4
+"""Records of earlier versions are read as they are. Fields that are no longer used are ignored."""
 
 Reason = Literal[
-    "user", "quiet", "question", "turn_limit", "facilitator", "few_agents", "provider", "budget"
+    "user",
+    "quiet",
+    "question",
+    "turn_limit",
+    "facilitator",
+    "few_agents",
+    "provider",
+    "budget",
+    "too_many",
 ]
 SpeechKind = Literal["opening", "turn", "summary", "answer"]
 Manner = Literal["reply", "aside", "ask"]
@@ -90,6 +98,8 @@ class DebateOpened(BaseEvent):
     mode: Mode = Mode()
     opener: Person
     thread: Thread | None = None
+    bot: str = ""
+    """The bot that opened the thread. Debates of versions 1 to 3 do not say."""
     first_post_id: str = ""
     """Only where the thread's own id does not tell it."""
     documents: tuple[Document, ...] = ()
@@ -189,11 +199,38 @@ class DecisionWeighed(BaseEvent):
 
 
 class HumanInquired(BaseEvent):
-    """A command that changed nothing. It is logged so that it is answered only once."""
+    """A message that changed nothing and gets no post. It is logged to be handled only once."""
 
     type: Literal["human_inquired"] = "human_inquired"
     calls: tuple[Usage, ...] = ()
     """What the answer cost."""
+
+
+class CommandReceived(BaseEvent):
+    """A command that needs a model. The runner carries it out, and then answers it."""
+
+    type: Literal["command_received"] = "command_received"
+    message_id: str
+    verb: str
+    rest: str = ""
+
+
+class CommandAnswered(BaseEvent):
+    """The bot's response to a command. Whoever knows it first appends it, a runner or not."""
+
+    type: Literal["command_answered"] = "command_answered"
+    message_id: str
+    text: str = ""
+    export: bool = False
+    """The response is the record as a file, which is written when it is posted."""
+    by_model: bool = False
+
+    def without_judgements(self) -> Self:
+        return self.model_copy(update={"text": ""}) if self.by_model else self
+
+
+class ThreadReopened(BaseEvent):
+    type: Literal["thread_reopened"] = "thread_reopened"
 
 
 # What the runner does. Only the one with the newest epoch may append these.
@@ -403,6 +440,12 @@ class TokensSpent(BaseEvent):
     calls: tuple[Usage, ...]
 
 
+class ThreadClosed(BaseEvent):
+    """The thread takes no posts. The debate pauses, and its outbox waits for `ThreadReopened`."""
+
+    type: Literal["thread_closed"] = "thread_closed"
+
+
 class Shown(BaseEvent):
     """The oldest item of the outbox has reached the humans."""
 
@@ -420,6 +463,9 @@ HumanEvent = (
     | AgentLeft
     | DecisionWeighed
     | HumanInquired
+    | CommandReceived
+    | CommandAnswered
+    | ThreadReopened
 )
 RunnerEvent = (
     ReplyRead
@@ -448,6 +494,8 @@ RunnerEvent = (
     | BudgetOverdrawn
     | TranscriptImported
     | TokensSpent
+    | CommandAnswered
+    | ThreadClosed
     | Shown
 )
 Event = Annotated[DebateOpened | HumanEvent | RunnerEvent, Field(discriminator="type")]

@@ -58,7 +58,7 @@ class End:
 
 @dataclass(frozen=True)
 class Rest:
-    pass
+    """Nothing is left to do, except perhaps commands that are being carried out."""
 
 
 Step = (

@@ -74,6 +74,15 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
             return _crew_changed(debate, event)
         case e.DecisionWeighed():
             return _weighed(debate, event)
+        case e.CommandReceived():
+            return replace(debate, commands=(*debate.commands, event))
+        case e.CommandAnswered():
+            left = tuple(it for it in debate.commands if it.message_id != event.message_id)
+            return _announce(replace(debate, commands=left), event)
+        case e.ThreadClosed():
+            return _thread_closed(_stop_awaiting(debate), event.at)
+        case e.ThreadReopened():
+            return replace(debate, thread_closed=False)
         case e.SpeechStarted():
             return _started(debate, event)
         case e.SpeechPosted():
@@ -224,6 +233,11 @@ def _is_held(debate: Debate, reply: e.HumanReplied) -> bool:
 
 def _pause_requested(debate: Debate, at: datetime) -> Debate:
     return _paused(_steered(debate), e.DebatePaused(at=at, reason="user"))
+
+
+def _thread_closed(debate: Debate, at: datetime) -> Debate:
+    closed = replace(debate, thread_closed=True)
+    return _pause_requested(closed, at) if debate.phase in ("running", "ending") else closed
 
 
 def _continued(debate: Debate) -> Debate:

@@ -3,8 +3,9 @@
 It keeps nothing that matters outside the log, so it can die at any point and another goes on.
 """
 
+import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from random import Random
@@ -27,7 +28,7 @@ from bcrew_engine.debate.speaker_selection import Grant, Job, Pause, Quiet, give
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.debate.streaming import Delivery
 from bcrew_engine.documents import Search
-from bcrew_engine.errors import Fenced, Unavailable
+from bcrew_engine.errors import Fenced, ThreadGone, Unavailable
 from bcrew_engine.llm import ModelsFor
 from bcrew_engine.ports import Publisher
 from bcrew_engine.tasks import cancel
@@ -51,6 +52,10 @@ class RunOptions:
     rng: Random = field(default_factory=Random)
     slice_is_over: Callable[[], bool] = lambda: False
     """If so, the runner returns once it has shown a turn and has nothing else under way."""
+    may_run: Callable[[Debate], Awaitable[bool]] | None = None
+    """Asked before each step. If not, the debate pauses: its opener has too many running."""
+    carry_out: Callable[[Debate, e.CommandReceived, Caller], Awaitable[str]] | None = None
+    """Carries out a command that needs a model, and returns the response."""
 
 
 class Runner:
@@ -78,6 +83,7 @@ class Runner:
         )
         self._turns_at_start = log.debate.turns_taken
         self._just_spoke = False
+        self._commands: asyncio.Task[None] | None = None
         self._wait_announced_until = 0.0
 
     async def run(self) -> Debate:
@@ -85,8 +91,12 @@ class Runner:
         self._log.on_change = self._start_background_work
         try:
             while step := await self._next():
-                with suppress(Interrupted):
+                try:
                     await self._take_if_affordable(step)
+                except Interrupted:
+                    pass
+                except ThreadGone:
+                    await self._log.append(e.ThreadClosed())
         finally:
             self._log.on_change = lambda: None
             await self._drop_work()
@@ -104,6 +114,9 @@ class Runner:
         if await self._log.begin_step():
             await self._prefetch.drop()
         await self._prefetch.check_speculation(self._debate)
+        if self._options.may_run and not await self._options.may_run(self._debate):
+            await self._drop_work()
+            return policy.Retract() if self._debate.live else Pause("too_many")
         if self._is_over():
             await self._drop_work()
             await self._log.append()
@@ -117,6 +130,18 @@ class Runner:
         self._judge.update(may_start_ledger=not (has_spoken and self._options.slice_is_over()))
         self._note_takers.update()
         self._prefetch.speculate(self._debate)
+        if self._debate.commands and (not self._commands or self._commands.done()):
+            self._commands = self._log.in_background(self._carry_out_commands())
+
+    async def _carry_out_commands(self) -> None:
+        """One at a time, so that each sees what the last one did."""
+        carry_out = self._options.carry_out
+        while self._debate.commands:
+            debate, command = self._debate, self._debate.commands[0]
+            text = await carry_out(debate, command, self._caller) if carry_out else ""
+            if self._debate.erasures == debate.erasures:  # Or it may quote the deleted reply.
+                answer = e.CommandAnswered(message_id=command.message_id, text=text, by_model=True)
+                await self._log.queue_and_wait(answer)
 
     def _is_over(self) -> bool:
         debate = self._debate
@@ -169,7 +194,7 @@ class Runner:
             case policy.End(reason, summed_up):
                 await self._log.append_if_current(e.DebateEnded(reason=reason, summed_up=summed_up))
             case policy.Rest():
-                pass
+                await self._log.wait_until(lambda: not self._debate.commands, self._publisher)
             case _:
                 assert_never(step)
 

@@ -10,6 +10,8 @@ from bcrew_engine.debate.events import (
     AgentLeft,
     AnswerStage,
     AnswerStepFailed,
+    CommandAnswered,
+    CommandReceived,
     DebateEnded,
     DebateOpened,
     DebatePaused,
@@ -134,6 +136,7 @@ News = (
     | Verdict
     | DebatePaused
     | DebateEnded
+    | CommandAnswered
 )
 
 
@@ -185,6 +188,9 @@ class Debate:
     live_index: int = 0
     """Where in `messages` it belongs."""
     outbox: tuple[Outgoing, ...] = ()
+    thread_closed: bool = False
+    commands: tuple[CommandReceived, ...] = ()
+    """Those that have yet to be carried out."""
     on_screen: OnScreen | None = None
     ledger: Ledger = field(default_factory=Ledger)
     recap: str = ""
@@ -253,7 +259,8 @@ class Debate:
     @property
     def at_rest(self) -> bool:
         """Whether a runner would find nothing to do."""
-        return self.phase in ("paused", "ended") and not (self.outbox or self.live or self.awaited)
+        due = self.outbox or self.live or self.awaited or self.commands
+        return self.thread_closed or (self.phase in ("paused", "ended") and not due)
 
     @property
     def summary(self) -> Speech | None:
@@ -269,6 +276,11 @@ class Debate:
     def human_replies(self) -> list[HumanReplied]:
         replies = (self.messages[number - 1] for number in self.replies)
         return [reply for reply in replies if isinstance(reply, HumanReplied)]
+
+    @property
+    def file_count(self) -> int:
+        """Unlike `documents`, this leaves out long replies."""
+        return len(self.opened.documents) + sum(len(it.documents) for it in self.human_replies)
 
     @property
     def ideas(self) -> list[Idea]:

@@ -1,6 +1,7 @@
 """The real discord.py against the stand-in server, with handlers that only record their calls."""
 
 import socket
+from contextlib import asynccontextmanager
 from functools import partial
 
 import pytest
@@ -16,6 +17,7 @@ from standins.discord import DiscordServer
 
 class FakeHandlers:
     def __init__(self):
+        self.reopened = []
         self.slash_commands, self.threads, self.asked, self.received = [], [], [], []
         self.opened, self.deleted, self.closed, self.registry = [], [], [], []
         self.welcome = "**Reply** to join in."
@@ -29,8 +31,9 @@ class FakeHandlers:
         )
         return PendingDebate(opened, self.welcome, slash_command)
 
+    @asynccontextmanager
     async def admit(self, pending):
-        return pending
+        yield pending
 
     async def open_debate(self, pending, thread, first_post_id=""):
         placed = {"thread": thread, "first_post_id": first_post_id}
@@ -47,6 +50,9 @@ class FakeHandlers:
 
     async def on_message_deleted(self, debate_id, thread, message_id):
         self.deleted.append((thread, message_id))
+
+    async def on_thread_open(self, thread):
+        self.reopened.append(thread)
 
     async def on_thread_closed(self, thread):
         self.closed.append(thread)
