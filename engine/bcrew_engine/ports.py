@@ -128,7 +128,7 @@ class Publisher(Protocol):
     async def begin(self, debate: Debate, speech: Speech) -> tuple[str, ...]:
         """Show a speech as far as it goes, and return the ids of its posts.
 
-        The next `show` is the same speech finished, or its retraction.
+        Apart from responses to commands, the next `show` is that speech finished or retracted.
         """
 
     def extend(self, text: str) -> None:

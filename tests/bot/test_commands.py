@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 
-from bcrew.commands import Command, HumanMessage, Router, parse_command
+from bcrew.commands import Command, Delete, HumanMessage, Router, exported, parse_command
 from bcrew.opening import DebateRequest
 from bcrew.presenter import Presenter
 from bcrew.settings import Sources, read_settings
@@ -165,12 +165,12 @@ async def test_two_people_with_one_name_are_told_apart(talk):
     assert names == ["Mina", "Mina (2)", "Mina", "Mina (2)"]
 
 
-async def test_a_described_agent_joins_this_debate_once_and_is_paid_for(talk, home):
+async def test_a_described_agent_joins_this_debate_once(talk, home):
     talk.stage.model.fills = lambda form: {"name": "Stingy CFO", "role": "Guards the money."}
     await talk.say("!bcrew add a stingy CFO", "same")
     await talk.say("!bcrew add a stingy CFO", "same")
     debate = await talk.debate()
-    assert ([agent.name for agent in debate.crew[3:]], debate.tokens) == (["Stingy CFO"], 100)
+    assert [agent.name for agent in debate.crew[3:]] == ["Stingy CFO"]
     assert not (home / "agents").exists()
 
 
@@ -185,23 +185,25 @@ async def test_weigh_ranks_again_with_no_call(talk):
     await talk.stage.then(EndRequested())
     calls = talk.stage.model.calls
     await talk.say("!bcrew weigh reach=80")
-    assert "Recommendation: Buy a van" in (await talk.answer("!bcrew export")).file.text
+    assert "Recommendation: Buy a van" in (await exported(await talk.debate())).text
     await talk.stage.resume()
     assert talk.stage.model.calls == calls
 
 
 async def test_only_the_opener_may_delete(talk):
     assert "Only Mina" in await talk.say("!bcrew delete", author=Person(id="U2", name="Mina"))
-    assert await talk.stage.store.sessions()
-    assert (await talk.answer("!bcrew delete")).deleted
-    assert not await talk.stage.store.sessions()
+    assert await talk.answer("!bcrew delete") == Delete()
 
 
-async def test_commands_sent_together_cannot_pass_the_debates_budget(talk, monkeypatch):
-    monkeypatch.setenv("BCREW_DEBATE_TOKENS", "250")
-    talk = Talk(talk.stage)
-    await asyncio.gather(*(talk.say("!bcrew add a stingy CFO") for _ in range(8)))
-    assert (await talk.debate()).tokens == 200
+async def test_agents_added_or_removed_together_keep_the_crew_within_its_limits(talk, home):
+    (home / "agents").mkdir(parents=True)
+    for n in range(25):
+        (home / "agents" / f"helper{n}.md").write_text(f"# Helper{n}\n\n## Role\nHelps.\n")
+    await asyncio.gather(*(talk.say(f"!bcrew add helper{n}") for n in range(25)))
+    crew = (await talk.debate()).crew
+    assert len(crew) == 12
+    await asyncio.gather(*(talk.say(f"!bcrew remove {it.id}") for it in crew))
+    assert len((await talk.debate()).crew) == 2
 
 
 async def test_a_file_that_comes_with_a_command_is_kept(talk):

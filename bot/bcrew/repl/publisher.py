@@ -35,6 +35,7 @@ class TerminalPublisher:
         self._presenter = Presenter("terminal")
         self._speech: Speech | None = None
         self._shown = ""
+        self._responses: list[str] = []
         self._ended_with_nothing_new = False
 
     @property
@@ -101,8 +102,10 @@ class TerminalPublisher:
                 if text := self._presenter.questions(debate, news):
                     self._screen.notice(text)
             case e.CommandAnswered():
-                if text := _saved(await exported(debate, "-export")) if news.export else news.text:
-                    self._screen.notice(text)
+                text = _saved(await exported(debate, "-export")) if news.export else news.text
+                self._responses += [text] if text else []
+                if self._speech:  # They wait until it is finished.
+                    return ()
             case e.StageBegan():
                 self._screen.progress(news.stage, stage_text(news.stage))
             case e.AnswerStepFailed():
@@ -118,6 +121,8 @@ class TerminalPublisher:
             case _:
                 assert_never(news)
         self._speech = None
+        while self._responses:
+            self._screen.notice(self._responses.pop(0))
         return ()
 
     async def _finish(self, debate: Debate, speech: Speech) -> None:

@@ -47,7 +47,7 @@ class ThreadPublisher:
         self._presenter = Presenter("chat")
         self._streaming: StreamingPost | None = None
         self._status = StatusPost(platform, self._thread, event_log.debate)
-        self._sent = SentPosts()
+        self._sent, self._response = SentPosts(), SentPosts()
         # A runner that stops normally leaves nothing to post. If something is left, the last runner
         # may have posted part of it.
         self._in_doubt = next_to_show(event_log.debate)
@@ -78,23 +78,23 @@ class ThreadPublisher:
             self._streaming.update(text)
 
     async def show(self, debate: Debate, outgoing: Outgoing) -> tuple[str, ...]:
+        if isinstance(outgoing.news, e.CommandAnswered):
+            return await self._respond(debate, outgoing.position, outgoing.news)
         await self._stop_streaming()
         self._status.follow(debate, outgoing.news)
         if isinstance(outgoing.news, e.HumanReplied | e.TalkRanOut):
             return ()
-        in_doubt = outgoing.position == self._in_doubt
-        if isinstance(outgoing.news, e.CommandAnswered):
-            in_doubt = await self._reconciler.was_tried(outgoing.position)
         try:
-            await self._show(debate, outgoing, in_doubt=in_doubt)
+            await self._show(debate, outgoing)
         except ThreadGone:
             self._in_doubt = outgoing.position  # Some of its parts may be there when it reopens.
             raise
-        return tuple(self._sent.ids) if self._sent.position == outgoing.position else ()
+        return tuple(self._sent.ids)
 
-    def unrecorded(self, debate: Debate) -> SentPosts | None:
+    def unrecorded(self, debate: Debate) -> list[SentPosts]:
         """Return the posts that we sent last, unless `debate` has recorded them as shown."""
-        return self._sent if 0 < self._sent.position == next_to_show(debate) else None
+        due = {next_to_show(debate), *(it.position for it in debate.responses)}
+        return [it for it in (self._sent, self._response) if it.position and it.position in due]
 
     async def aclose(self) -> None:
         await self._stop_streaming()
@@ -105,7 +105,24 @@ class ThreadPublisher:
         if streaming:
             await streaming.close()
 
-    async def _show(self, debate: Debate, outgoing: Outgoing, *, in_doubt: bool) -> None:
+    async def _respond(
+        self, debate: Debate, position: int, response: e.CommandAnswered
+    ) -> tuple[str, ...]:
+        found: list[FoundPost] = []
+        if await self._reconciler.was_tried(position):
+            found = await self._reconciler.unrecorded_posts()
+            await self._event_log.append()  # Raises `Fenced` if they may be a newer runner's.
+        self._response = sent = SentPosts(position, item_type=e.CommandAnswered)
+        notices = [it for it in found if not it.is_speech]
+        writer = PostWriter(self._platform, self._thread, self._presenter, sent, notices)
+        if response.text:
+            await writer.post(Post(str(position), response.text))
+        if response.export:
+            await writer.attach(f"{position}f", await exported(debate, "-export"))
+        await writer.delete(writer.leftovers())
+        return tuple(sent.ids)
+
+    async def _show(self, debate: Debate, outgoing: Outgoing) -> None:
         position, news = outgoing.position, outgoing.news
         speech = news.speech if isinstance(news, Retraction) else news
         previews = speech.post_ids if isinstance(speech, Speech) else ()
@@ -113,7 +130,7 @@ class ThreadPublisher:
         # could overwrite ours.
         to_edit = previews if self._sent.position == position else ()
         found: list[FoundPost] = []
-        if in_doubt or previews != to_edit:
+        if position == self._in_doubt or previews != to_edit:
             found = await self._reconciler.unrecorded_posts()
             # Raises `Fenced` if these posts may be a newer runner's.
             await self._event_log.append()
@@ -125,8 +142,6 @@ class ThreadPublisher:
             await self._post_status(debate, news.stage, str(position), writer)
         elif post := self._post_for(debate, outgoing):
             await writer.post(post, to_edit)
-        if isinstance(news, e.CommandAnswered) and news.export:
-            await writer.attach(f"{position}f", await exported(debate, "-export"))
         stale = previews if isinstance(news, Retraction) or not to_edit else ()
         await writer.delete({*stale, *writer.leftovers()}.difference(sent.ids))
         if isinstance(news, Speech) and news.kind == "answer":
@@ -154,9 +169,14 @@ class ThreadPublisher:
                 return Post(key, self._presenter.paused(news), buttons=buttons)
             case e.DebateEnded():
                 return Post(key, self._presenter.ended(debate, news))
-            case e.CommandAnswered():
-                return Post(key, news.text) if news.text else None
-            case Retraction() | Verdict() | e.StageBegan() | e.HumanReplied() | e.TalkRanOut():
+            case (
+                Retraction()
+                | Verdict()
+                | e.CommandAnswered()
+                | e.StageBegan()
+                | e.HumanReplied()
+                | e.TalkRanOut()
+            ):
                 return None
             case _:
                 assert_never(news)

@@ -16,7 +16,7 @@ import tenacity
 from bcrew_adapters.chat.platform import Attachment, FoundPost, Platform, Post
 from bcrew_adapters.store.queue import MAX_BACKOFF_S
 from bcrew_engine.debate.event_log import load
-from bcrew_engine.debate.events import Event, Shown
+from bcrew_engine.debate.events import CommandAnswered, Event, Shown
 from bcrew_engine.debate.state import Debate, Speech
 from bcrew_engine.errors import BadInput, ThreadGone, Unavailable
 from bcrew_engine.ports import Store
@@ -65,7 +65,10 @@ class Reconciler:
         The search starts at the last post that was recorded before log position `before`.
         """
         events = await self._store.read(self._debate.id)
-        earlier = _recorded_ids(events[:before])
+        # A response that was posted during a speech says nothing of that speech's posts.
+        earlier = _recorded_ids(
+            [it for it in events[:before] if isinstance(it, Shown) and not it.position]
+        )
         recorded = {post_id for ids in _recorded_ids(events) for post_id in ids}
         after = earlier[-1][0] if earlier else ""
         crew = (*self._debate.crew, *self._debate.opened.crew)
@@ -86,7 +89,7 @@ class Reconciler:
             # Every post that exists now was sent for the current item or an earlier one. So once
             # that item is recorded as shown, the log names every post that must stay.
             item = _item_that_may_adopt(await load(self._store, debate_id), sent)
-            while item and item == next_to_show(await load(self._store, debate_id)):  # noqa: ASYNC110
+            while item and item == _item_that_may_adopt(await load(self._store, debate_id), sent):  # noqa: ASYNC110
                 await asyncio.sleep(_POLL_S)
             for post_id in ours.difference(*_recorded_ids(await self._store.read(debate_id))):
                 await self._platform.delete(self.thread, post_id)
@@ -99,6 +102,8 @@ def _item_that_may_adopt(debate: Debate, sent: SentPosts) -> int:
     Waiting for an item that cannot adopt them would leave the duplicates in the thread, and for
     ever if this process died meanwhile.
     """
+    if sent.item_type is CommandAnswered:
+        return next((it.position for it in debate.responses), 0)
     position = next_to_show(debate)
     news = debate.live or (debate.outbox and debate.outbox[0].news)
     return position if position == sent.position or isinstance(news, sent.item_type) else 0

@@ -195,9 +195,8 @@ class Worker:
                     await RunningLimit(self._settings, self._store, debate.opened).release()
             finally:
                 self._running.remove(event_log)
-                if outcome is RunOutcome.FENCED and (
-                    sent := publisher.unrecorded(event_log.debate)
-                ):
+                fenced = outcome is RunOutcome.FENCED
+                for sent in publisher.unrecorded(event_log.debate) if fenced else ():
                     self._runs.run(reconciler.delete_duplicates(sent))
             return outcome
 

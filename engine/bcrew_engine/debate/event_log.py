@@ -151,7 +151,10 @@ class EventLog:
             await self.append()
 
     async def show(self, publisher: Publisher) -> None:
-        """Empty the outbox, unless that would break into a speech."""
+        """Empty the outbox. During a speech, only the responses to commands are shown."""
+        while self.debate.live and (responses := self.debate.responses):
+            post_ids = await publisher.show(self.debate, responses[0])
+            await self.append(Shown(position=responses[0].position, post_ids=post_ids))
         while self.debate.outbox and not self.debate.live:
             post_ids = await publisher.show(self.debate, self.debate.outbox[0])
             await self.append(Shown(post_ids=post_ids))

@@ -447,9 +447,11 @@ class ThreadClosed(BaseEvent):
 
 
 class Shown(BaseEvent):
-    """The oldest item of the outbox has reached the humans."""
+    """An item of the outbox has reached the humans."""
 
     type: Literal["shown"] = "shown"
+    position: int = 0
+    """The item's, if it was shown during a speech. Otherwise it is the oldest."""
     post_ids: tuple[str, ...] = ()
 
 

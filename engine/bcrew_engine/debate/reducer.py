@@ -135,6 +135,10 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
             return _imported(debate, event)
         case e.TokensSpent() | e.HumanInquired():
             return _spent(debate, event.calls)
+        case e.Shown(position=position) if position:
+            return replace(
+                debate, outbox=tuple(it for it in debate.outbox if it.position != position)
+            )
         case e.Shown():
             news, rest = debate.outbox[0].news, replace(debate, outbox=debate.outbox[1:])
             if isinstance(news, e.StageBegan) and event.post_ids and debate.ending.stage:

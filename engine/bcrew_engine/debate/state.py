@@ -263,6 +263,11 @@ class Debate:
         return self.thread_closed or (self.phase in ("paused", "ended") and not due)
 
     @property
+    def responses(self) -> list[Outgoing]:
+        """The items of the outbox that answer commands."""
+        return [it for it in self.outbox if isinstance(it.news, CommandAnswered)]
+
+    @property
     def summary(self) -> Speech | None:
         speeches = (message for message in reversed(self.messages) if isinstance(message, Speech))
         return next((speech for speech in speeches if speech.kind == "summary"), None)

@@ -1,4 +1,5 @@
 import asyncio
+from contextlib import nullcontext
 
 import pytest
 
@@ -126,7 +127,7 @@ async def test_a_thread_opens_in_three_requests_and_the_command_has_its_channel(
 
 
 async def test_an_opener_over_the_limit_gets_the_topic_back_and_no_thread(chat, handlers):
-    async def refuse(_):
+    def refuse(_):
         raise BadInput("handlers.too_many")
 
     handlers.admit = refuse
@@ -147,9 +148,9 @@ async def test_the_topic_is_given_back_after_a_mistyped_option(chat, handlers):
 async def test_a_private_channel_works_once_the_bot_is_let_in(chat, handlers):
     admitted = []
 
-    async def admit(pending):
+    def admit(pending):
         admitted.append(pending)
-        return pending
+        return nullcontext(pending)
 
     handlers.admit = admit
     private = await chat.add_channel(denied={"view_channel"})

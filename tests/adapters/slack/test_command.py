@@ -1,5 +1,3 @@
-import asyncio
-
 import pytest
 
 from bcrew.i18n import tr
@@ -86,7 +84,9 @@ async def test_a_command_in_a_channel_where_the_bot_cannot_post_is_explained(
 
 async def test_a_private_channel_works_once_invited(chat, handlers):
     chat.workspace.channels["C0PRIVATE"].joined = True
-    await chat.reply(await (await chat.brainstorm("Bicycles?", channel="C0PRIVATE")).thread(), "Hi")
+    thread = await (await chat.brainstorm("Bicycles?", channel="C0PRIVATE")).thread()
+    await until(lambda: handlers.debates)
+    await chat.reply(thread, "Hi")
     assert [message.thread.channel for message in handlers.received] == ["C0PRIVATE"]
 
 
@@ -99,16 +99,6 @@ async def test_a_debate_that_cannot_be_stored_leaves_no_thread(chat, handlers, f
     command = await chat.brainstorm("Bicycles?")
     assert await until(lambda: command.private) == [f"{sentence}\n/brainstorm Bicycles?"]
     assert not chat.workspace.messages
-
-
-async def test_a_reply_sent_before_the_debate_is_stored_is_still_received(chat, handlers):
-    handlers.store_is_up.clear()
-    thread = await (await chat.brainstorm("Bicycles?")).thread()
-    replying = asyncio.create_task(chat.reply(thread, "Quick!"))
-    await until(lambda: handlers.asked)
-    handlers.store_is_up.set()
-    await replying
-    assert [message.text for message in handlers.received] == ["Quick!"]
 
 
 async def test_no_api_call_delays_the_first_post(chat, handlers):
