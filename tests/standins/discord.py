@@ -56,9 +56,9 @@ class FirstPost:
 class DiscordServer:
     channel_id = GENERAL
 
-    def __init__(self, *, rate_limits=False):
+    def __init__(self, *, rate_limits=False, bot=BOT, guild=GUILD):
         """`rate_limits` is True for Discord's own, or a dict like `USUAL_RATE_LIMITS`."""
-        self.state = State()
+        self.state = State(bot, guild)
         self.gateway = Gateway(self.state)
         self.http = HttpLayer(
             self.state, USUAL_RATE_LIMITS if rate_limits is True else rate_limits or {}
@@ -91,6 +91,13 @@ class DiscordServer:
     async def __aexit__(self, *_):
         await self.gateway.hang_up(1001)
         await self._runner.cleanup()
+
+    def join(self, other):
+        """Put this bot in the other's server, which must have the same id."""
+        for shared in ("channels", "webhooks", "people"):
+            setattr(self.state, shared, getattr(other.state, shared))
+        self.gateway.in_server = other.gateway.in_server
+        self.gateway.in_server.append(self.gateway)
 
     async def connected(self, bots=1):
         # A killed bot's socket may still look open for a turn or two of the loop.
@@ -185,14 +192,14 @@ class DiscordServer:
         return f"<@{self.state.person(user)['id']}>"
 
     async def add_channel(self, kind=0, **fields):
-        channel = Channel("more", kind, **fields)
+        channel = Channel("more", kind, guild=self.state.guild_id, **fields)
         self.state.channels[channel.id] = channel
         await self.gateway.dispatch("CHANNEL_CREATE", channel.payload())
         return channel.id
 
     async def start_thread(self, parent=GENERAL):
         """A thread that no command opened."""
-        thread = Channel("Lunch", 11, parent=parent)
+        thread = Channel("Lunch", 11, parent=parent, guild=self.state.guild_id)
         self.state.channels[thread.id] = thread
         await self.gateway.dispatch("THREAD_CREATE", thread.payload())
         return thread.id
@@ -236,7 +243,7 @@ class DiscordServer:
         self.state.interactions[interaction.token] = interaction
         payload = {
             **{"id": interaction.id, "token": interaction.token, "type": kind, "data": data},
-            **{"application_id": BOT, "version": 1, "attachment_size_limit": 10 << 20},
+            **{"application_id": self.state.bot, "version": 1, "attachment_size_limit": 10 << 20},
             "app_permissions": bits([] if channel == DM else self.state.granted(channel)),
         }
         place = self._place(self.state.person(user), channel)
@@ -247,5 +254,5 @@ class DiscordServer:
     def _place(self, user, channel):
         if channel == DM:
             return {"user": user, "channel": {"id": DM, "type": 1}}
-        place = {"guild_id": GUILD, "channel": self.state.channels[channel].payload()}
+        place = {"guild_id": self.state.guild_id, "channel": self.state.channels[channel].payload()}
         return place | {"member": MEMBER | {"user": user}}

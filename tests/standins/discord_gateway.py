@@ -5,7 +5,7 @@ import itertools
 
 from aiohttp import web
 
-from standins.discord_state import BOT, BOT_USER, GUILD, snowflake
+from standins.discord_state import snowflake
 
 HEARTBEAT, IDENTIFY, RESUME, HELLO, HEARTBEAT_ACK = 1, 2, 6, 10, 11
 GUILD_MESSAGES, MESSAGE_CONTENT = 1 << 9, 1 << 15
@@ -17,6 +17,8 @@ class Gateway:
         self.ready = {}
         """The intents of each socket that has identified or resumed."""
         self.identifies = 0
+        self.in_server = [self]
+        """The gateway of each bot in this server."""
         self._state = state
         self._sessions = {}
         self._sequence = itertools.count(1)
@@ -35,12 +37,16 @@ class Gateway:
         return socket
 
     async def dispatch(self, event, data):
+        for gateway in [self] if event == "INTERACTION_CREATE" else self.in_server:
+            await gateway.tell_bot(event, data)
+
+    async def tell_bot(self, event, data):
         for socket, intents in list(self.ready.items()):
             if not event.startswith("MESSAGE_"):
                 await self._send(socket, event, data)
             elif intents & GUILD_MESSAGES:
                 blank = {} if intents & MESSAGE_CONTENT else {"content": ""}
-                await self._send(socket, event, data | blank | {"guild_id": GUILD})
+                await self._send(socket, event, data | blank | {"guild_id": self._state.guild_id})
 
     async def hang_up(self, code):
         sockets, self.ready = self.ready, {}
@@ -65,9 +71,9 @@ class Gateway:
             return
         session = snowflake()
         ready = {
-            "user": BOT_USER,
-            "application": {"id": BOT, "flags": 0},
-            "guilds": [{"id": GUILD, "unavailable": True}],
+            "user": self._state.bot_user,
+            "application": {"id": self._state.bot, "flags": 0},
+            "guilds": [{"id": self._state.guild_id, "unavailable": True}],
             "session_id": session,
             "resume_gateway_url": self.url,
         }

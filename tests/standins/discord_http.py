@@ -34,6 +34,8 @@ class HttpLayer:
     def __init__(self, state, rate_limits):
         self.calls = []
         """The name of each handler that was asked for, in order."""
+        self.places = set()
+        """Every channel and thread that a call has named."""
         self.throttled = 0
         """How many calls were answered with 429."""
         self.faults = {}
@@ -48,6 +50,8 @@ class HttpLayer:
     def guard(self, handler):
         async def handle(request):
             self.calls.append(handler.__name__)
+            named = request.match_info.get("channel"), request.query.get("thread_id")
+            self.places.update(filter(None, named))
             try:
                 return await self._handle(handler, request)
             except Refusal as refusal:

@@ -4,8 +4,6 @@ import re
 import time
 
 from standins.discord_state import (
-    BOT,
-    BOT_USER,
     DM,
     EPHEMERAL,
     SUPPRESS_EMBEDS,
@@ -32,6 +30,7 @@ class Rest:
         self._state, self._gateway = state, gateway
 
     def routes(self):
+        bot = self._state.bot
         message = "/channels/{channel}/messages/{message}"
         webhook_message = "/webhooks/{webhook}/{token}/messages/{message}"
         return [
@@ -39,10 +38,10 @@ class Rest:
             ("GET", "/oauth2/applications/@me", self.get_application),
             ("GET", "/users/@me/guilds", self.list_servers),
             ("GET", "/gateway/bot", self.get_gateway),
-            ("PUT", f"/applications/{BOT}/commands", self.sync_commands),
+            ("PUT", f"/applications/{bot}/commands", self.sync_commands),
             ("POST", "/interactions/{id}/{token}/callback", self.acknowledge),
-            ("POST", f"/webhooks/{BOT}/{{token}}", self.follow_up),
-            ("DELETE", f"/webhooks/{BOT}/{{token}}/messages/@original", self.delete_placeholder),
+            ("POST", f"/webhooks/{bot}/{{token}}", self.follow_up),
+            ("DELETE", f"/webhooks/{bot}/{{token}}/messages/@original", self.delete_placeholder),
             ("GET", "/channels/{channel}", self.get_channel),
             ("PATCH", "/channels/{channel}", self.edit_thread),
             ("POST", "/channels/{channel}/threads", self.create_thread),
@@ -59,12 +58,18 @@ class Rest:
         ]
 
     async def get_user(self, _):
-        return BOT_USER
+        return self._state.bot_user
 
     async def get_application(self, _):
         return {
-            **{"id": BOT, "name": "Bcrew", "description": "", "icon": None, "verify_key": ""},
-            **{"bot_public": False, "bot_require_code_grant": False, "owner": BOT_USER},
+            **{
+                "id": self._state.bot,
+                "name": "Bcrew",
+                "description": "",
+                "icon": None,
+                "verify_key": "",
+            },
+            **{"bot_public": False, "bot_require_code_grant": False, "owner": self._state.bot_user},
             "flags": 1 << 19 if self._state.content_intent else 0,
             "interactions_endpoint_url": self._state.interactions_url,
         }
@@ -86,7 +91,9 @@ class Rest:
             require(re.fullmatch(r"[a-z_-]{1,32}", part["name"]), "name", "Invalid name.")
             require(1 <= len(part["description"]) <= 100, "description", "Must be 1 to 100.")
         self._state.commands = commands
-        return [command | {"id": snowflake(), "application_id": BOT} for command in commands]
+        return [
+            command | {"id": snowflake(), "application_id": self._state.bot} for command in commands
+        ]
 
     async def acknowledge(self, body, id, token, **_):
         interaction = self._state.interactions[token]
@@ -135,6 +142,7 @@ class Rest:
         require(body["type"] == (10 if parent.type == 5 else 11), "type", "Not a public thread.")
         require(1 <= units(body["name"]) <= 100, "name", "Must be between 1 and 100 in length.")
         thread = Channel(body["name"], body["type"], parent=parent.id)
+        thread.guild, thread.owner = parent.guild, self._state.bot
         self._state.channels[thread.id] = thread
         await self._gateway.dispatch("THREAD_CREATE", thread.payload() | {"newly_created": True})
         return thread.payload()
@@ -197,7 +205,7 @@ class Rest:
         check_name(body["name"], "name")
         if len(await self.list_webhooks(None, channel)) >= 15:
             raise Refusal(400, 30007, "Maximum number of webhooks reached (15)")
-        hook = Webhook(channel, BOT_USER)
+        hook = Webhook(channel, self._state.bot_user, guild=self._state.guild_id)
         self._state.webhooks[hook.id] = hook
         return hook.payload()
 
@@ -248,7 +256,7 @@ class Rest:
         post = BotMessage(
             channel, body["content"], body.get("components", []), body.get("flags", 0)
         )
-        post.files = body.get("files", [])
+        post.files, post.bot = body.get("files", []), self._state.bot
         post.notified = self._state.notified_by(body, default=default)
         self._state.pings += post.notified
         if re.search(r"(?<!<)https?://", post.content) and not post.flags & SUPPRESS_EMBEDS:
@@ -279,8 +287,9 @@ class Rest:
     def _own(self, place, message, webhook):
         if message not in place.messages:
             raise Refusal(404, 10008, "Unknown Message")
-        if place.messages[message].webhook != webhook:
+        post = place.messages[message]
+        if (post.webhook, post.bot) != (webhook, self._state.bot):
             raise Refusal(403, 50005, "The message has another author", violation=True)
         if place.archived:
             raise Refusal(400, 50083, "Thread is archived")
-        return place.messages[message]
+        return post

@@ -88,16 +88,16 @@ class Webhook:
     owner: dict
     id: str = field(default_factory=snowflake)
     token: str = field(default_factory=lambda: f"webhook-secret-{secrets.token_hex(8)}")
+    guild: str = GUILD
 
     def payload(self):
-        ours = self.owner["id"] == BOT
         return {
             "id": self.id,
             "type": 1,
             "channel_id": self.channel,
-            "guild_id": GUILD,
+            "guild_id": self.guild,
             "user": self.owner,
-            "application_id": BOT if ours else None,
+            "application_id": self.owner["id"] if self.owner.get("bot") else None,
             "token": self.token,
         }
 
@@ -116,6 +116,7 @@ class BotMessage:
     files: list = field(default_factory=list)
     edits: int = 0
     id: str = field(default_factory=snowflake)
+    bot: str = BOT
 
     @property
     def text(self):
@@ -141,16 +142,17 @@ class BotMessage:
 
     def payload(self):
         persona = {"author": BOT_USER | {"id": self.webhook, "username": self.name}}
+        persona |= {"webhook_id": self.webhook, "application_id": self.bot}
         return {
             "id": self.id,
             "type": 0,
             "channel_id": self.channel,
-            "author": BOT_USER,
+            "author": BOT_USER | {"id": self.bot},
             "content": self.content,
             "components": self.components,
             "flags": self.flags,
             "attachments": [attachment(self.id, name, data) for name, data in self.files],
-        } | (persona | {"webhook_id": self.webhook, "application_id": BOT} if self.webhook else {})
+        } | (persona if self.webhook else {})
 
 
 @dataclass
@@ -175,15 +177,17 @@ class Channel:
     replies: dict = field(default_factory=dict)
     denied: set = field(default_factory=set)
     """The bot's permissions that this channel takes away, in its threads too."""
+    guild: str = GUILD
+    owner: str = BOT
 
     def payload(self):
-        common = {"id": self.id, "type": self.type, "name": self.name, "guild_id": GUILD}
+        common = {"id": self.id, "type": self.type, "name": self.name, "guild_id": self.guild}
         if not self.parent:
             return common | {"position": 0, "permission_overwrites": []}
         metadata = {"archived": self.archived, "locked": self.locked}
         metadata |= {"auto_archive_duration": 1440, "archive_timestamp": NOW}
         counts = {"message_count": len(self.messages), "member_count": len(self.members)}
-        thread = {"parent_id": self.parent, "owner_id": BOT, "thread_metadata": metadata}
+        thread = {"parent_id": self.parent, "owner_id": self.owner, "thread_metadata": metadata}
         return common | counts | thread
 
 
@@ -202,18 +206,19 @@ class Interaction:
 
 
 class State:
-    def __init__(self):
+    def __init__(self, bot=BOT, guild=GUILD):
+        self.bot, self.bot_user, self.guild_id = bot, BOT_USER | {"id": bot}, guild
         self.token = f"bot-secret-{secrets.token_hex(8)}"
         self.permissions = set(PERMISSIONS)
         self.content_intent = True
         self.interactions_url = None
         self.identifies_left = 1000
         self.file_limit = 10 << 20
-        self.servers = {GUILD: ("Bakery", self.permissions)}
+        self.servers = {guild: ("Bakery", self.permissions)}
         self.secretly_banned_names = set()
         self.channels = {
-            GENERAL: Channel("general", 0, GENERAL),
-            FORUM: Channel("ideas", 15, FORUM),
+            GENERAL: Channel("general", 0, GENERAL, guild=guild),
+            FORUM: Channel("ideas", 15, FORUM, guild=guild),
         }
         self.webhooks, self.interactions, self.nonces, self.people = {}, {}, {}, {}
         self.commands, self.pings, self.violations = [], [], []
@@ -224,7 +229,7 @@ class State:
 
     def mentioned(self, content):
         ids = re.findall(r"<@!?(\d+)>", content)
-        return [user for user in (*self.people.values(), BOT_USER) if user["id"] in ids]
+        return [user for user in (*self.people.values(), self.bot_user) if user["id"] in ids]
 
     def notified_by(self, body, *, default):
         """Without `allowed_mentions`, Discord parses the kinds of mention in `default`."""
@@ -256,11 +261,11 @@ class State:
     def guild(self):
         channels = self.channels.values()
         return {
-            "id": GUILD,
+            "id": self.guild_id,
             "name": "Bakery",
             "unavailable": False,
-            "roles": [{"id": GUILD, "name": "@everyone"}, {"id": ROLE, "name": "Bakers"}],
-            "members": [MEMBER | {"user": BOT_USER}],
+            "roles": [{"id": self.guild_id, "name": "@everyone"}, {"id": ROLE, "name": "Bakers"}],
+            "members": [MEMBER | {"user": self.bot_user}],
             "channels": [c.payload() for c in channels if not c.parent],
             "threads": [c.payload() for c in channels if c.parent and not c.archived],
         }

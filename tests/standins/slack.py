@@ -41,8 +41,10 @@ class Command:
 class SlackServer(WebApi):
     channel_id = "C0GENERAL"
 
-    def __init__(self, *, rate_limits: bool = False) -> None:
-        super().__init__(Workspace(self._announce), rate_limits=rate_limits)
+    def __init__(self, *, rate_limits: bool = False, team: str = TEAM) -> None:
+        super().__init__(Workspace(self._announce, team), rate_limits=rate_limits)
+        if team != TEAM:
+            self.bot_token, self.app_token = f"{BOT_TOKEN}-{team}", f"{APP_TOKEN}-{team}"
         self.pings = self.workspace.pings
         self.violations = self.workspace.violations
         self.ack_deadline_s = 3.0
@@ -79,8 +81,8 @@ class SlackServer(WebApi):
     @property
     def env(self) -> dict[str, str]:
         return {
-            "SLACK_BOT_TOKEN": BOT_TOKEN,
-            "SLACK_APP_TOKEN": APP_TOKEN,
+            "SLACK_BOT_TOKEN": self.bot_token,
+            "SLACK_APP_TOKEN": self.app_token,
             "SLACK_API_URL": f"{self.url}/api/",
         }
 
@@ -119,7 +121,7 @@ class SlackServer(WebApi):
         payload = {
             "command": "/brainstorm",
             "text": escaped(topic),
-            "team_id": TEAM,
+            "team_id": self.workspace.team,
             "channel_id": channel,
             "channel_name": self.workspace.channels[channel].name,
             "user_id": self.workspace.user_id(user),
@@ -180,7 +182,7 @@ class SlackServer(WebApi):
         button = post.actions[post.buttons.index(label)]
         payload = {
             "type": "block_actions",
-            "team": {"id": TEAM},
+            "team": {"id": self.workspace.team},
             "channel": {"id": post.channel},
             "user": {"id": self.workspace.user_id(user), "username": user.lower()},
             "container": {"type": "message", "message_ts": post.ts, "thread_ts": thread},
@@ -197,7 +199,7 @@ class SlackServer(WebApi):
         if not (place.joined and subscribed) or channel.startswith("D"):
             return False
         event = {"type": "message", "channel": channel, **event}
-        payload = {"type": "event_callback", "team_id": TEAM, "event": event}
+        payload = {"type": "event_callback", "team_id": self.workspace.team, "event": event}
         return bool(await self._deliver("events_api", payload, retry_attempt=attempt))
 
     def posts(self, thread: str) -> list[BotMessage]:

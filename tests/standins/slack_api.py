@@ -18,7 +18,10 @@ DEFAULT_RATE = (50, 60)
 class WebApi:
     def __init__(self, workspace: Workspace, *, rate_limits: bool) -> None:
         self.workspace = workspace
+        self.bot_token, self.app_token = BOT_TOKEN, APP_TOKEN
         self.calls: list[str] = []
+        self.places: set[str] = set()
+        """Every channel that a call has named."""
         self.faults: dict[str, list[str | int]] = defaultdict(list)
         """How the next calls of a method fail: an error code, an HTTP status, or `"lost"`."""
         self.gates = Gates()
@@ -38,7 +41,7 @@ class WebApi:
 
     async def _serve_file(self, request: web.Request) -> web.Response:
         self.downloads += 1
-        signed_in = request.headers.get("Authorization") == f"Bearer {BOT_TOKEN}"
+        signed_in = request.headers.get("Authorization") == f"Bearer {self.bot_token}"
         if not signed_in or "files:read" not in self.workspace.scopes:
             return web.Response(text="<h1>Sign in to Bakery</h1>", content_type="text/html")
         return web.Response(body=self._hosted[int(request.match_info["file"])])
@@ -48,6 +51,7 @@ class WebApi:
         as_json = request.content_type == "application/json"
         args = {**request.query, **(await request.json() if as_json else await request.post())}
         self.calls.append(method)
+        self.places.update(args[it] for it in ("channel", "channel_id") if it in args)
         fault = self.faults[method].pop(0) if self.faults[method] else None
         if (wait_s := self._wait_s(method, args)) or fault == 429:
             body = {"ok": False, "error": "ratelimited"}
@@ -64,14 +68,14 @@ class WebApi:
         await self.gates.after(method)
         if fault == "lost" and request.transport:
             request.transport.abort()
-        scopes = self.workspace.scopes if token == BOT_TOKEN else ["connections:write"]
+        scopes = self.workspace.scopes if token == self.bot_token else ["connections:write"]
         headers = {"x-oauth-scopes": ",".join(scopes)} if self.tells_scopes else {}
         return web.json_response(answer, headers=headers)
 
     def _answer(self, method: str, args: dict, token: str) -> dict:
         opens_socket = method == "apps.connections.open"
-        if token != (APP_TOKEN if opens_socket else BOT_TOKEN):
-            known = token in {APP_TOKEN, BOT_TOKEN}
+        if token != (self.app_token if opens_socket else self.bot_token):
+            known = token in {self.app_token, self.bot_token}
             return {"ok": False, "error": "not_allowed_token_type" if known else "invalid_auth"}
         if opens_socket:
             return {"ok": True, "url": self.socket_url}

@@ -38,7 +38,8 @@ class ApiError(Exception):
 
 
 class Workspace:
-    def __init__(self, announce: Callable[[str, dict], object]) -> None:
+    def __init__(self, announce: Callable[[str, dict], object], team: str = TEAM) -> None:
+        self.team = team
         self.channels = {
             "C0GENERAL": Channel("general"),
             "C0PRIVATE": Channel("privategroup", private=True),
@@ -106,7 +107,7 @@ class Workspace:
 
     def _identify(self, args: dict) -> dict:
         return {
-            "team_id": TEAM,
+            "team_id": self.team,
             "user_id": BOT_USER,
             "bot_id": BOT,
             "team": "Bakery",
