@@ -52,7 +52,7 @@ async def test_an_old_session_lists_exports_and_goes_on(version, old_store):
         if version == 2:  # A word list found these whenever the session was read. None was stored.
             expected["decision"]["unsourcedFigures"] = []
         assert {key: exported[key] for key in expected} == expected
-        assert (debate.phase, debate.tokens) == ("ended", 950)
+        assert (debate.phase, debate.tokens) == ("ended", 950 if version < 4 else 4_100)
         assert await store.find(debate.opened.thread) == stage.id
         assert (await stage.then(reply(manner="ask"))).turns_taken > debate.turns_taken
 

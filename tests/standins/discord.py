@@ -208,6 +208,10 @@ class DiscordServer:
         self.state.channels[thread].locked = lock
         await self._rest.set_archived(self.state.channels[thread], True)
 
+    async def unlock(self, thread):
+        self.state.channels[thread].locked = False
+        await self._rest.set_archived(self.state.channels[thread], False)
+
     def _host_file(self, name, content):
         self._hosted[id := snowflake()] = content
         return attachment(id, name, content, f"{self.url}/attachments/{id}")

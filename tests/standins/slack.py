@@ -177,6 +177,12 @@ class SlackServer(WebApi):
         before = as_event(root) | {"thread_ts": thread, "is_locked": False}
         await self.emit(root.channel, self.workspace.change(before, before | {"is_locked": True}))
 
+    async def unlock(self, thread: str) -> None:
+        self.workspace.locked.remove(thread)
+        root = self.first_post(thread)
+        before = as_event(root) | {"thread_ts": thread, "is_locked": True}
+        await self.emit(root.channel, self.workspace.change(before, before | {"is_locked": False}))
+
     async def click(self, thread: str, label: str, *, user="Mina") -> None:
         post = [post for post in self.posts(thread) if label in post.buttons][-1]
         button = post.actions[post.buttons.index(label)]

@@ -199,11 +199,17 @@ class RedisStore:
 
     async def sessions(self, *, busy: bool = False) -> dict[str, SessionInfo]:
         if not busy:
-            return decode_infos((await self._call(self._client.hgetall(_INFOS))).items())
+            infos: dict[str, SessionInfo] = await self._call(self._all_infos())
+            return infos
         ids = list(await self._call(self._client.smembers(_BUSY)))
         records = await self._call(self._client.hmget(_INFOS, ids)) if ids else []
         # One may have been deleted between the two commands.
         return decode_infos(pair for pair in zip(ids, records, strict=True) if pair[1])
+
+    async def _all_infos(self) -> dict[str, SessionInfo]:
+        """In pages, so that neither Redis nor the event loop is held for long."""
+        records = self._client.hscan_iter(_INFOS, count=1_000)
+        return {debate_id: decode_info(debate_id, it) async for debate_id, it in records}
 
     async def _rewrite_and_add(
         self, debate_id: str, changes: Mapping[int, str], event: HumanEvent, key: str, after: int

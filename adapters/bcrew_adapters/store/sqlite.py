@@ -229,7 +229,7 @@ class SqliteStore:
 
     async def sessions(self, *, busy: bool = False) -> dict[str, SessionInfo]:
         query = "SELECT id, card FROM debates WHERE busy >= ?"
-        return decode_infos(await self._run(lambda db: db.execute(query, (busy,)).fetchall()))
+        return await self._run(lambda db: decode_infos(db.execute(query, (busy,))))
 
     async def aclose(self) -> None:
         if self._db:

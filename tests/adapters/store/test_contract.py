@@ -178,3 +178,26 @@ async def test_raise_to_never_lowers_a_counter(store):
     ms = 1_800_000_000_123
     raised = [await store.raise_to("read", value) for value in (0, ms, 0, ms - 1, ms + 1)]
     assert raised == [0, ms, ms, ms, ms + 1]
+
+
+async def test_an_event_can_be_added_only_if_the_log_has_not_grown(store):
+    debate_id = await store.create([opened()])
+    assert await store.add(debate_id, reply(), key="a", after=1)
+    with pytest.raises(StaleLog):
+        await store.add(debate_id, reply(), key="b", after=1)
+    assert not await store.add(debate_id, reply(), key="a", after=1)
+    assert await store.add(debate_id, reply(), key="b", after=2)
+
+
+async def test_places_are_limited_across_processes_and_renewed_by_their_holders(store, connect):
+    async with connect() as other:
+        racers = enumerate((store, other) * 4)
+        taken = await asyncio.gather(*(it.hold("seats", str(n), 60, most=3) for n, it in racers))
+    holders = await store.holders("seats")
+    assert sorted(holders) == [str(n) for n, won in enumerate(taken) if won]
+    assert len(holders) == 3
+    assert await store.hold("seats", holders[0], 60, most=3)
+    await store.release("seats", holders[1])
+    assert await store.hold("seats", "late", -1, most=3)
+    assert await store.hold("seats", "later", 60, most=3)
+    assert set(await store.holders("seats")) == {holders[0], holders[2], "later"}
