@@ -172,6 +172,17 @@ async def test_a_flood_of_commands_is_cut_short_but_the_debate_can_be_ended(chat
         assert "conversations.replies" not in chat.calls
 
 
+async def test_responses_that_pile_up_are_not_repeated(models):
+    async with SlackServer() as chat, serving(chat):
+        thread = await paused_debate(chat)
+        gate = chat.gates.set("chat.postMessage", carried_out=True)
+        for text in ["!bcrew status"] * 15 + ["!bcrew help"]:
+            await chat.reply(thread, text)
+        gate.opened.set()
+        await says(chat, thread, "for an aside")
+    assert count_of(chat, thread, "1 taken") <= 6
+
+
 async def test_what_fell_due_in_a_locked_thread_is_posted_when_it_reopens(chat):
     async with serving(chat, BCREW_LEASE_S="0.2"):
         thread = await paused_debate(chat)

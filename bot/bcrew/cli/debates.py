@@ -17,7 +17,7 @@ from bcrew.wiring import Services, load_agents, load_modes, open_services, platf
 from bcrew_adapters.llm.pricing import load_prices
 from bcrew_adapters.workspace.layout import Layout
 from bcrew_engine.debate.event_log import load
-from bcrew_engine.debate.events import ContinueRequested, now
+from bcrew_engine.debate.events import ContinueRequested, ThreadReopened, now
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BadInput, BcrewError, ModelError, Unavailable
 from bcrew_engine.ports import Store
@@ -144,5 +144,5 @@ async def _sit(cli: CliContext, services: Services, debate_id: str, *, as_json: 
 
 async def _copy_out_of_thread(store: Store, debate: Debate) -> str:
     """Going on with the original would leave its thread without these turns."""
-    opened = debate.opened.model_copy(update={"thread": None, "at": now()})
-    return await store.create([opened, *await store.read(debate.id, 1)])
+    opened = debate.opened.model_copy(update={"thread": None, "bot": "", "at": now()})
+    return await store.create([opened, *await store.read(debate.id, 1), ThreadReopened()])

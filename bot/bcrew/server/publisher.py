@@ -23,6 +23,7 @@ from bcrew_engine.text import one_line
 from bcrew_engine.types import Thread
 
 _STILL_WRITING = " …"
+_RESPONSES_BEFORE_SKIPPING = 5
 _FIRST_POST_WAITS_S = (0, 1, 2, 4)
 
 
@@ -48,6 +49,8 @@ class ThreadPublisher:
         self._streaming: StreamingPost | None = None
         self._status = StatusPost(platform, self._thread, event_log.debate)
         self._sent, self._response = SentPosts(), SentPosts()
+        self._also_answered: set[int] = set()
+        """Responses in a long queue that repeat one which has been posted since they came."""
         # A runner that stops normally leaves nothing to post. If something is left, the last runner
         # may have posted part of it.
         self._in_doubt = next_to_show(event_log.debate)
@@ -108,6 +111,8 @@ class ThreadPublisher:
     async def _respond(
         self, debate: Debate, position: int, response: e.CommandAnswered
     ) -> tuple[str, ...]:
+        if position in self._also_answered:
+            return ()  # Other debates need the channel more than this one needs a repeat.
         found: list[FoundPost] = []
         if await self._reconciler.was_tried(position):
             found = await self._reconciler.unrecorded_posts()
@@ -120,6 +125,13 @@ class ThreadPublisher:
         if response.export:
             await writer.attach(f"{position}f", await exported(debate, "-export"))
         await writer.delete(writer.leftovers())
+        same = {"message_id": response.message_id, "at": response.at}
+        self._also_answered |= {
+            it.position
+            for it in debate.responses[_RESPONSES_BEFORE_SKIPPING:]
+            if isinstance(it.news, e.CommandAnswered)
+            and it.news.model_copy(update=same) == response
+        }
         return tuple(sent.ids)
 
     async def _show(self, debate: Debate, outgoing: Outgoing) -> None:
