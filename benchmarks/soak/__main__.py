@@ -21,16 +21,18 @@ from standins.models import ModelServer
 _SETTINGS = {"BCREW_PACE": "120"} | {
     f"BCREW_{budget}_TOKENS": str(10**12) for budget in ("DEBATE", "WORKSPACE", "DAILY")
 }
+_DEFAULTS = {"replicas": 3, "others": 2, "debates": 100, "seconds": 300, "seed": 1}
+_MEAN_GAP_S, _LEAST_MESSAGES = 40, 8
 _SETTLE_S = 420
 
 
 def main() -> None:
     parser = ArgumentParser(prog="python -m benchmarks.soak", description=__doc__)
-    for name, default in (("replicas", 3), ("debates", 100), ("seconds", 300), ("seed", 1)):
+    for name, default in _DEFAULTS.items():
         parser.add_argument(f"--{name}", type=int, default=default, help=f"default {default}")
     options = parser.parse_args()
-    if min(options.replicas, options.debates, options.seconds) < 1:
-        parser.error("--replicas, --debates and --seconds must be at least 1")
+    if min(options.replicas, options.others, options.debates, options.seconds) < 1:
+        parser.error("--replicas, --others, --debates and --seconds must be at least 1")
     # Away from any `.env` and any home folder of the user's.
     folder = Path(mkdtemp(prefix="bcrew-soak-"))
     os.chdir(folder)
@@ -48,10 +50,12 @@ async def soak(options: Namespace, folder: Path) -> tuple[list[str], bool]:
         env = _SETTINGS | model_env(models) | {"BCREW_HOME": str(folder / "home")}
         async with fleet_in(folder, env, rate_limits=True) as fleet:
             fleet.cold = True
-            await asyncio.gather(*(fleet.start() for _ in range(options.replicas)))
-            rooms = await open_rooms(fleet, options.debates)
+            tokens = [fleet.chats] * options.replicas + [await fleet.add_bots()] * options.others
+            await asyncio.gather(*(fleet.start(*chats) for chats in tokens))
+            rooms = await open_rooms(fleet, options.debates, options.seed)
             faults, over = Faults(fleet, Random(options.seed)), asyncio.Event()
-            talk = (it.talk(Random(f"{options.seed}:{n}"), over) for n, it in enumerate(rooms))
+            gap_s = min(_MEAN_GAP_S, options.seconds / _LEAST_MESSAGES)
+            talk = (room.talk(gap_s, over) for room in rooms)
             timing = asyncio.create_task(_keep_time(options.seconds, over, models))
             await asyncio.gather(
                 faults.of_processes(over),
@@ -84,8 +88,8 @@ async def _keep_time(seconds: int, over: asyncio.Event, models: ModelServer) -> 
 
 
 async def _settle(fleet: Fleet, rooms: list[Room]) -> list[Check]:
-    """End every debate, and leave time for the platforms' rate limits before counting."""
-    await asyncio.gather(*(room.chat.reply(room.thread, "!bcrew end") for room in rooms))
+    """End or delete every debate, and leave time for the platforms' rate limits before counting."""
+    await asyncio.gather(*(room.close() for room in rooms))
     deadline = time.monotonic() + _SETTLE_S
     while True:
         await asyncio.sleep(10)
@@ -98,21 +102,24 @@ def _report(rooms: list[Room], results: list[Check], faults: Faults) -> tuple[li
     audits = [audit for audit, _ in results]
     lost, doubled = (sum(getattr(it, n).total() for it in audits) for n in ("lost", "doubled"))
     disordered = sum(not audit.in_order for audit in audits)
+    trespassed = [it for it in rooms if faults.fleet.callers_about(it.chat, it.thread) != [it.chat]]
     unended = sum(not ended for _, ended in results)
     kinds = Counter(kind for audit in audits for kind, _ in audit.expected.elements())
     lines = [
-        f"{room.thread}: ended {ended}, lost {list(audit.lost)}, doubled {list(audit.doubled)}"
+        f"{room.debate_id}: ended {ended}, lost {list(audit.lost)}, doubled {list(audit.doubled)}"
         for room, (audit, ended) in zip(rooms, results, strict=True)
         if not (audit.clean and ended)
     ]
+    lines += [f"{room.debate_id}: called with the wrong token" for room in trespassed]
     lines += [
         f"Messages: {kinds.total()} ({_listed(kinds)}) in {len(rooms)} debates.",
         f"Faults: {_listed(faults.counts)}.",
         f"Lost: {lost}. Doubled: {doubled}. Out of order: {disordered}. Not ended: {unended}.",
+        f"Threads that another bot made a call about: {len(trespassed)}.",
     ]
     if times := faults.takeovers_s:
         lines += [f"Takeover after kill -9: median {median(times):.1f} s, most {max(times):.1f} s."]
-    return lines, not (lost or doubled or disordered or unended)
+    return lines, not (lost or doubled or disordered or unended or trespassed)
 
 
 def _listed(counts: Counter[str]) -> str:

@@ -7,9 +7,11 @@ from collections import Counter
 from dataclasses import dataclass, field
 from random import Random
 
+from standins.discord import DiscordServer
 from standins.discord_http import Lost
 from standins.discord_state import Refusal
 from standins.fleet import Fleet, eventually
+from standins.slack import SlackServer
 
 _SLACK_CALLS = ("chat.postMessage",) * 4 + ("files.completeUploadExternal", "conversations.replies")
 _DISCORD_CALLS = ("execute_webhook",) * 3 + (
@@ -39,30 +41,31 @@ class Faults:
                 await fault()
 
     async def of_platforms(self, until: asyncio.Event) -> None:
-        slack, discord, choice = self.fleet.slack, self.fleet.discord, self.rng.choice
+        slacks = [it.faults for it in self.fleet.bots if isinstance(it, SlackServer)]
+        discords = [it.http.faults for it in self.fleet.bots if isinstance(it, DiscordServer)]
+        choice = self.rng.choice
         while not until.is_set():
-            slack.faults[choice(_SLACK_CALLS)].append(choice(["lost", "lost", 500, 429]))
+            choice(slacks)[choice(_SLACK_CALLS)].append(choice(["lost", "lost", 500, 429]))
             fault = choice([Lost(), Lost(502), None, Refusal(503, 0, "Unavailable")])
-            discord.http.faults.setdefault(choice(_DISCORD_CALLS), []).append(fault)
+            choice(discords).setdefault(choice(_DISCORD_CALLS), []).append(fault)
             self.counts["platform"] += 2
             await asyncio.sleep(self.rng.uniform(0, 4))
-        unmet = [*slack.faults.values(), *discord.http.faults.values()]
-        self.counts["platform"] -= sum(map(len, unmet))
-        slack.faults.clear()
-        discord.http.faults.clear()
+        for unmet in (*slacks, *discords):
+            self.counts["platform"] -= sum(map(len, unmet.values()))
+            unmet.clear()
 
     async def kill(self) -> None:
         victim, redis = self.rng.choice(self.fleet.alive), self.fleet.redis
         killed_at = time.monotonic()
         await self.fleet.end(victim)
         before = await redis.hgetall("bcrew:epochs")
-        orphans = await self.fleet.running_on(victim)
+        orphans = [id for id in await self.fleet.running_on(victim) if id in before]
 
         async def taken_over() -> bool:
             epochs = await redis.hgetall("bcrew:epochs")
             return all(epochs.get(id) != before.get(id) for id in orphans)
 
-        restart = asyncio.create_task(self.fleet.start())
+        restart = asyncio.create_task(self.fleet.start(*victim.chats))
         await eventually(taken_over, 120)
         self.takeovers_s += [time.monotonic() - killed_at] if orphans else []
         await restart
@@ -74,8 +77,9 @@ class Faults:
         victim.child.send_signal(signal.SIGCONT)
 
     async def sigterm(self) -> None:
-        await self.fleet.end(self.rng.choice(self.fleet.alive), signal.SIGTERM)
-        await self.fleet.start()
+        victim = self.rng.choice(self.fleet.alive)
+        await self.fleet.end(victim, signal.SIGTERM)
+        await self.fleet.start(*victim.chats)
 
     async def redis(self) -> None:
         self.fleet.kill_redis()
@@ -86,4 +90,4 @@ class Faults:
     async def blackout(self) -> None:
         victims = self.fleet.alive
         await asyncio.gather(*map(self.fleet.end, victims))
-        await asyncio.gather(*(self.fleet.start() for _ in victims))
+        await asyncio.gather(*(self.fleet.start(*it.chats) for it in victims))

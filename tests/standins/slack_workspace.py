@@ -59,7 +59,7 @@ class Workspace:
         self.pings: list[str] = []
         self.violations: list[str] = []
         self._announce = announce
-        self._clock = itertools.count(1)
+        self._clock = itertools.count(1 if team == TEAM else 500_000)
 
     def next_ts(self) -> str:
         return f"1800000000.{next(self._clock):06}"
