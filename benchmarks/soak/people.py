@@ -1,6 +1,7 @@
 """The people in the threads, and the model that plays the agents."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import partial
 from random import Random
@@ -42,7 +43,7 @@ class Room:
     """By message id, those that must be answered."""
 
     async def talk(self, mean_gap_s: float, until: asyncio.Event) -> None:
-        weights = {
+        weights: dict[Callable[[], Awaitable[object]], int] = {
             self._reply: 50,
             self._burst: 6,
             partial(self._say, "!bcrew end"): 14,
