@@ -13,6 +13,7 @@ from bcrew_engine.debate.state import Retraction, Speech, Verdict
 ENDED = "The debate has ended."
 _AFTER_ENDING = tr("chat.after_quiet"), tr("chat.after_closed")
 _STATUS = "⏳", *(tr(f"answer.status_{it}") for it in ("done", "stands", "stopped"))
+_LONG_QUEUE = 5
 _serial = itertools.count()
 
 
@@ -96,6 +97,7 @@ def _outbox_items(log):
 
 
 def _notices(items):
+    in_long_queue = set()
     for item, debate, posted in items:
         match item:
             case Speech() | Retraction() | e.HumanReplied() | e.TalkRanOut():
@@ -106,7 +108,11 @@ def _notices(items):
                 # A human may steer just after the post was sent, which resets the ending.
                 if not debate.ending.status_post_ids and (debate.ending.stage or posted):
                     yield "notice", "status"
+            case e.CommandAnswered() if not posted and (item.text, item.export) in in_long_queue:
+                pass  # The bot does not repeat itself to a flood of commands.
             case e.CommandAnswered():
+                if len(debate.responses) > _LONG_QUEUE:
+                    in_long_queue.add((item.text, item.export))
                 yield from [("response", _beginning(item.text))] * bool(item.text)
                 yield from [("file", "export")] * item.export
             case e.DebatePaused():
