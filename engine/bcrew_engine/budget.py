@@ -8,7 +8,7 @@ its requests may well be billed.
 import asyncio
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -36,10 +36,16 @@ class Tallies(Protocol):
         A tally lasts two days.
         """
 
+    async def raise_to(self, key: str, value: int) -> int:
+        """Make a tally at least `value`, and return it."""
+
 
 @dataclass(frozen=True)
 class SharedLimit:
-    """A limit for each day, which several processes draw on."""
+    """A limit that several processes draw on. Each day has its own tally.
+
+    A debate's limit is for its whole life, so its tally starts from what it has spent already.
+    """
 
     budget: BudgetScope
     name: str
@@ -55,6 +61,10 @@ class Allowance:
     tallies: Tallies | None = None
 
 
+async def _at_once() -> None:
+    pass
+
+
 @dataclass
 class Budget:
     """One process's account of a debate's tokens."""
@@ -62,10 +72,14 @@ class Budget:
     allowance: Allowance = Allowance()
     spent: int = 0
     report: Callable[[Usage], None] = lambda usage: None
+    until_storable: Callable[[], Awaitable[None]] = _at_once
+    """Awaited before each request, so that nothing is paid for while it could not be kept."""
     _reserved: int = 0
     _released: asyncio.Event = field(default_factory=asyncio.Event)
     _changes: Counter[str] = field(default_factory=Counter)
     """Corrections to the tallies, which are sent with the next reservation."""
+    _carried_over: set[str] = field(default_factory=set)
+    """The debate's tallies that are known to include its earlier days."""
 
     @contextmanager
     def meter(self, *, on_credit: bool = False) -> Iterator["_Reservation"]:
@@ -95,6 +109,11 @@ class Budget:
         released, self._released = self._released, asyncio.Event()
         released.set()
 
+    async def _carry_over(self, key: str) -> None:
+        if self.spent and key not in self._carried_over and self.allowance.tallies:
+            await self.allowance.tallies.raise_to(key, self.spent)
+        self._carried_over.add(key)
+
     async def _tally(self, limits: Mapping[str, int], amount: int) -> str:
         tallies = self.allowance.tallies
         changes, self._changes = self._changes, Counter()
@@ -114,6 +133,7 @@ class _Reservation:
         self.release()
         await self._budget._reserve(tokens, on_credit=self._on_credit)
         self._tokens = tokens
+        await self._budget.until_storable()
         if self._budget.allowance.shared_limits:
             asking = asyncio.ensure_future(self._reserve_shared(tokens))
             try:
@@ -128,6 +148,9 @@ class _Reservation:
         shared_limits = {
             f"tokens:{day}:{it.name}": it for it in self._budget.allowance.shared_limits
         }
+        for key, limit in shared_limits.items():
+            if limit.budget == "debate":
+                await self._budget._carry_over(key)
         limits = {
             key: _NO_LIMIT if self._on_credit else it.limit for key, it in shared_limits.items()
         }

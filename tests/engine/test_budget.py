@@ -4,8 +4,9 @@ import pytest
 
 from bcrew_engine.budget import Allowance, Budget, OverBudget, SharedLimit
 from bcrew_engine.debate import events as e
+from bcrew_engine.errors import Unavailable
 from bcrew_engine.types import Usage
-from standins.debates import Stage, reply, until
+from standins.debates import Stage, fresh, reply, until
 
 
 def shared(store, workspace="T1", *, each=10**6, daily=10**6):
@@ -87,3 +88,47 @@ async def test_a_call_that_is_cancelled_while_it_reserves_gives_that_back(stage)
             asyncio.CancelledError
         ]
     await call(budget, 1_000, 0)
+
+
+async def test_a_debates_budget_holds_across_processes_on_a_later_day(stage):
+    """Today's tally is empty, and each process knows only what the log said."""
+    allowance = Allowance(1_000, [SharedLimit("debate", "thread", 1_000)], stage.store)
+    calls = (call(Budget(allowance, spent=700), 200, 200) for _ in range(3))
+    assert (await asyncio.gather(*calls, return_exceptions=True)).count(None) == 1
+
+
+async def test_tokens_that_another_process_logs_count_against_a_running_debate(stage):
+    stage.options["allowance"] = Allowance(5_000)
+    go_on = asyncio.Event()
+    stage.model.says = lambda call: [fresh(), go_on]
+    running = await stage.start(max_turns=99)
+    await until(lambda: stage.publisher.frames)
+    await stage.human(
+        e.HumanInquired(calls=[Usage(model="m", input_tokens=3_000, output_tokens=0)])
+    )
+    go_on.set()
+    assert 4_500 < (await running).tokens <= 5_000
+
+
+async def test_after_a_failed_write_no_debate_pays_for_a_call_and_no_token_is_forgotten(stage):
+    append, other = stage.store.append, Stage(stage.store)
+
+    async def nearly_full(debate_id, events, *more, **named):
+        if sum(len(it.model_dump_json()) for it in events) > 150:
+            raise Unavailable("store.sqlite")
+        await append(debate_id, events, *more, **named)
+
+    await stage.open(max_turns=2)
+    await other.open(max_turns=2)
+    stage.store.append = nearly_full
+    with pytest.raises(Unavailable):
+        await stage.resume()
+    calls = stage.model.paid
+    for each in (stage, other, stage):
+        with pytest.raises(Unavailable):
+            await each.resume()
+    assert (stage.model.paid, other.model.paid) == (calls, 0)
+
+    stage.store.append = append
+    debate = await stage.resume()
+    assert (debate.turns_taken, debate.tokens) == (2, 100 * stage.model.paid)

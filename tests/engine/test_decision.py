@@ -17,7 +17,7 @@ from bcrew_engine.answer.schemas import (
 )
 from bcrew_engine.budget import Allowance
 from bcrew_engine.debate import events as e
-from bcrew_engine.debate.schemas import LedgerReply, ReadingReply, RecapReply
+from bcrew_engine.debate.schemas import LedgerReply, RecapReply, SharedReading
 from bcrew_engine.debate.state import Verdict
 from bcrew_engine.llm import Profile
 from bcrew_engine.structured import json_schema, parse_reply
@@ -256,4 +256,4 @@ async def test_thanks_and_small_talk_do_not_redo_a_decision(stage):
     ):
         await stage.human(said)
     await stage.then(e.EndRequested())
-    assert stage.model.calls - calls == len(stage.model.given(ReadingReply)) == 2
+    assert stage.model.calls - calls == len(stage.model.given(SharedReading)) == 1

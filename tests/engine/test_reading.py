@@ -121,11 +121,16 @@ async def test_a_message_with_an_at_sign_is_answered_without_waiting_for_its_rea
 async def test_readings_apply_in_the_order_of_the_messages(stage):
     async def reading(call):
         stops = "<message>\nstop" in call.text
+        await until(lambda: stops or stage.model.given(ReadingReply)[1:])
         await asyncio.sleep(0.05 * (not stops))
         return {"intent": "pause" if stops else "input"}
 
     reads(stage, reading)
-    await stage.run(typed("Rain matters."), typed("stop"))
+    await stage.open(typed("Rain matters."))
+    running = asyncio.create_task(stage.resume())
+    await until(lambda: stage.model.given(ReadingReply))
+    await stage.human(typed("stop"))
+    await running
     read = [it for it in await stage.store.read(stage.id) if isinstance(it, e.ReplyRead)]
     assert [it.reading.intent for it in read] == ["input", "pause"]
 

@@ -8,7 +8,7 @@ import pytest
 
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.reducer import fold, replay
-from bcrew_engine.debate.schemas import ReadingReply
+from bcrew_engine.debate.schemas import ReadingReply, SharedReading
 from bcrew_engine.debate.state import Speech
 from bcrew_engine.tasks import cancel
 from standins.debates import AGENTS, failure, fresh, reply, sensibly, typed
@@ -40,7 +40,7 @@ def improvise(stage, rng):
 
     async def fills(call):
         await dawdle(rng, 100)
-        if not call.asks_for(ReadingReply):
+        if not call.asks_for((ReadingReply, SharedReading)):
             return sensibly(call)
         return rng.choice([failure("timeout"), *({"intent": it} for it in get_args(e.Intent))])
 
@@ -60,6 +60,7 @@ def improvise(stage, rng):
 async def test_any_debate_replays_to_the_same_state_and_loses_no_reply(stage, seed):
     rng = Random(seed)
     improvise(stage, rng)
+    stage.options |= {"lull_s": 0.02 * (seed % 3 > 0), "longest_gathering_s": 0.02 * (seed % 3)}
     running = await stage.start(opening=rng.random() < 0.5, max_turns=4)
     sent, killed = [], False
     for _ in range(10):

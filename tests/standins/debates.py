@@ -178,6 +178,8 @@ class ScriptedModel:
         """Bids and speeches."""
         self.other_calls = []
         self.running = 0
+        self.paid = 0
+        """How many calls the budget let through."""
 
     @property
     def calls(self):
@@ -198,6 +200,7 @@ class ScriptedModel:
 
     async def answer(self, script, call, meter):
         await meter.reserve(100)
+        self.paid += 1
         meter(Usage(model=self.name, input_tokens=90, output_tokens=10))
         self.running += 1
         try:
@@ -289,6 +292,7 @@ class Stage:
         self.understudies = {}
         self.publisher = RecordingPublisher()
         self.options = {"pace_wpm": 0, "allowance": Allowance(), "backoff_s": (0, 0, 0)}
+        self.options["lull_s"] = 0
 
     async def open(self, *events, **options):
         self.id = await self.store.create([opened(**options), *events])

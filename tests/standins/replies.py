@@ -74,11 +74,19 @@ def written(prompt_text):
     return DRAFT if "\nWrite the answer." in prompt_text else None
 
 
-def reading(prompt_text):
+def plainly(text):
     """Every message is input and is all constraint. One that begins with an id addresses it."""
-    text = prompt_text.rpartition("<message>\n")[2].partition("\n</message>")[0]
     addressee = re.match(r"(\w+),|", text)[1] or "none"
     return {"intent": "input", "addressee": addressee, "constraints": [text], "preferences": []}
+
+
+def reading(prompt_text, read=plainly):
+    """Of one message, or of several that share a reading. `read` is given the text of each."""
+    shared = re.findall(r"^<message number=(\d+)>\n(.*?)\n</message>", prompt_text, re.M | re.S)
+    if not shared:
+        return read(prompt_text.rpartition("<message>\n")[2].partition("\n</message>")[0])
+    messages = [{"number": int(number)} | read(text) for number, text in shared]
+    return {"messages": messages, "intent": "input", "addressee": "none"}
 
 
 def answer(prompt_text, schema):

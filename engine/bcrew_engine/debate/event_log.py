@@ -7,10 +7,20 @@ That is safe because a log only grows, except when a reply is erased, which the 
 import asyncio
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any, Self, TypeVar
 from weakref import WeakKeyDictionary
 
-from bcrew_engine.debate.events import Event, ReplyErased, RunnerEvent, Shown, TokensSpent
+from bcrew_engine.debate.events import (
+    Event,
+    HumanReplied,
+    ReplyErased,
+    RunnerEvent,
+    Shown,
+    StoreTested,
+    TokensSpent,
+)
 from bcrew_engine.debate.reducer import fold, replay
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BadInput, Fenced, StaleLog, Unavailable
@@ -22,6 +32,21 @@ T = TypeVar("T")
 
 _CACHED_DEBATES = 500
 _cache: WeakKeyDictionary[Store, OrderedDict[str, tuple[Debate, Event]]] = WeakKeyDictionary()
+_TEST_WRITE_CHARS = 16_000
+"""More than a round of calls adds to a log. A full disk may still take a few bytes."""
+
+
+@dataclass
+class _Unwritten:
+    """What this process has not got into a store. It outlasts a runner, so a retry knows of it."""
+
+    usage: dict[str, list[Usage]] = field(default_factory=dict)
+    """By debate."""
+    chars: int = 0
+    """After a write has failed: the size of one that must succeed before any call is paid for."""
+
+
+_unwritten: WeakKeyDictionary[Store, _Unwritten] = WeakKeyDictionary()
 
 
 async def load(store: Store, debate_id: str) -> Debate:
@@ -44,6 +69,7 @@ async def load(store: Store, debate_id: str) -> Debate:
 async def delete(store: Store, debate_id: str) -> None:
     """Erase a debate from the store and from this process's memory."""
     await store.delete(debate_id)
+    _unwritten.get(store, _Unwritten()).usage.pop(debate_id, None)
     _cache.get(store, OrderedDict()).pop(debate_id, None)
 
 
@@ -84,7 +110,7 @@ class EventLog:
         self._epoch = epoch
         self._notification = notification
         self._step_began = debate
-        self._usage: list[Usage] = []
+        self._unwritten = _unwritten.setdefault(store, _Unwritten())
         self._queued: list[RunnerEvent] = []
         self._appended = asyncio.Event()
         self._error: BaseException | None = None
@@ -94,18 +120,30 @@ class EventLog:
         epoch = await store.claim(debate_id)
         return cls(store, await load(store, debate_id), epoch, notification)
 
+    @property
+    def tokens(self) -> int:
+        """What the debate has spent, logged or not."""
+        return self.debate.tokens + sum(usage.tokens for usage in self._usage)
+
     def add_usage(self, usage: Usage) -> None:
         """Log a call's tokens with the next append."""
-        self._usage.append(usage)
+        self._unwritten.usage.setdefault(self.debate.id, []).append(usage)
 
-    def queue(self, event: RunnerEvent) -> None:
-        self._queued.append(event)
+    async def until_storable(self) -> None:
+        """Return at once, unless a write to this store has failed and none has shown it mended."""
+        while chars := self._unwritten.chars:
+            if not any(isinstance(it, StoreTested) for it in self._queued):
+                self.queue(StoreTested(padding=" " * chars))
+            await self._appended.wait()
+
+    def queue(self, *events: RunnerEvent) -> None:
+        self._queued += events
         self._background_news.set()
 
-    async def queue_and_wait(self, event: RunnerEvent) -> None:
-        """Queue `event`, and return once `debate` includes it."""
-        self.queue(event)
-        while any(it is event for it in self._queued):
+    async def queue_and_wait(self, *events: RunnerEvent) -> None:
+        """Queue `events`, and return once `debate` includes them."""
+        self.queue(*events)
+        while any(it is events[-1] for it in self._queued):
             await self._appended.wait()
 
     def in_background(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
@@ -150,14 +188,24 @@ class EventLog:
         if self._usage or self._queued:
             await self.append()
 
-    async def show(self, publisher: Publisher) -> None:
-        """Empty the outbox. During a speech, only the responses to commands are shown."""
+    async def show(self, publisher: Publisher, *, in_burst: bool = False) -> None:
+        """Empty the outbox. During a speech, only the responses to commands are shown.
+
+        A thread shows replies by itself, so `in_burst` they are left to be logged all at once.
+        """
         while self.debate.live and (responses := self.debate.responses):
             post_ids = await publisher.show(self.debate, responses[0])
             await self.append(Shown(position=responses[0].position, post_ids=post_ids))
-        while self.debate.outbox and not self.debate.live:
-            post_ids = await publisher.show(self.debate, self.debate.outbox[0])
-            await self.append(Shown(post_ids=post_ids))
+        while (outbox := self.debate.outbox) and not self.debate.live:
+            in_thread = bool(self.debate.opened.thread)
+            replies = list(takewhile(lambda it: isinstance(it.news, HumanReplied), outbox))
+            if in_thread and in_burst and len(replies) == len(outbox):
+                return
+            post_ids = ()
+            for outgoing in replies or outbox[:1]:
+                if not (in_thread and outgoing.repeats):
+                    post_ids += await publisher.show(self.debate, outgoing)
+            await self.append(Shown(post_ids=post_ids, count=len(replies) or 1))
 
     async def wait(self, work: Awaitable[T], publisher: Publisher) -> T:
         """Await `work`, or cancel it and raise `Interrupted` as soon as a human steers."""
@@ -169,16 +217,24 @@ class EventLog:
             await cancel(task)
 
     async def wait_until(
-        self, done: Callable[[], bool], publisher: Publisher, *tasks: asyncio.Future[Any]
+        self,
+        done: Callable[[], bool],
+        publisher: Publisher,
+        *tasks: asyncio.Future[Any],
+        in_burst: bool = False,
     ) -> None:
         """Test `done` whenever the debate changes or a task ends. News is shown meanwhile."""
         while True:
             self._check()
-            await self.show(publisher)
+            await self.show(publisher, in_burst=in_burst)
             self._check()  # Showing reads the log too.
             if done():
                 return
             await self._next_change(*tasks)
+
+    @property
+    def _usage(self) -> list[Usage]:
+        return self._unwritten.usage.get(self.debate.id, [])
 
     async def _next_change(self, *tasks: asyncio.Future[Any]) -> None:
         if self._queued:
@@ -235,8 +291,16 @@ class EventLog:
         except Unavailable:
             # They may have been stored. If not, they are asked for again, which does no harm.
             del self._queued[: len(queued)]
+            chars = sum(
+                len(it.model_dump_json()) for it in batch if not isinstance(it, StoreTested)
+            )
+            self._unwritten.chars = max(self._unwritten.chars, chars, _TEST_WRITE_CHARS)
             raise
         del self._usage[: len(usage)], self._queued[: len(queued)]
+        if not self._usage:
+            self._unwritten.usage.pop(after.id, None)
+        if any(isinstance(it, StoreTested) for it in queued):
+            self._unwritten.chars = 0
         if batch:
             self._set(_remember(self._store, after, batch[-1]))
         return True

@@ -244,6 +244,12 @@ class ReplyRead(BaseEvent):
     """None if the call failed, or the model is too small to be asked."""
 
 
+class RepliesDeferred(BaseEvent):
+    """Replies keep coming. Later ones take effect only once the crew has spoken or stopped."""
+
+    type: Literal["replies_deferred"] = "replies_deferred"
+
+
 class SpeechStarted(_WithBids):
     """A draft is being shown. This fixes its place in the transcript, before any interruption."""
 
@@ -440,6 +446,13 @@ class TokensSpent(BaseEvent):
     calls: tuple[Usage, ...]
 
 
+class StoreTested(BaseEvent):
+    """After a failed write, this shows that there is room again for what a model would write."""
+
+    type: Literal["store_tested"] = "store_tested"
+    padding: str
+
+
 class ThreadClosed(BaseEvent):
     """The thread takes no posts. The debate pauses, and its outbox waits for `ThreadReopened`."""
 
@@ -453,6 +466,8 @@ class Shown(BaseEvent):
     position: int = 0
     """The item's, if it was shown during a speech. Otherwise it is the oldest."""
     post_ids: tuple[str, ...] = ()
+    count: int = 1
+    """More than one only for humans' replies."""
 
 
 HumanEvent = (
@@ -471,6 +486,7 @@ HumanEvent = (
 )
 RunnerEvent = (
     ReplyRead
+    | RepliesDeferred
     | SpeechStarted
     | SpeechPosted
     | SpeechFinished
@@ -498,6 +514,7 @@ RunnerEvent = (
     | TokensSpent
     | CommandAnswered
     | ThreadClosed
+    | StoreTested
     | Shown
 )
 Event = Annotated[DebateOpened | HumanEvent | RunnerEvent, Field(discriminator="type")]

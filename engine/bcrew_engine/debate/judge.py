@@ -6,30 +6,23 @@ judgements would be worse than none.
 """
 
 import asyncio
-from contextlib import suppress
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from itertools import takewhile
 from typing import TypeVar
 
 from bcrew_engine.budget import OverBudget
 from bcrew_engine.calls import Caller
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate import prompts
-from bcrew_engine.debate.addressing import likely_addressee
 from bcrew_engine.debate.event_log import EventLog
-from bcrew_engine.debate.schemas import (
-    LedgerReply,
-    ReadingReply,
-    RecapReply,
-    ledger_schema,
-    reading_schema,
-)
+from bcrew_engine.debate.reading import Reader, in_groups
+from bcrew_engine.debate.schemas import LedgerReply, RecapReply, ledger_schema
 from bcrew_engine.debate.state import Debate, Speech
-from bcrew_engine.documents import Search, pieces
+from bcrew_engine.documents import Search
 from bcrew_engine.llm import Models, Prompt
 from bcrew_engine.structured import Schema
 from bcrew_engine.tasks import together
-from bcrew_engine.text import estimate_tokens, one_line
+from bcrew_engine.text import one_line
 from bcrew_engine.types import Fault
 
 S = TypeVar("S", bound=Schema)
@@ -44,33 +37,34 @@ _NEVER_RECAPPED = 10
 """The newest so many messages are always shown whole."""
 
 
-def without_reading(debate: Debate, message_id: str) -> e.ReplyRead:
-    """What stands if no model reads a reply: it steers, and its syntax says whom it addresses."""
-    addressee = likely_addressee(debate.reply(message_id).text, debate.crew)
-    return e.ReplyRead(message_id=message_id, addressee=addressee)
-
-
 class Judge:
     def __init__(self, log: EventLog, caller: Caller, search: Search) -> None:
         self._log = log
         self._caller = caller
         self._search = search
-        self._readings: dict[str, asyncio.Task[None]] = {}
+        self._being_read: set[str] = set()
+        self._awaited_reading: asyncio.Task[None] | None = None
+        """The newest one that has a reply which the debate awaits."""
         self._reading_slots = asyncio.Semaphore(_READINGS_AT_ONCE)
         self._ledger: asyncio.Task[None] | None = None
         self._erasures = log.debate.erasures
         self._failed_at: dict[type[Schema], int] = {}
         """How many turns had been taken when each kind of call last failed."""
 
-    def update(self, *, may_start_ledger: bool) -> None:
-        """Start what is due and stop what is outdated. Call this whenever the debate changes."""
+    def update(self, *, may_start_ledger: bool, gathered: Collection[str]) -> None:
+        """Start what is due and stop what is outdated. Call this whenever the debate changes.
+
+        `gathered` are the ids of the replies that wait for a lull, and are not to be read yet.
+        """
         debate = self._log.debate
-        for message_id in self._due_for_reading():
-            earlier = takewhile(message_id.__ne__, debate.awaited)
-            previous = (
-                [self._readings[it] for it in earlier] if message_id in debate.awaited else []
-            )
-            self._readings[message_id] = self._log.in_background(self._read(message_id, previous))
+        if due := self._due_for_reading(gathered):
+            ids = {reply.message_id for reply in due}
+            self._being_read |= ids
+            if ids.isdisjoint(debate.awaited):
+                self._log.in_background(self._read(due, None))
+            else:
+                reading = self._read(due, self._awaited_reading)
+                self._awaited_reading = self._log.in_background(reading)
         erased, self._erasures = debate.erasures != self._erasures, debate.erasures
         if self._ledger and (erased or debate.phase in ("paused", "ended")):
             self._ledger.cancel()
@@ -94,58 +88,36 @@ class Judge:
     def _models(self) -> Models:
         return self._caller.models(self._log.debate.facilitator)
 
-    def _due_for_reading(self) -> list[str]:
+    def _due_for_reading(self, gathered: Collection[str]) -> list[e.HumanReplied]:
         """A paused debate costs nothing, and an aside is read only for the record."""
         debate = self._log.debate
-        unread = set(debate.unread).difference(self._readings)
+        unread = set(debate.unread).difference(self._being_read, gathered)
+        awaited = unread.intersection(debate.awaited)
         return [
-            reply.message_id
+            reply
             for reply in (debate.human_replies if unread else ())
             if reply.message_id in unread
             and (
-                reply.message_id in debate.awaited
+                reply.message_id in awaited
                 or debate.phase == "ending"
                 or (debate.phase == "running" and reply.manner != "aside")
             )
         ]
 
-    async def _read(self, message_id: str, previous: list[asyncio.Task[None]]) -> None:
-        event = without_reading(self._log.debate, message_id)
-        if not self._models.cheap.profile.compact:
-            async with self._reading_slots:
-                with suppress(OverBudget):
-                    event = await self._ask_for_reading(message_id) or event
-        if previous:
-            await asyncio.wait(previous[-1:])  # Replies take effect in the order they were written.
-        await self._log.queue_and_wait(event)
-
-    async def _ask_for_reading(self, message_id: str) -> e.ReplyRead | None:
-        debate = self._log.debate
-        reply, ids = debate.reply(message_id), tuple(agent.id for agent in debate.crew)
-        schema = reading_schema(ids)
+    async def _read(
+        self, replies: Sequence[e.HumanReplied], previous: asyncio.Task[None] | None
+    ) -> None:
         # People are waiting, so a busy server is not waited for.
-        caller = replace(self._caller, backoff_s=())
+        reader = Reader(replace(self._caller, backoff_s=()), self._log.debate)
 
-        async def read(text: str) -> ReadingReply | Fault:
-            prompt = prompts.reading_prompt(debate, reply, text, schema)
-            return await caller.parse(debate.facilitator, prompt, schema, cheap=True)
+        async def read(group: list[e.HumanReplied]) -> list[e.ReplyRead]:
+            async with self._reading_slots:
+                return await reader.read(group)
 
-        calls = -(-estimate_tokens(reply.text) // (self._models.cheap.profile.context_tokens // 3))
-        texts = list(pieces(reply.text, -(-len(reply.text) // max(1, calls))))
-        answers = [it for it in await together(map(read, texts)) if not isinstance(it, Fault)]
-        if not answers or len(answers) < len(texts):
-            return None
-        parts = [
-            answer.to_reading(text, offset=sum(map(len, texts[:index])))
-            for index, (answer, text) in enumerate(zip(answers, texts, strict=True))
-        ]
-        reading = e.Reading(
-            intent=parts[0].intent if len(parts) == 1 else "input",
-            constraints=tuple(span for part in parts for span in part.constraints),
-            preferences=tuple(span for part in parts for span in part.preferences),
-        )
-        addressee = next((it.addressee for it in answers if it.addressee in ids), None)
-        return e.ReplyRead(message_id=message_id, addressee=addressee, reading=reading)
+        groups = await together(map(read, in_groups(replies, self._models.cheap.profile)))
+        if previous:
+            await asyncio.wait([previous])  # Replies take effect in the order they were written.
+        await self._log.queue_and_wait(*(event for group in groups for event in group))
 
     async def _keep_ledger(self) -> None:
         """One call at a time, so that each sees the names that the last one gave to options."""
@@ -165,7 +137,7 @@ class Judge:
         if self._models.cheap.profile.compact or debate.facilitator not in debate.active:
             return None
         running = debate.phase == "running" and debate.turns_left > 0
-        through = len(debate.messages) - _NEVER_RECAPPED
+        through = debate.before_last(_NEVER_RECAPPED)
         due: dict[type[Schema], bool] = {
             LedgerReply: (running or debate.phase == "ending") and bool(_next_for_ledger(debate)),
             RecapReply: running and through >= debate.recapped + _MESSAGES_PER_RECAP,
@@ -187,7 +159,7 @@ class Judge:
             if not isinstance(update, Fault):
                 return update.to_event(debate, numbers)
             return e.LedgerUpdated(through=numbers[-1]) if update.cause == "invalid" else None
-        through = len(debate.messages) - _NEVER_RECAPPED
+        through = debate.before_last(_NEVER_RECAPPED)
         recap = await self._parse(prompts.recap_prompt(debate, through), RecapReply)
         if isinstance(recap, Fault):
             return None
@@ -202,7 +174,7 @@ def _next_for_ledger(debate: Debate) -> range:
     """The numbers of the next messages for the ledger. Replies wait for the speech after them."""
     # Later messages have no fixed number while a speech that comes before them is unfinished.
     last = debate.live_index if debate.live else len(debate.messages)
-    first = max(debate.ledger.through, last - _LEDGER_BACKLOG) + 1
+    first = max(debate.ledger.through, debate.before_last(_LEDGER_BACKLOG)) + 1
     speeches = [
         number
         for number, message in enumerate(debate.messages[first - 1 : last], first)

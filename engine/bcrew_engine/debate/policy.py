@@ -23,6 +23,11 @@ class Show:
 
 
 @dataclass(frozen=True)
+class AwaitLull:
+    """Replies are coming in a burst."""
+
+
+@dataclass(frozen=True)
 class AwaitReadings:
     """What comes next depends on what these replies mean."""
 
@@ -64,6 +69,7 @@ class Rest:
 Step = (
     Retract
     | Show
+    | AwaitLull
     | AwaitReadings
     | Open
     | CollectBids
@@ -76,9 +82,11 @@ Step = (
 )
 
 
-def next_step(debate: Debate) -> Step:
+def next_step(debate: Debate, *, in_burst: bool = False) -> Step:
     if debate.live:
         return Retract()
+    if in_burst and (debate.phase, debate.reason) != ("ending", "user"):
+        return AwaitLull()
     if debate.outbox:
         return Show()
     if debate.awaited:

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field, replace
 from bcrew_engine.calls import Caller
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.bidding import Bidding
-from bcrew_engine.debate.judge import without_reading
 from bcrew_engine.debate.output_filter import OutputFilter
 from bcrew_engine.debate.policy import CollectBids, Open, Step, next_step
 from bcrew_engine.debate.prompts import COMPACT_WORDS, SpeechPrompt
+from bcrew_engine.debate.reading import without_reading
 from bcrew_engine.debate.reducer import fold
 from bcrew_engine.debate.speaker_selection import Grant
 from bcrew_engine.debate.state import Debate
@@ -79,7 +79,7 @@ class Prefetch:
         if self._speculation or len(debate.awaited) != 1 or not self.can_overlap(debate):
             return
         [message_id], work = debate.awaited, _Work(Bidding(self._caller))
-        events: list[e.Event] = [without_reading(debate, message_id)]
+        events: list[e.Event] = [without_reading(debate, debate.reply(message_id))]
         if debate.live:
             cut = e.SpeechFinished(text=self.spoken, interrupted=True)
             events.append(e.SpeechRetracted() if debate.live.kind in ("summary", "answer") else cut)

@@ -3,6 +3,7 @@
 A small model gets the same requests in fewer words: see `Profile.compact`.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from bcrew_engine.debate.context_window import (
@@ -117,6 +118,12 @@ preferences: each part that only likes, dislikes, praises or presses, with no fa
 copied exactly.\
 """
 
+_SHARED_READING = """\
+Several messages came together, so classify each one, in the light of those before it.
+messages: one entry for every message, with its number.
+After that list, intent and addressee are those of the message that the crew most needs to act on.\
+"""
+
 _LEDGER_RULES = f"""\
 You keep the ledger of a debate. {MATERIAL} Copy quotations exactly, and leave a field empty \
 where the speech has no such thing. An option is a course of action on the topic itself, not a \
@@ -158,7 +165,7 @@ class SpeechPrompt:
         elif grant.job == "sum_up":
             context = context_of(debate, after=0)
         else:
-            oldest = len(debate.messages) - RECENT_MESSAGES
+            oldest = debate.before_last(RECENT_MESSAGES)
             context = context_of(debate, after=max(debate.recapped, oldest))
         about = grant.point or ("" if context.entries else grant.agent.role)
         self._context = with_passages(context, debate, search, about)
@@ -230,7 +237,7 @@ def bid_prompt(debate: Debate, agent: Agent, spoken: str = "") -> Prompt:
     def prompt(profile: Profile) -> Request:
         if profile.compact:
             # The transcript of a speech's prompt, which the model has therefore read already.
-            context = context_of(debate, after=len(debate.messages) - RECENT_MESSAGES)
+            context = context_of(debate, after=debate.before_last(RECENT_MESSAGES))
             question = _COMPACT_FACILITATOR_BID if agent.facilitates else _COMPACT_BID
             task = f"{question}, as a percentage? Give your bid as JSON."
             return fit(context, profile, persona(agent, profile), task, 20)
@@ -253,9 +260,15 @@ def bid_prompt(debate: Debate, agent: Agent, spoken: str = "") -> Prompt:
     return prompt
 
 
-def reading_prompt(debate: Debate, reply: HumanReplied, text: str, schema: type[Schema]) -> Prompt:
-    """`text` is the reply's, or one piece of it if it is long."""
-    number = next(n for n in reversed(debate.replies) if debate.messages[n - 1] is reply)
+def reading_prompt(debate: Debate, replies: Sequence[HumanReplied], schema: type[Schema]) -> Prompt:
+    """For one reply, one piece of a long one, or several replies that share a reading."""
+    number, shared = debate.number_of(replies[0].message_id), len(replies) > 1
+    messages = "\n".join(
+        f"From {it.author.name}:\n<message number={n}>\n{it.text}\n</message>"
+        if shared
+        else f"The message, from {it.author.name}:\n<message>\n{it.text}\n</message>"
+        for n, it in enumerate(replies, 1)
+    )
     before = [entry_for(it, 0) for it in debate.messages[max(0, number - 3) : number - 1]]
 
     def prompt(profile: Profile) -> Request:
@@ -269,11 +282,12 @@ def reading_prompt(debate: Debate, reply: HumanReplied, text: str, schema: type[
             f"<topic>\n{clip_tokens(debate.opened.topic, share)}\n</topic>",
             f"The agents: {clip_tokens(agents, share * 2)}.",
             earlier and f"<earlier>\n{earlier}\n</earlier>",
-            f"The message, from {reply.author.name}:\n<message>\n{text}\n</message>",
+            messages,
             ask_for_json(schema),
         )
-        output_tokens = min(300 + estimate_tokens(text), 2_000)
-        return Request(_READING_RULES, user_message(message), output_tokens)
+        quoted_tokens = min(sum(estimate_tokens(it.text) for it in replies), 1_700)
+        rules = paragraphs(_READING_RULES, _SHARED_READING * shared)
+        return Request(rules, user_message(message), 250 + 50 * len(replies) + quoted_tokens)
 
     return prompt
 
@@ -286,17 +300,17 @@ def ledger_prompt(debate: Debate, numbers: range, search: Search) -> Prompt:
     context = with_passages(context, debate, search)
     task = f"Messages {numbers.start} to {numbers[-1]} are new. Update the ledger."
     rules = paragraphs(_LEDGER_RULES, _LEDGER_IDEAS if debate.opened.mode.collects_ideas else "")
-    prompt = structured_prompt(
-        context, rules, task, ledger_schema(debate), 400 + 400 * len(numbers)
-    )
-    return lambda profile: prompt(_for_cheap_call(profile, debate, 1_500 + 200 * len(numbers)))
+    speeches = sum(entry.number in numbers and not entry.human for entry in entries)
+    prompt = structured_prompt(context, rules, task, ledger_schema(debate), 400 + 400 * speeches)
+    extra_tokens = 1_500 + 200 * min(len(numbers), speeches + 3)
+    return lambda profile: prompt(_for_cheap_call(profile, debate, extra_tokens))
 
 
 def recap_prompt(debate: Debate, through: int) -> Prompt:
-    context = context_of(debate, after=max(debate.recapped, through - RECENT_MESSAGES))
+    context = context_of(debate, after=debate.recapped)
     # Humans are left out: they are quoted, never retold.
     entries = [it for it in context.entries if it.number <= through and not it.human]
-    context = replace(context, entries=entries, ledger=Ledger(), asked=())
+    context = replace(context, entries=entries[-RECENT_MESSAGES:], ledger=Ledger(), asked=())
     return structured_prompt(context, _RECAP_RULES, "Write the recap.", RecapReply, 1_200)
 
 
@@ -325,7 +339,7 @@ def _aim(debate: Debate) -> str:
 
 
 def _bid_context(debate: Debate, spoken: str) -> Context:
-    context = context_of(debate, after=len(debate.messages) - RECENT_MESSAGES)
+    context = context_of(debate, after=debate.before_last(RECENT_MESSAGES))
     older = {it.number for it in [it for it in context.entries if not it.human][:-_BID_SPEECHES]}
     entries = [entry for entry in context.entries if entry.number not in older]
     if live := debate.live:

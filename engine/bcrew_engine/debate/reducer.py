@@ -7,7 +7,7 @@ a phase.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import reduce
 from typing import Any, assert_never
 
@@ -36,6 +36,7 @@ from bcrew_engine.types import Bid, Document, Usage
 TURNS_AFTER_REPLY = 3
 FAILURES_TO_BENCH = 3
 _TURNS_BEFORE_PROPOSING_AGAIN = 3
+_NOTICE_STANDS = timedelta(minutes=1)
 _LONG_REPLY_CHARS = 4_000
 
 
@@ -51,6 +52,8 @@ def fold(debate: Debate, events: Iterable[e.Event]) -> Debate:
     """Apply `events` in order. After a `ReplyErased`, only `replay` gives the true state."""
     for event in events:
         debate = _apply(replace(debate, position=debate.position + 1, updated_at=event.at), event)
+        if debate.deferred is not None and debate.phase in ("paused", "ended"):
+            debate = debate if debate.awaited else _caught_up(debate)
     return debate
 
 
@@ -59,17 +62,22 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
         case e.DebateOpened():
             raise ValueError("a debate opens once")
         case e.HumanReplied():
-            return _replied(debate, event)
+            debate = _announce(debate, event)
+            if debate.deferred is None:
+                return _replied(debate, event)
+            return replace(debate, deferred=(*debate.deferred, event))
+        case e.RepliesDeferred():
+            return replace(debate, deferred=debate.deferred or ())
         case e.ReplyErased():
-            return _erased(debate, event.message_id)
+            return _erased(_undeferred(debate), event.message_id)
         case e.ReplyRead():
             return _read(debate, event)
         case e.PauseRequested():
-            return _pause_requested(_stop_awaiting(debate), event.at)
+            return _pause_requested(_commanded(debate), event.at)
         case e.ContinueRequested():
-            return _continued(_stop_awaiting(debate))
+            return _continued(_commanded(debate))
         case e.EndRequested():
-            return _end_requested(_stop_awaiting(debate), event.reason)
+            return _end_requested(_commanded(debate), event.reason)
         case e.AgentJoined() | e.AgentLeft():
             return _crew_changed(debate, event)
         case e.DecisionWeighed():
@@ -123,24 +131,27 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
         case e.DecisionRecorded():
             return _decided(debate, event)
         case e.TalkRanOut():
-            return _announce(_ending(_unanswered(debate, event.bids), "quiet"), event)
+            return _undeferred(_announce(_ending(_unanswered(debate, event.bids), "quiet"), event))
         case e.DebatePaused():
-            return _paused(_unanswered(debate, event.bids), event)
+            return _caught_up(_paused(_unanswered(debate, event.bids), event))
         case e.DebateEnded():
             ended = replace(debate, phase="ended", reason=event.reason, summary_is_new=False)
-            return _announce(replace(ended, verdict_is_new=False, ending=Ending()), event)
+            ended = replace(ended, verdict_is_new=False, ending=Ending())
+            return _caught_up(_notify(ended, event, (event.type, event.reason)))
         case e.BudgetOverdrawn():
             return replace(debate, overdrawn=True)
         case e.TranscriptImported():
             return _imported(debate, event)
         case e.TokensSpent() | e.HumanInquired():
             return _spent(debate, event.calls)
+        case e.StoreTested():
+            return debate
         case e.Shown(position=position) if position:
             return replace(
                 debate, outbox=tuple(it for it in debate.outbox if it.position != position)
             )
         case e.Shown():
-            news, rest = debate.outbox[0].news, replace(debate, outbox=debate.outbox[1:])
+            news, rest = debate.outbox[0].news, replace(debate, outbox=debate.outbox[event.count :])
             if isinstance(news, e.StageBegan) and event.post_ids and debate.ending.stage:
                 return _progressed(rest, status_post_ids=event.post_ids)
             return _appeared(rest, news, event) if isinstance(news, Speech) else rest
@@ -160,9 +171,10 @@ def _replied(debate: Debate, reply: e.HumanReplied) -> Debate:
         debate = _stop_awaiting(debate)
     awaited = reply.read == "first" and not _is_held(debate, reply)
     debate = replace(
-        _announce(debate, reply),
+        debate,
         messages=(*debate.messages, reply),
         replies=(*debate.replies, len(debate.messages) + 1),
+        reply_ids=(*debate.reply_ids, reply.message_id),
         documents=(*debate.documents, *_documents_in(reply)),
         unread=debate.unread + (reply.message_id,) * (reply.read != "never"),
         awaited=debate.awaited + (reply.message_id,) * awaited,
@@ -187,8 +199,8 @@ def _read(debate: Debate, event: e.ReplyRead) -> Debate:
     if reply.text:
         addressee = reply.addressee or (event.addressee if reply.read == "first" else None)
         changes |= {"reading": event.reading, "addressee": addressee}
-    read = reply.model_copy(update=changes)
-    messages = tuple(read if message is reply else message for message in debate.messages)
+    read, number = reply.model_copy(update=changes), debate.number_of(reply.message_id)
+    messages = (*debate.messages[: number - 1], read, *debate.messages[number:])
     debate = replace(_no_longer_unread(debate, reply.message_id), messages=messages)
     if intent == "pause":
         return _pause_requested(debate, event.at)
@@ -209,11 +221,26 @@ def _erased(debate: Debate, message_id: str) -> Debate:
 
 
 def _no_longer_unread(debate: Debate, message_id: str) -> Debate:
-    return replace(
-        debate,
-        unread=tuple(it for it in debate.unread if it != message_id),
-        awaited=tuple(it for it in debate.awaited if it != message_id),
-    )
+    def without(ids: tuple[str, ...]) -> tuple[str, ...]:
+        index = ids.index(message_id) if message_id in ids else len(ids)
+        return ids[:index] + ids[index + 1 :]
+
+    return replace(debate, unread=without(debate.unread), awaited=without(debate.awaited))
+
+
+def _undeferred(debate: Debate) -> Debate:
+    """The replies that were deferred take effect."""
+    return reduce(_replied, debate.deferred or (), replace(debate, deferred=None))
+
+
+def _caught_up(debate: Debate) -> Debate:
+    """The crew has answered the replies so far, or stopped. It turns to any that were deferred."""
+    return _undeferred(replace(debate, answered_replies=len(debate.replies)))
+
+
+def _commanded(debate: Debate) -> Debate:
+    """A command overrules the replies before it, waits for no lull, and always gets its notice."""
+    return _caught_up(replace(_stop_awaiting(_undeferred(debate)), told={}))
 
 
 def _stop_awaiting(debate: Debate) -> Debate:
@@ -310,7 +337,9 @@ def _steered(debate: Debate) -> Debate:
 
 def _paused(debate: Debate, pause: e.DebatePaused) -> Debate:
     phase: Phase = "ended" if debate.phase == "ended" else "paused"
-    return _announce(replace(debate, phase=phase, reason=pause.reason, fault=pause.fault), pause)
+    paused = replace(debate, phase=phase, reason=pause.reason, fault=pause.fault)
+    cause = pause.fault and pause.fault.cause
+    return _notify(paused, pause, (pause.type, pause.reason, pause.budget, cause))
 
 
 def _started(debate: Debate, event: e.SpeechStarted) -> Debate:
@@ -338,12 +367,13 @@ def _finished(debate: Debate, event: e.SpeechFinished) -> Debate:
         _settled(debate, speech),
         messages=(*before, speech, *after),
         replies=tuple(n + (n > len(before)) for n in debate.replies) if after else debate.replies,
+        told={},
         on_screen=debate.on_screen and replace(debate.on_screen, words=count_words(speech.text)),
     )
     if speech.kind == "summary":
         return replace(debate, summary_is_new=debate.phase == "ending", verdict_is_new=False)
     used = 0 if speech.interrupted else 1
-    return replace(
+    debate = replace(
         debate,
         turns_taken=debate.turns_taken + used,
         # If it is off the screen, a human has steered since it began: their turns stay whole.
@@ -353,13 +383,15 @@ def _finished(debate: Debate, event: e.SpeechFinished) -> Debate:
         skipped=frozenset(),
         overdrawn=False,
     )
+    heard_all = debate.on_screen and not debate.awaited
+    return _caught_up(debate) if used and (heard_all or debate.deferred is not None) else debate
 
 
 def _answered(debate: Debate, speech: Speech) -> Debate:
     """The answer is shown like a speech, but it is not one of the messages."""
     answer = Answer(speech.text, speech.heard, debate.ending.challenge)
     answered = _progressed(_settled(debate, speech), answered=debate.phase == "ending")
-    return replace(answered, answer=answer, on_screen=None)
+    return replace(answered, answer=answer, on_screen=None, told={})
 
 
 def _noted(debate: Debate, notes: e.NotesWritten) -> Debate:
@@ -447,7 +479,9 @@ def _failed(debate: Debate, event: e.AgentsFailed) -> Debate:
     if debate.phase == "running" and not debate.active:
         return debate  # The pause that follows names the cause.
     agents = tuple(agent for agent in debate.crew if agent.id in failed)
-    return _announce(debate, AgentFailure(agents, event.fault, out == failed)) if agents else debate
+    failure = AgentFailure(agents, event.fault, out == failed)
+    gist = event.type, failed, event.fault.cause, failure.benched
+    return _notify(debate, failure, gist) if agents else debate
 
 
 def _imported(debate: Debate, event: e.TranscriptImported) -> Debate:
@@ -471,6 +505,8 @@ def _imported(debate: Debate, event: e.TranscriptImported) -> Debate:
         reason="user",
         messages=tuple(messages),
         replies=tuple(replies),
+        reply_ids=tuple(it.message_id for it in replies.values()),
+        answered_replies=len(replies),
         documents=(*debate.documents, *(it for r in replies.values() for it in _documents_in(r))),
         turns_taken=sum(it.kind != "summary" and not it.interrupted for it in speeches),
         to_open=() if speeches else debate.to_open,
@@ -486,6 +522,17 @@ def _spent(debate: Debate, calls: Iterable[Usage]) -> Debate:
 
 def _announce(debate: Debate, news: News) -> Debate:
     return replace(debate, outbox=(*debate.outbox, Outgoing(debate.position, news)))
+
+
+def _notify(debate: Debate, notice: News, gist: tuple[object, ...]) -> Debate:
+    """Announce a notice that every further reply might bring about again."""
+    last = debate.told.get(gist)
+    if last and debate.updated_at - last < _NOTICE_STANDS:
+        again = Outgoing(debate.position, notice, repeats=True)
+        return replace(debate, outbox=(*debate.outbox, again))
+    if len(debate.replies) > debate.answered_replies:
+        debate = replace(debate, told=debate.told | {gist: debate.updated_at})
+    return _announce(debate, notice)
 
 
 def _openers(debate: Debate) -> tuple[str, ...]:

@@ -18,6 +18,7 @@ from bcrew_engine.calls import BACKOFF_S, TRANSIENT, Caller
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate import policy
 from bcrew_engine.debate.bidding import Round
+from bcrew_engine.debate.bursts import LONGEST_GATHERING_S, LULL_S, Bursts
 from bcrew_engine.debate.event_log import EventLog, Interrupted
 from bcrew_engine.debate.judge import Judge
 from bcrew_engine.debate.ledger import with_withdrawn
@@ -49,6 +50,8 @@ class RunOptions:
     backoff_s: tuple[float, ...] = BACKOFF_S
     grace_s: float = 2
     """How long slow bidders may keep people waiting once most bids are in."""
+    lull_s: float = LULL_S
+    longest_gathering_s: float = LONGEST_GATHERING_S
     rng: Random = field(default_factory=Random)
     slice_is_over: Callable[[], bool] = lambda: False
     """If so, the runner returns once it has shown a turn and has nothing else under way."""
@@ -65,10 +68,11 @@ class Runner:
         self._log = log
         self._publisher = publisher
         self._options = options
-        budget = Budget(options.allowance, log.debate.tokens, log.add_usage)
+        budget = Budget(options.allowance, log.tokens, log.add_usage, log.until_storable)
         quiet_caller = Caller(models, budget, options.backoff_s)
         self._caller = replace(quiet_caller, on_rate_limit=self._announce_wait)
         self._prefetch = Prefetch(self._caller, options.search, reasoning_aloud := set[str]())
+        self._bursts = Bursts(log, options.lull_s, options.longest_gathering_s)
         self._judge = Judge(log, quiet_caller, options.search)
         self._note_takers = NoteTakers(log, quiet_caller, options.search)
         self._answer = AnswerPipeline(
@@ -82,6 +86,7 @@ class Runner:
             reasoning_aloud,
         )
         self._turns_at_start = log.debate.turns_taken
+        self._erasures = log.debate.erasures
         self._just_spoke = False
         self._commands: asyncio.Task[None] | None = None
         self._wait_announced_until = 0.0
@@ -123,13 +128,21 @@ class Runner:
             # That append may have turned up a reply.
             return None if self._is_over() else await self._next()
         self._start_background_work()
-        return policy.next_step(self._debate)
+        in_burst = bool(self._bursts.gathered) and not self._log.leaving
+        return policy.next_step(self._debate, in_burst=in_burst)
 
     def _start_background_work(self) -> None:
+        self._caller.budget.spent = self._log.tokens  # Others may have logged calls too.
+        self._bursts.update()
+        gathered = self._bursts.gathered
         has_spoken = self._debate.turns_taken > self._turns_at_start
-        self._judge.update(may_start_ledger=not (has_spoken and self._options.slice_is_over()))
-        self._note_takers.update()
-        self._prefetch.speculate(self._debate)
+        handing_over = has_spoken and self._options.slice_is_over()
+        self._judge.update(may_start_ledger=not (handing_over or gathered), gathered=gathered)
+        erased, self._erasures = self._debate.erasures != self._erasures, self._debate.erasures
+        if not gathered or erased or self._debate.phase != "running":
+            self._note_takers.update()  # In some modes, each reply would start a round of notes.
+        if not gathered:
+            self._prefetch.speculate(self._debate)
         if self._debate.commands and (not self._commands or self._commands.done()):
             self._commands = self._log.in_background(self._carry_out_commands())
 
@@ -173,6 +186,10 @@ class Runner:
                 await self._log.append(e.SpeechRetracted())
             case policy.Show():
                 await self._log.show(self._publisher)
+            case policy.AwaitLull():
+                await self._log.wait_until(
+                    lambda: not self._bursts.gathered, self._publisher, in_burst=True
+                )
             case policy.AwaitReadings(message_ids):
                 await self._log.wait_until(
                     lambda: set(message_ids).isdisjoint(self._debate.unread), self._publisher

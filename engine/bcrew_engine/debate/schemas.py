@@ -141,10 +141,48 @@ class ReadingReply(Schema):
         )
 
 
+class _Numbered(Schema):
+    number: int
+
+
+class SharedReading(Schema):
+    """Of several messages: a reading of each, and one of them all together."""
+
+    messages: Sequence[Any] = ()
+    """`shared_reading_schema` gives them their type. One that does not fit it is None."""
+    intent: Annotated[e.Intent, Lowercase, _or_else("input")] = "input"
+    addressee: str = NOBODY
+
+    def for_each(self, texts: Sequence[str]) -> list[ReadingReply | None]:
+        """By message. None for one that the model did not read."""
+        given = {it.number: it for it in self.messages if it}
+        each = [given.get(number) for number in range(1, len(texts) + 1)]
+        # A list that misses half of the messages may have the wrong numbers on the rest.
+        if each.count(None) * 2 < len(texts):
+            return each
+        whole = ReadingReply(intent=self.intent, addressee=self.addressee, constraints=[texts[-1]])
+        return [whole if self.intent == "chatter" else None] * (len(texts) - 1) + [whole]
+
+
 @lru_cache(maxsize=64)
 def reading_schema(agent_ids: tuple[str, ...]) -> type[ReadingReply]:
-    addressee = Annotated[str, Lowercase, _one_of(NOBODY, *agent_ids)]
-    return create_model("ReadingReply", __base__=ReadingReply, addressee=(addressee, NOBODY))
+    return create_model("ReadingReply", __base__=ReadingReply, addressee=_addressee(agent_ids))
+
+
+@lru_cache(maxsize=64)
+def shared_reading_schema(agent_ids: tuple[str, ...]) -> type[SharedReading]:
+    entry: Any = create_model("NumberedReading", __base__=(reading_schema(agent_ids), _Numbered))
+    messages = Annotated[list[Annotated[entry, _or_else(None)]], _or_else([])]
+    return create_model(
+        "SharedReading",
+        __base__=SharedReading,
+        messages=(messages, []),
+        addressee=_addressee(agent_ids),
+    )
+
+
+def _addressee(agent_ids: tuple[str, ...]) -> tuple[Any, str]:
+    return Annotated[str, Lowercase, _one_of(NOBODY, *agent_ids)], NOBODY
 
 
 class _SpeechNotes(Schema):

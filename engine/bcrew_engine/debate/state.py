@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Literal
 
 from bcrew_engine.answer.record import Challenge, Decision, Frame, Gap
@@ -30,6 +31,9 @@ from bcrew_engine.debate.ledger import Ledger
 from bcrew_engine.types import Agent, Bid, Document, Fault, Usage
 
 Phase = Literal["running", "paused", "ending", "ended"]
+
+_RECENT_MESSAGES = 40
+_COUNTED_IN_A_ROW = 3
 
 
 @dataclass(frozen=True)
@@ -147,6 +151,8 @@ class Outgoing:
     position: int
     """Of the event behind it, and so unique within the debate."""
     news: News
+    repeats: bool = False
+    """It is a notice that a reply brought about only just now, so a thread is spared it."""
 
 
 @dataclass(frozen=True)
@@ -179,6 +185,14 @@ class Debate:
     messages: tuple[Message, ...] = ()
     replies: tuple[int, ...] = ()
     """The numbers, from 1, of the messages that are humans'."""
+    reply_ids: tuple[str, ...] = ()
+    """Their ids, in the same order."""
+    answered_replies: int = 0
+    """How many replies there were when the crew last spoke or stopped, or got a command."""
+    deferred: tuple[HumanReplied, ...] | None = None
+    """Replies that join `messages` when that next happens. None if they join at once."""
+    told: dict[tuple[object, ...], datetime] = field(default_factory=dict)
+    """The notices that replies have brought about since the last speech or command, and when."""
     unread: tuple[str, ...] = ()
     """The ids of the replies that a model has yet to read."""
     awaited: tuple[str, ...] = ()
@@ -279,8 +293,7 @@ class Debate:
 
     @property
     def human_replies(self) -> list[HumanReplied]:
-        replies = (self.messages[number - 1] for number in self.replies)
-        return [reply for reply in replies if isinstance(reply, HumanReplied)]
+        return self.replies_after(0)
 
     @property
     def file_count(self) -> int:
@@ -310,22 +323,46 @@ class Debate:
 
     def has_news_after(self, replies: int) -> bool:
         """Whether a human has said something that matters, after that many replies."""
-        later = (self.messages[number - 1] for number in self.replies[replies:])
-        return any(isinstance(it, HumanReplied) and it.is_news for it in later)
+        return any(it.is_news for it in self.replies_after(replies))
+
+    def replies_after(self, count: int) -> list[HumanReplied]:
+        replies = (self.messages[number - 1] for number in self.replies[count:])
+        return [reply for reply in replies if isinstance(reply, HumanReplied)]
+
+    def number_of(self, message_id: str) -> int:
+        return self.replies[self.reply_ids.index(message_id)]
 
     def reply(self, message_id: str) -> HumanReplied:
-        newest_first = (it for it in reversed(self.messages) if isinstance(it, HumanReplied))
-        return next(it for it in newest_first if it.message_id == message_id)
+        reply = self.messages[self.number_of(message_id) - 1]
+        assert isinstance(reply, HumanReplied)
+        return reply
 
     def agent(self, agent_id: str) -> Agent:
         return next(agent for agent in self.crew if agent.id == agent_id)
 
-    def recent(self, count: int = 40) -> list[Message]:
+    def before_last(self, count: int) -> int:
+        """How many messages come before the last `count`.
+
+        A burst of replies counts as a few, or it would push every speech out of sight.
+        """
+        number, in_a_row = len(self.messages), 0
+        while number and count:
+            number -= 1
+            in_a_row = 0 if isinstance(self.messages[number], Speech) else in_a_row + 1
+            count -= in_a_row <= _COUNTED_IN_A_ROW
+        return number
+
+    def recent(self, count: int | None = None) -> list[Message]:
         """The last messages that bear on who speaks next: no summaries and no asides.
 
         Rules look no further back, so a turn costs the same however long the debate is.
         """
-        return [message for message in self.messages[-count:] if _bears_on_floor(message)]
+        start = self._recent_from if count is None else len(self.messages) - count
+        return [message for message in self.messages[start:] if _bears_on_floor(message)]
+
+    @cached_property
+    def _recent_from(self) -> int:
+        return self.before_last(_RECENT_MESSAGES)
 
     def recent_speeches(self) -> list[Speech]:
         return [message for message in self.recent() if isinstance(message, Speech)]
