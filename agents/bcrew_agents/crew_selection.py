@@ -1,5 +1,6 @@
 """`--agents auto`: the facilitator's model picks a crew for the topic."""
 
+import asyncio
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -39,7 +40,8 @@ async def pick_crew(
     caller: Caller, facilitator: Agent, topic: str, agents: Sequence[Agent], search: Search
 ) -> tuple[str, ...] | Fault:
     """Returns the ids of two to four agents, not counting the facilitator."""
-    candidates = _rank(topic, [agent for agent in agents if not agent.facilitates], search)
+    debaters = [agent for agent in agents if not agent.facilitates]
+    candidates = await asyncio.to_thread(_rank, topic, debaters, search)
     shown = _describe(topic, candidates, caller.models(facilitator).main.profile)
     candidates = candidates[: len(shown)]
     prompt = partial(_request, topic, candidates)

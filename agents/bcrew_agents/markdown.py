@@ -24,6 +24,10 @@ _HTML_COMMENT = re.compile(r"^<!--[^<]*?-->", re.MULTILINE)
 
 MAX_DEPTH = 20
 MAX_ALIASES = 20
+_LINES_OUTLINED = 4_000
+"""Any further lines belong to the last section, whatever headings they have."""
+_MAX_KEYS = 200
+_MAX_VALUE_CHARS = 16_000
 
 
 def field_pattern(keys: str) -> re.Pattern[str]:
@@ -70,7 +74,7 @@ class MarkdownOutline:
         text = _HTML_COMMENT.sub("", text)
         lines = [line.rstrip() for line in text.split("\n")]
         title, sections, fences, start = "", [Section("", 6)], [], 0
-        tokens = _BLOCKS.parse(text)
+        tokens = _BLOCKS.parse("\n".join(text.split("\n")[:_LINES_OUTLINED]))
         for token, following in pairwise([*tokens, *tokens[-1:]]):
             # Dashes under a paragraph are usually meant as a horizontal rule, not as a heading.
             if not token.map or token.type not in ("heading_open", "fence") or token.markup == "-":
@@ -136,7 +140,8 @@ def bmad_fields(body: str, fences: list[str]) -> dict[str, str]:
             return dict(_flattened(block))
     if (tag := _XML_AGENT.search(body)) and "<persona>" in body:
         found = _XML_ATTRIBUTE.findall(tag[1]) + _XML_ELEMENT.findall(body)
-        return {key: printable(html.unescape(value)).strip() for key, value in reversed(found)}
+        # `unescape` raises on a number of over 4,300 digits.
+        return {key: printable(html.unescape(it[:4_000])).strip() for key, it in reversed(found)}
     return {}
 
 
@@ -162,9 +167,13 @@ def _flattened(block: str, depth: int = 0) -> Iterator[tuple[str, str]]:
 
 def _entries(block: str) -> dict[str, str]:
     before, *parts = _KEY.split(dedent(_YAML_COMMENT.sub("", block)))
-    keys, values = parts[::2], parts[1::2]
+    keys = parts[::2][:_MAX_KEYS]
+    values = [value[:_MAX_VALUE_CHARS] for value in parts[1::2][:_MAX_KEYS]]
     # Check each entry alone, so that a syntax error in one cannot hide the aliases of the next.
-    if _check(before) + sum(_check(f"key:{value}") for value in values) > MAX_ALIASES:
+    if (
+        _check(before[:_MAX_VALUE_CHARS]) + sum(_check(f"key:{value}") for value in values)
+        > MAX_ALIASES
+    ):
         raise YamlTooComplex
     return {key.lower(): value for key, value in reversed(list(zip(keys, values, strict=True)))}
 

@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
@@ -16,6 +16,7 @@ from bcrew_agents.markdown import MarkdownOutline, field_pattern, field_value, s
 from bcrew_agents.names import AUTO
 from bcrew_agents.parser import read_bytes, reporting_complex_yaml, text_of
 from bcrew_agents.registry import markdown_files, normalize, some_ids
+from bcrew_engine.cache import Cache, fingerprint
 from bcrew_engine.errors import BadInput
 from bcrew_engine.text import one_line, paragraphs
 from bcrew_engine.types import DEFAULT_MODE, Mode
@@ -32,6 +33,7 @@ _SWITCHES = ("matrix", "ideas")
 _YES, _NO = ("yes", "true", "on", "1"), ("no", "false", "off", "0", "")
 _LIST_ITEM = re.compile(r"^(?:[-*+]|\d+[.)])[ \t]+", re.MULTILINE)
 _MAX_LINE_CHARS = 400
+_MAX_TECHNIQUES = 100
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,10 @@ class ModeFile:
     when_to_use: str
     joins: tuple[str, ...]
     """The agents that are added to the default crew."""
+
+
+# Every `/brainstorm` reads the whole registry.
+_modes: Cache[ModeFile] = Cache(16, lambda file: 2 * len(repr(file)), keep_s=None)
 
 
 @dataclass(frozen=True)
@@ -85,10 +91,9 @@ def _read_mode(mode_id: str, path: Path) -> ModeFile:
         raise BadInput("agents.reserved", file=file, id=mode_id)
     text = text_of(read_bytes(path, file, kind="modes"), file, kind="modes")
     with reporting_complex_yaml(file):
-        return parse_mode(mode_id, text, file)
+        return _modes.get((file, fingerprint(text)), lambda: parse_mode(mode_id, text, file))
 
 
-@lru_cache(maxsize=256)  # Every `/brainstorm` reads the whole registry.
 def parse_mode(mode_id: str, text: str, file: str) -> ModeFile:
     """May raise `BadInput` or `YamlTooComplex`."""
     front, body = split_front_matter(text)
@@ -165,5 +170,6 @@ def _is_on(fields: dict[str, str], key: str, file: str) -> bool:
 def _items(text: str) -> tuple[str, ...]:
     """The items of a list, each with any text that introduces the list. Or else the paragraphs."""
     lead, *items = _LIST_ITEM.split(text)
-    found = [f"{lead} {item}" for item in items] or text.split("\n\n")
-    return tuple(" ".join(item.split()) for item in found if item.strip())
+    lead = one_line(lead, 5 * _MAX_LINE_CHARS)
+    found = (f"{lead} {item}" for item in items) if items else text.split("\n\n")
+    return tuple(islice(filter(None, (" ".join(item.split()) for item in found)), _MAX_TECHNIQUES))

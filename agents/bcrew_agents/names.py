@@ -18,7 +18,8 @@ _HUMANS = frozenset(label.lower() for label in HUMAN_LABELS)
 
 def slug(text: str) -> str:
     """Letters and digits of any script, joined by hyphens. Empty if `text` has none."""
-    text = re.sub("['’]", "", unicodedata.normalize("NFKC", text).lower())
+    # Normalising takes time that grows with the square of a run of combining marks.
+    text = re.sub("['’]", "", unicodedata.normalize("NFKC", text[:255]).lower())
     # Thai and Devanagari write their vowels as marks, which `\w` leaves out.
     kept = "".join(it if unicodedata.category(it)[0] in "LMN" else " " for it in text)
     words = (word for word in kept.split() if any(map(str.isalnum, word)))

@@ -4,8 +4,8 @@ import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
+from sys import getsizeof
 from typing import Literal
 
 from bcrew_agents.avatar import color_for, find_emoji, pick_emoji, without_emoji
@@ -21,6 +21,7 @@ from bcrew_agents.markdown import (
 )
 from bcrew_agents.names import MAX_NAME_CHARS
 from bcrew_agents.role_inference import infer_interests, infer_role
+from bcrew_engine.cache import Cache, fingerprint
 from bcrew_engine.errors import BadInput
 from bcrew_engine.text import decode, one_line, printable
 from bcrew_engine.types import Agent
@@ -32,6 +33,8 @@ FileKind = Literal["agents", "modes"]
 _MAX_FIELD_CHARS = 2_000
 _MODEL_KEYS = ("provider", "model")
 _WITH_PROVIDER = re.compile(r"[A-Za-z][\w.-]*:\S.*")
+# Every `/brainstorm` reads the whole registry.
+_agents: Cache[Agent] = Cache(64, lambda agent: 2 * getsizeof(agent.text), keep_s=None)
 
 
 def read_bytes(path: Path, file: str, *, kind: FileKind = "agents") -> bytes:
@@ -70,11 +73,11 @@ def reporting_complex_yaml(file: str) -> Iterator[None]:
 
 
 def agent_from_bytes(data: bytes, agent_id: str, file: str) -> Agent:
+    text = text_of(data, file)
     with reporting_complex_yaml(file):
-        return parse_agent(agent_id, text_of(data, file))
+        return _agents.get((agent_id, fingerprint(text)), lambda: parse_agent(agent_id, text))
 
 
-@lru_cache(maxsize=1024)  # Every `/brainstorm` reads the whole registry.
 def parse_agent(agent_id: str, text: str) -> Agent:
     """May raise `YamlTooComplex`."""
     text = printable(text).strip()

@@ -22,17 +22,18 @@ from bcrew_engine.text import one_line, printable
 from bcrew_engine.types import DEFAULT_MODE, FACILITATOR, Agent, Fault, Person
 
 MAX_TOPIC_CHARS = 4_000
+_MAX_OPTIONS_CHARS = 1_000
 _LONGEST_NAME_WORDS = 2
 # Phones and Macs turn two hyphens into a dash. No shell rules apply: topics have apostrophes.
 _OPTION = re.compile(
-    r"""(?:^|\s+)(?:--|[—–]-?)(agents|turns|mode)(?:$|[=\s]\s*
+    r"""(?:^|\s{1,20})(?:--|[—–]-?)(agents|turns|mode)(?:$|[=\s]\s*
         (["“][^"”]*["”]|'[^']*'|[^\s,]*(?:\s*,\s*(?![-—–])[^\s,]*)*))""",
     re.IGNORECASE | re.VERBOSE,
 )
 # Last in the text, a list can hold names with spaces and still not be mistaken for the topic.
 _LAST_LIST = re.compile(
     r"(?<=\S)(\s+(?:--|[—–]-?)agents[=\s]\s*)([^\s\"“'—–-][^\n\"“”—–]{0,400}?)"
-    r"(?=\s+(?:--|[—–]-?)(?:turns|mode)\b|\s*$)",
+    r"(?=\s++(?:--|[—–]-?)(?:turns|mode)\b|\s*+$)",
     re.IGNORECASE,
 )
 _NEAR_MISS = re.compile(r"(?:^|\s)(?:--|[—–]-?)(?:agent|turn|modes)(?=[=\s]\s*\S+$)", re.IGNORECASE)
@@ -48,7 +49,9 @@ class DebateRequest:
     @classmethod
     def parse(cls, text: str) -> Self:
         """Read `topic --agents a,b --turns 5 --mode ideas`, as typed in a chat."""
-        text = _LAST_LIST.sub(_quoted, text)
+        if (length := len(text.strip())) > MAX_TOPIC_CHARS + _MAX_OPTIONS_CHARS:
+            raise BadInput("input.long_topic", length=length, limit=MAX_TOPIC_CHARS)
+        text = _LAST_LIST.sub(_quoted, text.strip())
         options = {name.lower(): value.strip("\"“”'") for name, value in _OPTION.findall(text)}
         turns = options.get("turns")
         if slip := _NEAR_MISS.search(_OPTION.sub("", text)):

@@ -11,6 +11,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
 from bcrew_engine.budget import Budget
 from bcrew_engine.errors import ModelError
 from bcrew_engine.llm import LLM, Meter, ModelsFor, Prompt, Request
+from bcrew_engine.offload import off_loop_if_heavy
 from bcrew_engine.types import Agent, Fault
 
 T = TypeVar("T")
@@ -30,6 +31,8 @@ class Caller:
     backoff_s: Sequence[float] = BACKOFF_S
     on_rate_limit: Callable[[Fault, float], None] = lambda fault, seconds: None
     """Told when a provider makes us wait for longer than our own backoff would."""
+    heavy_prompts: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """They are written one at a time, so that calls keep their order and take only one thread."""
 
     def is_compact(self, agent: Agent) -> bool:
         """Whether the agent's main model is a small one, which gets shorter prompts and steps."""
@@ -55,8 +58,9 @@ class Caller:
         waits = _Waits(llm, self.backoff_s)
 
         async def attempt() -> T:
+            request = await off_loop_if_heavy(lambda: prompt(llm.profile), self.heavy_prompts)
             with self.budget.meter(on_credit=on_credit) as meter:
-                return await send(prompt(llm.profile), meter)
+                return await send(request, meter)
 
         retrying = AsyncRetrying(
             retry=retry_if_exception(lambda error: may_retry() and waits.allow(error)),

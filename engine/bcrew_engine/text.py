@@ -2,9 +2,11 @@
 
 import math
 import re
-from functools import lru_cache
+from array import array
 
 import webencodings
+
+from bcrew_engine.cache import Cache, fingerprint
 
 # Scripts written without spaces. Korean has them, so Hangul is not here.
 _UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
@@ -15,11 +17,22 @@ _LAST_WORD = re.compile(rf"(?<=[ {_UNSPACED}])[^ {_UNSPACED}]{{1,40}}$")
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?؟])\s+|(?<=[.!?][\"'”’*_)])\s+|(?<=[。！？])|\n+")
 # C0 and C1 controls but tab and newline, lone surrogates, and overrides of the text direction.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
+# Colours and cursor moves, titles and links, and character sets. A stream may end inside one.
+_TERMINAL_CODE = re.compile(
+    r"\x1b(?:\[[0-?]*+[ -/]?[@-~]?|\][^\x07\x1b\n]*+(?:\x07|\x1b\\|(?=\x1b)|\Z)|[()][0-9A-B]?)"
+)
+_LETTER = re.compile(r"\w")
+_SIGNS = re.compile(r"[^\w\s]{0,3}")
+_MARKDOWN_MARK = re.compile(r"-+|\d[.)]\s|[\n+>#*_~`|\\<&\]]")
+_MOST_MARKS = 2_500
 _BYTES_PER_TOKEN = 3.5
 REASONING_TAGS = ("think", "thinking", "reasoning")
 _TAG = "|".join(REASONING_TAGS)
 _LEADING_REASONING = re.compile(rf"(?:\s*<({_TAG})>.*?(?:</\1>|\Z))*", re.DOTALL | re.IGNORECASE)
 _REASONING_TAG = re.compile(rf"<(/?)(?:{_TAG})>", re.IGNORECASE)
+
+_word_runs: Cache[frozenset[int]] = Cache(32, lambda runs: 100 * len(runs))
+_letters: Cache[tuple[str, "array[int]"]] = Cache(8, lambda found: 8 * len(found[0]))
 
 
 def count_words(text: str) -> int:
@@ -32,13 +45,26 @@ def terms(text: str) -> list[str]:
     return _TERM.findall(text.casefold())
 
 
-def sentences(text: str) -> list[str]:
-    return [part.strip() for part in _SENTENCE_BREAK.split(text) if part.strip()]
+def sentences(text: str, breaks: int = 0) -> list[str]:
+    """Given a number of `breaks`, all that follows them is the last sentence."""
+    return [part.strip() for part in _SENTENCE_BREAK.split(text, breaks) if part.strip()]
 
 
 def printable(text: str) -> str:
-    """Drop the characters that act on a terminal or cannot be stored."""
-    return _CONTROLS.sub("", text)
+    """Drop the codes and characters that act on a terminal or cannot be stored."""
+    return _CONTROLS.sub("", _TERMINAL_CODE.sub("", text))
+
+
+def has_too_much_markup(markdown: str) -> bool:
+    """Whether parsing it could take over a tenth of a second. Such text is shown as it is.
+
+    A long answer with tables has under half as much. A bracket costs the parser several marks'
+    time, and it fills every row of a table to the width of the first.
+    """
+    marks = len(_MARKDOWN_MARK.findall(markdown)) + 8 * markdown.count("[")
+    lines = markdown.split("\n")
+    cells = len(lines) * max(line.count("|") for line in lines)
+    return marks + cells // 5 > _MOST_MARKS
 
 
 def answer_in(reply: str) -> str:
@@ -54,24 +80,36 @@ def unopened_reasoning_end(reply: str) -> int:
     return tag.end() if tag and tag[1] and not in_code else 0
 
 
-@lru_cache(maxsize=2048)
 def word_runs(text: str) -> frozenset[int]:
     """Hashes of each three words in a row, for finding text that is copied nearly word for word."""
-    words = terms(text)
-    starts = range(max(1, len(words) - 2) if words else 0)
-    return frozenset(hash(tuple(words[start : start + 3])) for start in starts)
+
+    def runs() -> frozenset[int]:
+        words = terms(text)
+        starts = range(max(1, len(words) - 2) if words else 0)
+        return frozenset(hash(tuple(words[start : start + 3])) for start in starts)
+
+    return _word_runs.get(fingerprint(text), runs)
 
 
 def find_quote(quote: str, source: str) -> tuple[int, int] | None:
     """Where `quote` is in `source`, allowing for other letter case, spacing and punctuation."""
-    quote, words = quote.strip(), _TERM.findall(quote)
-    if not words:
+    quote, wanted = quote.strip(), _letters_of(quote)[0]
+    if not wanted:
         return None
     if (start := source.find(quote)) >= 0:
         return start, start + len(quote)
-    signs = r"[^\w\s]{0,3}"
-    found = re.search(signs + r"\W{0,9}".join(map(re.escape, words)) + signs, source, re.IGNORECASE)
-    return found.span() if found else None
+    letters, places = _letters.get(fingerprint(source), lambda: _letters_of(source))
+    if (first := letters.find(wanted)) < 0:
+        return None
+    start, end = places[first], places[first + len(wanted) - 1] + 1
+    before, after = source[max(0, start - 3) : start][::-1], source[end : end + 3]
+    return start - len(_SIGNS.findall(before)[0]), end + len(_SIGNS.findall(after)[0])
+
+
+def _letters_of(text: str) -> tuple[str, "array[int]"]:
+    """Its letters and digits in lower case, and the place of each."""
+    places = array("I", (found.start() for found in _LETTER.finditer(text)))
+    return "".join(text[place].casefold()[0] for place in places), places
 
 
 def one_line(text: str, limit: int) -> str:

@@ -60,7 +60,7 @@ def read_bid(raw, agent):
         ("<THINK>only this", ""),
         ("If a <b then <t", "If a <b then <t"),
         ("Like so:\n```yaml\nuser: mina\n```\nDone.", "Like so:\n```yaml\nuser: mina\n```\nDone."),
-        ("Red\x1b[31m\x07 text\r\n", "Red[31m text"),
+        ("Red\x1b[31m\x07 text\r\n", "Red text"),
         ("Tech", "Tech"),
         ("Strip the `<think>` tag first.", "Strip the `<think>` tag first."),
         ("A week.\n- **PM:** Agreed.", "A week."),

@@ -7,6 +7,7 @@ _FENCE = re.compile(r"^ {0,3}(`{3,}|~{3,})([^`\n]*)$", re.MULTILINE)
 # Places to break, best first.
 _BREAKS = [re.compile(pattern) for pattern in (r"\n\n+", r"\n", r"[.!?] +|[。！？]", r" +")]
 _LONGEST_FENCE = 20
+_BREAKS_TRIED = 8
 
 
 def utf16_length(text: str) -> int:
@@ -23,7 +24,7 @@ def split(text: str, limit: int, measure: Callable[[str], int] = utf16_length) -
     """
     pieces: list[str] = []
     reopened = ""
-    while measure(reopened + text) > limit:
+    while len(text) > limit or measure(reopened + text) > limit:
         cut = _best_cut(reopened, text, _longest_fit(reopened, text, limit, measure))
         head, text = reopened + text[:cut], text[cut:]
         reopened = _open_fence(head)
@@ -46,8 +47,8 @@ def _longest_fit(prefix: str, text: str, limit: int, measure: Callable[[str], in
 def _best_cut(prefix: str, text: str, longest: int) -> int:
     for pattern in _BREAKS:
         ends = [match.end() for match in pattern.finditer(text, longest // 3, longest)]
-        for end in reversed(ends):
-            if not _leaves_empty_fence(prefix + text[:end], text[end:]):
+        for end in reversed(ends[-_BREAKS_TRIED:]):
+            if not _leaves_empty_fence(prefix + text[:end], text[end : end + longest]):
                 return end
     return longest
 

@@ -17,7 +17,7 @@ from markdown_it.token import Token
 from bcrew_adapters.chat.platform import Handlers, Post
 from bcrew_adapters.chat.split import split, utf16_length
 from bcrew_engine.debate.events import DebateOpened
-from bcrew_engine.text import one_line, printable
+from bcrew_engine.text import has_too_much_markup, one_line, printable
 from bcrew_engine.types import Agent
 
 MESSAGE_LIMIT = 2000
@@ -43,6 +43,7 @@ _INLINE = [
 
 _NAME_LIMIT = _LABEL_LIMIT = 80
 _NONCE_LIMIT = 25
+_LONGEST_TABLE_HEAD = 300
 
 # A topic up to this long fits in one message together with the longest outcome.
 _SHORT_TOPIC = 500
@@ -57,6 +58,8 @@ def plain(text: str) -> str:
 
 def from_markdown(text: str) -> str:
     source = printable(text)
+    if has_too_much_markup(source):
+        return plain(source).strip("\n")
     lines = source.split("\n")
     result = [_prose(line) for line in lines]
     # From the bottom up, so that the line numbers of what is left still hold.
@@ -126,6 +129,8 @@ def _table_as_list(lines: list[str]) -> list[str]:
     heads, _, *rows = [_cells(line) for line in lines]
     if not rows:
         return [" · ".join(map(_bold, heads))]
+    if len(lines[0]) > _LONGEST_TABLE_HEAD:
+        return lines  # Every row would repeat it.
     return ["- " + " · ".join(_labelled(heads, row)) for row in rows]
 
 

@@ -17,7 +17,7 @@ from markdown_it.token import Token
 
 from bcrew_adapters.chat.platform import Button, Post
 from bcrew_adapters.chat.split import split, utf16_length
-from bcrew_engine.text import one_line, printable
+from bcrew_engine.text import has_too_much_markup, one_line, printable
 from bcrew_engine.types import Agent
 
 SECTION_LIMIT = 3000
@@ -60,6 +60,8 @@ def escape(text: str) -> str:
 
 def sections(text: str, convert: Callable[[str], str]) -> list[str]:
     """Convert `text` in pieces that each fit a section. Splitting first keeps escapes whole."""
+    if has_too_much_markup(text):
+        convert = escape
     converted = convert(text)
     if (length := utf16_length(converted)) <= SECTION_LIMIT:
         return [converted]

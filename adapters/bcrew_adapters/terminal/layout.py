@@ -10,6 +10,8 @@ from rich.console import Console
 from rich.text import Text
 
 _WIDEST = 100
+_MOST_STARS = 100
+"""In one line. Each may send the search for its partner to the line's end."""
 _FENCE = re.compile(r"\s*(```|~~~)[^`]*$")
 _HEADING = re.compile(r" {0,3}#{1,6} +")
 _BULLET = re.compile(r"^( *)[-*+] +")
@@ -40,10 +42,18 @@ def styled(markdown: str, *, growing: bool = False) -> list[Text]:
     return lines
 
 
+def ends_in_code(markdown: str) -> bool:
+    return sum(bool(_FENCE.match(line)) for line in markdown.split("\n")) % 2 == 1
+
+
 def wrapped(text: Text, console: Console, width: int) -> list[Text]:
     """Wrap between words. A list item's later lines are indented to where its text begins."""
     lines = []
     for line in text.split("\n", allow_blank=True):
+        if line.cell_len <= width and "\t" not in line.plain:
+            line.rstrip()
+            lines.append(line)
+            continue
         marker = _LIST_MARKER.match(line.plain)
         indent = marker.end() if marker and marker.end() < width // 2 else 0
         prefix, rest = line.divide([indent]) if indent else (Text(), line)
@@ -56,7 +66,7 @@ def wrapped(text: Text, console: Console, width: int) -> list[Text]:
 
 def _emphasised(line: str, style: str = "") -> Text:
     text, done = Text(style=style), 0
-    for found in _EMPHASIS.finditer(line):
+    for found in _EMPHASIS.finditer(line) if line.count("*") <= _MOST_STARS else ():
         if found[1]:
             text.append(line[done : found.start()])
             text.append_text(_emphasised(found[2], _STYLES[found[1]]))

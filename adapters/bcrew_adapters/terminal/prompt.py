@@ -137,14 +137,17 @@ class PromptOutput:
         return keys
 
     def _prompt(self) -> ANSI:
-        lines = list(self._unprinted)
+        room = max(1, self._console.height - 4)
+        lines = self._unprinted[-room:]
         if self._speech:
             heading, body = self._speech
-            lines += [*self._lay_out(heading, self._styled(body, growing=True)), ""]
+            body = self._styled(body, growing=True)
+            # This runs at every redraw, so lines that have left the screen are not laid out.
+            hidden = len(body) - len("\n".join(body.plain.split("\n")[-room:]))
+            lines += [*self._lay_out(heading, body[hidden:]), ""]
         elif self._busy:
             hint = self._hints.waiting if self._keyboard.waiting else self._hints.thinking
             lines += self._lay_out(self._progress or Text(hint, "dim"))
-        room = max(1, self._console.height - 4)
         return ANSI("\n".join([*lines[-room:], self._render(Text("› ", "bold"))]))
 
     def _styled(self, body: Text, *, growing: bool = False) -> Text:

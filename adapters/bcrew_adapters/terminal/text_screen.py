@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from bcrew_adapters.terminal.layout import styled, text_width, wrapped
+from bcrew_adapters.terminal.layout import ends_in_code, styled, text_width, wrapped
 from bcrew_adapters.terminal.screen import Ranking
 from bcrew_engine.debate.speaker_selection import QUIET_SCORE
 from bcrew_engine.text import printable
@@ -135,7 +135,7 @@ class StreamOutput:
         self._out = Console(soft_wrap=True)
         self._err = Console(soft_wrap=True, stderr=True)
         self._markdown: str | None = None
-        self._lines_printed = 0
+        """What is not printed yet, after a fence if it is inside a code block."""
 
     def block(self, heading: Text, body: Text | None = None) -> None:
         self._out.print(Text("\n").join(filter(None, (heading, body))), end="\n\n")
@@ -150,7 +150,6 @@ class StreamOutput:
     def begin(self, heading: Text, *, markdown: bool) -> None:
         self._out.print(heading)
         self._markdown = "" if markdown and self._out.file.isatty() else None
-        self._lines_printed = 0
 
     def write(self, text: Text) -> None:
         if self._markdown is None:
@@ -158,17 +157,17 @@ class StreamOutput:
             return
         self._markdown += text.plain
         if "\n" in text.plain:
-            self._print_new_lines(self._markdown.rpartition("\n")[0])
+            whole, _, rest = self._markdown.rpartition("\n")
+            self._print_styled(whole)
+            self._markdown = "```\n" * ends_in_code(whole) + rest
 
     def end(self, note: Text, *, keep: bool) -> None:
         if self._markdown is None:
             self._out.print(note, end="\n\n")
         else:
-            self._print_new_lines(self._markdown + note.plain)
+            self._print_styled(self._markdown + note.plain)
             self._out.print()
 
-    def _print_new_lines(self, markdown: str) -> None:
-        lines = styled(markdown)
-        for line in lines[self._lines_printed :]:
+    def _print_styled(self, markdown: str) -> None:
+        for line in styled(markdown):
             self._out.print(*wrapped(line, self._out, text_width(self._out)), sep="\n")
-        self._lines_printed = len(lines)

@@ -11,14 +11,17 @@ from bcrew_adapters.terminal.screen import Ranking
 from bcrew_engine.answer.matrix import is_overruled
 from bcrew_engine.answer.record import Decision, Gap
 from bcrew_engine.debate.state import Debate, Verdict
-from bcrew_engine.text import one_line, paragraphs, sentences
+from bcrew_engine.text import has_too_much_markup, one_line, paragraphs, sentences
 
 _HEADLINE_CHARS = 280
+_OPENING_CHARS = 4_000
 
 
 def first_sentence(markdown: str) -> str:
     """As plain text. A heading before it is skipped."""
-    blocks = pairwise(MarkdownIt("js-default").parse(markdown))
+    markdown = markdown[:_OPENING_CHARS]
+    tokens = [] if has_too_much_markup(markdown) else MarkdownIt("js-default").parse(markdown)
+    blocks = pairwise(tokens)
     inline = next((it.children for tag, it in blocks if tag.type == "paragraph_open"), None)
     text = "".join(" " if it.tag == "br" else it.content for it in inline or ()) or markdown
     first, *rest = sentences(text.replace("**", "")) or [""]

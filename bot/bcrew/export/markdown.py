@@ -18,7 +18,7 @@ from bcrew.presenter import escape_markdown as escaped
 from bcrew_engine.answer.matrix import first_weight, is_overruled, totals_of
 from bcrew_engine.answer.record import Option, Outlook, Quote
 from bcrew_engine.debate.state import Debate, Idea, Message, Speech
-from bcrew_engine.text import one_line
+from bcrew_engine.text import has_too_much_markup, one_line
 from bcrew_engine.types import FACILITATOR
 
 _LIVE_MARKUP = re.compile(r"(\\.)|(<(?=[A-Za-z/!?])|!(?=\[))")
@@ -78,10 +78,16 @@ def _quoted(text: str) -> str:
 
 
 def _has_live_markup(text: str) -> bool:
+    # An image may also get its address from a definition in another message.
+    if "![" in text:
+        return True
+    if "<" not in text:
+        return False
+    if has_too_much_markup(text):
+        return True
     blocks = MarkdownIt().enable("table").parse(text)
     tokens = (token for block in blocks for token in (block, *(block.children or ())))
-    # An image may also get its address from a definition in another message.
-    return "![" in text or any(token.type.startswith("html") for token in tokens)
+    return any(token.type.startswith("html") for token in tokens)
 
 
 def _caveats(debate: Debate) -> list[str]:
@@ -124,16 +130,22 @@ def _details(debate: Debate) -> list[str]:
     outlook = outcome.outlook or Outlook()
     figures = _list(map(_quote, outcome.guesses))
     figures = [tr("record.unsourced"), *figures] if figures else []
-    deferred = (f"{it.what}: {it.why}" if it.why else it.what for it in outlook.deferred)
     return [
         *_chapter("constraints", _list(map(_quote, humans_constraints(debate)))),
         *(_choice(DecisionText(debate.decision)) if debate.decision else []),
         *_chapter("dissent", _list(disagreements(outcome, has_answer=bool(debate.answer)))),
         *_chapter("risks", _risks(outlook)),
         *_chapter("assumptions", [*_list(outlook.assumptions), *figures]),
-        *_chapter("deferred", _list(deferred)),
+        *_chapter("deferred", _list(_explained(it.what, it.why) for it in outlook.deferred)),
         *_chapter("next_steps", _list(outlook.next_steps, numbered=True)),
     ]
+
+
+def _explained(what: str, why: str) -> str:
+    """A model may have written `what` as a whole sentence."""
+    if not why:
+        return what
+    return f"{what} {why}" if what.endswith(tuple(".!?…:。！？：")) else f"{what}: {why}"
 
 
 def _choice(found: DecisionText) -> list[str]:
@@ -168,7 +180,7 @@ def _option(option: Option) -> list[str]:
 
 def _matrix(found: DecisionText) -> list[str]:
     decision, names = found.decision, [standing.name for standing in found.ranking]
-    meanings = (f"{it.name}: {it.best}" for it in decision.criteria if it.best)
+    meanings = (_explained(it.name, it.best) for it in decision.criteria if it.best)
     blocks = [_table(found.table(names), text_columns=1), tr("record.method"), *_list(meanings)]
     if any(first_weight(it) != it.weight for it in decision.criteria):
         first = ", ".join(f"{it.name} {figure(first_weight(it))}%" for it in decision.criteria)

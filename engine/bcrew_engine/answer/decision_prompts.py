@@ -145,7 +145,7 @@ class DecisionPrompts:
             departure = higher and _DEPARTURE.format(higher=higher)
             task = paragraphs(self._answer(profile), "Write what follows from it.", departure)
             humans = [entry for entry in self._context.entries if entry.human]
-            context = replace(self._context, entries=humans, recap="", passages=())
+            context = replace(self._context, entries=humans, recap="", passages=None)
             rules = _OUTLOOK_RULES[profile.compact]
             return self._request(context, profile, rules, task, schema, 2_500)
 

@@ -259,7 +259,8 @@ def _findings(debate: Debate, tokens: int) -> str:
         if isinstance(message, Speech) and message.kind != "summary"
     }
     covered = {it.number for it in (*ledger.objections, *ledger.discoveries, *ledger.ideas)}
-    unfiled = (it.text for n, it in speeches.items() if n not in covered | ledger.repeats)
+    covered |= ledger.repeats
+    unfiled = (it.text for n, it in speeches.items() if n not in covered)
 
     def objections(status: str) -> list[str]:
         return [

@@ -6,7 +6,7 @@ much; then to documents and the recap; then to recent speeches, whole; and last 
 line each. What changes least comes first in the prompt, so that providers can cache it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, takewhile, zip_longest
@@ -53,8 +53,8 @@ class Context:
     recap: str = ""
     asked: Sequence[str] = ()
     """The facilitator's first questions."""
-    passages: Sequence[Passage] = ()
-    """Those of the documents, the one that matters most to this call first."""
+    passages: Callable[[], Iterable[Passage]] | None = None
+    """Searches the documents, for `fit`. The passage that matters most to this call is first."""
     numbered: bool = False
     """Messages and the ledger's entries are numbered, so that a reply can refer to them."""
     guesses_shown: int = 3
@@ -98,7 +98,7 @@ def with_passages(context: Context, debate: Debate, search: Search, about: str =
     last = context.entries[-1].text if context.entries else ""
     # What is named twice weighs twice.
     query = " ".join(it[:_QUERY_CHARS] for it in (asked, asked, about, about, context.topic, last))
-    return replace(context, passages=by_relevance(debate.documents, query, search))
+    return replace(context, passages=partial(by_relevance, debate.documents, query, search))
 
 
 def fit(
@@ -128,7 +128,7 @@ def fit(
         # Documents get whatever the transcript leaves, and at least their share.
         least = (room - min(estimate_tokens(context.topic), room // 2)) * 2 // 5
         share = least // 2 if profile.compact else max(least, room - _tokens(parts))
-        documents = quoted(context.passages, share - 1)
+        documents = quoted(context.passages(), share - 1)
         if _tokens(parts) > (room := room - estimate_tokens(documents) - 1):
             parts = _debate_parts(context, room, compact=profile.compact)
     *shared, closing = parts

@@ -18,6 +18,7 @@ from bcrew_engine.types import Agent
 _PROMPT_TAGS = ("topic", "agents", "transcript", "document", "ledger", "notes", "findings")
 _PROMPT_TAG = "|".join(_PROMPT_TAGS)
 _ECHO = re.compile(rf"(?:\s*<({_PROMPT_TAG})>.*?(?:</\1>|\Z))+", re.DOTALL)
+_ECHO_START = re.compile(rf"\s*<(?:{_PROMPT_TAG})>")
 _LATER_ECHO = re.compile(rf"\s*</?(?:{_PROMPT_TAG})>")
 _TAGS = [f"<{slash}{tag}>" for tag in (*REASONING_TAGS, *_PROMPT_TAGS) for slash in ("", "/")]
 
@@ -31,6 +32,8 @@ _AROUND_HEADING = re.compile(r"^\W{1,12}|[#* ]{1,12}$")
 _SENTENCE_END = re.compile(r"(?<=[.!?]) +")
 _PLACE_TO_STOP = re.compile(r"(?:(?<=[^\d][.!?])|(?<=[.!?][\"”])|(?<=\w)(?=\n))\s+\S")
 _LONGEST_LABEL = 130
+MAX_SPEECH_CHARS = 40_000
+"""Far more than any call asks for. It stops a server that ignores the limit on tokens."""
 
 
 class Filtered(NamedTuple):
@@ -62,12 +65,17 @@ class OutputFilter:
 
     def apply(self, reply: str, *, complete: bool) -> Filtered:
         text = _without_echo(answer_in(printable(reply)), complete=complete)
+        if len(text) > MAX_SPEECH_CHARS:
+            return Filtered(self._own_part(text[:MAX_SPEECH_CHARS], complete=True).text, over=True)
+        return self._own_part(text, complete=complete)
+
+    def _own_part(self, text: str, *, complete: bool) -> Filtered:
         lines = (text if complete else _without_partial_tag(text)).split("\n")
         kept, in_code = "", False
         doubtful: int | None = None  # Where a label begins that may yet prove to be a script's.
         for index, line in enumerate(lines):
             growing = not complete and index == len(lines) - 1
-            if not in_code:
+            if line and not in_code:
                 if _LATER_ECHO.match(line):
                     return self._result(kept, over=True)
                 line = line if growing else self._heading_as_label(line)
@@ -93,7 +101,7 @@ class OutputFilter:
         label = self._others.match(rest)
         if not label:
             return "unknown" if growing and self._may_become_label(rest) else "own"
-        following = sentences(rest[label.end() :])
+        following = sentences(rest[label.end() :], breaks=2)
         if growing and len(following) < 2:
             return "unknown"
         if following and is_question(following[0]):
@@ -103,7 +111,10 @@ class OutputFilter:
 
     def _may_become_label(self, text: str) -> bool:
         before = _BEFORE_NAME.match(text)
-        rest = text[before.end() if before else 0 :].lower()
+        start = before.end() if before else 0
+        if len(text) - start > 2 * _LONGEST_LABEL:
+            return False
+        rest = text[start:].lower()
         return any(
             name.startswith(rest)
             or (rest.startswith(name) and _UNDECIDED.fullmatch(rest, len(name)))
@@ -132,7 +143,7 @@ def _labels_of(agent: Agent) -> set[str]:
 def _label(names: Iterable[str]) -> re.Pattern[str]:
     name = "|".join(map(re.escape, names)) or "(?!)"
     return re.compile(
-        rf"\s*{_BOLD_ITEM}{_DECORATION}(?:{name}){_AFTER_NAME}[:：][*_]*\s*", re.IGNORECASE
+        rf"\s*+{_BOLD_ITEM}{_DECORATION}(?:{name}){_AFTER_NAME}[:：][*_]*\s*", re.IGNORECASE
     )
 
 
@@ -144,13 +155,12 @@ def _sentence_starts(line: str) -> list[int]:
 
 def _without_echo(text: str, *, complete: bool) -> str:
     """Without the copy of the prompt that it begins with, if any."""
-    echo = _ECHO.match(text)
-    if not echo:
-        return text
-    _, end_of_transcript, rest = text.partition("</transcript>")
-    if end_of_transcript:
-        return _without_echo(rest, complete=complete)
-    return text[echo.end() :] if complete else ""
+    start, closing = 0, "</transcript>"
+    while _ECHO_START.match(text, start) and (end := text.find(closing, start)) >= 0:
+        start = end + len(closing)
+    if echo := _ECHO.match(text, start):
+        return text[echo.end() :] if complete else ""
+    return text[start:]
 
 
 def _without_partial_tag(text: str) -> str:

@@ -1,7 +1,8 @@
 """Writing a speech, and showing it when it is due and only until a human interrupts."""
 
 import asyncio
-from collections.abc import Callable
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing
 from dataclasses import replace
 
@@ -15,6 +16,32 @@ from bcrew_engine.llm import Meter, Prompt, Request
 from bcrew_engine.ports import Publisher
 from bcrew_engine.text import unopened_reasoning_end
 from bcrew_engine.types import Agent, Bid, Fault
+
+_MAX_REPLY_CHARS = 200_000
+"""With the reasoning that comes before the speech."""
+_SHORT_REPLY_CHARS = 300
+_FILTERING_SHARE = 0.05
+_SAVED_UP_S = 0.4
+
+
+async def _reply_so_far(chunks: AsyncIterator[str]) -> AsyncGenerator[str]:
+    """Yield the text after each chunk, but skip some if the caller's work on it is slow.
+
+    The filter reads the whole reply each time. This keeps that to a small share of the loop's time,
+    however long the reply is and however fast it comes. The whole reply is always yielded last.
+    """
+    reply, yielded, due = "", 0, 0.0
+    async for chunk in chunks:
+        reply += chunk[: _MAX_REPLY_CHARS - len(reply)]
+        if len(reply) == _MAX_REPLY_CHARS:
+            break
+        if len(reply) <= _SHORT_REPLY_CHARS or time.monotonic() >= due:
+            began, yielded = time.thread_time(), len(reply)
+            yield reply
+            cost = time.thread_time() - began
+            due = max(due, time.monotonic() - _SAVED_UP_S) + cost / _FILTERING_SHARE
+    if len(reply) > yielded:
+        yield reply
 
 
 class Draft:
@@ -67,9 +94,11 @@ class Draft:
     async def _write(self, request: Request, meter: Meter) -> None:
         reply, past_reasoning = "", False
         try:
-            async with aclosing(self._llm.stream(request, meter)) as chunks:
-                async for chunk in chunks:
-                    reply += chunk
+            async with (
+                aclosing(self._llm.stream(request, meter)) as chunks,
+                aclosing(_reply_so_far(chunks)) as replies,
+            ):
+                async for reply in replies:
                     past_reasoning = past_reasoning or self._ends_reasoning(reply)
                     if self._llm.name in self._reasoning_aloud and not past_reasoning:
                         continue
