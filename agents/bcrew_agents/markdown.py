@@ -24,7 +24,7 @@ _HTML_COMMENT = re.compile(r"^<!--[^<]*?-->", re.MULTILINE)
 
 MAX_DEPTH = 20
 MAX_ALIASES = 20
-_LINES_OUTLINED = 4_000
+_LINES_OUTLINED = 2_500
 """Any further lines belong to the last section, whatever headings they have."""
 _MAX_KEYS = 200
 _MAX_VALUE_CHARS = 16_000

@@ -23,7 +23,7 @@ _TERMINAL_CODE = re.compile(
 )
 _LETTER = re.compile(r"\w")
 _SIGNS = re.compile(r"[^\w\s]{0,3}")
-_MARKDOWN_MARK = re.compile(r"-+|\d[.)]\s|[\n+>#*_~`|\\<&\]]")
+_MARKDOWN_MARK = re.compile(r"-+|\d[.)]\s|[+>#*_~`|\\<&\]]")
 _MOST_MARKS = 2_500
 _BYTES_PER_TOKEN = 3.5
 REASONING_TAGS = ("think", "thinking", "reasoning")
@@ -58,13 +58,13 @@ def printable(text: str) -> str:
 def has_too_much_markup(markdown: str) -> bool:
     """Whether parsing it could take over a tenth of a second. Such text is shown as it is.
 
-    A long answer with tables has under half as much. A bracket costs the parser several marks'
-    time, and it fills every row of a table to the width of the first.
+    A long answer with tables has about half as much. A line or a bracket costs the parser more
+    than other marks, and it fills every row of a table to the width of the first.
     """
     marks = len(_MARKDOWN_MARK.findall(markdown)) + 8 * markdown.count("[")
     lines = markdown.split("\n")
     cells = len(lines) * max(line.count("|") for line in lines)
-    return marks + cells // 5 > _MOST_MARKS
+    return marks + 2 * len(lines) + cells // 5 > _MOST_MARKS
 
 
 def answer_in(reply: str) -> str:

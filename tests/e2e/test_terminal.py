@@ -45,8 +45,8 @@ async def test_with_nobody_at_the_keyboard_the_turn_limit_is_the_end(models):
 async def test_piped_output_is_plain_text_whatever_the_model_writes(models):
     models.script = lambda request: "[bold]자전거[/bold] \x1b]0;title\x07:smile:"
     bcrew = await run("start", "[red]Bikes\x1b[2J?", "--turns", "1", "--agents", "Tech Lead")
-    assert "🔧 Tech Lead · opening position\n[bold]자전거[/bold] ]0;title:smile:\n" in bcrew.out
-    assert bcrew.out.startswith("[red]Bikes[2J?\n")
+    assert "🔧 Tech Lead · opening position\n[bold]자전거[/bold] :smile:\n" in bcrew.out
+    assert bcrew.out.startswith("[red]Bikes?\n")
     assert "\x1b" not in bcrew.out + bcrew.err
 
 

@@ -116,7 +116,7 @@ async def test_the_hint_shows_the_stage_and_the_answer_streams_in_bold(models, t
     bcrew = terminal("start", "Bikes?", "--turns", "0")
     await bcrew.shows("… The draft is being challenged")
     challenged.set()
-    await bcrew.shows("[2J끝")
+    await bcrew.shows("끝")
     finished.set()
     assert await bcrew.exit_code() == 0
     await bcrew.shows("The whole record: bcrew sessions export")

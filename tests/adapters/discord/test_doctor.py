@@ -67,7 +67,7 @@ async def test_every_page_of_servers_is_read_and_an_administrator_lacks_nothing(
     chat.state.servers |= {snowflake(): ("Trusting", {"administrator"}) for _ in range(250)}
     chat.state.servers[snowflake()] = "Last\x1b[2J\none", set(PERMISSIONS) - {"attach_files"}
     ((_, sentence),) = await examine()
-    assert sentence.startswith("In Last[2J one the bot lacks Attach Files")
+    assert sentence.startswith("In Last one the bot lacks Attach Files")
 
 
 async def test_a_refused_list_of_servers_is_a_failure(chat, examine):
