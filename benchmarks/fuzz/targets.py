@@ -37,7 +37,7 @@ WORDS = [
 
 def commands(text: str) -> None:
     command = parse_command(text)
-    assert command is None or ("!" in text[:2] and command.rest in text)
+    assert command is None or (command.rest in printable(text) and "!" in text)
 
 
 def options(text: str) -> None:

@@ -12,6 +12,8 @@ from bcrew_engine.errors import BadInput
 
 FOUND = [
     f'<agent name="a">\n<persona><role>&#{"1" * 5_000};</role>',
+    " **:Product Manager",
+    "Yes.\n**@Tech Lead**\nWhy?",
 ]
 """Inputs that once broke a parser."""
 

@@ -28,7 +28,7 @@ _AFTER_NAME = rf"(?: ?\([^()]{{0,40}}\))?{_DECORATION}"
 _BOLD_ITEM = r"(?:- (?=\*))?"
 _BEFORE_NAME = re.compile(rf"\s*(?:- ?$|{_BOLD_ITEM}{_DECORATION})")
 _UNDECIDED = re.compile(rf"(?: ?\([^()]{{0,40}}|{_AFTER_NAME})")
-_AROUND_HEADING = re.compile(r"^\W{1,12}|[#* ]{1,12}$")
+_AROUND_HEADING = re.compile(r"^[^\w@:：,-]{1,12}|[#* ]{1,12}$")
 _SENTENCE_END = re.compile(r"(?<=[.!?]) +")
 _PLACE_TO_STOP = re.compile(r"(?:(?<=[^\d][.!?])|(?<=[.!?][\"”])|(?<=\w)(?=\n))\s+\S")
 _LONGEST_LABEL = 130
