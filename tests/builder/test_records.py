@@ -151,7 +151,7 @@ def test_a_tall_board_expands_only_the_current_task_and_ignores_markup(layout):
         False,
         True,
     )
-    assert short.startswith("R1 [red][2Jhi")
+    assert short.startswith("R1 [red]hi")
 
 
 def test_the_build_messages_in_the_code_and_the_locale_file_are_the_same():

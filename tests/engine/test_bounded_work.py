@@ -76,10 +76,10 @@ async def test_only_long_documents_are_searched_off_the_loop(words, on_loop):
 async def test_a_long_stream_arrives_whole_without_being_filtered_at_every_chunk(monkeypatch):
     passes, real = [], OutputFilter.apply
     monkeypatch.setattr(OutputFilter, "apply", lambda *a, **k: passes.append(1) or real(*a, **k))
-    draft = draft_of(["so\n"] * 5_000)
+    draft = draft_of(["so\n"] * 4_000)
     await draft.task
-    assert draft.text == ("so\n" * 5_000).strip()
-    assert len(passes) < 2_500
+    assert draft.text == ("so\n" * 4_000).strip()
+    assert len(passes) < 2_000
 
 
 @pytest.mark.parametrize("start", ["", "<think>"])

@@ -32,6 +32,7 @@ _AROUND_HEADING = re.compile(r"^[^\w@:：,-]{1,12}|[#* ]{1,12}$")
 _SENTENCE_END = re.compile(r"(?<=[.!?]) +")
 _PLACE_TO_STOP = re.compile(r"(?:(?<=[^\d][.!?])|(?<=[.!?][\"”])|(?<=\w)(?=\n))\s+\S")
 _LONGEST_LABEL = 130
+_MAX_SPEECH_LINES = 5_000
 MAX_SPEECH_CHARS = 40_000
 """Far more than any call asks for. It stops a server that ignores the limit on tokens."""
 
@@ -65,8 +66,9 @@ class OutputFilter:
 
     def apply(self, reply: str, *, complete: bool) -> Filtered:
         text = _without_echo(answer_in(printable(reply)), complete=complete)
-        if len(text) > MAX_SPEECH_CHARS:
-            return Filtered(self._own_part(text[:MAX_SPEECH_CHARS], complete=True).text, over=True)
+        start = "\n".join(text[:MAX_SPEECH_CHARS].split("\n")[:_MAX_SPEECH_LINES])
+        if start != text:
+            return Filtered(self._own_part(start, complete=True).text, over=True)
         return self._own_part(text, complete=complete)
 
     def _own_part(self, text: str, *, complete: bool) -> Filtered:
