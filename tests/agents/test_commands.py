@@ -63,7 +63,7 @@ def test_show_prints_only_the_file_without_escape_codes(bcrew, folder):
     write(folder / "loud.md", "# [red]Loud\x1b[2J\nShout.")
     code, out, err = bcrew("show", "LOUD")
     assert (code, out) == (0, "# [red]Loud\nShout.\n")
-    assert "[red]Loud[2J · loud" in err
+    assert "[red]Loud · loud" in err
     shown = json.loads(bcrew("show", "Tech Lead", "--json")[1])
     assert (shown["id"], shown["builtIn"], shown["text"][:11]) == ("tech", True, "# Tech Lead")
 

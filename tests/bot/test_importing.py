@@ -157,4 +157,4 @@ def test_an_id_that_could_do_harm_is_not_kept(wanted):
 
 def test_no_escape_comes_in_with_a_file():
     said = [{"speaker": "pm\x1b", "name": "\x1b[2J", "content": "\x1b]0;x\x07\ud800"}]
-    assert "\x1b" not in as_markdown(imported(minimal(topic="\x1b[31m", messages=said)))
+    assert "\x1b" not in as_markdown(imported(minimal(topic="\x1b[31mRed", messages=said)))
