@@ -30,7 +30,7 @@ from bcrew_engine.types import Usage
 
 T = TypeVar("T")
 
-_CACHED_DEBATES = 500
+_CACHED_DEBATES, _CACHED_DOCUMENT_CHARS = 500, 100_000_000
 _cache: WeakKeyDictionary[Store, OrderedDict[str, tuple[Debate, Event]]] = WeakKeyDictionary()
 _TEST_WRITE_CHARS = 16_000
 """More than a round of calls adds to a log. A full disk may still take a few bytes."""
@@ -77,9 +77,14 @@ def _remember(store: Store, debate: Debate, last: Event) -> Debate:
     cached = _cache.setdefault(store, OrderedDict())
     cached[debate.id] = debate, last
     cached.move_to_end(debate.id)
-    if len(cached) > _CACHED_DEBATES:
+    while len(cached) > _CACHED_DEBATES or (debate.documents and _is_too_large(cached)):
         cached.popitem(last=False)
     return debate
+
+
+def _is_too_large(cached: OrderedDict[str, tuple[Debate, Event]]) -> bool:
+    documents = (it for debate, _ in cached.values() for it in debate.documents)
+    return len(cached) > 1 and sum(len(it.text) for it in documents) > _CACHED_DOCUMENT_CHARS
 
 
 def _has_erasure(events: list[Event]) -> bool:

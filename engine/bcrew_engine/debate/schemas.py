@@ -30,7 +30,7 @@ NOBODY = "none"
 _NUMBER = r"(-?\d{1,9}(?:\.\d+)?)\s*(?:/\s*(\d{1,9})|%)?"
 _BARE_SCORE = re.compile(rf"[\s*`]*{_NUMBER}[\s*`.]*")
 _LABELLED_SCORE = re.compile(rf"\bscore\W*?[:=][\s*\"]*{_NUMBER}(?!\d|\s*(?:-|or|to)\s*\d)", re.I)
-_LABELLED_FIELD = re.compile(r"^\W*(point|move)\W*?:[\s*]*(.+)", re.IGNORECASE | re.MULTILINE)
+_LABELLED_FIELD = re.compile(r"^[^\w\n]*(point|move)\W*?:[\s*]*(.+)", re.IGNORECASE | re.MULTILINE)
 
 
 def _score(given: object) -> int:
