@@ -46,15 +46,16 @@ async def at_rest(replies):
 
 
 @pytest.mark.parametrize(
-    ("state", "prefixes"), [("paused", [""]), ("paused", MIXED), ("ending", ["", "@tech "])]
+    ("state", "prefixes"), [("paused", [""]), ("running", MIXED), ("ending", ["", "@tech "])]
 )
 async def test_two_hundred_replies_from_twenty_people_are_answered_once(
     chat, models, state, prefixes
 ):
     async with serving(chat):
         thread = await open_thread(chat, turns=4, mode="decide")
-        await says(chat, thread, PAUSED)
-        before, posts = await at_rest(0), len(chat.posts(thread))
+        await until(lambda: speeches(chat, thread))
+        before = 0 if state == "running" else (await at_rest(0)).tokens
+        posts = len(chat.posts(thread))
         if state == "ending":
             await chat.reply(thread, "!bcrew end")
         calls = len(models.requests)
@@ -65,14 +66,17 @@ async def test_two_hundred_replies_from_twenty_people_are_answered_once(
         after = await at_rest(200)
 
     notices = [post.text for post in chat.posts(thread)[posts:] if not post.name]
-    tokens, calls = after.tokens - before.tokens, len(models.requests) - calls
+    tokens, calls = after.tokens - before, len(models.requests) - calls
     print(f"{tokens:,} tokens in {calls} calls, and {len(notices)} notices")
     assert tokens < 100_000
     assert calls < 50
     assert len(set(notices)) == len(notices)
     assert all(reply.reading for reply in after.human_replies)
     assert "Street 199" in [it for it in models.requests if not (it.is_form or it.is_bid)][-1].text
-    assert len(speeches(chat, thread)) > 4
+    assert speeches(chat, thread)[-1].text in (
+        after.messages[-1].text,
+        after.answer and after.answer.text,
+    )
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It limits another process's file size.")

@@ -9,7 +9,7 @@ import pytest
 from bcrew_engine.budget import Allowance
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.bursts import LULL_S
-from bcrew_engine.debate.prompts import ledger_prompt
+from bcrew_engine.debate.prompts import bid_prompt, ledger_prompt
 from bcrew_engine.debate.schemas import ReadingReply, SharedReading, shared_reading_schema
 from bcrew_engine.debate.speaker_selection import addressed
 from bcrew_engine.debate.state import AgentFailure
@@ -198,6 +198,13 @@ def test_a_burst_pushes_neither_the_speeches_nor_an_addressee_out_of_sight():
         ["tech"],
         "pm",
     )
+
+
+def test_a_bid_sees_the_first_and_the_newest_replies_of_a_burst():
+    debate = debate_of([reply(f"Fact {n}.") for n in range(200)])
+    [message] = bid_prompt(debate, debate.facilitator)(Profile(8_000)).messages
+    seen = [n for n in range(200) if f"Fact {n}." in message.text]
+    assert seen == [*range(9), *range(191, 200)]
 
 
 def test_a_burst_does_not_swell_the_ledgers_call():
