@@ -8,6 +8,8 @@ take more CPU time for each token.
 import asyncio
 import json
 import os
+import re
+import ssl
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Mapping
 from contextlib import aclosing, suppress
@@ -19,7 +21,7 @@ import aiohttp
 import httpx2
 
 from bcrew_adapters.llm.capabilities import Attempt
-from bcrew_adapters.llm.errors import RequestError, connection_error, server_error
+from bcrew_adapters.llm.errors import RequestError, server_error
 from bcrew_adapters.llm.remote import Delta, Reply
 from bcrew_adapters.llm.servers import Server, parse_headers
 
@@ -65,7 +67,7 @@ class Client(ABC):
                 except _UNREADABLE:
                     raise RequestError("invalid", "the reply could not be read") from None
         except self._network_errors as error:
-            raise connection_error(error) from None
+            raise _connection_error(error) from None
         finally:
             self._calls -= 1
 
@@ -138,6 +140,25 @@ class _Body(httpx2.AsyncByteStream):
         # Some servers leave out the blank line after their last event, which would then be lost.
         if tail.endswith((b"\n", _DONE.encode())):
             yield b"\n\n"
+
+
+def _connection_error(error: BaseException) -> RequestError:
+    reason: BaseException | None = error
+    while reason:
+        match reason:
+            case ssl.SSLCertVerificationError():
+                found = re.search(r"certificate verify failed: [^(]*", str(reason))
+                return RequestError("bad_certificate", found[0] if found else "")
+            case ssl.SSLError() if "WRONG_VERSION_NUMBER" in str(reason):
+                return RequestError("unreachable", "the server speaks http, not https")
+            case httpx2.TooManyRedirects():
+                return RequestError("bad_address", "it redirects in a loop")
+            case aiohttp.ClientProxyConnectionError():
+                return RequestError("unreachable", "the proxy does not answer")
+            case aiohttp.ClientHttpProxyError(status=status):
+                return RequestError("unreachable", f"the proxy refused with {status}")
+        reason = reason.__cause__ or reason.__context__
+    return RequestError("unreachable")
 
 
 def http_client(sdk_class: type[httpx2.AsyncClient], server: Server) -> httpx2.AsyncClient:

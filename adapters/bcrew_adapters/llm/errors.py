@@ -2,7 +2,6 @@
 
 import math
 import re
-import ssl
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -11,6 +10,9 @@ from bcrew_engine.types import Cause
 
 # The first match wins.
 _CAUSE_BY_PATTERN: Mapping[Cause, str] = {
+    # A provider that does not serve this region answers 403, whatever the key.
+    "refused": r"unsupported.countr|(territory|location is) not supported"
+    r"|not available in your (country|region)|^forbidden\s+Request not allowed",
     "no_credit": r"insufficient_quota|spend_limit|billing_error|credit.balance|API usage limit",
     "overflow": r"context.(length|size|window|limit)|(prompt|input) is too long"
     r"|input token count|maximum model length",
@@ -87,18 +89,6 @@ def server_error(body: object, status: int | None, headers: Mapping[str, str]) -
     )
 
 
-def connection_error(error: BaseException) -> RequestError:
-    reason: BaseException | None = error
-    while reason:
-        if isinstance(reason, ssl.SSLCertVerificationError):
-            found = re.search(r"certificate verify failed: [^(]*", str(reason))
-            return RequestError("bad_certificate", found[0] if found else "")
-        if isinstance(reason, ssl.SSLError) and "WRONG_VERSION_NUMBER" in str(reason):
-            return RequestError("unreachable", "the server speaks http, not https")
-        reason = reason.__cause__ or reason.__context__
-    return RequestError("unreachable")
-
-
 def redact(text: str, secrets: Iterable[str]) -> str:
     """Servers echo a key whole, clipped or masked, so any word with a part of one is replaced."""
     for secret in filter(None, secrets):
@@ -149,6 +139,8 @@ def _cause(text: str, status: int) -> Cause:
         if re.search(pattern, text, re.IGNORECASE):
             return cause
     if status == 404 and "model" not in text.lower() and re.search(_NO_SUCH_PATH, text.lower()):
+        return "bad_address"
+    if 300 <= status < 400:  # A redirect that could not be followed.
         return "bad_address"
     return _CAUSE_BY_STATUS.get(status, "busy" if status >= 500 else "refused")
 

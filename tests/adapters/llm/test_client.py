@@ -171,6 +171,36 @@ async def test_a_redirect_within_the_address_keeps_the_key():
     assert seen[0][0].headers["Authorization"] == f"Bearer {KEY}"
 
 
+@both
+@pytest.mark.parametrize("headers", [{"Location": "/again"}, {}])
+async def test_a_redirect_that_leads_nowhere_blames_the_address(provider, headers):
+    async def move(request):
+        return web.Response(status=307, headers=headers)
+
+    async with site(move) as url, rig_at(url, provider) as on:
+        fault = (await failure(on.speak())).fault
+    assert (fault.cause, fault.key_setting) == ("bad_address", f"{provider.upper()}_BASE_URL")
+
+
+@both
+@pytest.mark.parametrize(
+    ("status", "error"),
+    [
+        (403, {"code": "unsupported_country_region_territory", "message": "Not here."}),
+        (403, {"message": "Country, region, or territory not supported"}),
+        (403, {"type": "forbidden", "message": "Request not allowed"}),
+        (400, {"code": 400, "message": "User location is not supported for the API use."}),
+    ],
+)
+async def test_a_refusal_of_the_region_does_not_blame_the_key(provider, status, error):
+    async def refuse(request):
+        return web.json_response({"error": error}, status=status)
+
+    async with site(refuse) as url, rig_at(url, provider) as on:
+        advice = fault_text((await failure(on.speak())).fault)
+    assert ("your region" in advice, "KEY" in advice) == (True, False)
+
+
 async def test_a_certificate_is_checked_and_ones_own_can_be_trusted(monkeypatch):
     make = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=test"
     command = [*make.split(), "-addext", "subjectAltName=IP:127.0.0.1"]

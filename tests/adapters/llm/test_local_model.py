@@ -227,6 +227,14 @@ async def test_a_missing_libgomp_gets_a_clear_error(tmp_path, monkeypatch):
     assert "apt install libgomp1" in await refusal(TINY)
 
 
+async def test_without_llama_cpp_the_model_is_refused_before_it_is_fetched(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['xllamacpp'] = None")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    async with running_hub() as gone:
+        monkeypatch.setenv("HF_ENDPOINT", gone.url)
+    assert "not installed" in await refusal(TINY)
+
+
 def test_a_full_disk_gets_a_clear_error(monkeypatch):
     def full(_):
         raise OSError(errno.ENOSPC, "No space left on device")

@@ -18,6 +18,7 @@ import threading
 import time
 from contextlib import closing
 from http.client import HTTPConnection
+from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, Any
 
@@ -38,6 +39,9 @@ def main() -> None:
     watcher.start()
     try:
         try:
+            if not find_spec("xllamacpp"):  # Before a download that would be of no use.
+                cause = "llama.cpp is not installed: it has no build for Alpine or Windows on ARM."
+                raise CannotLoad(cause, "Use Ollama or a hosted model.")
             name, path = find_model(options["name"], options["memory_bytes"])
         finally:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
