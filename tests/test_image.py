@@ -53,3 +53,10 @@ def test_the_bot_publishes_only_on_loopback_and_has_time_to_hand_over():
     assert port.startswith("127.0.0.1:")
     assert port.endswith(f":{BOT['environment']['BCREW_HEALTH_PORT']}")
     assert int(BOT["stop_grace_period"].removesuffix("s")) > 10
+
+
+def test_the_example_env_file_overrides_nothing_that_the_image_sets():
+    example = re.findall(r"^(\w+)=", (ROOT / ".env.example").read_text(), re.MULTILINE)
+    in_image = re.findall(r"(\w+)=", " ".join(steps("ENV")))
+    assert "BCREW_HEALTH_HOST" in in_image
+    assert set(example).isdisjoint(in_image)
