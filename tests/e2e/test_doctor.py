@@ -148,9 +148,9 @@ def test_a_home_that_is_a_file_fails_unless_redis_holds_the_sessions(home):
         ("--appendonly no --maxmemory-policy allkeys-lru", ["writable", "no_aof", "evicts"]),
         ("--maxmemory 1", ["unwritable", "durable"]),
         ("--min-replicas-to-write 1", ["unwritable", "durable"]),
-        ("--user default on nopass ~* &* +@all -@scripting", ["unwritable", "durable"]),
-        ("--user default on nopass ~* resetchannels +@all", ["unwritable", "durable"]),
-        ("--user default on nopass ~bcrew:* &bcrew:* +@all -info", ["writable", "unknown"]),
+        ("--user default on nopass ~* &* +@all -@scripting", ["commands"]),
+        ("--user default on nopass ~* resetchannels +@all", ["commands"]),
+        ("--user default on nopass ~bcrew:* &* +@all -info", ["writable", "unknown"]),
     ],
 )
 async def test_a_redis_that_would_lose_or_refuse_debates_is_found(tmp_path, options, expected):

@@ -5,7 +5,9 @@ task twice. That is safe, because the store accepts writes only from the latest 
 """
 
 import asyncio
+import itertools
 import logging
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import timedelta
@@ -14,12 +16,14 @@ from typing import Any
 from docket import CurrentExecution, Docket, Execution, Perpetual, Worker
 from docket.dependencies import AdmissionBlocked
 from redis.asyncio import BlockingConnectionPool
-from redis.exceptions import RedisError
+from redis.exceptions import RedisError, ResponseError
 
 from bcrew_adapters.background import BackgroundTasks
+from bcrew_adapters.store.doctor import check_commands
 from bcrew_adapters.store.queue import DebateQueue, RunDebate, RunOutcome, backoff_s
 from bcrew_adapters.store.redis import public_address
 from bcrew_engine.errors import Unavailable
+from bcrew_engine.tasks import cancel
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +31,9 @@ _SCHEME = "bcrew:"
 # Far more than needed, so that a replica can take over all the debates of one that dies.
 _SLOTS = 10_000
 _RECONNECT_S = 1
+_WATCH_S = 1.0
+_MISSES = 5
+_CHECKS_PER_PROBE = 30
 # This must not be zero. Docket would then number a key's runs from 1 again at once, and could
 # mistake the end of one run for the end of the next. A wake would then start a second runner.
 _EXECUTION_TTL = timedelta(minutes=1)
@@ -51,15 +58,16 @@ async def open_docket(
         logging.getLogger(name).addFilter(_is_not_an_outage)
     name = f"bcrew:docket:{bot}"
     async with Docket(name, _SCHEME + url, execution_ttl=_EXECUTION_TTL) as docket:
-        yield _DocketQueue(docket, run_debate, lease_s, public_address(url))
+        yield _DocketQueue(docket, run_debate, lease_s, url)
 
 
 class _DocketQueue:
-    def __init__(self, docket: Docket, run_debate: RunDebate, lease_s: float, address: str) -> None:
+    def __init__(self, docket: Docket, run_debate: RunDebate, lease_s: float, url: str) -> None:
         self._docket = docket
         self._run_debate = run_debate
         self._lease_s = lease_s
-        self._address = address
+        self._url = url
+        self._problem = ""
         self._tasks = BackgroundTasks()
         self._stopping = asyncio.Event()
         docket.register(self.drive)
@@ -68,11 +76,14 @@ class _DocketQueue:
         # Not Docket's `replace`, which would start a second run beside a running one.
         try:
             await self._docket.add(self.drive, key=debate_id)(debate_id)
+        except ResponseError as error:
+            address, detail = public_address(self._url), str(error).partition(" script: ")[0]
+            raise Unavailable("store.redis_refused", address=address, detail=detail) from error
         except (RedisError, OSError) as error:
-            raise Unavailable("store.redis_down", address=self._address) from error
+            raise Unavailable("store.redis_down", address=public_address(self._url)) from error
 
     async def problem(self) -> str:
-        return ""
+        return self._problem
 
     def start(self) -> None:
         self._tasks.run(self._keep_worker())
@@ -116,7 +127,42 @@ class _DocketQueue:
             schedule_automatic_tasks=False,
         ) as worker:
             self._tasks.run(self._work(worker))
+            watching = self._tasks.run(self._watch(worker))
             await self._stopping.wait()
+            await cancel(watching)
+
+    async def _watch(self, worker: Worker) -> None:
+        """Keep `problem` up to date. Docket treats every Redis error as an outage."""
+        misses, refused = 0, None
+        for check in itertools.count(1):
+            await asyncio.sleep(_WATCH_S)
+            try:
+                misses = 0 if await self._is_taking_work(worker) else misses + 1
+                # Some refusals leave the worker alive, and only keep a task from coming back.
+                if refused or misses == _MISSES or check % _CHECKS_PER_PROBE == 0:
+                    refused = await check_commands(self._url)
+            except (RedisError, OSError):
+                misses, refused = 0, None  # An outage, which the store reports.
+            if refused:
+                self._report(f"Redis refuses {refused.facts['commands']}")
+            else:
+                self._report("not taking work" if misses >= _MISSES else "")
+
+    async def _is_taking_work(self, worker: Worker) -> bool:
+        """A worker has a heartbeat only while it polls for tasks."""
+        async with self._docket.redis() as redis:
+            try:
+                beat = await redis.zscore(worker.workers_set, worker.name)
+            except ResponseError:
+                return False
+        return time.time() - (beat or 0) < 2 * self._docket.heartbeat_interval.total_seconds()
+
+    def _report(self, problem: str) -> None:
+        if problem and problem != self._problem:
+            log.warning("The queue does not work (%s). `bcrew doctor` checks Redis.", problem)
+        elif self._problem and not problem:
+            log.info("The queue's problem is over.")
+        self._problem = problem
 
     async def _work(self, worker: Worker) -> None:
         while not self._stopping.is_set():
@@ -128,7 +174,7 @@ class _DocketQueue:
 
 
 def _is_not_an_outage(record: logging.LogRecord) -> bool:
-    """Drop Docket's many log lines about a Redis outage. The sweep logs it, with the fix."""
+    """Drop Docket's many log lines about Redis. The sweep logs an outage, and `_watch` the rest."""
     error = record.exc_info and record.exc_info[1]
     if isinstance(error, BaseExceptionGroup):
         return error.split(RedisError)[1] is not None
