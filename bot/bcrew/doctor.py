@@ -22,6 +22,7 @@ from bcrew.wiring import load_agents, load_modes, model_registry, open_store, st
 from bcrew_adapters.findings import Finding, failure
 from bcrew_adapters.llm.catalog import PROVIDERS, split_model
 from bcrew_adapters.llm.local.catalog import locate
+from bcrew_adapters.network import check_network
 from bcrew_engine.calls import Caller
 from bcrew_engine.debate.bidding import ask_for_bid
 from bcrew_engine.debate.events import DebateOpened, Rules
@@ -76,6 +77,8 @@ async def diagnose(sources: Sources) -> Report:
             checks[title] = _skip(title)
     found = await asyncio.gather(*checks.values())
     report = {tr("doctor.title_settings"): _settings_findings(sources, errors, serves=serves)}
+    if network := check_network():
+        report[tr("doctor.title_network")] = network
     return report | dict(zip(checks, found, strict=True))
 
 

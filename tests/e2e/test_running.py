@@ -4,36 +4,18 @@ import asyncio
 import json
 import re
 import socket
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack
 
-import aiohttp
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from standins.bcrew import KEY, lively, run, running
+from standins.bcrew import KEY, lively, run
 from standins.debates import until
 from standins.discord import DiscordServer
 from standins.models import Reply
-from standins.serving import says
+from standins.serving import get, says, watched
 from standins.slack import SlackServer
 from standins.stores import free_port, redis_server
-
-
-@asynccontextmanager
-async def watched(chat, cold=False, **env):
-    """Run the bot with its health port open."""
-    port = free_port()
-    env = chat.env | env | {"BCREW_PACE": "0", "BCREW_HEALTH_PORT": str(port)}
-    async with running("serve", cold=cold, **env) as bot:
-        await until(lambda: "Ready on" in bot.err or bot.child.returncode is not None)
-        await chat.connected()
-        bot.url = f"http://127.0.0.1:{port}"
-        yield bot
-
-
-async def get(bot, path):
-    async with aiohttp.request("GET", bot.url + path) as response:
-        return response.status, await response.text()
 
 
 async def samples(bot):

@@ -24,6 +24,7 @@ from standins.discord_state import (
     bits,
     snowflake,
 )
+from standins.network import noting_callers
 
 USUAL_RATE_LIMITS = {
     "channel": RateLimit(5, 5),
@@ -56,7 +57,7 @@ class FirstPost:
 class DiscordServer:
     channel_id = GENERAL
 
-    def __init__(self, *, rate_limits=False, bot=BOT, guild=GUILD):
+    def __init__(self, *, rate_limits=False, bot=BOT, guild=GUILD, tls=None):
         """`rate_limits` is True for Discord's own, or a dict like `USUAL_RATE_LIMITS`."""
         self.state = State(bot, guild)
         self.gateway = Gateway(self.state)
@@ -68,22 +69,24 @@ class DiscordServer:
         self._claimed = set()
         self._hosted = {}
         self.downloads = 0
+        self.callers = set()
+        """The ports that requests have come from."""
+        self._tls = tls
 
     async def __aenter__(self):
-        app = web.Application()
+        app = web.Application(middlewares=[noting_callers(self.callers)])
         app.router.add_get("/gateway", self.gateway.serve)
         app.router.add_get("/attachments/{file}", self._serve_file)
         for method, path, handler in self._rest.routes():
             app.router.add_route(method, f"/api/v10{path}", self.http.guard(handler))
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        address = f"127.0.0.1:{self._runner.addresses[0][1]}"
-        self.url = f"http://{address}"
-        self.gateway.url = f"ws://{address}/gateway"
+        await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=self._tls).start()
+        self.url = f"{'https' if self._tls else 'http'}://127.0.0.1:{self._runner.addresses[0][1]}"
+        self.gateway.url = f"{self.url.replace('http', 'ws')}/gateway"
         self.env = {
             "DISCORD_BOT_TOKEN": self.state.token,
-            "DISCORD_API_URL": f"http://{address}/api/v10",
+            "DISCORD_API_URL": f"{self.url}/api/v10",
             "DISCORD_GATEWAY_URL": self.gateway.url,
         }
         return self

@@ -42,6 +42,7 @@ class Rest:
             ("POST", "/interactions/{id}/{token}/callback", self.acknowledge),
             ("POST", f"/webhooks/{bot}/{{token}}", self.follow_up),
             ("DELETE", f"/webhooks/{bot}/{{token}}/messages/@original", self.delete_placeholder),
+            ("GET", "/guilds/{guild}/threads/active", self.list_active_threads),
             ("GET", "/channels/{channel}", self.get_channel),
             ("PATCH", "/channels/{channel}", self.edit_thread),
             ("POST", "/channels/{channel}/threads", self.create_thread),
@@ -146,6 +147,10 @@ class Rest:
         self._state.channels[thread.id] = thread
         await self._gateway.dispatch("THREAD_CREATE", thread.payload() | {"newly_created": True})
         return thread.payload()
+
+    async def list_active_threads(self, _, guild):
+        active = [it for it in self._state.channels.values() if it.parent and not it.archived]
+        return {"threads": [it.payload() for it in reversed(active)], "members": []}
 
     async def list_messages(self, _, channel, limit, after=None, before=None):
         self._state.need(channel)

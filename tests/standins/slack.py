@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from standins.debates import until
+from standins.network import noting_callers
 from standins.slack_api import APP_TOKEN, BOT_TOKEN, WebApi
 from standins.slack_objects import BotMessage, HumanMessage
 from standins.slack_rules import escaped, shown
@@ -41,7 +42,7 @@ class Command:
 class SlackServer(WebApi):
     channel_id = "C0GENERAL"
 
-    def __init__(self, *, rate_limits: bool = False, team: str = TEAM) -> None:
+    def __init__(self, *, rate_limits: bool = False, team: str = TEAM, tls=None) -> None:
         super().__init__(Workspace(self._announce, team), rate_limits=rate_limits)
         if team != TEAM:
             self.bot_token, self.app_token = f"{BOT_TOKEN}-{team}", f"{APP_TOKEN}-{team}"
@@ -50,6 +51,9 @@ class SlackServer(WebApi):
         self.ack_deadline_s = 3.0
         self.redeliveries = 0
         """How often an event that is not acknowledged is offered again. Slack's is 3."""
+        self.callers: set[int] = set()
+        """The ports that requests have come from."""
+        self._tls = tls
         self._sockets: list[web.WebSocketResponse] = []
         self._acks: dict[str, asyncio.Future] = {}
         self._commands: list[Command] = []
@@ -58,7 +62,7 @@ class SlackServer(WebApi):
         self._envelopes = itertools.count()
 
     async def __aenter__(self) -> "SlackServer":
-        app = web.Application(client_max_size=1 << 30)
+        app = web.Application(client_max_size=1 << 30, middlewares=[noting_callers(self.callers)])
         app.router.add_route("*", "/api/{method}", self._serve_api)
         app.router.add_get("/link", self._serve_socket)
         app.router.add_post("/respond/{command}", self._serve_response)
@@ -66,8 +70,8 @@ class SlackServer(WebApi):
         app.router.add_get("/files/{file}", self._serve_file)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=self._tls).start()
+        self.url = f"{'https' if self._tls else 'http'}://127.0.0.1:{self._runner.addresses[0][1]}"
         self.socket_url = f"{self.url.replace('http', 'ws')}/link?ticket=one-time-secret"
         self.workspace.upload_url = f"{self.url}/upload"
         return self
@@ -270,6 +274,8 @@ class SlackServer(WebApi):
         return ack.result() if ack.done() else None
 
     async def _serve_socket(self, request: web.Request) -> web.WebSocketResponse:
+        if request.query["ticket"] == "stale":
+            raise web.HTTPForbidden
         socket = web.WebSocketResponse()
         await socket.prepare(request)
         await socket.send_json({"type": "hello"})

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 
 from aiohttp import ClientError, ClientResponse, ClientSession, ClientTimeout
+from yarl import URL
 
+from bcrew_adapters.network import NetworkConnector
 from bcrew_engine.errors import Unavailable
 from bcrew_engine.text import one_line
 
@@ -15,23 +17,22 @@ def not_fetched(name: str) -> Unavailable:
 
 
 async def download(
-    name: str,
-    url: str,
-    max_bytes: int,
-    *,
-    headers: Mapping[str, str] | None = None,
-    proxy: str | None = None,
+    name: str, url: str, max_bytes: int, *, headers: Mapping[str, str] | None = None
 ) -> bytes:
     """Return the first `max_bytes`. On a redirect to another host, aiohttp drops the token."""
+    connector = NetworkConnector()
     try:
         async with (
-            ClientSession(timeout=ClientTimeout(total=TIMEOUT_S)) as session,
-            session.get(url, headers=headers, proxy=proxy) as response,
+            ClientSession(connector=connector, timeout=ClientTimeout(total=TIMEOUT_S)) as session,
+            session.get(url, headers=headers) as response,
         ):
             if response.status == 200 and not _is_web_page(response):
                 return await _read_up_to(response, max_bytes)
     except (ClientError, TimeoutError, ValueError):
         pass  # Do not chain the error: it holds the request, and therefore the token.
+    if fault := connector.fault:
+        code = "file_certificate" if fault.code == "network.certificate" else "file_proxy"
+        raise Unavailable(f"network.{code}", file=one_line(name, 120), host=URL(url).host)
     raise not_fetched(name)
 
 

@@ -19,7 +19,9 @@ import aiohttp
 import discord
 from aiolimiter import AsyncLimiter
 from discord.http import Route
+from yarl import URL
 
+from bcrew_adapters.network import network_fault
 from bcrew_engine.errors import BadInput, BcrewError, PostRejected, ThreadGone, Unavailable
 from bcrew_engine.text import one_line
 from bcrew_engine.types import Person, Thread
@@ -61,6 +63,7 @@ class ErrorCode(IntEnum):
     UNKNOWN_GUILD = 10004
     UNKNOWN_MESSAGE = 10008
     UNKNOWN_WEBHOOK = 10015
+    UNKNOWN_INTERACTION = 10062
     TOO_MANY_WEBHOOKS = 30007
     ALREADY_ACKNOWLEDGED = 40060
     MISSING_ACCESS = 50001
@@ -103,6 +106,8 @@ def describe(error: BaseException) -> str:
 
 
 def unavailable(error: BaseException) -> Unavailable:
+    if fault := network_fault(error):
+        return fault
     if isinstance(error, discord.HTTPException | discord.RateLimited):
         return Unavailable("discord.refused", detail=describe(error))
     return Unavailable("discord.unreachable", detail=describe(error))
@@ -282,24 +287,28 @@ async def uncancellable(call: Awaitable[T]) -> T:
 
 
 class PostMayExist(aiohttp.ClientError):
-    """A webhook's post failed in a way that may have left it in the thread."""
+    """A request failed in a way that may have left its post, or its new thread, in place."""
 
 
-def prevent_webhook_resend() -> aiohttp.TraceConfig:
-    """Stop discord.py from resending a webhook post after a 5xx or a connection reset.
+def prevent_resend() -> aiohttp.TraceConfig:
+    """Stop discord.py from resending a webhook post or a new thread after a 5xx or a reset.
 
-    A webhook post has no nonce, so it could appear twice. discord.py has no option for this, but it
-    does not retry an exception of a type that it does not know.
+    Neither has a nonce, so it could appear twice. discord.py has no option for this, but it does
+    not retry an exception of a type that it does not know.
     """
 
+    def has_no_nonce(method: str, url: URL) -> bool:
+        return method == "POST" and ("thread_id" in url.query or url.name == "threads")
+
     async def answered(_: object, __: object, call: aiohttp.TraceRequestEndParams) -> None:
-        if call.response.status >= 500 and call.method == "POST" and "thread_id" in call.url.query:
+        if call.response.status >= 500 and has_no_nonce(call.method, call.url):
             call.response.close()
             raise PostMayExist
 
     async def failed(_: object, __: object, call: aiohttp.TraceRequestExceptionParams) -> None:
-        broke = isinstance(call.exception, OSError)
-        if broke and call.method == "POST" and "thread_id" in call.url.query:
+        unsent = isinstance(call.exception, aiohttp.ClientConnectorError)
+        broke = isinstance(call.exception, OSError) and not unsent
+        if broke and has_no_nonce(call.method, call.url):
             raise PostMayExist from None
 
     trace = aiohttp.TraceConfig()

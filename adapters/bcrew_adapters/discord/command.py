@@ -1,5 +1,6 @@
 """Handles `/brainstorm`: opens a thread with a debate, or explains privately why not."""
 
+import asyncio
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -17,6 +18,7 @@ from bcrew_adapters.discord.client import (
     REQUIRED_PERMISSIONS,
     ErrorCode,
     code_of,
+    describe,
     missing_permissions,
     person_of,
     thread_of,
@@ -27,7 +29,12 @@ from bcrew_engine.types import Agent
 
 log = logging.getLogger(__name__)
 
+# Every replica gets a command. The first to answer carries it out, and the others get one of these.
+_ANSWERED_ELSEWHERE = {ErrorCode.ALREADY_ACKNOWLEDGED, ErrorCode.UNKNOWN_INTERACTION}
+
 _THREAD_NAME_LIMIT = 100
+_THREAD_ATTEMPTS = 3
+_SETTLE_S = 1.0
 
 _MAX_CHOICES = 25
 _CHOICE_LIMIT = 100
@@ -41,17 +48,22 @@ async def brainstorm(
     turns: int | None,
     mode: str | None,
 ) -> None:
-    try:
-        await interaction.response.defer(ephemeral=True)
-    except discord.HTTPException as error:
-        # Every replica gets the command; the one whose answer came first carries it out.
-        if code_of(error) == ErrorCode.ALREADY_ACKNOWLEDGED:
-            return
-        raise
     command = SlashCommand(
         person_of(interaction.user), _place_of(interaction), topic, agents, turns, mode
     )
-    with handlers.in_language(topic):
+    try:
+        await interaction.response.defer(ephemeral=True)
+        await _carry_out(handlers, interaction, command)
+    except FAILURES as error:
+        # This is not passed on: a command is in no thread, so reading them again would not help.
+        if code_of(error) not in _ANSWERED_ELSEWHERE:
+            log.warning("A command in Discord got no answer: %s", describe(error))
+
+
+async def _carry_out(
+    handlers: Handlers, interaction: discord.Interaction, command: SlashCommand
+) -> None:
+    with handlers.in_language(command.text):
         answer = await _answer(handlers, interaction, command)
     if answer:
         for piece in formatting.pieces(formatting.plain(answer)):
@@ -74,7 +86,7 @@ async def _answer(
         pending = handlers.parse_command(command)
         channel = _checked_channel(handlers, interaction)
         async with handlers.admit(pending) as admitted:
-            await _open(handlers, admitted, channel, interaction.user)
+            await _open(handlers, admitted, channel, interaction)
     except Exception as error:
         problem = _to_bcrew_error(error)
         sentence = handlers.tr(problem.code, **problem.facts)
@@ -97,26 +109,45 @@ async def _open(
     handlers: Handlers,
     pending: PendingDebate,
     channel: discord.TextChannel,
-    opener: discord.abc.User,
+    interaction: discord.Interaction,
 ) -> None:
     """Create the thread, and mention the opener inside it, which makes them follow it."""
     fixed = formatting.topic_messages(pending.opened)
     editable = formatting.editable_messages(handlers, pending.opened, pending.welcome)
-    thread = await channel.create_thread(
-        name=formatting.clip(pending.opened.topic, _THREAD_NAME_LIMIT),
-        type=discord.ChannelType.news_thread
-        if channel.is_news()
-        else discord.ChannelType.public_thread,
-    )
+    name = formatting.clip(pending.opened.topic, _THREAD_NAME_LIMIT)
+    thread = await _create_thread(channel, name, interaction)
     posted: list[discord.Message] = []
     try:
         for n, content in enumerate(fixed + editable):
-            posted.append(await _post(thread, f"first.{n}", content, opener))
+            posted.append(await _post(thread, f"first.{n}", content, interaction.user))
         ids = ",".join(str(message.id) for message in posted[len(fixed) :])
         await handlers.open_debate(pending, thread_of(thread), ids)
     except Exception:
         await _abandon(thread, posted)
         raise
+
+
+async def _create_thread(
+    channel: discord.TextChannel, name: str, interaction: discord.Interaction
+) -> discord.Thread:
+    """Discord may make the thread and still answer with an error, so look before trying again."""
+    kinds = discord.ChannelType
+    kind = kinds.news_thread if channel.is_news() else kinds.public_thread
+    bot_id = interaction.client.user and interaction.client.user.id
+    attempts_left = _THREAD_ATTEMPTS
+    while True:
+        try:
+            return await channel.create_thread(name=name, type=kind)
+        except ClientError:
+            # By then, a thread that another command has made has its first post.
+            await asyncio.sleep(_SETTLE_S)
+            for thread in await channel.guild.active_threads():
+                ours = thread.owner_id == bot_id and thread.id > interaction.id
+                same = thread.parent_id == channel.id and thread.name.split() == name.split()
+                if ours and same and not thread.message_count:
+                    return thread
+            if not (attempts_left := attempts_left - 1):
+                raise
 
 
 def _checked_channel(handlers: Handlers, interaction: discord.Interaction) -> discord.TextChannel:

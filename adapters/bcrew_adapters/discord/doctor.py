@@ -16,6 +16,7 @@ from bcrew_adapters.discord.client import (
     startup_request,
 )
 from bcrew_adapters.findings import Finding, failure
+from bcrew_adapters.network import NetworkConnector
 from bcrew_engine.errors import BcrewError
 from bcrew_engine.text import one_line
 
@@ -26,7 +27,9 @@ _SERVER_NAME_LIMIT = 100
 async def check(*, token: str, api_url: str | None, gateway_url: str | None) -> list[Finding]:
     silence_debug_logs()
     findings: list[Finding] = []
-    async with discord.Client(intents=discord.Intents(guilds=True), max_messages=None) as client:
+    async with discord.Client(
+        intents=discord.Intents(guilds=True), max_messages=None, connector=NetworkConnector()
+    ) as client:
         try:
             await log_in(client, token, api_url)
             findings.append(Finding("ok", "discord.token_ok", {"name": str(client.user)}))

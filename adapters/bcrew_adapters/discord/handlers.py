@@ -20,11 +20,12 @@ from bcrew_adapters.discord.client import (
     code_of,
     describe,
     person_of,
-    prevent_webhook_resend,
+    prevent_resend,
     thread_at,
     thread_of,
 )
 from bcrew_adapters.discord.formatting import INVISIBLE
+from bcrew_adapters.network import NetworkConnector
 from bcrew_engine.errors import BcrewError
 from bcrew_engine.types import Thread
 
@@ -43,6 +44,7 @@ class DiscordClient(discord.Client):
     """discord.py's client, with only the intents and caches that the bot needs."""
 
     def __init__(self, handlers: Handlers) -> None:
+        self.connector = NetworkConnector()
         super().__init__(
             intents=discord.Intents(guilds=True, guild_messages=True, message_content=True),
             allowed_mentions=discord.AllowedMentions.none(),
@@ -50,7 +52,8 @@ class DiscordClient(discord.Client):
             max_ratelimit_timeout=_LONGEST_RATE_LIMIT_S,
             # Nothing relies on the cache of servers, so the start need not wait for it to fill.
             guild_ready_timeout=0,
-            http_trace=prevent_webhook_resend(),
+            http_trace=prevent_resend(),
+            connector=self.connector,
         )
         self._bot_handlers = handlers
         self._in_session = False

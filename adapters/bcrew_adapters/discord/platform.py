@@ -68,6 +68,10 @@ class DiscordPlatform:
         return self._client.listening
 
     @property
+    def problem(self) -> str | None:
+        return self._client.connector.problem(connected=self.connected)
+
+    @property
     def connection_id(self) -> object:
         return self._client.sessions
 
@@ -89,7 +93,12 @@ class DiscordPlatform:
         return self._replacements.get(post_id, post_id)
 
     async def delete(self, thread: Thread, post_id: str) -> None:
-        await self._change(thread, lambda: self._delete(thread, post_id))
+        try:
+            await self._change(thread, lambda: self._delete(thread, post_id))
+        except PostRejected as error:
+            # A retry would be refused too, and would block the debate for ever.
+            detail = error.facts["detail"]
+            log.warning("Post %s stays in Discord thread %s: %s", post_id, thread.id, detail)
 
     async def attach(self, thread: Thread, key: str, file: Attachment) -> str:
         async with self._rate_limits.call(thread.channel):

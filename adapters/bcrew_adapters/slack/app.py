@@ -1,6 +1,5 @@
 """Connects to Slack over Socket Mode, and disconnects."""
 
-import asyncio
 import logging
 import os
 from collections.abc import AsyncIterator, Iterator
@@ -9,7 +8,6 @@ from contextlib import asynccontextmanager, contextmanager
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_bolt.authorization import AuthorizeResult
-from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from bcrew_adapters.chat.platform import Handlers, Platform
@@ -24,11 +22,10 @@ from bcrew_adapters.slack.client import (
 from bcrew_adapters.slack.handlers import OrderedTasks, SlackListeners
 from bcrew_adapters.slack.history import ThreadReader
 from bcrew_adapters.slack.platform import SlackPlatform
-from bcrew_engine.errors import Unavailable
+from bcrew_adapters.slack.socket_mode import open_socket
 
 logger = logging.getLogger(__name__)
 
-CONNECT_TIMEOUT_S = 15.0
 CLOSING_GRACE_S = 3.0
 
 
@@ -53,7 +50,7 @@ async def connect(
         reader = ThreadReader(client, listeners, identity["user_id"], identity.get("bot_id"))
         handler = AsyncSocketModeHandler(app, app_token)
         try:
-            await _open_socket(handler.client, address)
+            await open_socket(handler.client, address)
             yield SlackPlatform(handlers, client, reader, handler.client, identity)
         finally:
             await _close(handler, tasks)
@@ -91,15 +88,6 @@ def _without_slack_variables() -> Iterator[None]:
         yield
     finally:
         os.environ.update(hidden)
-
-
-async def _open_socket(socket: SocketModeClient, address: str) -> None:
-    # The SDK would retry a blocked socket for ever.
-    socket.wss_uri = address
-    try:
-        await asyncio.wait_for(socket.connect(), CONNECT_TIMEOUT_S)  # type: ignore[no-untyped-call]
-    except TimeoutError:
-        raise Unavailable("slack.no_socket") from None
 
 
 async def _close(handler: AsyncSocketModeHandler, tasks: OrderedTasks) -> None:

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Collection, Iterable
 from contextlib import asynccontextmanager
 from typing import Any
 
-from aiohttp import ClientError, ClientSession, ClientTimeout
+from aiohttp import ClientError, ClientSession, ClientTimeout, TraceConfig
 from aiolimiter import AsyncLimiter
 from slack_sdk.errors import SlackApiError
 from slack_sdk.http_retry.builtin_async_handlers import AsyncRateLimitErrorRetryHandler
@@ -17,6 +17,7 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
 from bcrew_adapters.findings import Finding
+from bcrew_adapters.network import NetworkConnector, network_fault
 from bcrew_adapters.slack.formatting import NAME_LIMIT, Json
 from bcrew_engine.errors import BadInput, PostRejected, ThreadGone, Unavailable
 from bcrew_engine.text import one_line
@@ -35,14 +36,8 @@ OPTIONAL_SCOPES = (
     "users:read",
 )
 
-BAD_TOKEN = {
-    "account_inactive",
-    "invalid_auth",
-    "not_allowed_token_type",
-    "not_authed",
-    "token_expired",
-    "token_revoked",
-}
+_DEAD_TOKEN = {"account_inactive", "invalid_auth", "token_expired", "token_revoked"}
+BAD_TOKEN = _DEAD_TOKEN | {"not_allowed_token_type", "not_authed"}
 _OUTAGE = {"fatal_error", "internal_error", "ratelimited", "request_timeout", "service_unavailable"}
 _GONE = {
     "cannot_reply_to_message",
@@ -80,7 +75,7 @@ _SECRET = re.compile(r"(?<=ticket=)[\w-]+|\b(?:xox[a-z]|xapp)-[\w.-]+")
 
 ANSWER_TIMEOUT_S = 15.0
 
-_BOT_TOKEN = re.compile(r"(xoxe\.)?xoxb-[!-~]+")
+_BOT_TOKEN = re.compile(r"xoxb-[!-~]+")
 _APP_TOKEN = re.compile(r"xapp-[!-~]+")
 
 _NAME_CACHE_S = 3600
@@ -105,7 +100,8 @@ class SlackError(Unavailable):
     """Slack answered with an error. `reason` is Slack's code for it."""
 
     def __init__(self, reason: str) -> None:
-        super().__init__("slack.refused", reason=reason)
+        code = "slack.token_refused" if reason in _DEAD_TOKEN else "slack.refused"
+        super().__init__(code, reason=reason)
         self.reason = reason
 
     @property
@@ -126,8 +122,8 @@ async def call(request: Awaitable[AsyncSlackResponse]) -> AsyncSlackResponse:
         if isinstance(answer, dict) and "error" in answer:
             raise SlackError(str(answer["error"])) from None
         raise Unavailable("slack.unreachable") from None
-    except (ClientError, TimeoutError):
-        raise Unavailable("slack.unreachable") from None
+    except (ClientError, TimeoutError) as error:
+        raise network_fault(error) or Unavailable("slack.unreachable") from None
 
 
 async def call_in_thread(request: Awaitable[AsyncSlackResponse]) -> AsyncSlackResponse:
@@ -184,6 +180,7 @@ class SlackClient(AsyncWebClient):
     session: ClientSession
 
     def __init__(self, token: str | None, api_url: str | None, session: ClientSession) -> None:
+        """`session` is from `new_session`, whose connector overrides the SDK's choice of proxy."""
         super().__init__(
             token=token,
             base_url=api_url or AsyncWebClient.BASE_URL,
@@ -193,9 +190,16 @@ class SlackClient(AsyncWebClient):
             retry_handlers=[],
         )
         self.rate_limits = RateLimits()
+        self.token_refused = False
+        """Whether Slack's latest answer was that the token has expired or been revoked."""
         self.scopes: set[str] | None = None
         """The scopes in Slack's latest response. Reinstalling the app changes them, not the token.
         """
+
+    @property
+    def connector(self) -> NetworkConnector:
+        assert isinstance(self.session.connector, NetworkConnector)
+        return self.session.connector
 
     def lacks(self, scope: str) -> bool:
         return self.scopes is not None and scope not in self.scopes
@@ -207,8 +211,10 @@ class SlackClient(AsyncWebClient):
         while limit.has_capacity or api_method not in _SKIPPED_WHEN_LIMITED:
             await limit.wait(urgent=api_method == POST and "thread_ts" not in message)
             try:
-                return self._note_scopes(await super().api_call(api_method, **request))
+                return self._note_success(await super().api_call(api_method, **request))
             except SlackApiError as error:
+                if isinstance(answer := getattr(error.response, "data", None), dict):
+                    self.token_refused = answer.get("error") in _DEAD_TOKEN
                 if getattr(error.response, "status_code", None) != 429:
                     raise
                 wait_s = error.response.headers.get("Retry-After", "")
@@ -216,7 +222,7 @@ class SlackClient(AsyncWebClient):
         raise SlackError("ratelimited")
 
     async def send_bytes(self, url: str, content: bytes) -> None:
-        async with self.session.post(url, data=content, proxy=self.proxy) as response:
+        async with self.session.post(url, data=content) as response:
             response.raise_for_status()
 
     async def respond(self, response_url: str, message: Json) -> None:
@@ -229,12 +235,13 @@ class SlackClient(AsyncWebClient):
         )
         try:
             response = await webhook.send_dict(message)
-        except (ClientError, TimeoutError):
-            raise Unavailable("slack.unreachable") from None
+        except (ClientError, TimeoutError) as error:
+            raise network_fault(error) or Unavailable("slack.unreachable") from None
         if response.status_code != 200:
             raise SlackError(str(response.status_code))
 
-    def _note_scopes(self, response: AsyncSlackResponse) -> AsyncSlackResponse:
+    def _note_success(self, response: AsyncSlackResponse) -> AsyncSlackResponse:
+        self.token_refused = False
         if (granted := response.headers.get("x-oauth-scopes")) is not None:
             self.scopes = {scope.strip() for scope in granted.split(",")}
         return response
@@ -242,8 +249,13 @@ class SlackClient(AsyncWebClient):
 
 @asynccontextmanager
 async def open_client(token: str, api_url: str | None) -> AsyncIterator[SlackClient]:
-    async with ClientSession(timeout=ClientTimeout(total=_REQUEST_TIMEOUT_S)) as session:
+    async with new_session() as session:
         yield SlackClient(token, api_url, session)
+
+
+def new_session(*traces: TraceConfig) -> ClientSession:
+    timeout = ClientTimeout(total=_REQUEST_TIMEOUT_S)
+    return ClientSession(connector=NetworkConnector(), timeout=timeout, trace_configs=list(traces))
 
 
 def _sdk_logger() -> logging.Logger:
@@ -267,6 +279,8 @@ def check_not_swapped(bot_token: str, app_token: str) -> None:
 
 async def identify(client: SlackClient) -> AsyncSlackResponse:
     """Check the bot token, and return the user and team that it belongs to."""
+    if (client.token or "").startswith("xoxe"):
+        raise BadInput("slack.rotating_token")
     if not _BOT_TOKEN.fullmatch(client.token or ""):
         raise BadInput("slack.bad_bot_token")
     return await _call_with_token(client.auth_test(), "slack.bad_bot_token")

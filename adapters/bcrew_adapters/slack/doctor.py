@@ -3,8 +3,15 @@
 It opens no socket, since Slack would share a running bot's events with it.
 """
 
+import asyncio
+
+from aiohttp import ClientConnectorError, ClientError, ClientHttpProxyError
+from yarl import URL
+
 from bcrew_adapters.findings import Finding, failure
+from bcrew_adapters.network import network_fault
 from bcrew_adapters.slack.client import (
+    ANSWER_TIMEOUT_S,
     SlackClient,
     check_not_swapped,
     identify,
@@ -13,7 +20,7 @@ from bcrew_adapters.slack.client import (
     socket_address,
 )
 from bcrew_adapters.slack.formatting import NAME_LIMIT
-from bcrew_engine.errors import BadInput, BcrewError
+from bcrew_engine.errors import BadInput, BcrewError, Unavailable
 from bcrew_engine.text import one_line
 
 
@@ -24,10 +31,26 @@ async def check(*, bot_token: str, app_token: str, api_url: str | None) -> list[
         check_not_swapped(bot_token, app_token)
         async with open_client(bot_token, api_url) as client:
             findings += await _check_bot(client)
-            await socket_address(client, app_token)
+            address = await socket_address(client, app_token)
+            findings.append(Finding("ok", "slack.app_token_works"))
+            await _reach_host(client, address)
     except BcrewError as error:
         return [*findings, failure(error)]
-    return [*findings, Finding("ok", "slack.app_token_works")]
+    return findings
+
+
+async def _reach_host(client: SlackClient, address: str) -> None:
+    """The socket has a host of its own, which a proxy may block. Any answer from it will do."""
+    try:
+        async with (
+            asyncio.timeout(ANSWER_TIMEOUT_S),
+            client.session.get(URL(address).origin(), allow_redirects=False),
+        ):
+            pass
+    except (ClientConnectorError, ClientHttpProxyError, TimeoutError) as error:
+        raise network_fault(error) or Unavailable("slack.no_socket") from None
+    except ClientError:
+        pass  # It was reached, but speaks only WebSocket.
 
 
 async def _check_bot(client: SlackClient) -> list[Finding]:

@@ -223,7 +223,7 @@ async def _fetch(client: SlackClient, file: Json, max_bytes: int) -> bytes:
         raise not_fetched(name)
     try:
         headers = {"Authorization": f"Bearer {client.token}"}
-        return await download(name, url, max_bytes, headers=headers, proxy=client.proxy)
+        return await download(name, url, max_bytes, headers=headers)
     except Unavailable:
         # Check the scope only after a failure: it may have been granted since Slack last told us.
         if client.lacks("files:read"):

@@ -1,6 +1,7 @@
 """Slack's implementation of `Platform`: sends, edits and deletes posts and files."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Container, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -38,9 +39,12 @@ from bcrew_adapters.slack.formatting import (
     without_links,
 )
 from bcrew_adapters.slack.history import ThreadReader
+from bcrew_adapters.slack.socket_mode import why_down
 from bcrew_engine.debate.events import DebateOpened
 from bcrew_engine.errors import PostRejected, ThreadGone, Unavailable
 from bcrew_engine.types import Agent, Thread
+
+log = logging.getLogger(__name__)
 
 # Keep this short: a reaction can delay the answer to a command.
 REACTION_TIMEOUT_S = 2.0
@@ -72,6 +76,14 @@ class SlackPlatform:
     def connected(self) -> bool:
         socket, session = self._socket, self._socket.current_session
         return session is not None and not (session.closed or socket.closed or socket.stale)
+
+    @property
+    def problem(self) -> str | None:
+        if self._client.token_refused:
+            return "bot token refused"
+        connected = self.connected
+        found = self._client.connector.problem(connected=connected)
+        return found or (None if connected else why_down(self._socket))
 
     @property
     def connection_id(self) -> object:
@@ -119,10 +131,17 @@ class SlackPlatform:
         return post_id
 
     async def delete(self, thread: Thread, post_id: str) -> None:
-        if post_id.startswith("F"):
-            await _if_still_there(self._client.files_delete(file=post_id))
-        else:
-            await _if_still_there(self._client.chat_delete(channel=thread.channel, ts=post_id))
+        try:
+            if post_id.startswith("F"):
+                await _if_still_there(self._client.files_delete(file=post_id))
+            else:
+                await _if_still_there(self._client.chat_delete(channel=thread.channel, ts=post_id))
+        except (SlackError, PostRejected) as error:
+            if isinstance(error, SlackError) and error.is_temporary:
+                raise
+            # A retry would be refused too, and would block the debate for ever.
+            reason = error.facts["reason"]
+            log.warning("Post %s stays in Slack thread %s: %s", post_id, thread.id, reason)
 
     async def attach(self, thread: Thread, key: str, file: Attachment) -> str:
         return await _upload_file(self._client, thread, file)

@@ -4,9 +4,11 @@ from contextlib import nullcontext
 import pytest
 
 from bcrew_adapters.chat.platform import Place
+from bcrew_adapters.discord import command as command_module
 from bcrew_engine.errors import BadInput, Unavailable
 from bcrew_engine.types import Thread
 from standins.debates import until
+from standins.discord_http import Lost
 from standins.discord_state import DM, FORUM, GENERAL, GUILD, Channel, Refusal
 
 pytestmark = pytest.mark.usefixtures("platform")
@@ -106,6 +108,36 @@ async def test_only_the_replica_that_wins_the_acknowledgement_acts(bot, chat, ha
         await until(lambda: chat.http.calls.count("acknowledge") == 2)
     assert (len(handlers.slash_commands), len(handlers.threads), chat.pings) == (1, 1, ["Mina"])
     assert caplog.text == ""
+
+
+async def test_the_replica_that_is_told_of_no_such_command_does_nothing(
+    bot, chat, handlers, platform, caplog
+):
+    async with bot() as other:
+        before = platform.connection_id, other.connection_id
+        chat.http.faults["acknowledge"] = [Refusal(404, 10062, "Unknown interaction")]
+        await chat.brainstorm("Bikes?")
+        assert (platform.connection_id, other.connection_id) == before, "threads are read again"
+    assert (len(handlers.threads), caplog.text) == (1, "")
+
+
+@pytest.mark.parametrize(
+    "faults", [[Lost(500)], [Lost(503)], [Lost()], [Refusal(500, 0, "Oops"), None, Lost(502)]]
+)
+async def test_a_thread_whose_answer_was_an_error_is_made_once(chat, monkeypatch, faults):
+    monkeypatch.setattr(command_module, "_SETTLE_S", 0)
+    older = await chat.start_thread()
+    chat.http.faults["create_thread"] = list(faults)
+    thread = await (await chat.brainstorm("Lunch")).thread()
+    assert [it.id for it in chat.state.channels.values() if it.parent] == [older, thread]
+    assert chat.first_post(thread).text.startswith("Lunch")
+
+
+async def test_a_thread_that_cannot_be_made_gives_the_topic_back(chat, monkeypatch):
+    monkeypatch.setattr(command_module, "_SETTLE_S", 0)
+    chat.http.faults["create_thread"] = [Refusal(500, 0, "Oops")] * 9
+    [answer] = (await chat.brainstorm("My topic")).private
+    assert (answer.endswith("\nMy topic"), chat.http.calls.count("create_thread")) == (True, 3)
 
 
 async def test_commands_at_the_same_time_each_get_a_thread(chat):

@@ -8,7 +8,7 @@ import pytest
 
 from bcrew.i18n import error_text, tr
 from bcrew_adapters.chat.platform import Button, Post
-from bcrew_adapters.slack import app
+from bcrew_adapters.slack import app, socket_mode
 from bcrew_engine.errors import BadInput, BcrewError, Unavailable
 from standins.debates import until
 from standins.slack import APP_TOKEN, BOT_TOKEN, SlackServer
@@ -26,6 +26,7 @@ async def failure_of(connecting) -> BcrewError:
     ("tokens", "code"),
     [
         ({"bot_token": "xoxb-old-stand-in"}, "slack.bad_bot_token"),
+        ({"bot_token": "xoxe.xoxb-1-stand-in"}, "slack.rotating_token"),
         ({"bot_token": "xoxp-stand-in-user"}, "slack.bad_bot_token"),
         ({"bot_token": "xoxb-stand-in\nbot"}, "slack.bad_bot_token"),
         ({"app_token": "xapp-old-stand-in"}, "slack.bad_app_token"),
@@ -52,7 +53,7 @@ async def test_a_server_that_is_not_slack_fails_the_start(chat, bot, status):
 
 
 async def test_a_blocked_socket_fails_the_start_after_a_timeout(chat, bot, monkeypatch, caplog):
-    monkeypatch.setattr(app, "CONNECT_TIMEOUT_S", 1)
+    monkeypatch.setattr(socket_mode, "CONNECT_TIMEOUT_S", 1)
     chat.socket_url = chat.socket_url.replace("/link", "/blocked")
     assert (await failure_of(bot())).code == "slack.no_socket"
     assert "Failed to connect" in caplog.text
@@ -145,3 +146,20 @@ async def test_each_missing_scope_is_logged_at_the_start_with_its_fix(chat, bot,
     async with bot():
         fixes = [tr("slack.lacks_files_write"), tr("slack.lacks_reactions_write")]
         assert caplog.messages == fixes
+
+
+async def test_a_refused_socket_address_is_not_tried_again(chat, handlers, platform, thread):
+    platform._socket.ping_interval = 0.05
+    good, chat.socket_url = chat.socket_url, chat.socket_url.replace("one-time-secret", "stale")
+    await chat.hang_up()
+    await until(lambda: chat.calls.count("apps.connections.open") > 2)
+    chat.socket_url = good
+    await until(lambda: platform.connected and chat.connections)
+    await chat.reply(thread.id, "Still there?")
+    assert [message.text for message in handlers.received] == ["Still there?"]
+
+
+async def test_a_revoked_app_token_is_named_as_why_the_socket_is_down(chat, platform):
+    chat.faults["apps.connections.open"] = ["invalid_auth"] * 10
+    await chat.hang_up()
+    await until(lambda: platform.problem == "app token refused")

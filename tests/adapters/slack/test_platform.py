@@ -184,3 +184,14 @@ async def test_a_reaction_that_fails_is_no_error(chat, handlers, platform, threa
     await chat.reply(thread.id, "Hi")
     await platform.acknowledge(handlers.received[0])
     assert chat.calls.count("reactions.add") == 1
+
+
+async def test_a_post_that_may_not_be_deleted_stays_and_blocks_nothing(
+    chat, platform, thread, say, caplog
+):
+    [post_id] = await say(agent=DEVIL)
+    chat.faults["chat.delete"] = ["internal_error", "cant_delete_message"]
+    with pytest.raises(Unavailable):
+        await platform.delete(thread, post_id)
+    await platform.delete(thread, post_id)
+    assert "cant_delete_message" in caplog.text
