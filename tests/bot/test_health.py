@@ -15,7 +15,7 @@ async def test_readiness_names_each_part_that_is_not_ready(monkeypatch):
     monkeypatch.setattr(health, "_STORE_WAIT_S", 0.01)
     store = SimpleNamespace(find=lambda thread: asyncio.Event().wait())
     platforms, stopping = {"slack": asyncio.Future(), "discord": asyncio.Future()}, asyncio.Event()
-    readiness = health.Readiness(store, platforms, stopping)
+    readiness = health.Readiness(store, platforms, stopping, asyncio.Future())
     assert list(await readiness.problems()) == ["store", "slack", "discord"]
 
     store.find = lambda thread: asyncio.sleep(0)

@@ -5,12 +5,15 @@ import logging
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 
+from bcrew.i18n import tr
 from bcrew.server.handlers import ChatHandlers
 from bcrew.server.limits import enforce_retention
 from bcrew.server.worker import HAND_OVER_S, Worker
+from bcrew.settings import Settings
 from bcrew.signals import on_stop_signals
 from bcrew.wiring import Services
 from bcrew_adapters.chat.platform import Connector, Platform
+from bcrew_adapters.network import check_network
 from bcrew_engine.errors import BcrewError
 from bcrew_engine.tasks import cancel, together
 
@@ -22,10 +25,11 @@ Platforms = Mapping[str, asyncio.Future[Platform]]
 
 async def serve(services: Services, connectors: Mapping[str, Connector]) -> None:
     platforms: Platforms = {name: asyncio.Future() for name in connectors}
-    stop = asyncio.Event()
+    stop, started = asyncio.Event(), asyncio.Future[Worker]()
     try:
-        async with _with_health_port(services, platforms, stop) as counted:
-            await _run(counted, connectors, platforms, stop)
+        await _check_surroundings(services.settings)
+        async with _with_health_port(services, platforms, stop, started) as counted:
+            await _run(counted, connectors, platforms, stop, started)
     except BcrewError:
         raise
     except Exception:
@@ -34,9 +38,27 @@ async def serve(services: Services, connectors: Mapping[str, Connector]) -> None
         raise BcrewError("serve.crashed") from None
 
 
+async def _check_surroundings(settings: Settings) -> None:
+    """Refuse a network setting or a Redis that cannot work, and log any warnings."""
+    findings = check_network()
+    for finding in findings:
+        if finding.verdict == "ok":
+            log.info("%s", tr(finding.code, **finding.facts))
+    if settings.redis_url:
+        from bcrew_adapters.store.doctor import check_redis
+
+        findings += await check_redis(settings.redis_url)
+    for finding in findings:
+        # A full or read-only Redis often recovers by itself, and loses nothing meanwhile.
+        if finding.verdict == "warning" or finding.code == "doctor.redis_unwritable":
+            log.warning("%s", tr(finding.code, **finding.facts))
+        elif finding.verdict == "failure":
+            raise BcrewError(finding.code, **finding.facts)
+
+
 @asynccontextmanager
 async def _with_health_port(
-    services: Services, platforms: Platforms, stop: asyncio.Event
+    services: Services, platforms: Platforms, stop: asyncio.Event, started: asyncio.Future[Worker]
 ) -> AsyncIterator[Services]:
     """Serve the health port, if one is set, and yield services that update the metrics."""
     host, port = services.settings.health_host, services.settings.health_port
@@ -47,7 +69,8 @@ async def _with_health_port(
     from bcrew.server.metrics import Metrics
 
     metrics = Metrics()
-    async with listening(host, port, Readiness(services.store, platforms, stop), metrics.registry):
+    readiness = Readiness(services.store, platforms, stop, started)
+    async with listening(host, port, readiness, metrics.registry):
         log.info("Health checks and metrics are on port %d of %s.", port, host)
         yield metrics.counting(services)
 
@@ -57,6 +80,7 @@ async def _run(
     connectors: Mapping[str, Connector],
     platforms: Platforms,
     stop: asyncio.Event,
+    started: asyncio.Future[Worker],
 ) -> None:
     async def get_platform(name: str) -> Platform:
         return await asyncio.shield(platforms[name])
@@ -69,6 +93,7 @@ async def _run(
                 platforms[name].set_result(await connections.enter_async_context(connect(handlers)))
             connections.enter_context(on_stop_signals(stop.set))
             await worker.start(connectors)
+            started.set_result(worker)
             jobs = (handlers.backfill.run, handlers.deletions.run)
             running = [asyncio.create_task(job(name)) for job in jobs for name in connectors]
             connections.push_async_callback(handlers.backfill.aclose)

@@ -6,11 +6,13 @@ import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 
 from aiohttp import web
 from prometheus_client import CollectorRegistry
 from prometheus_client.aiohttp import make_aiohttp_handler
 
+from bcrew.server.worker import Worker
 from bcrew_adapters.chat.platform import Platform
 from bcrew_engine.errors import BcrewError, Unavailable
 from bcrew_engine.ports import Store
@@ -20,18 +22,28 @@ _STORE_WAIT_S = 2
 _NO_THREAD = Thread(platform="", workspace="", channel="", id="")
 
 
+@runtime_checkable
+class _NamesProblems(Protocol):
+    @property
+    def problem(self) -> str | None:
+        """A few words, if a token, a proxy or a certificate is keeping a platform from working."""
+
+
 @dataclass(frozen=True)
 class Readiness:
     store: Store
     platforms: Mapping[str, asyncio.Future[Platform]]
     stopping: asyncio.Event
+    worker: asyncio.Future[Worker]
 
     async def problems(self) -> dict[str, str]:
         """Return what is wrong, by the name of each part that is not ready."""
         found = {} if await self._store_answers() else {"store": "not answering"}
+        if self.worker.done() and (stuck := await self.worker.result().problems()):
+            found["queue"] = stuck[0]
         for name, platform in self.platforms.items():
-            if not (platform.done() and platform.result().connected):
-                found[name] = "not connected"
+            if problem := _problem_of(platform.result()) if platform.done() else "not connected":
+                found[name] = problem
         return found | ({"bot": "stopping"} if self.stopping.is_set() else {})
 
     async def _store_answers(self) -> bool:
@@ -41,6 +53,12 @@ class Readiness:
         except (BcrewError, TimeoutError):
             return False
         return True
+
+
+def _problem_of(platform: Platform) -> str:
+    state = None if platform.connected else "not connected"
+    cause = platform.problem if isinstance(platform, _NamesProblems) else None
+    return ": ".join(filter(None, (state, cause)))
 
 
 @asynccontextmanager
