@@ -11,6 +11,7 @@ from bcrew_engine.debate.events import (
     AgentLeft,
     AnswerStage,
     AnswerStepFailed,
+    CommandAnswered,
     DebateEnded,
     DebateOpened,
     DebatePaused,
@@ -32,6 +33,10 @@ def escape_markdown(text: str) -> str:
 
 def speech_text(speech: Speech) -> str:
     return f"{tr('debate.by_code')}\n{speech.text}".strip() if speech.by_code else speech.text
+
+
+def response_text(response: CommandAnswered) -> str:
+    return tr("debate.withdrawn") if response.withdrawn else response.text
 
 
 def caption(speech: Speech) -> str:

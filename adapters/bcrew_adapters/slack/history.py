@@ -50,7 +50,7 @@ class ThreadReader:
                     self._client.conversations_replies(
                         channel=thread.channel,
                         ts=thread.id,
-                        oldest=after or None,
+                        oldest=after if after[:1].isdigit() else None,  # Not a file's id.
                         cursor=cursor,
                         limit=_PAGE_SIZE,
                     )

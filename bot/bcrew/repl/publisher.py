@@ -11,7 +11,15 @@ from bcrew.export.decision_text import caveats
 from bcrew.export.digest import first_sentence, shows_ranking, terminal_ranking
 from bcrew.export.json_export import decision_json
 from bcrew.i18n import tr
-from bcrew.presenter import Presenter, caption, mode_line, scores, speech_text, stage_text
+from bcrew.presenter import (
+    Presenter,
+    caption,
+    mode_line,
+    response_text,
+    scores,
+    speech_text,
+    stage_text,
+)
 from bcrew_adapters.chat.platform import Attachment
 from bcrew_adapters.llm.pricing import load_prices
 from bcrew_adapters.terminal.keyboard import Keyboard
@@ -102,7 +110,11 @@ class TerminalPublisher:
                 if text := self._presenter.questions(debate, news):
                     self._screen.notice(text)
             case e.CommandAnswered():
-                text = _saved(await exported(debate, "-export")) if news.export else news.text
+                text = (
+                    _saved(await exported(debate, "-export"))
+                    if news.export
+                    else response_text(news)
+                )
                 self._responses += [text] if text else []
                 if self._speech:  # They wait until it is finished.
                     return ()

@@ -7,12 +7,14 @@ erases the debate, says so in the thread and removes the note.
 
 import asyncio
 import logging
+import time
 from contextlib import suppress
 from hashlib import sha256
 from uuid import uuid4
 
 from bcrew.i18n import error_text, tr
 from bcrew.presenter import Presenter
+from bcrew.server.limits import RunningLimit
 from bcrew.server.publisher import PostWriter
 from bcrew.server.reconcile import SentPosts
 from bcrew.wiring import Services
@@ -36,6 +38,7 @@ class Deletion(Value):
 
 class Deletions:
     def __init__(self, services: Services, get_platform: GetPlatform) -> None:
+        self._services = services
         self._store = services.store
         self._lease_s = services.settings.lease_s
         self._get_platform = get_platform
@@ -80,16 +83,22 @@ class Deletions:
             )
 
     async def _erase_and_say_so(self, deletion: Deletion, *, again: bool) -> None:
-        thread = deletion.thread
+        thread, began = deletion.thread, time.monotonic()
         platform = await self._get_platform(thread.platform)
         # An imported session may have taken the id since an earlier attempt.
         if await self._store.find(thread) == deletion.debate_id:
+            if info := await self._store.info(deletion.debate_id):
+                await RunningLimit.of(self._services, info).release()
             await delete(self._store, deletion.debate_id)
         key = f"re{sha256(deletion.message_id.encode()).hexdigest()[:12]}"
         with suppress(ThreadGone, PostRejected):
             found = await platform.find_own_posts(thread, deletion.message_id, ()) if again else ()
             writer = PostWriter(platform, thread, Presenter("chat"), SentPosts(), found)
-            await writer.post(Post(key, deletion.response))
+            await writer.post(post := Post(key, deletion.response))
+            if time.monotonic() - began > self._lease_s:  # Another replica may have said it too.
+                found = await platform.find_own_posts(thread, deletion.message_id, ())
+                copies = [it.id for it in found if it.matches(platform.fit(post)[0])]
+                await writer.delete(copies[1:])
         await self._store.release(_notes_of(platform), deletion.model_dump_json())
 
 

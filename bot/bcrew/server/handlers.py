@@ -20,7 +20,6 @@ from bcrew.server.backfill import Backfill
 from bcrew.server.deletion import Deletions
 from bcrew.server.limits import RunningLimit, count_command
 from bcrew.server.ownership import is_ours
-from bcrew.server.worker import request_pause
 from bcrew.wiring import Services, load_agents, load_modes
 from bcrew_adapters.background import BackgroundTasks
 from bcrew_adapters.chat.platform import (
@@ -33,9 +32,14 @@ from bcrew_adapters.chat.platform import (
     Upload,
 )
 from bcrew_engine.debate.event_log import load
-from bcrew_engine.debate.events import CommandAnswered, HumanInquired, ThreadReopened
+from bcrew_engine.debate.events import (
+    CommandAnswered,
+    HumanInquired,
+    PauseRequested,
+    ThreadReopened,
+)
 from bcrew_engine.debate.state import Debate
-from bcrew_engine.errors import BadInput, BcrewError, ThreadGone, Unavailable
+from bcrew_engine.errors import BadInput, BcrewError, StaleLog, ThreadGone, Unavailable
 from bcrew_engine.types import Agent, Document, Thread
 
 log = logging.getLogger(__name__)
@@ -81,7 +85,9 @@ class ChatHandlers:
         command, place, asked = pending.command, pending.command.place, pending.opened
         opening = _openings_in(place), uuid4().hex
         with _hiding_store_address():
-            async with RunningLimit(self._settings, self._store, asked, place.platform).starting():
+            async with RunningLimit(
+                self._services, place.platform, asked.opener.id, asked.at
+            ).starting():
                 request = _request_of(command)
                 opened, spent = await first_events(request, asked, self._services, place)
                 await self._store.hold(*opening, _OPENING_S)
@@ -130,8 +136,13 @@ class ChatHandlers:
     async def on_thread_closed(self, thread: Thread) -> None:
         async def pause() -> None:
             if debate_id := await self._find(thread):
-                if (await load(self._store, debate_id)).phase in ("running", "ending"):
-                    await request_pause(self._store, debate_id)
+                # Only one of the replicas that hear of it may ask, or each would post a notice.
+                while (debate := await load(self._store, debate_id)).phase in ("running", "ending"):
+                    with suppress(StaleLog):
+                        key = f"closed:{debate.position}"
+                        await self._store.add(
+                            debate_id, PauseRequested(), key=key, after=debate.position
+                        )
                 self._wake(thread.platform, debate_id)
 
         await _store_change(pause)

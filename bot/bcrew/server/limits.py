@@ -9,17 +9,18 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
-from typing import Literal
+from typing import Literal, Self
 
 from bcrew import logs
 from bcrew.i18n import error_text
 from bcrew.settings import Settings
+from bcrew.wiring import Services
 from bcrew_adapters.chat.platform import IncomingMessage
 from bcrew_engine.debate.event_log import delete, load
-from bcrew_engine.debate.events import DebateOpened, now
+from bcrew_engine.debate.events import now
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BadInput, BcrewError
-from bcrew_engine.ports import Store
+from bcrew_engine.ports import SessionInfo, Store
 
 log = logging.getLogger(__name__)
 
@@ -31,17 +32,18 @@ _RETENTION_INTERVAL_S = 3_600
 class RunningLimit:
     """One debate's place among those that its opener may have running."""
 
-    def __init__(
-        self, settings: Settings, store: Store, opened: DebateOpened, platform: str = ""
-    ) -> None:
-        """`platform` is for a debate that has no thread yet."""
-        self._settings = settings
-        self._store = store
-        self._who = f"{opened.thread.platform if opened.thread else platform}:{opened.opener.id}"
+    def __init__(self, services: Services, platform: str, opener: str, opened_at: datetime) -> None:
+        self._settings = services.settings
+        self._store = services.store
+        self._who = f"{platform}:{opener}"
         # A debate has no id until it is stored, but its opening time never changes.
-        self._place = f"running:{self._who}", opened.at.isoformat()
+        self._place = f"running:{self._who}", str(opened_at.timestamp())
         self._released = False
         self._renew_at = 0.0
+
+    @classmethod
+    def of(cls, services: Services, info: SessionInfo) -> Self:
+        return cls(services, info.platform or "", info.opener, info.created_at)
 
     @asynccontextmanager
     async def starting(self) -> AsyncIterator[None]:
@@ -60,7 +62,8 @@ class RunningLimit:
 
     async def allows(self, debate: Debate) -> bool:
         """Keep a place while the debate is running, however it was started, and only then."""
-        if debate.phase != "running":
+        # With no turns, the ending is all that a debate does.
+        if debate.phase != ("ending" if debate.is_silent else "running"):
             await self.release()
         elif time.monotonic() >= self._renew_at:
             if not await self._hold(_RUNNING_S):

@@ -10,7 +10,7 @@ from typing import assert_never
 from bcrew.commands import exported
 from bcrew.export.digest import digest, headline
 from bcrew.i18n import tr
-from bcrew.presenter import Presenter, footnote, speech_text
+from bcrew.presenter import Presenter, footnote, response_text, speech_text
 from bcrew.server.reconcile import Reconciler, SentPosts, next_to_show
 from bcrew.server.status_post import StatusPost, status_text
 from bcrew_adapters.chat.platform import Attachment, Button, FoundPost, Platform, Post
@@ -120,8 +120,8 @@ class ThreadPublisher:
         self._response = sent = SentPosts(position, item_type=e.CommandAnswered)
         notices = [it for it in found if not it.is_speech]
         writer = PostWriter(self._platform, self._thread, self._presenter, sent, notices)
-        if response.text:
-            await writer.post(Post(str(position), response.text))
+        if text := response_text(response):
+            await writer.post(Post(str(position), text))
         if response.export:
             await writer.attach(f"{position}f", await exported(debate, "-export"))
         await writer.delete(writer.leftovers())

@@ -31,7 +31,7 @@ from bcrew_engine.debate.event_log import EventLog, load
 from bcrew_engine.debate.events import CommandAnswered, PauseRequested
 from bcrew_engine.debate.runner import Runner
 from bcrew_engine.errors import BadInput, BcrewError, Fenced, Unavailable
-from bcrew_engine.ports import Store
+from bcrew_engine.ports import SessionInfo
 from bcrew_engine.tasks import cancel, together
 from bcrew_engine.types import Thread
 
@@ -39,10 +39,6 @@ log = logging.getLogger(__name__)
 
 HAND_OVER_S = 8
 """How long runs may take to finish when the bot stops. Docker kills a container after ten."""
-
-
-async def request_pause(store: Store, debate_id: str) -> None:
-    await store.add(debate_id, PauseRequested(), key=uuid4().hex)
 
 
 class Worker:
@@ -192,7 +188,7 @@ class Worker:
             except Fenced:
                 log.info("Debate %s was deleted, or taken over by another process.", debate_id)
                 if not await self._store.info(debate_id):
-                    await RunningLimit(self._settings, self._store, debate.opened).release()
+                    await RunningLimit.of(self._services, SessionInfo.of(debate)).release()
             finally:
                 self._running.remove(event_log)
                 fenced = outcome is RunOutcome.FENCED
@@ -208,7 +204,7 @@ class Worker:
         options = replace(
             self._services.run_options(thread),
             slice_is_over=lambda: time.monotonic() >= ends,
-            may_run=RunningLimit(self._settings, self._store, event_log.debate.opened).allows,
+            may_run=RunningLimit.of(self._services, SessionInfo.of(event_log.debate)).allows,
             carry_out=self._router.carry_out,
         )
         debate_id, first_to_show = event_log.debate.id, next_to_show(event_log.debate)
@@ -226,7 +222,7 @@ class Worker:
             log.exception("Debate %s met a fault of the bot's own.", debate_id)
             if event_log.debate.phase in ("running", "ending"):
                 # Otherwise every retry would spend tokens and hit the same bug.
-                await request_pause(self._store, debate_id)
+                await self._store.add(debate_id, PauseRequested(), key=uuid4().hex)
             for command in event_log.debate.commands:
                 failed = CommandAnswered(message_id=command.message_id, text=tr("chat.crashed"))
                 await event_log.append(failed)

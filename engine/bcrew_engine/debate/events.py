@@ -224,9 +224,12 @@ class CommandAnswered(BaseEvent):
     export: bool = False
     """The response is the record as a file, which is written when it is posted."""
     by_model: bool = False
+    withdrawn: bool = False
+    """Its text may have drawn on a reply that has been deleted since."""
 
     def without_judgements(self) -> Self:
-        return self.model_copy(update={"text": ""}) if self.by_model else self
+        blank = {"text": "", "withdrawn": True}
+        return self.model_copy(update=blank) if self.by_model and self.text else self
 
 
 class ThreadReopened(BaseEvent):

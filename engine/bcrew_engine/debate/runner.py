@@ -121,6 +121,7 @@ class Runner:
         await self._prefetch.check_speculation(self._debate)
         if self._options.may_run and not await self._options.may_run(self._debate):
             await self._drop_work()
+            self._judge.update(may_start_ledger=False, gathered=set())  # A pause awaits readings.
             return policy.Retract() if self._debate.live else Pause("too_many")
         if self._is_over():
             await self._drop_work()
