@@ -254,3 +254,60 @@ async def test_a_damaged_debate_stops_no_other_and_can_be_deleted(fleet, damage)
         await says(chat, broken, ERASED)
         assert count_of(chat, broken, "is damaged") == 1
     assert list(await fleet.store.sessions()) == [await fleet.id_of(sound)]
+
+
+async def test_a_lost_response_after_an_export_is_not_doubled(models):
+    async with SlackServer() as chat, serving(chat):
+        thread = await paused_debate(chat)
+        await chat.reply(thread, "!bcrew export")
+        chat.faults["chat.postMessage"] = ["lost"]
+        for command in ("status", "help"):
+            await chat.reply(thread, f"!bcrew {command}")
+        await says(chat, thread, "for an aside")
+    assert count_of(chat, thread, "1 taken") == 1
+
+
+async def test_a_plan_that_a_deletion_blanks_before_it_is_posted_is_not_lost_silently(models):
+    async with SlackServer() as chat, serving(chat):
+        thread = await paused_debate(chat)
+        for text in ("// a secret", "!bcrew end"):
+            await chat.reply(thread, text)
+        await says(chat, thread, ENDED)
+        chat.faults["chat.postMessage"] = [500] * 9
+        await chat.reply(thread, "!bcrew plan")
+        await until(lambda: len(chat.faults["chat.postMessage"]) < 9)
+        await chat.delete_reply(thread, "// a secret")
+        chat.faults.clear()
+        await says(chat, thread, "send that command again")
+
+
+@pytest.mark.real_redis
+async def test_a_lock_that_every_replica_hears_of_pauses_once(fleet, models):
+    chat, never = fleet.discord, asyncio.Event()
+    for _ in range(3):
+        await fleet.start(chat)
+    models.script = lambda request: Reply(hold=never)
+    thread = await open_thread(chat, mode="decide")
+    await until(lambda: models.requests)
+    await chat.archive(thread, lock=True)
+
+    async def types():
+        logged = [event.type for event in await fleet.log(thread)]
+        return "thread_closed" in logged and logged
+
+    assert (await eventually(types)).count("pause_requested") == 1
+
+
+@pytest.mark.real_redis
+async def test_a_debate_with_no_turns_takes_a_place_until_it_is_deleted(fleet, models):
+    fleet.env["BCREW_PERSON_DEBATES"] = "1"
+    chat, replica, never = fleet.discord, await fleet.start(fleet.discord), asyncio.Event()
+    models.script = lambda request: Reply(hold=never)
+    thread = await open_thread(chat, turns=0, mode="decide")
+    await until(lambda: models.requests)
+    assert "1 debates running" in (await chat.brainstorm("Two?", mode="decide")).private[0]
+    await fleet.end(replica)
+    await chat.reply(thread, "!bcrew delete")
+    await fleet.start(chat)
+    await says(chat, thread, ERASED)
+    assert await open_thread(chat, mode="decide")
