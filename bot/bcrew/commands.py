@@ -34,6 +34,7 @@ from bcrew_engine.types import Agent, Document, Fault, Person
 MAX_REPLY_CHARS = 40_000
 
 _LONGEST_NAME_WORDS = 6
+_RESPONSES_WAIT_S = 10
 
 Verb = Literal[
     "end",
@@ -205,6 +206,14 @@ class Router:
                 return f"{self.presenter.error(error)} {tr('input.describe')}"
         check_size(len(debate.crew) + 1)
         return e.CommandReceived(message_id=message_id, verb="add", rest=wanted)
+
+
+async def let_responses_out(store: Store, debate_id: str) -> None:
+    """Wait a little before a deletion, so that `export` and then `delete` leaves the file."""
+    with suppress(TimeoutError, BcrewError):
+        async with asyncio.timeout(_RESPONSES_WAIT_S):
+            while (await load(store, debate_id)).responses:  # noqa: ASYNC110
+                await asyncio.sleep(0.1)
 
 
 async def exported(debate: Debate, suffix: str = "") -> Attachment:

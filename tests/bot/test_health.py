@@ -20,7 +20,7 @@ async def test_readiness_names_each_part_that_is_not_ready(monkeypatch):
 
     store.find = lambda thread: asyncio.sleep(0)
     for platform in platforms.values():
-        platform.set_result(SimpleNamespace(connected=True))
+        platform.set_result(SimpleNamespace(connected=True, problem=None))
     assert await readiness.problems() == {}
 
     platforms["discord"].result().connected = False

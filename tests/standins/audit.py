@@ -91,9 +91,9 @@ def _outbox_items(log):
     for event in log[1:]:
         if isinstance(event, e.Shown):
             shown = next(it for it in debate.outbox if event.position in (0, it.position))
-            items.append((shown.news, debate, bool(event.post_ids)))
+            items += [] if shown.repeats else [(shown.news, debate, bool(event.post_ids))]
         debate = fold(debate, [event])
-    return items + [(it.news, debate, False) for it in debate.outbox]
+    return items + [(it.news, debate, False) for it in debate.outbox if not it.repeats]
 
 
 def _notices(items):

@@ -90,6 +90,10 @@ class Platform(Protocol):
         """Whether people's messages are reaching this process."""
 
     @property
+    def problem(self) -> str | None:
+        """A few words, if a token, a proxy or a certificate is keeping the bot from working."""
+
+    @property
     def connection_id(self) -> object:
         """Changes with each new connection, before which messages may have been missed."""
 

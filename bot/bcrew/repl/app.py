@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from uuid import uuid4
 
-from bcrew.commands import Delete, HumanMessage, Router
+from bcrew.commands import Delete, HumanMessage, Router, let_responses_out, parse_command
 from bcrew.i18n import tr
 from bcrew.presenter import Presenter
 from bcrew.repl.publisher import TerminalPublisher
@@ -80,6 +80,8 @@ class Repl:
     async def _on_line(self, publisher: TerminalPublisher, line: str | None) -> None:
         if line:
             text = "!bcrew end" if line.strip().lower() == "q" else line
+            if (command := parse_command(text)) and command.verb == "delete":
+                await let_responses_out(self._services.store, self._id)
             # The debate must not end, and the program with it, while a line is being stored.
             async with self._responding:
                 await self._respond(

@@ -12,6 +12,7 @@ from contextlib import suppress
 from hashlib import sha256
 from uuid import uuid4
 
+from bcrew.commands import let_responses_out
 from bcrew.i18n import error_text, tr
 from bcrew.presenter import Presenter
 from bcrew.server.limits import RunningLimit
@@ -87,6 +88,7 @@ class Deletions:
         platform = await self._get_platform(thread.platform)
         # An imported session may have taken the id since an earlier attempt.
         if await self._store.find(thread) == deletion.debate_id:
+            await let_responses_out(self._store, deletion.debate_id)
             if info := await self._store.info(deletion.debate_id):
                 await RunningLimit.of(self._services, info).release()
             await delete(self._store, deletion.debate_id)

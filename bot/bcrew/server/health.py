@@ -6,7 +6,6 @@ import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
 
 from aiohttp import web
 from prometheus_client import CollectorRegistry
@@ -20,13 +19,6 @@ from bcrew_engine.types import Thread
 
 _STORE_WAIT_S = 2
 _NO_THREAD = Thread(platform="", workspace="", channel="", id="")
-
-
-@runtime_checkable
-class _NamesProblems(Protocol):
-    @property
-    def problem(self) -> str | None:
-        """A few words, if a token, a proxy or a certificate is keeping a platform from working."""
 
 
 @dataclass(frozen=True)
@@ -57,8 +49,7 @@ class Readiness:
 
 def _problem_of(platform: Platform) -> str:
     state = None if platform.connected else "not connected"
-    cause = platform.problem if isinstance(platform, _NamesProblems) else None
-    return ": ".join(filter(None, (state, cause)))
+    return ": ".join(filter(None, (state, platform.problem)))
 
 
 @asynccontextmanager

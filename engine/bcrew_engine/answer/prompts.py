@@ -181,7 +181,7 @@ def answer_prompt(debate: Debate, search: Search) -> Prompt:
 
     def prompt(profile: Profile) -> Request:
         if profile.compact:
-            context = context_of(debate, after=len(debate.messages) - RECENT_MESSAGES)
+            context = context_of(debate, after=debate.before_last(RECENT_MESSAGES))
             task = f"{_COMPACT_ANSWER} {compact_language(debate)}".strip()
             return fit(with_passages(context, debate, search), profile, "", task, 300)
         if not debate.ending.draft:
