@@ -29,6 +29,8 @@ class SessionInfo(Value):
     opener: str = ""
     """The id of the person, on the platform."""
     bot: str = ""
+    review_at: datetime | None = None
+    """When its thread is to be asked how the decision turned out."""
 
     @classmethod
     def of(cls, debate: Debate) -> Self:
@@ -44,6 +46,7 @@ class SessionInfo(Value):
             busy=not debate.at_rest,
             opener=debate.opened.opener.id,
             bot=debate.opened.bot,
+            review_at=debate.outcome.review_at if debate.outcome and debate.opened.thread else None,
         )
 
 
@@ -54,7 +57,10 @@ class Store(Tallies, Protocol):
     """
 
     async def create(self, log: Sequence[Event], wanted_id: str = "") -> str:
-        """Return the new debate's id: `wanted_id` if it is free, else its day and a number."""
+        """Return the new debate's id: `wanted_id` if it is free, else its day and a number.
+
+        In a thread's log, each reply counts as added under its `message_id`.
+        """
 
     async def read(self, debate_id: str, after: int = 0) -> list[Event]:
         """The events past position `after`. Empty if there is no such debate."""
@@ -68,8 +74,11 @@ class Store(Tallies, Protocol):
     async def keys(self, debate_id: str) -> set[str]:
         """The keys that have been added, including those of erased replies."""
 
-    async def erase(self, debate_id: str, key: str) -> None:
-        """Blank the reply under `key` and what was drawn from it, and add a `ReplyErased`."""
+    async def erase(self, debate_id: str, key: str, new_text: str = "") -> None:
+        """Blank the reply under `key` and what was drawn from it, and add a `ReplyErased`.
+
+        With `new_text`, the reply is edited instead, unless it reads so already or was deleted.
+        """
 
     async def delete(self, debate_id: str) -> None:
         """Remove everything of the debate. Its runner's next append raises `Fenced`."""
@@ -108,6 +117,9 @@ class Store(Tallies, Protocol):
         """An event that `add` sets to wake the runner early. A notification may be lost."""
 
     async def find(self, thread: Thread) -> str | None: ...
+
+    async def due_for_review(self, now: datetime) -> list[str]:
+        """The ids of the debates whose `review_at` has come."""
 
     async def info(self, debate_id: str) -> SessionInfo | None: ...
 

@@ -66,6 +66,19 @@ class Document(Value):
     text: str
 
 
+class PastDecision(Value):
+    """What an earlier debate came to, as a new one is told it."""
+
+    id: str
+    topic: str
+    day: str
+    result: str
+    """What the humans decided, or else the start of the answer."""
+    decided: bool = False
+    turned_out: str = ""
+    link: str = ""
+
+
 class Thread(Value):
     """Where on a chat platform a debate takes place."""
 

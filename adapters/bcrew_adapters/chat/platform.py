@@ -8,16 +8,23 @@ thread is deleted or closed to the bot, `PostRejected` if the platform refuses t
 
 from collections.abc import Awaitable, Callable, Container, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
-from dataclasses import dataclass, replace
-from typing import Protocol
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Literal, Protocol
 
-from bcrew_engine.debate.events import DebateOpened, TokensSpent
+from bcrew_engine.debate.events import DebateOpened, TokensSpent, now
 from bcrew_engine.types import Agent, Person, Thread
+
+Audience = Literal["public", "private", "shared"]
+"""Who can read a channel: the whole workspace, only some of it, or outsiders too."""
+Role = Literal["admin", "member", "guest"]
+"""Someone from another workspace is a guest."""
 
 
 @dataclass(frozen=True)
 class Button:
     label: str
+    """At most 75 characters."""
     command: str
     """The command that a click sends, such as `!bcrew end`. It is stored in the button itself."""
 
@@ -35,6 +42,7 @@ class Post:
     footnote: str = ""
     """Plain text for a small line underneath. At most 300 characters."""
     buttons: tuple[Button, ...] = ()
+    """At most ten. An edit replaces them, or with none removes them."""
 
     def in_parts(self, texts: Sequence[str]) -> list["Post"]:
         """Return a post for each text, with its own key. The last has the footnote and buttons."""
@@ -69,6 +77,8 @@ class ThreadHistory:
     """People's messages that the bot has not stored, oldest first."""
     ids: frozenset[str] | None
     """The id of every message in the thread, or None if they could not all be read."""
+    edited: tuple["IncomingMessage", ...] = ()
+    """The stored messages that have been edited at some time, as they are now."""
 
 
 class Platform(Protocol):
@@ -140,6 +150,28 @@ class Platform(Protocol):
         `outcome` is Markdown of at most 600 characters. Do nothing if the post cannot be changed.
         """
 
+    async def read_thread(self, thread: Thread, most: int) -> list["IncomingMessage"]:
+        """Return the newest `most` messages that are not our own, oldest first.
+
+        The message that the thread hangs from counts, and so do other apps' messages. If the bot
+        may not read the thread, raise `BadInput` with the fix.
+        """
+
+    async def open_thread(self, message: "IncomingMessage", title: str) -> None:
+        """Make sure that `message.thread` exists and takes our posts, or raise `BadInput`."""
+
+    async def respond(self, message: "IncomingMessage", post: Post) -> None:
+        """Send a fitted post to where `message` was written, whether or not it is in a thread."""
+
+    async def audience(self, place: "Place") -> Audience:
+        """As it is now, never from a cache. In doubt it is "private". Never raises."""
+
+    async def role(self, place: "Place", person_id: str) -> Role:
+        """In doubt it is "guest". Never raises."""
+
+    def link(self, opened: DebateOpened) -> str:
+        """The address of a debate's first post. This makes no call."""
+
     async def acknowledge(self, message: "IncomingMessage") -> None:
         """Add a reaction to a person's message. Never raises, and never waits for a rate limit."""
 
@@ -151,6 +183,10 @@ class Place:
     platform: str
     workspace: str
     channel: str
+
+    @classmethod
+    def of(cls, thread: Thread) -> "Place":
+        return cls(thread.platform, thread.workspace, thread.channel)
 
 
 @dataclass(frozen=True)
@@ -194,20 +230,43 @@ class Upload:
 
 
 @dataclass(frozen=True)
+class Click:
+    post_id: str
+    """The message that has the button. A webhook's id is not part of it."""
+    label: str
+
+
+@dataclass(frozen=True)
 class IncomingMessage:
-    """A message that a person wrote in a thread, or their click on a button there."""
+    """A message that a person wrote, their click on a button, or their use of a message's menu."""
 
     id: str
     """The same for every delivery of this message or click."""
     thread: Thread
+    """For a message that is in no thread, the one that would hang from it."""
     author: Person
     text: str
-    """The text as the person sees it: without the platform's escapes, and with mentions as `@name`.
+    """The text as the person sees it: without the platform's escapes, with mentions as `@name` and
+    links with their addresses. A mention of the bot at its start is left out.
     """
     to_person: bool = False
-    """True if it begins with a mention of another person, not of the bot."""
-    clicked: bool = False
+    """True if it begins with a mention of another person, or is Discord's Reply to one."""
+    click: Click | None = None
     uploads: tuple[Upload, ...] = ()
+    to_bot: bool = False
+    """It mentions the bot."""
+    quoted: str = ""
+    """Forwarded messages and pasted cells, as plain text. This is never read as a command."""
+    reply_to: str = ""
+    """The bot's message that it is a Reply to. A webhook's id is not part of it."""
+    where: Literal["thread", "channel", "direct", "menu"] = "thread"
+    """A reply in a thread of a direct message is in a "thread". For "menu", `author` used the
+    menu, `id` is that use's own, and the text, quotations and files are the chosen message's.
+    """
+    tell_privately: Callable[[str], Awaitable[None]] | None = None
+    """For a click or a menu: shows Markdown to its author alone. Never raises."""
+    at: datetime = field(default_factory=now)
+    """When it was first written."""
 
 
 class Handlers(Protocol):
@@ -215,6 +274,12 @@ class Handlers(Protocol):
 
     def parse_command(self, command: SlashCommand) -> PendingDebate:
         """Validate a command. This uses no network, so it can run before the acknowledgement."""
+
+    def is_command_word(self, command: SlashCommand) -> bool:
+        """True for such as `/brainstorm list`. Acknowledge it, and show `answer` privately."""
+
+    async def answer(self, command: SlashCommand) -> str:
+        """Return Markdown. Never raises."""
 
     def admit(self, pending: PendingDebate) -> AbstractAsyncContextManager[PendingDebate]:
         """Check the opener's limits, and have models pick the crew and the mode if asked to.
@@ -229,10 +294,22 @@ class Handlers(Protocol):
         """Store the debate and start it. `first_post_id` is stored for `update_first_post`."""
 
     async def find_debate(self, thread: Thread) -> str | None:
-        """Return the id of the debate in `thread`. If there is none, ignore the thread's events."""
+        """Return the id of the debate in `thread`. With none, only `on_call` applies there."""
+
+    def is_command(self, text: str) -> bool:
+        """Whether a message's raw text begins as a `!bcrew` command."""
+
+    async def on_call(self, message: IncomingMessage) -> None:
+        """Handle a mention, command, direct message or menu where no debate is. Never raises.
+
+        It may be delivered more than once. This can take seconds.
+        """
 
     async def on_message(self, debate_id: str, message: IncomingMessage) -> None:
         """Store a reply or a command, only once however often it is delivered. Never raises."""
+
+    async def on_message_edited(self, debate_id: str, message: IncomingMessage) -> None:
+        """Replace a stored reply's text, if that has changed. Never raises."""
 
     async def on_message_deleted(self, debate_id: str, thread: Thread, message_id: str) -> None:
         """Erase a deleted message from the store, if it is there. Never raises."""

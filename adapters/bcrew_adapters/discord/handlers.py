@@ -12,7 +12,7 @@ from discord import app_commands
 
 from bcrew_adapters.background import BackgroundTasks
 from bcrew_adapters.chat.download import download
-from bcrew_adapters.chat.platform import Handlers, IncomingMessage, Upload
+from bcrew_adapters.chat.platform import Click, Handlers, IncomingMessage, Upload
 from bcrew_adapters.discord import command
 from bcrew_adapters.discord.client import (
     FAILURES,
@@ -196,7 +196,9 @@ class DiscordClient(discord.Client):
             if found := await self._find_debate(interaction.channel):
                 debate_id, thread = found
                 author = person_of(interaction.user)
-                click = IncomingMessage(str(interaction.id), thread, author, text, clicked=True)
+                click = IncomingMessage(
+                    str(interaction.id), thread, author, text, click=Click("", "")
+                )
                 await self._bot_handlers.on_message(debate_id, click)
 
     async def _handle_deletion(self, channel_id: int, message_ids: Iterable[int]) -> None:

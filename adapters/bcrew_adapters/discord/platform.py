@@ -126,7 +126,7 @@ class DiscordPlatform:
             log.warning("Discord thread %s keeps its first post: %s", opened.thread.id, error)
 
     async def acknowledge(self, message: IncomingMessage) -> None:
-        if not message.clicked:
+        if not message.click:
             # discord.py sleeps after each reaction, until the next would be allowed.
             self._client.spawn(partial(self._react, message))
 

@@ -17,7 +17,7 @@ from slack_bolt.async_app import AsyncAck, AsyncApp
 from yarl import URL
 
 from bcrew_adapters.chat.download import download, not_fetched
-from bcrew_adapters.chat.platform import Handlers, IncomingMessage, Upload
+from bcrew_adapters.chat.platform import Click, Handlers, IncomingMessage, Upload
 from bcrew_adapters.slack.client import SlackClient, UserNames
 from bcrew_adapters.slack.command import PLATFORM, CommandHandler, refusal, slash_command_of
 from bcrew_adapters.slack.formatting import Json, first_addressee, mentioned, to_plain_text
@@ -170,7 +170,7 @@ class SlackListeners:
     async def _handle_click(self, thread: Thread, user: Json, action: Json, debate_id: str) -> None:
         author = await self._users.person(user["id"], login=user.get("username", ""))
         click_id = f"click-{author.id}-{action['action_ts']}"
-        click = IncomingMessage(click_id, thread, author, action["value"], clicked=True)
+        click = IncomingMessage(click_id, thread, author, action["value"], click=Click("", ""))
         await self._handlers.on_message(debate_id, click)
 
 

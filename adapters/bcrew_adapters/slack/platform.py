@@ -169,7 +169,7 @@ class SlackPlatform:
                 raise
 
     async def acknowledge(self, message: IncomingMessage) -> None:
-        if message.clicked or self._client.lacks("reactions:write"):
+        if message.click or self._client.lacks("reactions:write"):
             return
         with suppress(Unavailable, TimeoutError):
             async with asyncio.timeout(REACTION_TIMEOUT_S):

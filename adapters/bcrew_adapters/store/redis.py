@@ -6,6 +6,7 @@ bcrew:epochs     hash: id to the epoch of its latest claim
 bcrew:cards      hash: id to its `SessionInfo`
 bcrew:busy       set of the ids whose debates have work to do
 bcrew:threads    hash: thread to id
+bcrew:reviews    sorted set: id by when its thread is to be asked how the decision turned out
 bcrew:serials    hash: day to the last serial number given
 bcrew:new:ID     for a minute, who created the debate, in case the answer was lost
 bcrew:tally:KEY  a count, such as of tokens spent or debates started
@@ -18,6 +19,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
 from contextlib import AbstractContextManager, asynccontextmanager, suppress
+from datetime import datetime
 from typing import Any
 from uuid import uuid4
 
@@ -37,6 +39,7 @@ from bcrew_adapters.store.serialization import (
     decode_infos,
     encode,
     erased,
+    keys_of,
     serial_id,
     thread_in,
 )
@@ -49,6 +52,7 @@ from bcrew_engine.types import Thread
 
 _EPOCHS, _INFOS, _BUSY = "bcrew:epochs", "bcrew:cards", "bcrew:busy"
 _THREADS, _SERIALS, _PUBSUB_CHANNEL = "bcrew:threads", "bcrew:serials", "bcrew:bell"
+_REVIEWS = "bcrew:reviews"
 _TIMEOUT_S = 5
 
 
@@ -109,10 +113,20 @@ class RedisStore:
         debate = replay("", log)
         info, thread = SessionInfo.of(debate), debate.opened.thread
         rest = [encode(info), f"{info.busy:d}", thread.key if thread else "", uuid4().hex]
+        replies = list(filter(None, keys_of(log)))
+        rest += [_review_time(info), *map(encode, log), *replies, str(len(replies))]
         while True:
             debate_id, wanted_id = wanted_id or await self._next_id(info), ""
-            keys = [_log(debate_id), _INFOS, _BUSY, _THREADS, _new(debate_id)]
-            if await self._call(self._create(keys, [debate_id, *rest, *map(encode, log)])) == "ok":
+            keys = [
+                _log(debate_id),
+                _INFOS,
+                _BUSY,
+                _THREADS,
+                _new(debate_id),
+                _keys(debate_id),
+                _REVIEWS,
+            ]
+            if await self._call(self._create(keys, [debate_id, *rest])) == "ok":
                 return debate_id
 
     async def read(self, debate_id: str, after: int = 0) -> list[Event]:
@@ -125,15 +139,17 @@ class RedisStore:
     async def keys(self, debate_id: str) -> set[str]:
         return set(await self._call(self._client.smembers(_keys(debate_id))))
 
-    async def erase(self, debate_id: str, key: str) -> None:
+    async def erase(self, debate_id: str, key: str, new_text: str = "") -> None:
         # Another replica may still hold the reply. With its key used up, it cannot be added.
-        if await self._call(self._use_up([_log(debate_id), _keys(debate_id)], [key])):
+        if not new_text and await self._call(
+            self._use_up([_log(debate_id), _keys(debate_id)], [key])
+        ):
             return
-        news = ReplyErased(message_id=key), f"erased:{key}"
+        news = ReplyErased(message_id=key, edited=bool(new_text)), uuid4().hex
         while True:  # Until the log has not grown between reading it and rewriting it.
             records = await self._call(self._client.lrange(_log(debate_id), 0, -1))
             with suppress(StaleLog):
-                if changes := await asyncio.to_thread(erased, debate_id, records, key):
+                if changes := await asyncio.to_thread(erased, debate_id, records, key, new_text):
                     await self._rewrite_and_add(debate_id, changes, *news, len(records))
                 return
 
@@ -141,7 +157,7 @@ class RedisStore:
         thread = thread_in(await self._call(self._client.lindex(_log(debate_id), 0)))
         own = [_log(debate_id), _keys(debate_id), _new(debate_id)]
         await self._call(
-            self._delete([*own, _EPOCHS, _INFOS, _BUSY, _THREADS], [debate_id, thread])
+            self._delete([*own, _EPOCHS, _INFOS, _BUSY, _THREADS, _REVIEWS], [debate_id, thread])
         )
 
     async def tally(
@@ -180,8 +196,15 @@ class RedisStore:
         epoch: int,
         after: int,
     ) -> None:
-        keys = [_log(debate_id), _INFOS, _BUSY, _EPOCHS]
-        head = [debate_id, encode(info), f"{info.busy:d}", str(epoch), str(after)]
+        keys = [_log(debate_id), _INFOS, _BUSY, _EPOCHS, _REVIEWS]
+        head = [
+            debate_id,
+            encode(info),
+            f"{info.busy:d}",
+            str(epoch),
+            str(after),
+            _review_time(info),
+        ]
         outcome = await self._call(self._append(keys, [*head, *map(encode, events)]))
         if outcome != "ok":
             raise Fenced if outcome == "fenced" else StaleLog
@@ -192,6 +215,9 @@ class RedisStore:
     async def find(self, thread: Thread) -> str | None:
         debate_id: str | None = await self._call(self._client.hget(_THREADS, thread.key))
         return debate_id
+
+    async def due_for_review(self, now: datetime) -> list[str]:
+        return list(await self._call(self._client.zrangebyscore(_REVIEWS, 0, now.timestamp())))
 
     async def info(self, debate_id: str) -> SessionInfo | None:
         record = await self._call(self._client.hget(_INFOS, debate_id))
@@ -259,6 +285,10 @@ def _log(debate_id: str) -> str:
 
 def _keys(debate_id: str) -> str:
     return f"bcrew:keys:{debate_id}"
+
+
+def _review_time(info: SessionInfo) -> str:
+    return str(info.review_at.timestamp()) if info.review_at else ""
 
 
 def _held(name: str) -> str:

@@ -4,18 +4,24 @@ The client resends a command whose answer was lost, so every script must be safe
 exception is `TALLY`, which then counts twice.
 """
 
+# ARGV[6] is the time of the review, or empty. The last key is the sorted set of those times.
 _WRITE = """
-for i = 6, #ARGV do redis.call('RPUSH', KEYS[1], ARGV[i]) end
+for i = 7, last do redis.call('RPUSH', KEYS[1], ARGV[i]) end
+if ARGV[6] == '' then redis.call('ZREM', KEYS[#KEYS], ARGV[1])
+else redis.call('ZADD', KEYS[#KEYS], ARGV[6], ARGV[1]) end
 redis.call('HSET', KEYS[2], ARGV[1], ARGV[2])
 redis.call(ARGV[3] == '1' and 'SADD' or 'SREM', KEYS[3], ARGV[1])
 return 'ok'
 """
+# The keys of its replies come after the records, and then their number.
 CREATE = f"""
 if redis.call('EXISTS', KEYS[1]) == 1 then
   return redis.call('GET', KEYS[5]) == ARGV[5] and 'ok' or 'taken'
 end
 redis.call('SET', KEYS[5], ARGV[5], 'EX', 60)
 if ARGV[4] ~= '' then redis.call('HSET', KEYS[4], ARGV[4], ARGV[1]) end
+for i = 1, tonumber(ARGV[#ARGV]) do redis.call('SADD', KEYS[6], ARGV[#ARGV - i]) end
+local last = #ARGV - tonumber(ARGV[#ARGV]) - 1
 {_WRITE}"""
 APPEND = f"""
 if redis.call('HGET', KEYS[4], ARGV[1]) ~= ARGV[4] then return 'fenced' end
@@ -23,8 +29,9 @@ local length = redis.call('LLEN', KEYS[1])
 -- Redis has lost its last writes, so the runner must start again from what is left.
 if length < tonumber(ARGV[5]) then return 'fenced' end
 if length > tonumber(ARGV[5]) then
-  return redis.call('LINDEX', KEYS[1], ARGV[5]) == ARGV[6] and 'ok' or 'stale'
+  return redis.call('LINDEX', KEYS[1], ARGV[5]) == ARGV[7] and 'ok' or 'stale'
 end
+local last = #ARGV
 {_WRITE}"""
 # ARGV[5] is the length that the log must have, or 0. Any pairs after it are records to rewrite.
 ADD = """
@@ -49,6 +56,7 @@ redis.call('DEL', KEYS[1], KEYS[2], KEYS[3])
 redis.call('HDEL', KEYS[4], ARGV[1])
 redis.call('HDEL', KEYS[5], ARGV[1])
 redis.call('SREM', KEYS[6], ARGV[1])
+redis.call('ZREM', KEYS[8], ARGV[1])
 if redis.call('HGET', KEYS[7], ARGV[2]) == ARGV[1] then redis.call('HDEL', KEYS[7], ARGV[2]) end
 """
 # The keys to change come first, and then those with a limit. Each has its number in ARGV.

@@ -7,7 +7,14 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from bcrew_engine.debate.events import FORMAT_VERSION, Event, HumanReplied, ReplyErased
+from bcrew_engine.debate.events import (
+    FORMAT_VERSION,
+    DebateOpened,
+    Event,
+    HumanReplied,
+    Reading,
+    ReplyRead,
+)
 from bcrew_engine.errors import Unavailable
 from bcrew_engine.ports import SessionInfo
 from bcrew_engine.types import Thread
@@ -53,22 +60,31 @@ def decode_info(debate_id: str, record: str) -> SessionInfo:
     )
 
 
-def erased(debate_id: str, records: Sequence[str], key: str) -> dict[int, str]:
-    """By index, the records that change when the reply added under `key` is deleted.
+def erased(debate_id: str, records: Sequence[str], key: str, new_text: str) -> dict[int, str]:
+    """By index, the records that change when the reply added under `key` is deleted or edited.
 
-    The reply is blanked, and so is whatever a model may have drawn from it since. Nothing changes
-    if there is no such reply, or if it has been erased already.
+    The reply is blanked or gets `new_text`, and whatever a model may have drawn from it since is
+    blanked. Nothing changes if there is no such reply, or if that has been done already.
     """
-    events = decode_events(debate_id, records)
     changed: dict[int, Event] = {}
-    for index, event in enumerate(events):
-        if isinstance(event, ReplyErased) and event.message_id == key:
-            return {}
+    for index, event in enumerate(decode_events(debate_id, records)):
         if isinstance(event, HumanReplied) and event.message_id == key:
-            changed[index] = event.erased()
+            if not event.text or event.text == new_text:
+                return {}
+            changed[index] = event.edited(new_text) if new_text else event.erased()
+        elif isinstance(event, ReplyRead) and event.message_id == key and event.reading:
+            # Its positions are those of the old text. Later events depend on its intent.
+            reading = Reading(intent=event.reading.intent)
+            changed[index] = event.model_copy(update={"reading": reading})
         elif changed and (blank := event.without_judgements()) != event:
             changed[index] = blank
     return {index: encode(event) for index, event in changed.items()}
+
+
+def keys_of(log: Sequence[Event]) -> list[str | None]:
+    """The key of each event of a new log. Only a thread's replies have one."""
+    in_thread = isinstance(log[0], DebateOpened) and log[0].thread
+    return [it.message_id if in_thread and isinstance(it, HumanReplied) else None for it in log]
 
 
 def thread_in(first_record: str | None) -> str:

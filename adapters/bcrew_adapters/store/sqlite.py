@@ -10,9 +10,12 @@ import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, asynccontextmanager
+from datetime import datetime
+from itertools import count
 from pathlib import Path
 from sqlite3 import Connection
 from typing import TypeVar
+from uuid import uuid4
 
 from bcrew_adapters.store.notifications import Notifications
 from bcrew_adapters.store.serialization import (
@@ -23,6 +26,7 @@ from bcrew_adapters.store.serialization import (
     decode_infos,
     encode,
     erased,
+    keys_of,
     serial_id,
 )
 from bcrew_engine.debate.events import Event, HumanEvent, ReplyErased, RunnerEvent
@@ -53,6 +57,8 @@ _MIGRATIONS = [
         """CREATE TABLE holds (
             name TEXT NOT NULL, holder TEXT NOT NULL, expires REAL NOT NULL,
             PRIMARY KEY (name, holder))""",
+        "ALTER TABLE debates ADD COLUMN review_at REAL",
+        "CREATE INDEX debates_by_review ON debates (review_at) WHERE review_at IS NOT NULL",
     ),
 ]
 _LOCK_WAIT_S = 30
@@ -100,10 +106,10 @@ class SqliteStore:
             while not debate_id or _length(db, debate_id):
                 debate_id = serial_id(info, _next_serial(db, day_of(info)))
             db.execute(
-                "INSERT INTO debates (id, thread, card, busy) VALUES (?, ?, ?, ?)",
-                (debate_id, thread and thread.key, encode(info), info.busy),
+                "INSERT INTO debates (id, thread, card, busy, review_at) VALUES (?, ?, ?, ?, ?)",
+                (debate_id, thread and thread.key, *_columns(info)),
             )
-            _insert(db, debate_id, log)
+            _insert(db, debate_id, log, keys_of(log))
             return debate_id
 
         return await self._run(create, write=True)
@@ -122,19 +128,19 @@ class SqliteStore:
         query = "SELECT key FROM events WHERE debate = ? AND key IS NOT NULL"
         return await self._run(lambda db: {key for (key,) in db.execute(query, (debate_id,))})
 
-    async def erase(self, debate_id: str, key: str) -> None:
+    async def erase(self, debate_id: str, key: str, new_text: str = "") -> None:
         def erase(db: Connection) -> None:
             rows = db.execute(
                 """SELECT position, record FROM events WHERE debate = ?1 AND position >=
                 (SELECT position FROM events WHERE debate = ?1 AND key = ?2) ORDER BY position""",
                 (debate_id, key),
             ).fetchall()
-            if changed := erased(debate_id, [record for _, record in rows], key):
+            if changed := erased(debate_id, [record for _, record in rows], key, new_text):
                 db.executemany(
                     "UPDATE events SET record = ? WHERE debate = ? AND position = ?",
                     [(record, debate_id, rows[index][0]) for index, record in changed.items()],
                 )
-                _add(db, debate_id, ReplyErased(message_id=key), f"erased:{key}")
+                _add(db, debate_id, ReplyErased(message_id=key, edited=bool(new_text)), uuid4().hex)
 
         await self._run(erase, write=True)
         self._notifications.notify(debate_id)
@@ -208,9 +214,9 @@ class SqliteStore:
                 raise Fenced
             if _length(db, debate_id) != after:
                 raise StaleLog
-            _insert(db, debate_id, events)
-            update = "UPDATE debates SET card = ?, busy = ? WHERE id = ?"
-            db.execute(update, (encode(info), info.busy, debate_id))
+            _insert(db, debate_id, events, [None] * len(events))
+            update = "UPDATE debates SET card = ?, busy = ?, review_at = ? WHERE id = ?"
+            db.execute(update, (*_columns(info), debate_id))
 
         await self._run(append, write=True)
 
@@ -221,6 +227,10 @@ class SqliteStore:
         query = "SELECT id FROM debates WHERE thread = ? ORDER BY rowid DESC"
         row = await self._run(lambda db: db.execute(query, (thread.key,)).fetchone())
         return row[0] if row else None
+
+    async def due_for_review(self, now: datetime) -> list[str]:
+        query = "SELECT id FROM debates WHERE review_at <= ?"
+        return await self._run(lambda db: [it for (it,) in db.execute(query, (now.timestamp(),))])
 
     async def info(self, debate_id: str) -> SessionInfo | None:
         query = "SELECT card FROM debates WHERE id = ?"
@@ -261,16 +271,16 @@ def _connect(path: Path) -> Connection:
 
 
 def _next_serial(db: Connection, day: str) -> int:
-    count = "INSERT INTO serials VALUES (?, 1) ON CONFLICT (day) DO UPDATE SET last = last + 1"
-    db.execute(count, (day,))
+    upsert = "INSERT INTO serials VALUES (?, 1) ON CONFLICT (day) DO UPDATE SET last = last + 1"
+    db.execute(upsert, (day,))
     return int(db.execute("SELECT last FROM serials WHERE day = ?", (day,)).fetchone()[0])
 
 
 def _count(db: Connection, key: str, change: int) -> int:
-    count = (
+    upsert = (
         "INSERT INTO tallies VALUES (?, ?, ?) ON CONFLICT (key) DO UPDATE SET amount = amount + ?"
     )
-    db.execute(count, (key, change, time.time() + COUNTER_TTL_S, change))
+    db.execute(upsert, (key, change, time.time() + COUNTER_TTL_S, change))
     return int(db.execute("SELECT amount FROM tallies WHERE key = ?", (key,)).fetchone()[0])
 
 
@@ -280,9 +290,13 @@ def _add(db: Connection, debate_id: str, event: HumanEvent, key: str, after: int
         return False
     if after and _length(db, debate_id) != after:
         raise StaleLog
-    _insert(db, debate_id, [event], key)
+    _insert(db, debate_id, [event], [key])
     db.execute("UPDATE debates SET busy = 1 WHERE id = ?", (debate_id,))
     return True
+
+
+def _columns(info: SessionInfo) -> tuple[str, bool, float | None]:
+    return encode(info), info.busy, info.review_at.timestamp() if info.review_at else None
 
 
 def _holders(db: Connection, name: str) -> list[str]:
@@ -301,8 +315,10 @@ def _epoch(db: Connection, debate_id: str) -> int:
 
 
 def _insert(
-    db: Connection, debate_id: str, events: Sequence[Event], key: str | None = None
+    db: Connection, debate_id: str, events: Sequence[Event], keys: Sequence[str | None]
 ) -> None:
     first = _length(db, debate_id) + 1
-    rows = [(debate_id, at, key, encode(event)) for at, event in enumerate(events, first)]
+    rows = [
+        (debate_id, at, key, encode(event)) for at, key, event in zip(count(first), keys, events)
+    ]
     db.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", rows)

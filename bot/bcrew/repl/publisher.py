@@ -26,6 +26,7 @@ from bcrew_adapters.terminal.keyboard import Keyboard
 from bcrew_adapters.terminal.screen import Screen
 from bcrew_engine.answer.record import Gap
 from bcrew_engine.debate import events as e
+from bcrew_engine.debate.outcome import DecisionOffer
 from bcrew_engine.debate.state import AgentFailure, Debate, Outgoing, Retraction, Speech, Verdict
 from bcrew_engine.types import Bid
 
@@ -130,6 +131,15 @@ class TerminalPublisher:
                 self._paused(debate, news)
             case e.DebateEnded():
                 self._ended(debate, news)
+            case (
+                e.VoteOpened()
+                | e.VoteCast()
+                | DecisionOffer()
+                | e.OutcomeDecided()
+                | e.ReviewAsked()
+                | e.ButtonPressed()
+            ):
+                pass
             case _:
                 assert_never(news)
         self._speech = None

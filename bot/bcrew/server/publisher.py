@@ -17,6 +17,7 @@ from bcrew_adapters.chat.platform import Attachment, Button, FoundPost, Platform
 from bcrew_adapters.chat.streaming import StreamingPost
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.event_log import EventLog
+from bcrew_engine.debate.outcome import DecisionOffer
 from bcrew_engine.debate.state import AgentFailure, Debate, Outgoing, Retraction, Speech, Verdict
 from bcrew_engine.errors import PostRejected, ThreadGone, Unavailable
 from bcrew_engine.text import one_line
@@ -182,7 +183,13 @@ class ThreadPublisher:
             case e.DebateEnded():
                 return Post(key, self._presenter.ended(debate, news))
             case (
-                Retraction()
+                e.VoteOpened()
+                | e.VoteCast()
+                | DecisionOffer()
+                | e.OutcomeDecided()
+                | e.ReviewAsked()
+                | e.ButtonPressed()
+                | Retraction()
                 | Verdict()
                 | e.CommandAnswered()
                 | e.StageBegan()

@@ -4,7 +4,7 @@ This is a storage format. A field may be added if it has a default. Any other ch
 `FORMAT_VERSION`, a sample of it in the tests, and a migration if old records would not read.
 """
 
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Annotated, Literal, Self
 
 from pydantic import Field
@@ -18,6 +18,7 @@ from bcrew_engine.types import (
     Document,
     Fault,
     Mode,
+    PastDecision,
     Person,
     Thread,
     Usage,
@@ -39,7 +40,8 @@ Reason = Literal[
     "too_many",
 ]
 SpeechKind = Literal["opening", "turn", "summary", "answer"]
-Manner = Literal["reply", "aside", "ask"]
+Manner = Literal["reply", "aside", "ask", "earlier", "review"]
+"""An "earlier" reply predates the call to the bot. A "review" says how the decision turned out."""
 Stage = Literal["bid", "speech"]
 Intent = Literal["input", "question", "chatter", "pause", "end"]
 AnswerStage = Literal["notes", "draft", "challenge", "revision", "record"]
@@ -86,6 +88,8 @@ class Reading(Value):
     constraints: tuple[Span, ...] = ()
     preferences: tuple[Span, ...] = ()
     """Liking, praise or pressure with no fact or argument in it."""
+    choice: Span | None = None
+    """What the humans say that they have decided."""
 
 
 class DebateOpened(BaseEvent):
@@ -102,7 +106,14 @@ class DebateOpened(BaseEvent):
     """The bot that opened the thread. Debates of versions 1 to 3 do not say."""
     first_post_id: str = ""
     """Only where the thread's own id does not tell it."""
+    called_by: str = ""
+    """The id of the mention, direct message or use of a menu. Empty for `/brainstorm`."""
+    joined: bool = False
+    """The thread is people's own, so the crew keeps its turns few and leaves after its answer."""
     documents: tuple[Document, ...] = ()
+    profile: str = ""
+    """What the team wants every debate to know."""
+    past: tuple[PastDecision, ...] = ()
 
 
 class PastSpeech(BaseEvent):
@@ -127,6 +138,10 @@ class HumanReplied(BaseEvent):
     """When a model reads it. "first" holds back the next speech until then."""
     piped: bool = False
     """It came from a script, so it steers the debate whatever its intent."""
+    to_bot: bool = False
+    """It mentions the bot."""
+    about: int = 0
+    """The position of the speech or answer that it is a Reply to."""
     reading: Reading | None = None
     """The reducer fills this in from `ReplyRead`. An imported reply may already have it."""
 
@@ -135,6 +150,11 @@ class HumanReplied(BaseEvent):
         """Word for word. A reply that no model has read is quoted whole."""
         spans = self.reading.constraints if self.reading else [(0, len(self.text))]
         return [self.text[start:end] for start, end in spans if self.text]
+
+    @property
+    def choice(self) -> str:
+        span = self.reading and self.reading.choice
+        return self.text[slice(*span)] if span else self.text
 
     @property
     def evidence(self) -> str:
@@ -153,6 +173,10 @@ class HumanReplied(BaseEvent):
         says_something = not self.reading or self.reading.intent in ("input", "question")
         return bool(self.documents or self.constraints or (self.text and says_something))
 
+    def edited(self, text: str) -> Self:
+        reading = self.reading and Reading(intent=self.reading.intent)
+        return self.model_copy(update={"text": text, "reading": reading})
+
     def erased(self) -> Self:
         """What stays of a deleted reply. Without it, the events after it would not replay."""
         nothing = {"author": Person(id="", name=""), "text": "", "addressee": None, "documents": ()}
@@ -164,6 +188,8 @@ class ReplyErased(BaseEvent):
 
     type: Literal["reply_erased"] = "reply_erased"
     message_id: str
+    edited: bool = False
+    """The reply is still there, with a new text that no model has read."""
 
 
 class PauseRequested(BaseEvent):
@@ -230,6 +256,48 @@ class CommandAnswered(BaseEvent):
     def without_judgements(self) -> Self:
         blank = {"text": "", "withdrawn": True}
         return self.model_copy(update=blank) if self.by_model and self.text else self
+
+
+class VoteOpened(BaseEvent):
+    type: Literal["vote_opened"] = "vote_opened"
+    options: tuple[str, ...]
+
+
+class VoteCast(BaseEvent):
+    """It replaces the same person's earlier one."""
+
+    type: Literal["vote_cast"] = "vote_cast"
+    vote: int
+    """The position of its `VoteOpened`."""
+    voter: Person
+    option: int
+
+
+class OutcomeDecided(BaseEvent):
+    """What the humans decided. It replaces any earlier outcome."""
+
+    type: Literal["outcome_decided"] = "outcome_decided"
+    choice: str
+    by: str
+    owner: str = ""
+    review_on: date | None = None
+    announce: bool = True
+    """False if the human has seen the result already."""
+
+
+class ReviewAsked(BaseEvent):
+    """The review date has come, so the thread is asked how the decision turned out."""
+
+    type: Literal["review_asked"] = "review_asked"
+    outcome: int
+    """The position of its `OutcomeDecided`."""
+
+
+class ButtonPressed(BaseEvent):
+    type: Literal["button_pressed"] = "button_pressed"
+    post_id: str
+    label: str
+    by: str
 
 
 class ThreadReopened(BaseEvent):
@@ -449,6 +517,11 @@ class TokensSpent(BaseEvent):
     calls: tuple[Usage, ...]
 
 
+class ButtonsRemoved(BaseEvent):
+    type: Literal["buttons_removed"] = "buttons_removed"
+    post_id: str
+
+
 class StoreTested(BaseEvent):
     """After a failed write, this shows that there is room again for what a model would write."""
 
@@ -485,6 +558,11 @@ HumanEvent = (
     | HumanInquired
     | CommandReceived
     | CommandAnswered
+    | VoteOpened
+    | VoteCast
+    | OutcomeDecided
+    | ReviewAsked
+    | ButtonPressed
     | ThreadReopened
 )
 RunnerEvent = (
@@ -517,6 +595,7 @@ RunnerEvent = (
     | TokensSpent
     | CommandAnswered
     | ThreadClosed
+    | ButtonsRemoved
     | StoreTested
     | Shown
 )

@@ -15,9 +15,11 @@ from bcrew_engine.answer.matrix import with_weights
 from bcrew_engine.answer.record import Gap, is_final
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate import ledger
+from bcrew_engine.debate.outcome import DecisionOffer, Outcome, Vote
 from bcrew_engine.debate.state import (
     AgentFailure,
     Answer,
+    ButtonPost,
     Debate,
     Ending,
     Idea,
@@ -62,7 +64,7 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
         case e.DebateOpened():
             raise ValueError("a debate opens once")
         case e.HumanReplied():
-            debate = _announce(debate, event)
+            debate = debate if event.manner == "earlier" else _announce(debate, event)
             if debate.deferred is None:
                 return _replied(debate, event)
             return replace(debate, deferred=(*debate.deferred, event))
@@ -87,6 +89,27 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
         case e.CommandAnswered():
             left = tuple(it for it in debate.commands if it.message_id != event.message_id)
             return _announce(replace(debate, commands=left), event)
+        case e.VoteOpened():
+            return _announce(replace(debate, vote=Vote(debate.position, event.options)), event)
+        case e.VoteCast():
+            vote = debate.vote and debate.vote.with_ballot(event)
+            return _announce(replace(debate, vote=vote), event)
+        case e.OutcomeDecided():
+            debate = replace(debate, outcome=Outcome(debate.position, event))
+            return _announce(debate, event) if event.announce else debate
+        case e.ReviewAsked():
+            if not debate.outcome or debate.outcome.position != event.outcome:
+                return debate  # A new decision came first.
+            return _announce(replace(debate, outcome=replace(debate.outcome, asked=True)), event)
+        case e.ButtonPressed():
+            posts = (
+                replace(it, pressed=it.pressed or event) if it.id == event.post_id else it
+                for it in debate.button_posts
+            )
+            return _announce(replace(debate, button_posts=tuple(posts)), event)
+        case e.ButtonsRemoved():
+            kept = tuple(it for it in debate.button_posts if it.id != event.post_id)
+            return replace(debate, button_posts=kept)
         case e.ThreadClosed():
             return _thread_closed(_stop_awaiting(debate), event.at)
         case e.ThreadReopened():
@@ -146,15 +169,8 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
             return _spent(debate, event.calls)
         case e.StoreTested():
             return debate
-        case e.Shown(position=position) if position:
-            return replace(
-                debate, outbox=tuple(it for it in debate.outbox if it.position != position)
-            )
         case e.Shown():
-            news, rest = debate.outbox[0].news, replace(debate, outbox=debate.outbox[event.count :])
-            if isinstance(news, e.StageBegan) and event.post_ids and debate.ending.stage:
-                return _progressed(rest, status_post_ids=event.post_ids)
-            return _appeared(rest, news, event) if isinstance(news, Speech) else rest
+            return _shown(debate, event)
         case _:
             assert_never(event)
 
@@ -179,6 +195,8 @@ def _replied(debate: Debate, reply: e.HumanReplied) -> Debate:
         unread=debate.unread + (reply.message_id,) * (reply.read != "never"),
         awaited=debate.awaited + (reply.message_id,) * awaited,
     )
+    if reply.manner == "review" and debate.outcome:
+        return replace(debate, outcome=replace(debate.outcome, reply_id=reply.message_id))
     return debate if awaited and not reply.piped else _steer(debate, reply)
 
 
@@ -251,7 +269,7 @@ def _stop_awaiting(debate: Debate) -> Debate:
 
 
 def _steer(debate: Debate, reply: e.HumanReplied) -> Debate:
-    if _is_held(debate, reply) or reply.manner == "aside":
+    if _is_held(debate, reply) or reply.manner in ("aside", "earlier", "review"):
         return debate
     least = min(TURNS_AFTER_REPLY, debate.opened.rules.max_turns)
     return replace(_woken(debate), turns_left=max(debate.turns_left, least))
@@ -438,6 +456,23 @@ def _settled(debate: Debate, outcome: Speech | Retraction) -> Debate:
     # It goes first: whatever is in the outbox came after the speech had begun.
     first = Outgoing(_live(debate).position, outcome)
     return replace(debate, live=None, outbox=(first, *debate.outbox))
+
+
+def _shown(debate: Debate, event: e.Shown) -> Debate:
+    if event.position:
+        outbox = tuple(it for it in debate.outbox if it.position != event.position)
+        return replace(debate, outbox=outbox)
+    shown, rest = debate.outbox[0], replace(debate, outbox=debate.outbox[event.count :])
+    match news := shown.news:
+        case e.StageBegan() if event.post_ids and debate.ending.stage:
+            return _progressed(rest, status_post_ids=event.post_ids)
+        case e.DebatePaused() | e.VoteOpened() | DecisionOffer() if event.post_ids:
+            post = ButtonPost(event.post_ids[-1], shown)
+            return replace(rest, button_posts=(*rest.button_posts, post))
+        case Speech():
+            posts = rest.speech_posts | dict.fromkeys(event.post_ids, news)
+            return _appeared(replace(rest, speech_posts=posts), news, event)
+    return rest
 
 
 def _appeared(debate: Debate, speech: Speech, event: e.BaseEvent) -> Debate:

@@ -11,6 +11,7 @@ from bcrew_engine.debate.events import (
     AgentLeft,
     AnswerStage,
     AnswerStepFailed,
+    ButtonPressed,
     CommandAnswered,
     CommandReceived,
     DebateEnded,
@@ -19,15 +20,20 @@ from bcrew_engine.debate.events import (
     FileTrimmed,
     HumanReplied,
     NotesWritten,
+    OutcomeDecided,
     QuestionsAsked,
     RateLimited,
     Reason,
+    ReviewAsked,
     SpeechKind,
     Stage,
     StageBegan,
     TalkRanOut,
+    VoteCast,
+    VoteOpened,
 )
 from bcrew_engine.debate.ledger import Ledger
+from bcrew_engine.debate.outcome import DecisionOffer, Outcome, Vote
 from bcrew_engine.types import Agent, Bid, Document, Fault, Usage
 
 Phase = Literal["running", "paused", "ending", "ended"]
@@ -141,6 +147,12 @@ News = (
     | DebatePaused
     | DebateEnded
     | CommandAnswered
+    | VoteOpened
+    | VoteCast
+    | DecisionOffer
+    | OutcomeDecided
+    | ReviewAsked
+    | ButtonPressed
 )
 
 
@@ -153,6 +165,15 @@ class Outgoing:
     news: News
     repeats: bool = False
     """It is a notice that a reply brought about only just now, so a thread is spared it."""
+
+
+@dataclass(frozen=True)
+class ButtonPost:
+    """A post whose buttons have not been removed."""
+
+    id: str
+    shown: Outgoing
+    pressed: ButtonPressed | None = None
 
 
 @dataclass(frozen=True)
@@ -202,6 +223,9 @@ class Debate:
     live_index: int = 0
     """Where in `messages` it belongs."""
     outbox: tuple[Outgoing, ...] = ()
+    button_posts: tuple[ButtonPost, ...] = ()
+    speech_posts: dict[str, Speech] = field(default_factory=dict)
+    """By the id of each post that shows a speech or an answer."""
     thread_closed: bool = False
     commands: tuple[CommandReceived, ...] = ()
     """Those that have yet to be carried out."""
@@ -223,6 +247,8 @@ class Debate:
     ending: Ending = Ending()
     answer: Answer | None = None
     verdict: Verdict | None = None
+    vote: Vote | None = None
+    outcome: Outcome | None = None
     trimmed: frozenset[str] = frozenset()
     """The agents whose file is known not to fit."""
 
@@ -275,6 +301,22 @@ class Debate:
         """Whether a runner would find nothing to do."""
         due = self.outbox or self.live or self.awaited or self.commands
         return self.thread_closed or (self.phase in ("paused", "ended") and not due)
+
+    @property
+    def has_left(self) -> bool:
+        """The crew has answered in a thread that is people's own, and no longer listens there."""
+        return self.opened.joined and self.phase == "ended"
+
+    @property
+    def review(self) -> HumanReplied | None:
+        """How the humans' decision turned out, in their own words."""
+        reply_id = self.outcome.reply_id if self.outcome else ""
+        reply = self.reply(reply_id) if reply_id else None
+        return reply if reply and reply.text else None
+
+    @property
+    def awaits_review(self) -> bool:
+        return bool(self.outcome and self.outcome.asked and not self.review)
 
     @property
     def responses(self) -> list[Outgoing]:
@@ -371,4 +413,4 @@ class Debate:
 def _bears_on_floor(message: Message) -> bool:
     if isinstance(message, Speech):
         return message.kind != "summary"
-    return message.manner != "aside" and bool(message.text)
+    return message.manner in ("reply", "ask") and bool(message.text)

@@ -97,7 +97,7 @@ async def test_an_archived_thread_and_its_buttons_work_after_a_restart(bot, chat
         await until(lambda: handlers.received)
         (message,) = await received(chat, handlers, thread)
     assert (message.id, message.thread, message.author.name) == (click.id, thread, "Jo")
-    assert (message.text, message.clicked) == ("!bcrew end", True)
+    assert (message.text, bool(message.click)) == ("!bcrew end", True)
     assert "get_channel" in chat.http.calls
 
 

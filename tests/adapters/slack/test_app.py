@@ -129,7 +129,7 @@ async def test_a_button_works_after_a_restart(chat, handlers, bot):
         await chat.click(thread.id, "Sum up")
     first, second = handlers.received
     assert (first.text, first.thread, first.author.name) == ("!bcrew end", thread, "Mina")
-    assert first.clicked
+    assert first.click
     assert first.id != second.id
 
 
