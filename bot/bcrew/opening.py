@@ -1,23 +1,26 @@
 """Turns the topic and options that someone typed into the first event of a debate."""
 
+import asyncio
 import re
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
 from bcrew.i18n import error_text
+from bcrew.memory import Asker, Memory
 from bcrew.presenter import fault_text
 from bcrew.settings import MAX_TURNS, Settings
 from bcrew.wiring import Services, load_agents, load_modes
-from bcrew_adapters.chat.platform import Place
 from bcrew_adapters.search import search
 from bcrew_agents.crew_selection import pick_crew
 from bcrew_agents.mode_files import ModeFile
 from bcrew_agents.mode_selection import pick_mode
 from bcrew_agents.names import AUTO
 from bcrew_agents.registry import DEFAULT_CREW, AgentRegistry
+from bcrew_engine.calls import Caller
 from bcrew_engine.debate.events import DebateOpened, Rules, TokensSpent
 from bcrew_engine.errors import BadInput, Unavailable
+from bcrew_engine.tasks import cancel
 from bcrew_engine.text import one_line, printable
 from bcrew_engine.types import DEFAULT_MODE, FACILITATOR, Agent, Fault, Person
 
@@ -61,7 +64,9 @@ class DebateRequest:
         topic = _OPTION.sub("", text)
         return cls(topic, options.get("agents"), int(turns) if turns else None, options.get("mode"))
 
-    def open(self, opener: Person, settings: Settings) -> DebateOpened:
+    def open(
+        self, opener: Person, settings: Settings, registry: AgentRegistry | None = None
+    ) -> DebateOpened:
         """Check the request, with no model call. `first_events` then fills in what is `auto`."""
         topic = printable(self.topic).strip()
         if not any(character.isprintable() and character != " " for character in topic):
@@ -76,7 +81,7 @@ class DebateRequest:
             raise BadInput("agents.too_few")
         if self.picks_crew and len(names) > 1:
             raise BadInput("input.auto_alone")
-        registry, modes = load_agents(settings), load_modes(settings)
+        registry, modes = registry or load_agents(settings), load_modes(settings)
         file = modes.modes[DEFAULT_MODE] if self.picks_mode else modes.get(self.mode or "")
         crew = (registry.get(FACILITATOR),) if self.picks_crew else registry.crew(names)
         if self.agents is None and not self.picks_mode:
@@ -105,30 +110,42 @@ def rules_of(settings: Settings) -> Rules:
 
 
 async def first_events(
-    request: DebateRequest, opened: DebateOpened, services: Services, place: Place | None = None
+    request: DebateRequest, opened: DebateOpened, services: Services, asker: Asker
 ) -> tuple[DebateOpened, tuple[TokensSpent, ...]]:
-    """Have models pick the crew and the mode, where the request leaves that to them."""
+    """Add what the team remembers, and have models pick the crew and the mode if they are open."""
+    memory = Memory(services)
+    async with services.caller(asker.place) as (caller, calls):
+        briefing = asyncio.create_task(memory.briefed(asker, opened, caller))
+        try:
+            picks = await _picks(request, opened, memory, asker, caller)
+            opened = (await briefing).model_copy(update=picks)
+        finally:
+            await cancel(briefing)
+    return opened, (TokensSpent(calls=tuple(calls)),) if calls else ()
+
+
+async def _picks(
+    request: DebateRequest, opened: DebateOpened, memory: Memory, asker: Asker, caller: Caller
+) -> dict[str, object]:
     if not request.picks_crew and not request.picks_mode:
-        return opened, ()
-    registry = load_agents(services.settings)
+        return {}
+    registry = await memory.agents(asker)
     facilitator, crew, mode = opened.crew[0], opened.crew, opened.mode
-    async with services.caller(place) as (caller, calls):
-        if request.picks_crew:
-            agents = list(registry.agents.values())
-            picked = await pick_crew(caller, facilitator, opened.topic, agents, search)
-            if isinstance(picked, Fault):
-                raise Unavailable("input.not_picked", cause=fault_text(picked))
-            crew = registry.crew(picked)
-        if request.picks_mode:
-            modes = load_modes(services.settings).modes
-            file = await pick_mode(caller, facilitator, opened.topic, opened.documents, modes)
-            mode = file.mode
-            if request.agents is None:
-                # Nobody asked for this mode, so a fault in its `joins` must not stop the debate.
-                with suppress(BadInput):
-                    crew = _default_crew(registry, file)
-    spent = (TokensSpent(calls=tuple(calls)),) if calls else ()
-    return opened.model_copy(update={"crew": crew, "mode": mode}), spent
+    if request.picks_crew:
+        agents = list(registry.agents.values())
+        picked = await pick_crew(caller, facilitator, opened.topic, agents, search)
+        if isinstance(picked, Fault):
+            raise Unavailable("input.not_picked", cause=fault_text(picked))
+        crew = registry.crew(picked)
+    if request.picks_mode:
+        modes = load_modes(memory.services.settings).modes
+        file = await pick_mode(caller, facilitator, opened.topic, opened.documents, modes)
+        mode = file.mode
+        if request.agents is None:
+            # Nobody asked for this mode, so a fault in its `joins` must not stop the debate.
+            with suppress(BadInput):
+                crew = _default_crew(registry, file)
+    return {"crew": crew, "mode": mode}
 
 
 def _default_crew(registry: AgentRegistry, file: ModeFile) -> tuple[Agent, ...]:

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from bcrew.i18n import error_text
+from bcrew.memory import Asker
 from bcrew.opening import DebateRequest, first_events
 from bcrew.settings import Sources, read_settings
 from bcrew.wiring import open_services
@@ -32,7 +33,7 @@ def start(models, home):
         request = DebateRequest.parse(text)
         asked = request.open(Person(id="", name="Mina"), settings)
         async with open_services(settings) as services:
-            opened, spent = await first_events(request, asked, services)
+            opened, spent = await first_events(request, asked, services, Asker(asked.opener))
         calls = [call for event in spent for call in event.calls]
         return opened.mode.id, [agent.id for agent in opened.crew], calls
 

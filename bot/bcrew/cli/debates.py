@@ -9,6 +9,7 @@ from bcrew.cli.context import CliContext
 from bcrew.cli.lookup import resolve
 from bcrew.documents import read_documents
 from bcrew.i18n import error_text, in_language, tr
+from bcrew.memory import Asker
 from bcrew.opening import DebateRequest, first_events
 from bcrew.presenter import fault_text
 from bcrew.repl.app import USER, Deleted, Repl
@@ -41,7 +42,7 @@ def start(
     async def hold() -> int:
         async with open_services(settings) as services:
             await _prepare(cli, services, asked.crew)
-            opened, more = await first_events(request, asked, services)
+            opened, more = await first_events(request, asked, services, Asker(USER))
             debate_id = await services.store.create([opened, *more])
             return await _sit(cli, services, debate_id, as_json=as_json)
 

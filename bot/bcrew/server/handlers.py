@@ -14,6 +14,7 @@ from bcrew import logs
 from bcrew.commands import Delete, HumanMessage, Router, parse_command
 from bcrew.documents import MAX_FILE_BYTES, check_count, check_size, document
 from bcrew.i18n import error_text, in_language, tr
+from bcrew.memory import Asker
 from bcrew.opening import DebateRequest, first_events
 from bcrew.presenter import Presenter, escape_markdown
 from bcrew.server.backfill import Backfill
@@ -89,7 +90,8 @@ class ChatHandlers:
                 self._services, place.platform, asked.opener.id, asked.at
             ).starting():
                 request = _request_of(command)
-                opened, spent = await first_events(request, asked, self._services, place)
+                asker = Asker(asked.opener, place, await self._get_platform(place.platform))
+                opened, spent = await first_events(request, asked, self._services, asker)
                 await self._store.hold(*opening, _OPENING_S)
                 try:
                     yield PendingDebate(opened, self._presenter.welcome(opened), command, spent)
