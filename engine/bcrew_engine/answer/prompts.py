@@ -6,7 +6,7 @@ What is general stands here. What differs between kinds of help stands in each m
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from bcrew_engine.answer.schemas import ChallengeReply, QuestionsReply
+from bcrew_engine.answer.schemas import BallotReply, ChallengeReply, QuestionsReply
 from bcrew_engine.debate.addressing import is_question
 from bcrew_engine.debate.context_window import (
     RECENT_MESSAGES,
@@ -15,6 +15,7 @@ from bcrew_engine.debate.context_window import (
     fit,
     humans_only,
     levelled,
+    tagged,
     with_passages,
 )
 from bcrew_engine.debate.events import NotesWritten
@@ -124,6 +125,10 @@ sentences that make sense to someone who has not seen the draft.
 test: the cheapest check that would show that beforehand, with its pass mark, in one sentence.
 {_MATERIAL}\
 """
+_BALLOT_RULES = f"""\
+A team will vote on the ideas in this answer. best_ideas: the three to six that it rates highest, \
+the best first, each named in at most eight words that make sense alone. Add none. {_MATERIAL}\
+"""
 
 
 def notes_prompt(debate: Debate, author: Agent, schema: type[Schema], search: Search) -> Prompt:
@@ -144,7 +149,7 @@ def notes_prompt(debate: Debate, author: Agent, schema: type[Schema], search: Se
         rules = paragraphs(character, _NOTES_RULES, clip_tokens(mode.notes, tokens // 8), _MATERIAL)
         technique = debate.technique if earlier else ""
         task = paragraphs(
-            _tagged("notes", clip_tokens(_notes_text(earlier), tokens // 6)) if earlier else "",
+            tagged("notes", clip_tokens(_notes_text(earlier), tokens // 6)) if earlier else "",
             (_MORE_IDEAS if mode.collects_ideas else _UPDATE_NOTES) if earlier else "",
             technique and f"Find them this way: {clip_tokens(technique, tokens // 16)}",
             f"Write your notes. {fields}",
@@ -189,10 +194,20 @@ def answer_prompt(debate: Debate, search: Search) -> Prompt:
         challenge, attack = debate.ending.challenge, "No challenge could be made."
         if challenge:
             faults = _bullets([*challenge.faults, f"{challenge.failure} {challenge.test}"])
-            attack = _tagged("challenge", clip_tokens(faults, profile.context_tokens // 7))
+            attack = tagged("challenge", clip_tokens(faults, profile.context_tokens // 7))
         task = paragraphs(_draft(debate, profile), attack, _REVISE)
         rules = _writer_rules(debate, profile)
         return _with_material(debate, search, profile, rules, task, _ANSWER_TOKENS)
+
+    return prompt
+
+
+def ballot_prompt(debate: Debate, answer: str) -> Prompt:
+    context = replace(humans_only(debate), entries=(), asked=())
+
+    def prompt(profile: Profile) -> Request:
+        task = tagged("answer", clip_tokens(answer, profile.context_tokens * 3 // 5))
+        return structured_prompt(context, _BALLOT_RULES, task, BallotReply, 400)(profile)
 
     return prompt
 
@@ -204,7 +219,7 @@ def _writer_rules(debate: Debate, profile: Profile) -> str:
 
 def _draft(debate: Debate, profile: Profile) -> str:
     room = profile.context_tokens - _RULES_TOKENS
-    return _tagged("draft", clip_tokens(debate.ending.draft, max(50, room * 2 // 5)))
+    return tagged("draft", clip_tokens(debate.ending.draft, max(50, room * 2 // 5)))
 
 
 def _with_material(
@@ -247,7 +262,7 @@ def _all_notes(debate: Debate, tokens: int) -> str:
 
     in_order = sorted(debate.notes.values(), key=lambda it: it.agent != debate.facilitator.id)
     texts = [text_of(notes) for notes in in_order]
-    return paragraphs(*(_tagged("notes", it) for it in levelled(texts, tokens - 8 * len(texts))))
+    return paragraphs(*(tagged("notes", it) for it in levelled(texts, tokens - 8 * len(texts))))
 
 
 def _findings(debate: Debate, tokens: int) -> str:
@@ -278,7 +293,7 @@ def _findings(debate: Debate, tokens: int) -> str:
         "Also said:": list(unfiled)[-RECENT_MESSAGES // 4 :],
     }
     texts = [f"{name}\n{_bullets(reversed(entries))}" for name, entries in lists.items() if entries]
-    return _tagged("findings", "\n".join(levelled(texts, tokens - 10))) if texts else ""
+    return tagged("findings", "\n".join(levelled(texts, tokens - 10))) if texts else ""
 
 
 def _unspoken(debate: Debate, speeches: Sequence[Speech]) -> list[str]:
@@ -294,7 +309,3 @@ def _notes_text(notes: NotesWritten) -> str:
 
 def _bullets(lines: Iterable[str]) -> str:
     return "\n".join(f"- {line}" for line in lines)
-
-
-def _tagged(tag: str, text: str) -> str:
-    return f"<{tag}>\n{text}\n</{tag}>"

@@ -252,3 +252,7 @@ class ChallengeReply(Schema):
 
 def _distinct(lines: Iterable[str], most: int) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, lines)))[:most]
+
+
+class BallotReply(Schema):
+    best_ideas: list[Line]

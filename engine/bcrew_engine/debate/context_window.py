@@ -6,6 +6,7 @@ much; then to documents and the recap; then to recent speeches, whole; and last 
 line each. What changes least comes first in the prompt, so that providers can cache it.
 """
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -291,6 +292,12 @@ def levelled(texts: Sequence[str], tokens: int) -> list[str]:
             return [clip_tokens(text, share - 1, "…") for text in texts]
         tokens -= cost
     return list(texts)
+
+
+def tagged(tag: str, text: str) -> str:
+    """The text cannot close its own tag and go on as if it were the prompt."""
+    inside = re.sub(rf"<(?=\s*+/?\s*+{tag})", "‹", text, flags=re.IGNORECASE)
+    return f"<{tag}>\n{inside}\n</{tag}>"
 
 
 def _cost(line: str) -> int:

@@ -43,7 +43,7 @@ SpeechKind = Literal["opening", "turn", "summary", "answer"]
 Manner = Literal["reply", "aside", "ask", "earlier", "review"]
 """An "earlier" reply predates the call to the bot. A "review" says how the decision turned out."""
 Stage = Literal["bid", "speech"]
-Intent = Literal["input", "question", "chatter", "pause", "end"]
+Intent = Literal["input", "question", "chatter", "pause", "end", "recap", "recall", "decision"]
 AnswerStage = Literal["notes", "draft", "challenge", "revision", "record"]
 Span = tuple[int, int]
 

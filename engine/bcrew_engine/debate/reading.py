@@ -8,18 +8,33 @@ from bcrew_engine.budget import OverBudget
 from bcrew_engine.calls import Caller
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.addressing import likely_addressee
-from bcrew_engine.debate.prompts import reading_prompt
-from bcrew_engine.debate.schemas import ReadingReply, reading_schema, shared_reading_schema
+from bcrew_engine.debate.prompts import call_prompt, reading_prompt
+from bcrew_engine.debate.schemas import (
+    CallReading,
+    ReadingReply,
+    reading_schema,
+    shared_reading_schema,
+)
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.documents import pieces
 from bcrew_engine.llm import Profile
 from bcrew_engine.tasks import together
 from bcrew_engine.text import estimate_tokens
-from bcrew_engine.types import Fault
+from bcrew_engine.types import Agent, Fault
 
 _MOST_IN_ONE_CALL = 40
 """The model writes a line for each, while people wait."""
 _TOKENS_AROUND_MESSAGE = 15
+
+
+async def read_call(text: str, facilitator: Agent, caller: Caller) -> e.Intent:
+    """What a message to the bot outside any debate is: "recall", "chatter", or else "input"."""
+    if not caller.models(facilitator).cheap.profile.compact:
+        with suppress(OverBudget):
+            reply = await caller.parse(facilitator, call_prompt(text), CallReading, cheap=True)
+            if not isinstance(reply, Fault) and reply.intent in ("recall", "chatter"):
+                return reply.intent
+    return "input"
 
 
 def without_reading(debate: Debate, reply: e.HumanReplied) -> e.ReplyRead:

@@ -141,6 +141,13 @@ class ReadingReply(Schema):
         )
 
 
+class CallReading(Schema):
+    """Of a message to the bot outside any debate."""
+
+    intent: Annotated[e.Intent, Lowercase, _one_of("input", "recall", "chatter")]
+    addressee: Annotated[str, _one_of(NOBODY)] = NOBODY
+
+
 class _Numbered(Schema):
     number: int
 

@@ -87,6 +87,8 @@ class Answer:
     challenge: Challenge | None = None
     predates_erasure: bool = False
     """A reply has been deleted since, and the notes with it, so ending again redoes them."""
+    predates_edit: bool = False
+    """A reply that bears on it has been edited since."""
 
 
 @dataclass(frozen=True)
@@ -128,6 +130,11 @@ class Verdict:
     weighed: bool = False
     standing: Decision | None = None
     """An earlier decision, which a failed attempt at a new one leaves in place."""
+
+
+@dataclass(frozen=True)
+class RecordOutdated:
+    """A reply has been edited since the answer. The next ending writes the record again."""
 
 
 News = (
@@ -306,6 +313,10 @@ class Debate:
     def has_left(self) -> bool:
         """The crew has answered in a thread that is people's own, and no longer listens there."""
         return self.opened.joined and self.phase == "ended"
+
+    @property
+    def record_is_outdated(self) -> bool:
+        return bool(self.answer and self.answer.predates_edit)
 
     @property
     def review(self) -> HumanReplied | None:
