@@ -8,7 +8,7 @@ from bcrew.presenter import escape_markdown, fault_text
 from bcrew_agents.roles import load_role
 from bcrew_engine.builder.assignments import plan_without_repository
 from bcrew_engine.builder.contracts import Plan
-from bcrew_engine.builder.planning import bullets, request_from
+from bcrew_engine.builder.planning import bullets, request_from, went_on
 from bcrew_engine.builder.tool_loop import RoleRunner
 from bcrew_engine.calls import Caller
 from bcrew_engine.debate.state import Debate
@@ -19,7 +19,17 @@ from bcrew_engine.text import paragraphs
 
 async def plan_checklist(debate: Debate, caller: Caller, home: Path | None = None) -> str:
     """Returns Markdown. With `home`, the user's own Planner replaces the built-in one."""
-    return checklist("R1", await plan_for(debate, caller, home), escape_markdown, strong="**")
+    text = checklist("R1", await plan_for(debate, caller, home), escape_markdown, strong="**")
+    warning = age_warning(debate)
+    return paragraphs(warning and f"⚠️ {warning}", text)
+
+
+def age_warning(debate: Debate) -> str:
+    """Empty unless a plan would follow an answer that the debate has left behind."""
+    followed = debate.answer or debate.verdict
+    if debate.outcome or not followed:
+        return ""
+    return tr("plan.older_answer") if went_on(debate, followed.heard) else ""
 
 
 async def plan_for(debate: Debate, caller: Caller, home: Path | None) -> Plan:

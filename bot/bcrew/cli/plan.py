@@ -2,7 +2,7 @@
 
 import asyncio
 
-from bcrew.builder.planning import checklist, plan_for
+from bcrew.builder.planning import age_warning, checklist, plan_for
 from bcrew.cli.context import CliContext
 from bcrew.cli.lookup import resolve
 from bcrew.i18n import in_language, tr
@@ -18,6 +18,8 @@ def run(cli: CliContext, name: str, model: str | None) -> None:
             debate = await load(services.store, await resolve(services.store, name))
             found = await plan_for(debate, caller, settings.home)
         with in_language(debate.opened.topic, debate.opened.rules.language):
+            if warning := age_warning(debate):
+                cli.diagnostics.say(warning)
             print(checklist("R1", found), flush=True)
             cli.diagnostics.say("\n" + tr("plan.next", id=debate.id), "dim")
 

@@ -8,11 +8,14 @@ from bcrew.presenter import fault_text
 from bcrew_engine.answer import matrix
 from bcrew_engine.answer.matrix import Standing
 from bcrew_engine.answer.record import TOP_SCORE, Decision, Gap, Outlook, Quote, is_final
+from bcrew_engine.builder.planning import went_on
 from bcrew_engine.debate.state import Debate, Speech, Verdict
+from bcrew_engine.text import count_words, sentences
 from bcrew_engine.types import Mode
 
 _CLOSE_CALL = 0.5
 _LEADS_NAMED = 2
+_SHORT_REPLY_WORDS = 8
 
 
 def figure(number: float) -> str:
@@ -24,15 +27,25 @@ def bar(total: float) -> str:
     return "█" * filled + "░" * (TOP_SCORE - filled)
 
 
-def humans_constraints(debate: Debate) -> list[Quote]:
-    heard = debate.messages[: debate.verdict.heard if debate.verdict else 0]
-    quotes = (
-        Quote(name=reply.author.name, text=" ".join(text.split()))
-        for reply in heard
-        if not isinstance(reply, Speech)
-        for text in reply.constraints
-    )
-    return list(dict.fromkeys(quotes))
+def humans_constraints(debate: Debate) -> dict[Quote, Quote | None]:
+    """Each with the question just before it, if the reply is too short to make sense alone."""
+    found: dict[Quote, Quote | None] = {}
+    question = None
+    for said in debate.messages[: debate.verdict.heard if debate.verdict else 0]:
+        if isinstance(said, Speech):
+            question = _closing_question(said)
+        elif said.manner != "review":
+            is_short = count_words(said.text) <= _SHORT_REPLY_WORDS
+            for text in said.constraints:
+                quote = Quote(name=said.author.name, text=" ".join(text.split()))
+                found.setdefault(quote, question if is_short else None)
+    return found
+
+
+def _closing_question(speech: Speech) -> Quote | None:
+    if not speech.text.rstrip().endswith(("?", "？")):
+        return None
+    return Quote(name=speech.agent.name, text=" ".join(sentences(speech.text)[-1].split()))
 
 
 def caveats(debate: Debate, verdict: Verdict) -> list[str]:
@@ -49,7 +62,7 @@ def caveats(debate: Debate, verdict: Verdict) -> list[str]:
 def _why_none(debate: Debate, verdict: Verdict, gap: Gap) -> str:
     why = tr(f"record.{gap.cause}", detail=gap.detail).strip()
     unwritten = gap.cause in ("no_answer", "no_summary")
-    if debate.answer and not unwritten and not _went_on(debate, debate.answer.heard, verdict.heard):
+    if debate.answer and not unwritten and not went_on(debate, debate.answer.heard, verdict.heard):
         what = tr("record.kept" if verdict.standing else "answer.no_matrix")
     # Only a debate of an older version has the default mode, and it was never owed an answer.
     elif debate.answer or gap.cause == "no_answer" or debate.opened.mode != Mode():
@@ -60,13 +73,6 @@ def _why_none(debate: Debate, verdict: Verdict, gap: Gap) -> str:
     cause = fault_text(gap.fault) if gap.fault else ""
     again = "" if is_final(gap) or gap.cause == "budget" else tr("record.try_again")
     return " ".join(filter(None, (what, why, cause, again)))
-
-
-def _went_on(debate: Debate, start: int, end: int) -> bool:
-    return any(
-        said.kind != "summary" if isinstance(said, Speech) else said.is_news
-        for said in debate.messages[start:end]
-    )
 
 
 def disagreements(outcome: Decision | Gap, *, has_answer: bool) -> list[str]:

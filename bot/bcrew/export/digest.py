@@ -10,10 +10,13 @@ from bcrew.presenter import escape_markdown as escaped
 from bcrew_adapters.terminal.screen import Ranking
 from bcrew_engine.answer.matrix import is_overruled
 from bcrew_engine.answer.record import Decision, Gap
+from bcrew_engine.debate.events import OutcomeDecided
 from bcrew_engine.debate.state import Debate, Verdict
 from bcrew_engine.text import has_too_much_markup, one_line, paragraphs, sentences
 
 _HEADLINE_CHARS = 280
+_TITLE_CHARS = 150
+_NAME_CHARS = 50
 _OPENING_CHARS = 4_000
 
 
@@ -31,10 +34,39 @@ def first_sentence(markdown: str) -> str:
 
 
 def headline(debate: Debate, verdict: Verdict | None = None) -> str:
-    """Markdown for the thread's first post."""
+    """Markdown for the thread's first post, of at most 600 characters."""
+    if debate.outcome:
+        return _decided(debate.outcome.decided)
+    return _advised(debate, verdict or _current_verdict(debate))
+
+
+def _current_verdict(debate: Debate) -> Verdict | None:
+    """A new answer is shown before its record is made."""
+    verdict, answer = debate.verdict, debate.answer
+    return None if verdict and answer and verdict.heard < answer.heard else verdict
+
+
+def _decided(decided: OutcomeDecided) -> str:
+    facts = (
+        tr("record.decided_by", name=_fitted(decided.by, _NAME_CHARS)) if decided.by else "",
+        tr("record.owner", name=_fitted(decided.owner, _NAME_CHARS)) if decided.owner else "",
+        tr("record.review_on", day=str(decided.review_on)) if decided.review_on else "",
+    )
+    choice = tr("record.decided_headline", choice=_fitted(decided.choice, _HEADLINE_CHARS))
+    return f"{choice}\n{' · '.join(filter(None, facts))}".strip()
+
+
+def _fitted(text: str, limit: int) -> str:
+    """As one line of Markdown that is within `limit` with its escapes."""
+    lines = (escaped(one_line(text, length)) for length in range(limit, 0, -10))
+    return next(line for line in lines if len(line) <= limit)
+
+
+def _advised(debate: Debate, verdict: Verdict | None) -> str:
     outcome = verdict and (verdict.standing or verdict.outcome)
     if debate.answer:
-        answer = tr("answer.headline", sentence=escaped(first_sentence(debate.answer.text)))
+        sentence = _fitted(first_sentence(debate.answer.text), _HEADLINE_CHARS)
+        answer = tr("answer.headline", sentence=sentence)
         if isinstance(outcome, Decision) and is_overruled(outcome):
             return f"{answer}\n{tr('answer.reweighed')} {_recommended(DecisionText(outcome))}"
         return answer
@@ -42,7 +74,7 @@ def headline(debate: Debate, verdict: Verdict | None = None) -> str:
         return tr("record.summed_up" if debate.summary else "answer.none")
     found = DecisionText(outcome)
     partial = tr("record.partial") if found.decision.missing else ""
-    closeness = escaped(one_line(f"{partial} {found.closeness()}", _HEADLINE_CHARS))
+    closeness = _fitted(f"{partial} {found.closeness()}", _HEADLINE_CHARS)
     return f"{_recommended(found)}\n{closeness}"
 
 
@@ -88,4 +120,4 @@ def terminal_ranking(decision: Decision) -> Ranking:
 
 
 def _recommended(found: DecisionText) -> str:
-    return f"🏆 **{escaped(found.title())}**"
+    return f"🏆 **{_fitted(found.title(), _TITLE_CHARS)}**"

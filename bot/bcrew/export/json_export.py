@@ -9,7 +9,7 @@ from bcrew.export.decision_text import DecisionText, humans_constraints
 from bcrew.presenter import speech_text
 from bcrew_engine.answer.matrix import flips
 from bcrew_engine.answer.record import Decision, Gap, Sheet
-from bcrew_engine.debate.events import HumanReplied
+from bcrew_engine.debate.events import HumanReplied, OutcomeDecided
 from bcrew_engine.debate.state import Answer, Debate, Message, Speech, Verdict
 from bcrew_engine.types import Value
 
@@ -36,17 +36,39 @@ def as_json(debate: Debate) -> Json:
         "updatedAt": timestamp(debate.updated_at),
         "_schema": SCHEMA,
         "_version": VERSION,
+        **_humans_part(debate),
         "answer": debate.answer.text if debate.answer else "",
         **_position("answeredAfter", debate.answer, debate),
-        **_outcome(debate),
+        **_verdict(debate),
         **_position("decidedAfter", debate.verdict, debate),
         "ideas": [idea.text for idea in debate.ideas],
+        "sources": [{"name": it.name} for it in debate.documents],
+        **_non_empty(pastDecisions=[_camel(it.model_dump()) for it in debate.opened.past]),
         "notes": [it.model_dump(include=_NOTES_FIELDS) for it in debate.notes.values()],
         # Not the models that they ran on: an imported file does not choose where prompts go.
         "personas": [it.model_dump(exclude={"provider", "model"}) for it in agents.values()],
         **_non_empty(questions=list(debate.asked or ())),
         **_non_empty(documents=_dumped(*debate.opened.documents)),
     }
+
+
+def outcome_json(decided: OutcomeDecided) -> Json:
+    return {
+        "choice": decided.choice,
+        "by": decided.by,
+        "owner": decided.owner or None,
+        "reviewOn": decided.review_on and decided.review_on.isoformat(),
+    }
+
+
+def _humans_part(debate: Debate) -> Json:
+    decided = debate.outcome and debate.outcome.decided
+    tally = debate.vote.tally if debate.vote else []
+    return {"outcome": decided and outcome_json(decided)} | _non_empty(
+        outcomeAt=decided and timestamp(decided.at),
+        turnedOut=debate.review and debate.review.text,
+        vote=[{"option": option, "votes": len(names), "voters": names} for option, names in tally],
+    )
 
 
 def decision_json(decision: Decision, debate: Debate) -> Json:
@@ -85,7 +107,7 @@ def _challenge_and_outlook(outcome: Decision | Gap) -> Json:
     return _non_empty(challenge=challenge) | _camel(outlook)
 
 
-def _outcome(debate: Debate) -> Json:
+def _verdict(debate: Debate) -> Json:
     """The one key `decision` or `noDecision`, if the debate has come to either."""
     outcome = debate.verdict and debate.verdict.outcome
     if isinstance(outcome, Gap):
@@ -126,7 +148,7 @@ def _message(number: int, said: Message) -> Json:
     return common | {
         "speaker": "user",
         "name": said.author.name,
-        "kind": "aside" if said.manner == "aside" else "reply",
+        "kind": "reply" if said.manner == "ask" else said.manner,
         "content": said.text,
         **_non_empty(documents=_dumped(*said.documents), reading=_reading(said)),
     }

@@ -21,10 +21,11 @@ from bcrew_agents.registry import MAX_CREW
 from bcrew_engine.answer.matrix import normalised, ranking
 from bcrew_engine.answer.record import Decision, Gap, Outlook, Sheet
 from bcrew_engine.debate import events as e
+from bcrew_engine.debate.reducer import replay
 from bcrew_engine.debate.schemas import ReadingReply
 from bcrew_engine.errors import BadInput
 from bcrew_engine.text import decode, one_line
-from bcrew_engine.types import FACILITATOR, Agent, Mode, Person
+from bcrew_engine.types import FACILITATOR, Agent, Mode, PastDecision, Person
 
 T = TypeVar("T")
 
@@ -67,6 +68,7 @@ def read_session(
         mode=modes.get(session.mode, Mode(id=session.mode)) if session.mode else Mode(),
         opener=Person(id="", name="User"),
         documents=tuple(it.document() for it in session.documents),
+        past=tuple(PastDecision(**it.model_dump()) for it in session.past_decisions),
     )
     at = session.updated_at or session.created_at
     former = tuple(agent for agent in agents.values() if agent.id not in crew_ids)
@@ -79,16 +81,14 @@ def read_session(
         notes=tuple(e.NotesWritten(at=at, **it.model_dump()) for it in session.notes),
         ideas=tuple(filter(None, session.ideas)),
     )
-    log: list[e.Event] = [opened, transcript]
+    log: list[e.Event] = [opened, *_vote(session.vote, at)]
+    log += [*_outcome(session, transcript, path), transcript]
     if session.questions:
-        log += [e.QuestionsAsked(at=at, questions=tuple(session.questions)), e.Shown(at=at)]
-    if outcome := _outcome(session, path):
-        log += [
-            e.DecisionRecorded.of(outcome).model_copy(
-                update={"at": at, "heard": session.decided_after}
-            ),
-            e.Shown(at=at),
-        ]
+        log.append(e.QuestionsAsked(at=at, questions=tuple(session.questions)))
+    if verdict := _verdict(session, path):
+        changes = {"at": at, "heard": session.decided_after}
+        log.append(e.DecisionRecorded.of(verdict).model_copy(update=changes))
+    log += [e.Shown(at=at)] * len(replay("", log).outbox)
     return Imported(session.id if _USABLE_ID.fullmatch(session.id) else "", log)
 
 
@@ -164,19 +164,44 @@ def _reply(number: int, said: saved.Message, at: datetime) -> e.HumanReplied:
         message_id=f"imported-{number}",
         author=Person(id=said.name if said.name != "User" else "", name=said.name or "User"),
         text=said.content,
-        manner="aside" if said.kind == "aside" else "reply",
+        manner=saved.MANNERS.get(said.kind, "reply"),
         documents=tuple(it.document() for it in said.documents),
         reading=reading.to_reading(said.content) if reading else None,
     )
 
 
-def _outcome(session: saved.Session, file: Path) -> Decision | Gap | None:
+def _vote(tally: Sequence[saved.Tally], at: datetime) -> list[e.Event]:
+    """These events follow the log's first, so the vote's position is 2."""
+    ballots = (
+        e.VoteCast(at=at, vote=2, voter=Person(id=f"imported-{index}-{n}", name=name), option=index)
+        for index, row in enumerate(tally)
+        for n, name in enumerate(row.voters)
+    )
+    options = tuple(row.option for row in tally)
+    return [e.VoteOpened(at=at, options=options), *ballots] if tally else []
+
+
+def _outcome(session: saved.Session, transcript: e.TranscriptImported, file: Path) -> list[e.Event]:
+    if not session.outcome:
+        return []
+    at = session.outcome_at or transcript.at
+    decided = e.OutcomeDecided(at=at, announce=False, **session.outcome.model_dump())
+    if not session.turned_out:
+        return [decided]
+    for said in reversed(transcript.messages):
+        if isinstance(said, e.HumanReplied) and said.manner == "review":
+            # This blank copy gives the outcome the reply's id. The transcript then replaces it.
+            return [decided, said.erased()]
+    raise BadInput("record.no_review", file=file)
+
+
+def _verdict(session: saved.Session, file: Path) -> Decision | Gap | None:
     if session.decision:
         return _decision(session.decision, file)
     return Gap.model_validate(_fields(session.no_decision)) if session.no_decision else None
 
 
-def _fields(given: saved.Outcome) -> dict[str, Any]:
+def _fields(given: saved.Record) -> dict[str, Any]:
     """In a file, the outlook's keys are among the outcome's own."""
     has_outlook = given.model_fields_set & Outlook.model_fields.keys()
     return given.model_dump() | {"outlook": given.model_dump() if has_outlook else None}

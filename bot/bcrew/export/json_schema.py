@@ -1,19 +1,21 @@
 """The shape of a session file. Keys may be in any letter case, and other keys are ignored."""
 
-from datetime import UTC, datetime
-from typing import Annotated, Any, get_args
+from datetime import UTC, date, datetime
+from typing import Annotated, Any, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 from bcrew_engine.answer import record
-from bcrew_engine.debate.events import Intent, SpeechKind
+from bcrew_engine.debate.events import Intent, Manner, SpeechKind
 from bcrew_engine.text import one_line, printable
 from bcrew_engine.types import Cause, Document
 
 SPEECH_KINDS: dict[str, SpeechKind] = {it: it for it in get_args(SpeechKind) if it != "answer"}
+MANNERS: dict[str, Manner] = {it: it for it in get_args(Manner) if it != "ask"}
 _MOST_OF_EACH = 20
-"""Options, criteria and scorers."""
+"""Options, criteria, scorers and past decisions."""
+_MOST_VOTERS = 1_000
 
 
 def _in_utc(at: datetime) -> datetime:
@@ -37,6 +39,7 @@ def _clean(value: Any) -> Any:
 Text = Annotated[str, BeforeValidator(_clean)]
 Line = Annotated[Text, AfterValidator(lambda text: one_line(text, 1_000))]
 Name = Annotated[Text, AfterValidator(lambda text: one_line(text, 120))]
+Words = Annotated[Text, AfterValidator(str.strip), AfterValidator(_not_blank)]
 Label = Annotated[Name, AfterValidator(_not_blank)]
 Id = Annotated[Label, AfterValidator(str.lower)]
 Level = Annotated[record.Level, BeforeValidator(lambda it: str(it).strip().lower())]
@@ -159,7 +162,7 @@ class Challenge(_Part):
     faults: list[Line] = []
 
 
-class Outcome(_Part):
+class Record(_Part):
     """What a record has with or without a matrix."""
 
     objections: list[Objection] = []
@@ -171,7 +174,7 @@ class Outcome(_Part):
     next_steps: list[Line] = []
 
 
-class Decision(Outcome):
+class Decision(Record):
     criteria: Annotated[list[Criterion], Field(min_length=1, max_length=_MOST_OF_EACH)]
     options: Annotated[list[Option], Field(min_length=1, max_length=_MOST_OF_EACH)]
     scorers: Annotated[list[Scorer], Field(max_length=_MOST_OF_EACH)] = []
@@ -182,7 +185,7 @@ class Decision(Outcome):
     departure: Line = ""
 
 
-class Gap(Outcome):
+class Gap(Record):
     cause: record.GapCause
     guesses: list[Quote] = []
     detail: Line = ""
@@ -196,14 +199,48 @@ class Notes(_Part):
     gist: Text = ""
 
 
+class Outcome(_Part):
+    choice: Words
+    by: Name = ""
+    owner: Name = ""
+    review_on: date | None = None
+
+
+class Tally(_Part):
+    option: Words
+    voters: Annotated[list[Name], Field(max_length=_MOST_VOTERS)] = []
+    votes: int | None = None
+
+    @model_validator(mode="after")
+    def _adds_up(self) -> Self:
+        if self.votes not in (None, len(self.voters)):
+            raise ValueError("`votes` must be the number of names in `voters`")
+        return self
+
+
+class PastDecision(_Part):
+    id: Name = ""
+    topic: Words
+    day: Name = ""
+    result: Text
+    decided: bool = False
+    turned_out: Text = ""
+    link: Line = ""
+
+
 class Session(_Part):
     id: Name = ""
-    topic: Annotated[Text, AfterValidator(str.strip), AfterValidator(_not_blank)]
+    topic: Words
     agents: list[Id]
     messages: list[Message]
     created_at: Time
     updated_at: Time | None = None
     mode: Id | None = None
+    outcome: Outcome | None = None
+    outcome_at: Time | None = None
+    turned_out: Text = ""
+    vote: Annotated[list[Tally], Field(max_length=_MOST_OF_EACH)] = []
+    past_decisions: Annotated[list[PastDecision], Field(max_length=_MOST_OF_EACH)] = []
     answer: Text = ""
     answered_after: Annotated[int, Field(ge=0)] | None = None
     ideas: list[Line] = []

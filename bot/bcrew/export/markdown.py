@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import starmap
 
 from markdown_it import MarkdownIt
 
@@ -19,9 +20,10 @@ from bcrew_engine.answer.matrix import first_weight, is_overruled, totals_of
 from bcrew_engine.answer.record import Option, Outlook, Quote
 from bcrew_engine.debate.state import Debate, Idea, Message, Speech
 from bcrew_engine.text import has_too_much_markup, one_line
-from bcrew_engine.types import FACILITATOR
+from bcrew_engine.types import FACILITATOR, PastDecision
 
 _LIVE_MARKUP = re.compile(r"(\\.)|(<(?=[A-Za-z/!?])|!(?=\[))")
+_WEB_ADDRESS = re.compile(r"https?://[^\s<>\\]+")
 
 
 def as_markdown(debate: Debate) -> str:
@@ -35,15 +37,19 @@ def as_markdown(debate: Debate) -> str:
     day = debate.opened.at.date().isoformat()
     names = {"id": escaped(debate.id), "crew": escaped(crew)}
     parts.append(tr("sessions.byline", day=day, **names))
-    parts += (
-        _chapter("answer", [_quoted(debate.answer.text)]) if debate.answer else _sources(debate)
-    )
+    parts += [] if debate.answer else _sources(debate)
+    parts += _chapter("outcome", _outcome(debate))
+    parts += _chapter("vote", _tally(debate))
+    if debate.answer:
+        heading = "crews_answer" if debate.outcome else "answer"
+        parts += _chapter(heading, [_quoted(debate.answer.text)])
     parts += _recommendation(debate)
     if summary:
         parts += [f"## {tr('sessions.summary')}", _quoted(speech_text(summary))]
     parts += _details(debate)
     parts += _chapter("ideas", _list(map(_idea, debate.ideas), numbered=True))
     parts += _chapter("notes", _notes(debate))
+    parts += _chapter("past", _past_decisions(debate.opened.past))
     parts += _chapter("sources", _sources(debate) if debate.answer else [])
     parts += _chapter("questions", _list(debate.asked or (), numbered=True))
     if debate.transcript or not debate.answer:
@@ -56,12 +62,14 @@ def as_markdown(debate: Debate) -> str:
 
 
 def file_name(debate: Debate) -> str:
-    return f"{'decision' if debate.decision else 'debate'}-{debate.id}.md"
+    return f"{'decision' if debate.decision or debate.outcome else 'debate'}-{debate.id}.md"
 
 
 def _heading(said: Message) -> str:
     if not isinstance(said, Speech):
-        return f"**💬 {escaped(said.author.name)}**"
+        name = f"**💬 {escaped(said.author.name)}**"
+        has_caption = said.manner in ("earlier", "review")
+        return f"{name} · {tr(f'record.said_{said.manner}')}" if has_caption else name
     notes = filter(None, (caption(said), tr("debate.interrupted") if said.interrupted else ""))
     return " · ".join([f"**{escaped(said.agent.label)}**", *notes])
 
@@ -96,9 +104,51 @@ def _caveats(debate: Debate) -> list[str]:
     notes = caveats(debate, debate.verdict)
     if debate.answer and debate.answer.heard > debate.verdict.heard:
         notes.insert(0, tr("answer.record_is_older"))
-    elif any(message.text for message in debate.messages[debate.verdict.heard :]):
+    elif any(
+        said.text and (isinstance(said, Speech) or said.manner != "review")
+        for said in debate.messages[debate.verdict.heard :]
+    ):
         notes.append(tr("record.outdated"))
     return [f"> ⚠️ {escaped(note)}" for note in notes]
+
+
+def _outcome(debate: Debate) -> list[str]:
+    if not debate.outcome:
+        return []
+    decided, review = debate.outcome.decided, debate.review
+    facts = (
+        tr("record.decided_by", name=decided.by) if decided.by else "",
+        tr("record.decided_on", day=str(decided.at.date())),
+        tr("record.owner", name=decided.owner) if decided.owner else "",
+        tr("record.review_on", day=str(decided.review_on)) if decided.review_on else "",
+    )
+    blocks = [_quoted(decided.choice), *_list(filter(None, facts))]
+    if review:
+        told = {"name": escaped(review.author.name), "day": str(review.at.date())}
+        blocks += [tr("record.turned_out", **told), _quoted(review.text)]
+    return [*blocks, tr("record.rest_is_advice")] if debate.answer or debate.decision else blocks
+
+
+def _tally(debate: Debate) -> list[str]:
+    if not debate.vote:
+        return []
+    tally = sorted(debate.vote.tally, key=lambda row: -len(row[1]))
+    rows = ([one_line(it, 300), ", ".join(names), str(len(names))] for it, names in tally)
+    return [_table([tr("record.vote_columns").split("|"), *rows], text_columns=2)]
+
+
+def _past_decisions(past: Sequence[PastDecision]) -> list[str]:
+    lines = []
+    for it in past:
+        topic = escaped(one_line(it.topic, 200))
+        topic = f"[{topic}](<{it.link}>)" if _WEB_ADDRESS.fullmatch(it.link) else topic
+        facts = (
+            tr("record.past_decided" if it.decided else "record.past_advised", text=it.result),
+            tr("record.past_turned_out", text=it.turned_out) if it.turned_out else "",
+        )
+        lines.append(f"- {topic} ({escaped(it.day)})" if it.day else f"- {topic}")
+        lines += (f"  - {escaped(one_line(fact, 1_000))}" for fact in facts if fact)
+    return ["\n".join(lines)] if lines else []
 
 
 def _sources(debate: Debate) -> list[str]:
@@ -131,7 +181,7 @@ def _details(debate: Debate) -> list[str]:
     figures = _list(map(_quote, outcome.guesses))
     figures = [tr("record.unsourced"), *figures] if figures else []
     return [
-        *_chapter("constraints", _list(map(_quote, humans_constraints(debate)))),
+        *_chapter("constraints", _list(starmap(_constraint, humans_constraints(debate).items()))),
         *(_choice(DecisionText(debate.decision)) if debate.decision else []),
         *_chapter("dissent", _list(disagreements(outcome, has_answer=bool(debate.answer)))),
         *_chapter("risks", _risks(outlook)),
@@ -215,6 +265,11 @@ def _chapter(heading: str, blocks: Sequence[str]) -> list[str]:
 
 def _quote(quote: Quote) -> str:
     return tr("record.quote", name=quote.name, text=f"“{quote.text}”")
+
+
+def _constraint(quote: Quote, question: Quote | None) -> str:
+    after = tr("record.after_question", name=question.name, text=question.text) if question else ""
+    return f"{_quote(quote)} {after}".strip()
 
 
 def _list(items: Iterable[str], *, numbered: bool = False) -> list[str]:
