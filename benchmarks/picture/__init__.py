@@ -1,0 +1,1 @@
+"""Draws the README's picture: `python -m benchmarks.picture > docs/thread.svg`."""
