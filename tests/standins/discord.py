@@ -12,10 +12,15 @@ from standins.discord_http import HttpLayer, RateLimit
 from standins.discord_rest import Rest
 from standins.discord_state import (
     BOT,
+    DIRECT,
     DM,
     GENERAL,
     GUILD,
     MEMBER,
+    NOW,
+    PRIVATE_THREAD,
+    PUBLIC_THREAD,
+    REPLY,
     Channel,
     HumanMessage,
     Interaction,
@@ -97,7 +102,7 @@ class DiscordServer:
 
     def join(self, other):
         """Put this bot in the other's server, which must have the same id."""
-        for shared in ("channels", "webhooks", "people"):
+        for shared in ("channels", "webhooks", "people", "roles"):
             setattr(self.state, shared, getattr(other.state, shared))
         self.gateway.in_server = other.gateway.in_server
         self.gateway.in_server.append(self.gateway)
@@ -135,29 +140,89 @@ class DiscordServer:
     async def reply(
         self, thread, text, *, user="Mina", times=1, files=None, event="MESSAGE_CREATE", **fields
     ):
-        """`files` is bytes by name, and `fields` replace the message's. Returns its id."""
+        """`files` is bytes by name, and `fields` replace the message's. Returns its id.
+
+        A reply to a top-level message that has no thread yet starts one.
+        """
+        if thread not in self.state.channels:
+            owner = self.state.person(user)["id"]
+            await self._rest.hang_thread(self._channel_of(thread), thread, "Lunch", owner)
+        place = self.state.channels[thread]
         message = {
-            **{"id": snowflake(), "type": 0, "channel_id": thread, "content": text},
-            **{"author": self.state.person(user), "member": MEMBER},
-            "mentions": [person | {"member": MEMBER} for person in self.state.mentioned(text)],
+            **{"id": snowflake(), "type": 0, "channel_id": thread, **self._content(text)},
+            **{"author": self.state.person(user), "edited_timestamp": None},
+            **({} if place.type == DIRECT else {"member": MEMBER}),
             "attachments": [self._host_file(*file) for file in (files or {}).items()],
+            **fields,
         }
-        self.state.channels[thread].archived = False
-        self.state.channels[thread].replies[message["id"]] = HumanMessage(text, message | fields)
+        if place.type == PRIVATE_THREAD and self.mention_bot() in text:
+            place.members.add(self.state.bot)
+        place.archived = False
+        place.replies[message["id"]] = HumanMessage(text, message)
         for _ in range(times):
-            await self.gateway.dispatch(event, message | fields)
+            await self.gateway.dispatch(event, message)
         return message["id"]
+
+    async def say(self, text, *, user="Mina", channel=GENERAL, files=None, **fields):
+        """Write a top-level message. A thread under it has the id that this returns."""
+        return await self.reply(channel, text, user=user, files=files, **fields)
+
+    async def direct(self, text, *, user="Mina", **fields):
+        """Write to the bot alone. Returns the conversation's id, which serves as a thread's."""
+        place = self.state.directs.setdefault(user, Channel(user, DIRECT))
+        self.state.channels[place.id] = place
+        await self.reply(place.id, text, user=user, **fields)
+        return place.id
+
+    async def reply_to(self, thread, post, text, *, user="Mina"):
+        """Use Reply, which pings the author, on one of `posts` or on a message's id."""
+        id = getattr(post, "id", post)
+        earlier = next(it for it in self._rest.payloads(thread) if it["id"] == id)
+        pinged = [] if "webhook_id" in earlier else [earlier["author"]]
+        fields = {"type": REPLY, "mentions": self._content(text)["mentions"] + pinged}
+        fields["message_reference"] = {"type": 0, "message_id": id, "channel_id": thread}
+        return await self.reply(thread, text, user=user, referenced_message=earlier, **fields)
+
+    async def forward(self, thread, text, comment="", *, user="Mina", files=None):
+        forwarded = {"type": 0, "content": text, "embeds": [], "timestamp": NOW}
+        forwarded["attachments"] = [self._host_file(*file) for file in (files or {}).items()]
+        return await self.reply(
+            thread,
+            comment,
+            user=user,
+            message_reference={"type": 1, "message_id": snowflake(), "channel_id": GENERAL},
+            message_snapshots=[{"message": forwarded | {"edited_timestamp": None}}],
+        )
+
+    async def edit_reply(self, thread, old_text, new_text, *, times=1):
+        said = self._said(thread, old_text)
+        said.text = new_text
+        said.payload |= self._content(new_text) | {"edited_timestamp": NOW}
+        for _ in range(times):
+            await self.gateway.dispatch("MESSAGE_UPDATE", said.payload)
 
     async def delete_reply(self, thread, *texts):
         """Its author deletes a reply, or a moderator deletes several at once."""
-        replies = self.state.channels[thread].replies
-        ids = [next(id for id, said in replies.items() if said.text == text) for text in texts]
+        messages = [self._said(thread, text).payload for text in texts]
+        ids, channel = [it["id"] for it in messages], messages[0]["channel_id"]
         for id in ids:
-            del replies[id]
+            del self.state.channels[channel].replies[id]
         if len(ids) == 1:
-            await self.gateway.dispatch("MESSAGE_DELETE", {"id": ids[0], "channel_id": thread})
+            await self.gateway.dispatch("MESSAGE_DELETE", {"id": ids[0], "channel_id": channel})
         else:
-            await self.gateway.dispatch("MESSAGE_DELETE_BULK", {"ids": ids, "channel_id": thread})
+            await self.gateway.dispatch("MESSAGE_DELETE_BULK", {"ids": ids, "channel_id": channel})
+
+    async def use_menu(self, thread, message_id=None, *, user="Mina"):
+        """Choose "Brainstorm this" on a message, by default the thread's first by a person."""
+        id = message_id or self._people_in(thread)[0].payload["id"]
+        channel = self._channel_of(id).id
+        chosen = next(it for it in self._rest.payloads(channel) if it["id"] == id)
+        (menu,) = (it for it in self.state.commands if it["type"] == 3)
+        data = {"id": snowflake(), "name": menu["name"], "type": 3, "target_id": id}
+        data["resolved"] = {"messages": {id: chosen}}
+        interaction = await self._interact(COMMAND, data, user, channel)
+        await until(lambda: not interaction.thinking)
+        return interaction
 
     async def delete_thread(self, thread):
         gone = self.state.channels.pop(thread).payload()
@@ -171,11 +236,18 @@ class DiscordServer:
         await self.gateway.dispatch("CHANNEL_DELETE", self.state.channels.pop(channel).payload())
 
     async def click(self, thread, label, *, user="Mina"):
-        """Click the newest button with this label."""
-        posts = [post for post in self._messages(thread) if label in post.buttons]
+        """Click the newest button with this label, in a thread or in an answer to a message."""
+        shown = self.answers_to(thread) + self._messages(thread)
+        posts = [post for post in shown if label in post.buttons]
         assert posts, f"no button says {label!r}"
         data = {"component_type": 2, "custom_id": posts[-1].custom_ids[label]}
-        return await self._interact(CLICK, data, user, thread, message=posts[-1].payload())
+        return await self._interact(
+            CLICK, data, user, posts[-1].channel, message=posts[-1].payload()
+        )
+
+    def answers_to(self, message_id):
+        posts = (post for place in self.state.channels.values() for post in place.messages.values())
+        return [post for post in posts if post.answers == message_id]
 
     def posts(self, thread):
         later = self._messages(thread)[len(self._opening(thread)) :]
@@ -185,14 +257,29 @@ class DiscordServer:
         return [(name, data.decode()) for m in self._messages(thread) for name, data in m.files]
 
     def reactions(self, thread):
-        return {said.text: said.reactions for said in self.state.channels[thread].replies.values()}
+        return {said.text: said.reactions for said in self._people_in(thread)}
 
     def first_post(self, thread):
-        parts = self._opening(thread)
+        parts = self._opening(thread) or self._messages(thread)[:1]
         return FirstPost("\n".join(part.text for part in parts), parts[-1].footnote)
 
     def mention(self, user):
         return f"<@{self.state.person(user)['id']}>"
+
+    def mention_bot(self):
+        return f"<@{self.state.bot}>"
+
+    def set_role(self, user, role):
+        self.state.roles[user] = role
+
+    async def add_place(self, audience):
+        channel = await self.add_channel()
+        await self.set_audience(channel, audience)
+        return channel
+
+    async def set_audience(self, channel, audience):
+        """Discord shares no channels, so "shared" is private. The bot is not told of the change."""
+        self.state.channels[channel].hidden = set() if audience == "public" else {"view_channel"}
 
     async def add_channel(self, kind=0, **fields):
         channel = Channel("more", kind, guild=self.state.guild_id, **fields)
@@ -200,11 +287,20 @@ class DiscordServer:
         await self.gateway.dispatch("CHANNEL_CREATE", channel.payload())
         return channel.id
 
-    async def start_thread(self, parent=GENERAL):
-        """A thread that no command opened."""
-        thread = Channel("Lunch", 11, parent=parent, guild=self.state.guild_id)
+    async def start_thread(self, text="Lunch?", *, user="Mina", channel=GENERAL, private=False):
+        """People's own thread or forum post, which begins with `text`."""
+        parent, owner = self.state.channels[channel], self.state.person(user)["id"]
+        if parent.type in {0, 5} and not private:
+            root = await self.say(text, user=user, channel=channel)
+            if root not in self.state.channels:
+                await self._rest.hang_thread(parent, root, "Lunch", owner)
+            return root
+        thread = Channel("Lunch", PRIVATE_THREAD if private else PUBLIC_THREAD, parent=channel)
+        thread.guild, thread.owner = self.state.guild_id, owner
         self.state.channels[thread.id] = thread
         await self.gateway.dispatch("THREAD_CREATE", thread.payload())
+        # A forum post's first message has the post's id.
+        await self.reply(thread.id, text, user=user, id=snowflake() if private else thread.id)
         return thread.id
 
     async def archive(self, thread, *, lock=False):
@@ -226,7 +322,25 @@ class DiscordServer:
         return web.Response(body=self._hosted[request.match_info["file"]])
 
     def _messages(self, thread):
-        return list(self.state.channels[thread].messages.values())
+        place = self.state.channels.get(thread)
+        return list(place.messages.values()) if place else []
+
+    def _people_in(self, thread):
+        """People's messages in a thread, beginning with the one that it hangs from."""
+        places = self.state.channels.values()
+        root = [it.replies[thread] for it in places if thread in it.replies and it.id != thread]
+        return root + [said for it in places if it.id == thread for said in it.replies.values()]
+
+    def _said(self, thread, text):
+        return next(said for said in self._people_in(thread) if said.text == text)
+
+    def _channel_of(self, message):
+        places = self.state.channels.values()
+        return next(it for it in places if message in it.replies or message in it.messages)
+
+    def _content(self, text):
+        mentions = [person | {"member": MEMBER} for person in self.state.mentioned(text)]
+        return {"content": text, "mentions": mentions}
 
     def _opening(self, thread):
         """A long first post takes several messages, and ends with the one that has the byline."""
@@ -259,7 +373,7 @@ class DiscordServer:
         return interaction
 
     def _place(self, user, channel):
-        if channel == DM:
-            return {"user": user, "channel": {"id": DM, "type": 1}}
+        if channel == DM or self.state.is_direct(channel):
+            return {"user": user, "channel": {"id": channel, "type": DIRECT}}
         place = {"guild_id": self.state.guild_id, "channel": self.state.channels[channel].payload()}
         return place | {"member": MEMBER | {"user": user}}

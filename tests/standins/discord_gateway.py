@@ -8,7 +8,7 @@ from aiohttp import web
 from standins.discord_state import snowflake
 
 HEARTBEAT, IDENTIFY, RESUME, HELLO, HEARTBEAT_ACK = 1, 2, 6, 10, 11
-GUILD_MESSAGES, MESSAGE_CONTENT = 1 << 9, 1 << 15
+GUILD_MESSAGES, DIRECT_MESSAGES, MESSAGE_CONTENT = 1 << 9, 1 << 12, 1 << 15
 
 
 class Gateway:
@@ -37,13 +37,17 @@ class Gateway:
         return socket
 
     async def dispatch(self, event, data):
-        for gateway in [self] if event == "INTERACTION_CREATE" else self.in_server:
+        ours = event == "INTERACTION_CREATE" or self._state.is_direct(data.get("channel_id"))
+        for gateway in [self] if ours else self.in_server:
             await gateway.tell_bot(event, data)
 
     async def tell_bot(self, event, data):
         for socket, intents in list(self.ready.items()):
             if not event.startswith("MESSAGE_"):
                 await self._send(socket, event, data)
+            elif self._state.is_direct(data["channel_id"]):
+                if intents & DIRECT_MESSAGES:
+                    await self._send(socket, event, data)
             elif intents & GUILD_MESSAGES:
                 blank = {} if intents & MESSAGE_CONTENT else {"content": ""}
                 await self._send(socket, event, data | blank | {"guild_id": self._state.guild_id})

@@ -6,7 +6,9 @@ import time
 from standins.discord_state import (
     DM,
     EPHEMERAL,
+    PERMISSIONS,
     SUPPRESS_EMBEDS,
+    THREAD_STARTER,
     BotMessage,
     Channel,
     Refusal,
@@ -42,12 +44,16 @@ class Rest:
             ("POST", "/interactions/{id}/{token}/callback", self.acknowledge),
             ("POST", f"/webhooks/{bot}/{{token}}", self.follow_up),
             ("DELETE", f"/webhooks/{bot}/{{token}}/messages/@original", self.delete_placeholder),
+            ("GET", "/guilds/{guild}", self.get_server),
+            ("GET", "/guilds/{guild}/members/{user}", self.get_member),
             ("GET", "/guilds/{guild}/threads/active", self.list_active_threads),
             ("GET", "/channels/{channel}", self.get_channel),
             ("PATCH", "/channels/{channel}", self.edit_thread),
             ("POST", "/channels/{channel}/threads", self.create_thread),
             ("GET", "/channels/{channel}/messages", self.list_messages),
             ("POST", "/channels/{channel}/messages", self.create_message),
+            ("GET", message, self.get_message),
+            ("POST", f"{message}/threads", self.create_thread_from),
             ("PATCH", message, self.edit_message),
             ("DELETE", message, self.delete_message),
             ("PUT", f"{message}/reactions/{{emoji}}/@me", self.add_reaction),
@@ -88,12 +94,16 @@ class Rest:
         return {"url": self._gateway.url, "shards": 1, "session_start_limit": starts}
 
     async def sync_commands(self, commands):
-        for part in (part for c in commands for part in (c, *c["options"])):
+        for menu in (c for c in commands if c["type"] == 3):
+            require(1 <= len(menu["name"]) <= 32, "name", "Must be 1 to 32.")
+            require(not (menu.get("description") or menu.get("options")), "type", "Takes none.")
+        for part in (part for c in commands if c["type"] == 1 for part in (c, *c["options"])):
             require(re.fullmatch(r"[a-z_-]{1,32}", part["name"]), "name", "Invalid name.")
             require(1 <= len(part["description"]) <= 100, "description", "Must be 1 to 100.")
         self._state.commands = commands
         return [
-            command | {"id": snowflake(), "application_id": self._state.bot} for command in commands
+            {"description": "", "id": snowflake(), "application_id": self._state.bot} | command
+            for command in commands
         ]
 
     async def acknowledge(self, body, id, token, **_):
@@ -122,14 +132,31 @@ class Rest:
         return post.payload()
 
     async def delete_placeholder(self, _, token):
-        self._acknowledged(token).thinking = False
+        interaction = self._acknowledged(token)
+        if not interaction.thinking:
+            self._state.violations.append("an answer, or a clicked post, was deleted")
+        interaction.thinking = False
+
+    async def get_server(self, _, guild, **__):
+        if guild != self._state.guild_id:
+            raise Refusal(404, 10004, "Unknown Guild")
+        return self._state.server()
+
+    async def get_member(self, _, guild, user):
+        return self._state.member(user)
 
     async def get_channel(self, _, channel):
         self._state.need(channel)
-        return self._state.channel(channel).payload()
+        payload, granted = self._state.channel(channel).payload(), self._state.granted(channel)
+        allow, deny = bits(granted & set(PERMISSIONS)), bits(set(PERMISSIONS) - granted)
+        ours = {"id": self._state.bot, "type": 1, "allow": allow, "deny": deny}
+        payload.get("permission_overwrites", []).append(ours)
+        return payload
 
     async def edit_thread(self, body, channel):
         thread = self._state.channel(channel)
+        if thread.owner != self._state.bot and body != {"archived": False}:
+            raise Refusal(403, 50013, "The thread is someone else's", violation=True)
         self._state.need(channel, *(["manage_threads"] if thread.locked else []))
         self._state.need(channel, *([] if body["archived"] else ["send_messages"]))
         await self.set_archived(thread, body["archived"])
@@ -148,6 +175,50 @@ class Rest:
         await self._gateway.dispatch("THREAD_CREATE", thread.payload() | {"newly_created": True})
         return thread.payload()
 
+    async def create_thread_from(self, body, channel, message):
+        parent = self._state.channel(channel)
+        self._state.need(channel, "create_public_threads")
+        if parent.type not in {0, 5}:
+            raise Refusal(400, 50024, "Cannot execute action on this channel type", violation=True)
+        require(1 <= units(body["name"]) <= 100, "name", "Must be between 1 and 100 in length.")
+        if message not in parent.replies | parent.messages:
+            raise Refusal(404, 10008, "Unknown Message")
+        if message in self._state.channels:
+            raise Refusal(400, 160004, "A thread has already been created for this message")
+        return (await self.hang_thread(parent, message, body["name"], self._state.bot)).payload()
+
+    async def hang_thread(self, parent, message, name, owner):
+        thread = Channel(name, 10 if parent.type == 5 else 11, message, parent.id)
+        thread.guild, thread.owner, thread.starter = (
+            parent.guild,
+            owner,
+            parent.replies.get(message),
+        )
+        self._state.channels[thread.id] = thread
+        await self._gateway.dispatch("THREAD_CREATE", thread.payload() | {"newly_created": True})
+        return thread
+
+    async def get_message(self, _, channel, message):
+        self._state.need(channel, "read_message_history")
+        if not (found := [it for it in self.payloads(channel) if it["id"] == message]):
+            raise Refusal(404, 10008, "Unknown Message")
+        return found[0]
+
+    def payloads(self, channel):
+        place = self._state.channel(channel)
+        messages = [post.payload() for post in place.messages.values()]
+        messages += [said.payload for said in place.replies.values()]
+        if place.starter:
+            kept = place.id in self._state.channel(place.parent).replies
+            reference = {"message_id": place.id, "channel_id": place.parent}
+            notice = {"id": str(int(place.id) + 1), "type": THREAD_STARTER, "content": ""}
+            notice |= {"channel_id": place.id, "author": place.starter.payload["author"]}
+            notice["message_reference"] = reference | {"guild_id": place.guild}
+            messages.append(
+                notice | {"referenced_message": place.starter.payload if kept else None}
+            )
+        return messages
+
     async def list_active_threads(self, _, guild):
         active = [it for it in self._state.channels.values() if it.parent and not it.archived]
         return {"threads": [it.payload() for it in reversed(active)], "members": []}
@@ -157,9 +228,7 @@ class Rest:
         require(1 <= int(limit) <= 100, "limit", "Must be between 1 and 100.")
         if "read_message_history" not in self._state.granted(channel):
             return []
-        place = self._state.channel(channel)
-        messages = [post.payload() for post in place.messages.values()]
-        messages += [said.payload for said in place.replies.values()]
+        messages = self.payloads(channel)
         wanted = sorted(
             (it for it in messages if int(after or 0) < int(it["id"]) < int(before or 1 << 64)),
             key=lambda it: -int(it["id"]),
@@ -173,11 +242,19 @@ class Rest:
             self._state.need(channel, "attach_files")
             if len(data) > self._state.file_limit:
                 raise Refusal(413, 40005, "Request entity too large")
+        answers = str(body.get("message_reference", {}).get("message_id", ""))
+        if answers and "read_message_history" not in self._state.granted(channel):
+            raise Refusal(400, 160002, "Cannot reply without permission to read message history")
         # A nonce belongs to its author, not to a channel.
         if body.get("enforce_nonce") and body["nonce"] in self._state.nonces:
             return self._state.nonces[body["nonce"]].payload()
         await self._reopen(place)
         post = self._state.nonces[body.get("nonce")] = self._compose(body, channel, EVERY_MENTION)
+        if answers in place.replies | place.messages:
+            post.answers = answers
+        elif answers:
+            strict = body["message_reference"].get("fail_if_not_exists", True)
+            require(not strict, "message_reference", "Unknown message")
         return await self._publish(post, place)
 
     async def edit_message(self, body, channel, message):
@@ -202,11 +279,12 @@ class Rest:
             place.replies[message].reactions.append(emoji)
 
     async def list_webhooks(self, _, channel):
+        require(not self._state.is_direct(channel), "channel", "It has no webhooks.")
+        require(not self._state.channel(channel).parent, "channel", "A thread has no webhooks.")
         self._state.need(channel, "manage_webhooks")
         return [hook.payload() for hook in self._state.webhooks.values() if hook.channel == channel]
 
     async def create_webhook(self, body, channel):
-        require(not self._state.channel(channel).parent, "channel", "A thread has no webhooks.")
         check_name(body["name"], "name")
         if len(await self.list_webhooks(None, channel)) >= 15:
             raise Refusal(400, 30007, "Maximum number of webhooks reached (15)")
@@ -290,6 +368,8 @@ class Rest:
         await self._gateway.dispatch("MESSAGE_DELETE", {"id": message, "channel_id": place.id})
 
     def _own(self, place, message, webhook):
+        if message in place.replies:
+            raise Refusal(403, 50005, "The message is a person's", violation=True)
         if message not in place.messages:
             raise Refusal(404, 10008, "Unknown Message")
         post = place.messages[message]

@@ -3,9 +3,10 @@
 import itertools
 import re
 import secrets
+import time
 from dataclasses import dataclass, field
 
-BOT, GUILD, GENERAL, FORUM, DM, ROLE = (str(10**17 + n) for n in range(6))
+BOT, GUILD, GENERAL, FORUM, DM, ROLE, ADMINS, BOT_ROLE = (str(10**17 + n) for n in range(8))
 BOT_USER = {"id": BOT, "username": "Bcrew", "discriminator": "0", "avatar": None, "bot": True}
 PERMISSIONS = {
     "add_reactions": 1 << 6,
@@ -17,17 +18,24 @@ PERMISSIONS = {
     "create_public_threads": 1 << 35,
     "send_messages_in_threads": 1 << 38,
 }
-UNASKED = {"administrator": 1 << 3, "manage_messages": 1 << 13}
+UNASKED = {"administrator": 1 << 3, "manage_guild": 1 << 5, "manage_messages": 1 << 13}
 SUPPRESS_EMBEDS, EPHEMERAL = 1 << 2, 1 << 6
 NOW = "2026-01-01T00:00:00+00:00"
 MEMBER = {"roles": [], "flags": 0, "joined_at": NOW}
 
-_ids = itertools.count(10**18)
+DIRECT, PUBLIC_THREAD, PRIVATE_THREAD = 1, 11, 12
+REPLY, THREAD_STARTER = 19, 21
+GUEST = 1 << 4
+
+_EPOCH_MS, _STARTED_MS = 1_420_070_400_000, time.time() * 1000 - time.monotonic() * 1000
+_ids = itertools.count()
 _CODE_OR_ESCAPE = re.compile(r"\\([^\w\s]|_)|```.*?```|`[^`]+`", re.DOTALL)
 
 
 def snowflake():
-    return str(next(_ids))
+    """Ids only ever rise, and tell the time at which they were made. They are all even."""
+    now_ms = int(_STARTED_MS + time.monotonic() * 1000)
+    return str(((now_ms - _EPOCH_MS) << 22) + 2 * next(_ids))
 
 
 def attachment(id, name, content, url=""):
@@ -117,6 +125,8 @@ class BotMessage:
     edits: int = 0
     id: str = field(default_factory=snowflake)
     bot: str = BOT
+    answers: str | None = None
+    """The id of the message that it is a Reply to."""
 
     @property
     def text(self):
@@ -179,11 +189,18 @@ class Channel:
     """The bot's permissions that this channel takes away, in its threads too."""
     guild: str = GUILD
     owner: str = BOT
+    hidden: set = field(default_factory=set)
+    """The permissions that this channel takes away from @everyone."""
+    starter: HumanMessage | None = None
+    """The message in the channel that this thread hangs from."""
 
     def payload(self):
         common = {"id": self.id, "type": self.type, "name": self.name, "guild_id": self.guild}
+        if self.type == DIRECT:
+            return {"id": self.id, "type": DIRECT, "recipients": []}
         if not self.parent:
-            return common | {"position": 0, "permission_overwrites": []}
+            everyone = {"id": self.guild, "type": 0, "allow": "0", "deny": bits(self.hidden)}
+            return common | {"position": 0, "permission_overwrites": [everyone]}
         metadata = {"archived": self.archived, "locked": self.locked}
         metadata |= {"auto_archive_duration": 1440, "archive_timestamp": NOW}
         counts = {"message_count": len(self.messages), "member_count": len(self.members)}
@@ -221,11 +238,27 @@ class State:
             FORUM: Channel("ideas", 15, FORUM, guild=guild),
         }
         self.webhooks, self.interactions, self.nonces, self.people = {}, {}, {}, {}
+        self.owner, self.roles, self.directs = "Owner", {}, {}
+        self.role_permissions = {
+            guild: {"view_channel", "read_message_history", "send_messages"},
+            ROLE: set(),
+            ADMINS: {"manage_guild"},
+        }
         self.commands, self.pings, self.violations = [], [], []
 
     def person(self, name):
         user = {"id": snowflake(), "username": name.lower(), "global_name": name}
         return self.people.setdefault(name, user | {"discriminator": "0", "avatar": None})
+
+    def member(self, id):
+        users = {user["id"]: (name, user) for name, user in self.people.items()}
+        if id == self.bot:
+            return MEMBER | {"user": self.bot_user, "roles": [BOT_ROLE]}
+        if id not in users:
+            raise Refusal(404, 10007, "Unknown Member")
+        name, user = users[id]
+        traits = {"admin": {"roles": [ADMINS]}, "guest": {"flags": GUEST}}
+        return MEMBER | {"user": user} | traits.get(self.roles.get(name), {})
 
     def mentioned(self, content):
         ids = re.findall(r"<@!?(\d+)>", content)
@@ -245,6 +278,10 @@ class State:
 
     def granted(self, channel):
         place = self.channel(channel)
+        if place.type == DIRECT:
+            return set(PERMISSIONS) - {"manage_webhooks", "create_public_threads"}
+        if place.type == PRIVATE_THREAD and self.bot not in place.members:
+            return set()
         return self.permissions - self.channel(place.parent or place.id).denied
 
     def need(self, channel, *permissions):
@@ -258,14 +295,28 @@ class State:
             raise Refusal(404, 10003, "Unknown Channel")
         return self.channels[id]
 
-    def guild(self):
-        channels = self.channels.values()
+    def is_direct(self, channel):
+        return channel in self.channels and self.channels[channel].type == DIRECT
+
+    def server(self):
+        names = {self.guild_id: "@everyone", ROLE: "Bakers", ADMINS: "Admins"}
+        roles = [
+            {"id": id, "name": names[id], "permissions": bits(granted)}
+            for id, granted in self.role_permissions.items()
+        ]
+        managed = {"id": BOT_ROLE, "name": "Bcrew", "tags": {"bot_id": self.bot}}
         return {
             "id": self.guild_id,
             "name": "Bakery",
+            "owner_id": self.person(self.owner)["id"],
+            "roles": [*roles, managed | {"permissions": bits(self.permissions & set(PERMISSIONS))}],
+        }
+
+    def guild(self):
+        channels = [c for c in self.channels.values() if c.type != DIRECT]
+        return self.server() | {
             "unavailable": False,
-            "roles": [{"id": self.guild_id, "name": "@everyone"}, {"id": ROLE, "name": "Bakers"}],
-            "members": [MEMBER | {"user": self.bot_user}],
+            "members": [self.member(self.bot)],
             "channels": [c.payload() for c in channels if not c.parent],
             "threads": [c.payload() for c in channels if c.parent and not c.archived],
         }

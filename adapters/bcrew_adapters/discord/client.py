@@ -24,9 +24,7 @@ from yarl import URL
 from bcrew_adapters.network import network_fault
 from bcrew_engine.errors import BadInput, BcrewError, PostRejected, ThreadGone, Unavailable
 from bcrew_engine.text import one_line
-from bcrew_engine.types import Person, Thread
 
-PLATFORM = "discord"
 FAILURES = (discord.DiscordException, aiohttp.ClientError, OSError)
 
 _API_URL = "https://discord.com/api/v10"
@@ -67,9 +65,12 @@ class ErrorCode(IntEnum):
     TOO_MANY_WEBHOOKS = 30007
     ALREADY_ACKNOWLEDGED = 40060
     MISSING_ACCESS = 50001
+    CANNOT_MESSAGE_USER = 50007
     MISSING_PERMISSIONS = 50013
     INVALID_BODY = 50035
     THREAD_ARCHIVED = 50083
+    REPLY_NEEDS_HISTORY = 160002
+    THREAD_EXISTS = 160004
     THREAD_LOCKED = 160005
 
 
@@ -79,19 +80,8 @@ _THREAD_GONE = {
     ErrorCode.MISSING_ACCESS,
     ErrorCode.MISSING_PERMISSIONS,
     ErrorCode.THREAD_LOCKED,
+    ErrorCode.CANNOT_MESSAGE_USER,
 }
-
-
-def person_of(user: discord.abc.User) -> Person:
-    return Person(id=str(user.id), name=user.display_name)
-
-
-def thread_of(thread: discord.Thread) -> Thread:
-    return thread_at(thread.guild.id, thread.parent_id, thread.id)
-
-
-def thread_at(guild: int, parent: int, thread: int) -> Thread:
-    return Thread(platform=PLATFORM, workspace=str(guild), channel=str(parent), id=str(thread))
 
 
 def code_of(error: BaseException) -> int | None:
@@ -242,16 +232,16 @@ class ChannelRateLimits:
 
     def __init__(self) -> None:
         self._bot = AsyncLimiter(*_BOT_RATE)
-        self._channels = defaultdict[str, AsyncLimiter](lambda: AsyncLimiter(*_CHANNEL_RATE))
-        self._posts = defaultdict[str, AsyncLimiter](lambda: AsyncLimiter(*_WEBHOOK_POST_RATE))
-        self._in_flight = Counter[str]()
+        self._channels = defaultdict[int, AsyncLimiter](lambda: AsyncLimiter(*_CHANNEL_RATE))
+        self._posts = defaultdict[int, AsyncLimiter](lambda: AsyncLimiter(*_WEBHOOK_POST_RATE))
+        self._in_flight = Counter[int]()
 
-    def has_capacity(self, channel: str) -> bool:
+    def has_capacity(self, channel: int) -> bool:
         spare = self._channels[channel].has_capacity() and self._bot.has_capacity()
         return spare and not self._in_flight[channel]
 
     @asynccontextmanager
-    async def call(self, channel: str) -> AsyncIterator[None]:
+    async def call(self, channel: int) -> AsyncIterator[None]:
         """Count one call against the limits. This never waits."""
         for limiter in (self._channels[channel], self._bot):
             if limiter.has_capacity():
@@ -262,7 +252,7 @@ class ChannelRateLimits:
         finally:
             self._in_flight[channel] -= 1
 
-    async def wait_for_webhook_post(self, channel: str) -> None:
+    async def wait_for_webhook_post(self, channel: int) -> None:
         await self._posts[channel].acquire()
 
 

@@ -9,21 +9,19 @@ import discord
 import tenacity
 from aiohttp import ClientError
 
-from bcrew_adapters.chat.platform import Handlers, PendingDebate, Place, SlashCommand
+from bcrew_adapters.chat.platform import Handlers, PendingDebate, SlashCommand
 from bcrew_adapters.chat.split import utf16_length
-from bcrew_adapters.discord import formatting
+from bcrew_adapters.discord import access, formatting
 from bcrew_adapters.discord.client import (
     FAILURES,
-    PLATFORM,
     REQUIRED_PERMISSIONS,
     ErrorCode,
     code_of,
     describe,
-    missing_permissions,
-    person_of,
-    thread_of,
     unavailable,
 )
+from bcrew_adapters.discord.incoming import person_of
+from bcrew_adapters.discord.places import place_of, thread_of
 from bcrew_engine.errors import BadInput, BcrewError
 from bcrew_engine.types import Agent
 
@@ -32,7 +30,6 @@ log = logging.getLogger(__name__)
 # Every replica gets a command. The first to answer carries it out, and the others get one of these.
 _ANSWERED_ELSEWHERE = {ErrorCode.ALREADY_ACKNOWLEDGED, ErrorCode.UNKNOWN_INTERACTION}
 
-_THREAD_NAME_LIMIT = 100
 _THREAD_ATTEMPTS = 3
 _SETTLE_S = 1.0
 
@@ -49,7 +46,7 @@ async def brainstorm(
     mode: str | None,
 ) -> None:
     command = SlashCommand(
-        person_of(interaction.user), _place_of(interaction), topic, agents, turns, mode
+        person_of(interaction.user), place_of(interaction), topic, agents, turns, mode
     )
     try:
         await interaction.response.defer(ephemeral=True)
@@ -64,18 +61,16 @@ async def _carry_out(
     handlers: Handlers, interaction: discord.Interaction, command: SlashCommand
 ) -> None:
     with handlers.in_language(command.text):
-        answer = await _answer(handlers, interaction, command)
-    if answer:
-        for piece in formatting.pieces(formatting.plain(answer)):
-            await interaction.followup.send(piece, ephemeral=True, suppress_embeds=True)
+        markup = formatting.plain(await _answer(handlers, interaction, command) or "")
+    if markup:
+        await tell_privately(interaction, markup)
     else:
         await interaction.delete_original_response()
 
 
-def _place_of(interaction: discord.Interaction) -> Place:
-    here = interaction.channel
-    channel = here.parent_id if isinstance(here, discord.Thread) else interaction.channel_id
-    return Place(PLATFORM, str(interaction.guild_id or ""), str(channel))
+async def tell_privately(interaction: discord.Interaction, markup: str) -> None:
+    for piece in formatting.pieces(markup):
+        await interaction.followup.send(piece, ephemeral=True, suppress_embeds=True)
 
 
 async def _answer(
@@ -114,7 +109,7 @@ async def _open(
     """Create the thread, and mention the opener inside it, which makes them follow it."""
     fixed = formatting.topic_messages(pending.opened)
     editable = formatting.editable_messages(handlers, pending.opened, pending.welcome)
-    name = formatting.clip(pending.opened.topic, _THREAD_NAME_LIMIT)
+    name = formatting.thread_name(pending.opened.topic)
     thread = await _create_thread(channel, name, interaction)
     posted: list[discord.Message] = []
     try:
@@ -157,9 +152,7 @@ def _checked_channel(handlers: Handlers, interaction: discord.Interaction) -> di
         raise BadInput("discord.inside_thread")
     if not isinstance(interaction.channel, discord.TextChannel):
         raise BadInput("discord.no_threads")
-    if missing := missing_permissions(interaction.app_permissions, REQUIRED_PERMISSIONS):
-        names = ", ".join(handlers.tr(f"discord.{name}") for name in missing)
-        raise BadInput("discord.missing_permissions", names=names)
+    access.require(handlers, interaction.app_permissions, REQUIRED_PERMISSIONS)
     return interaction.channel
 
 

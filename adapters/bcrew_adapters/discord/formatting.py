@@ -42,6 +42,7 @@ _INLINE = [
 ]
 
 _NAME_LIMIT = _LABEL_LIMIT = 80
+_THREAD_NAME_LIMIT = 100
 _NONCE_LIMIT = 25
 _LONGEST_TABLE_HEAD = 300
 
@@ -179,6 +180,10 @@ def fit(post: Post) -> list[Post]:
 
 def username(agent: Agent) -> str:
     return clip(agent.label, _NAME_LIMIT)
+
+
+def thread_name(topic: str) -> str:
+    return clip(topic, _THREAD_NAME_LIMIT) or "…"
 
 
 def persona_content(post: Post) -> str:

@@ -1,9 +1,10 @@
-"""Passes Discord's events (commands, replies, deletions and clicks) to the bot's handlers."""
+"""Passes Discord's events (commands, messages, edits, deletions and clicks) to the handlers."""
 
 import asyncio
 import logging
-import re
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from weakref import WeakValueDictionary
 
@@ -11,20 +12,9 @@ import discord
 from discord import app_commands
 
 from bcrew_adapters.background import BackgroundTasks
-from bcrew_adapters.chat.download import download
-from bcrew_adapters.chat.platform import Click, Handlers, IncomingMessage, Upload
-from bcrew_adapters.discord import command
-from bcrew_adapters.discord.client import (
-    FAILURES,
-    ErrorCode,
-    code_of,
-    describe,
-    person_of,
-    prevent_resend,
-    thread_at,
-    thread_of,
-)
-from bcrew_adapters.discord.formatting import INVISIBLE
+from bcrew_adapters.chat.platform import Handlers, IncomingMessage
+from bcrew_adapters.discord import command, formatting, incoming, places
+from bcrew_adapters.discord.client import FAILURES, ErrorCode, code_of, describe, prevent_resend
 from bcrew_adapters.network import NetworkConnector
 from bcrew_engine.errors import BcrewError
 from bcrew_engine.types import Thread
@@ -35,10 +25,6 @@ _LONGEST_RATE_LIMIT_S = 30
 _SYNC_S = 10
 _FINISH_S = 5
 
-_HUMAN_TYPES = {discord.MessageType.default, discord.MessageType.reply}
-_LEADING_MENTION = re.compile(r"\s*<@!?(\d+)>")
-_CUSTOM_EMOJI = re.compile(r"<a?(:\w+:)\d+>")
-
 
 class DiscordClient(discord.Client):
     """discord.py's client, with only the intents and caches that the bot needs."""
@@ -46,7 +32,9 @@ class DiscordClient(discord.Client):
     def __init__(self, handlers: Handlers) -> None:
         self.connector = NetworkConnector()
         super().__init__(
-            intents=discord.Intents(guilds=True, guild_messages=True, message_content=True),
+            intents=discord.Intents(
+                guilds=True, guild_messages=True, dm_messages=True, message_content=True
+            ),
             allowed_mentions=discord.AllowedMentions.none(),
             max_messages=None,
             max_ratelimit_timeout=_LONGEST_RATE_LIMIT_S,
@@ -62,13 +50,14 @@ class DiscordClient(discord.Client):
         self._locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
         self._tree = app_commands.CommandTree(self)
         self._add_command()
+        self._add_menu()
 
     @property
     def listening(self) -> bool:
         return self._in_session and not self.is_closed()
 
     async def sync_command(self) -> None:
-        """Register `/brainstorm`. A failure is only logged, since an earlier registration stays."""
+        """Register the command and the menu. A failure is only logged: the earlier ones stay."""
         try:
             await asyncio.wait_for(self._tree.sync(), _SYNC_S)
         except FAILURES as error:
@@ -85,20 +74,26 @@ class DiscordClient(discord.Client):
         self._in_session = False
 
     async def on_message(self, message: discord.Message) -> None:
-        self.spawn(partial(self._handle_reply, message))
+        if incoming.is_from_person(message):
+            self.spawn(partial(self._handle_message, message))
+
+    async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
+        # A link's preview, a pin and a new thread are updates too, but set no time of editing.
+        if event.message.edited_at and incoming.is_from_person(event.message):
+            self.spawn(partial(self._handle_edit, event.message))
 
     async def on_interaction(self, interaction: discord.Interaction) -> None:
         if interaction.type is discord.InteractionType.component:
             self.spawn(partial(self._handle_click, interaction))
 
     async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
-        self.spawn(partial(self._handle_deletion, event.channel_id, [event.message_id]))
+        self.spawn(partial(self._handle_deletion, event, [event.message_id]))
 
     async def on_raw_bulk_message_delete(self, event: discord.RawBulkMessageDeleteEvent) -> None:
-        self.spawn(partial(self._handle_deletion, event.channel_id, event.message_ids))
+        self.spawn(partial(self._handle_deletion, event, event.message_ids))
 
     async def on_raw_thread_update(self, event: discord.RawThreadUpdateEvent) -> None:
-        thread = thread_at(event.guild_id, event.parent_id, event.thread_id)
+        thread = places.thread_of_event(event)
         if event.data["thread_metadata"].get("locked"):
             self._close_thread(thread)
         else:
@@ -106,11 +101,11 @@ class DiscordClient(discord.Client):
 
     async def on_raw_thread_delete(self, event: discord.RawThreadDeleteEvent) -> None:
         """discord.py also calls this for each active thread of a channel that is deleted."""
-        self._close_thread(thread_at(event.guild_id, event.parent_id, event.thread_id))
+        self._close_thread(places.thread_of_event(event))
 
     async def on_guild_remove(self, guild: discord.Guild) -> None:
         for thread in guild.threads:
-            self._close_thread(thread_of(thread))
+            self._close_thread(places.thread_of(thread))
 
     def spawn(self, handler: Callable[[], Awaitable[None]]) -> None:
         self._tasks.run(self._run_logging_errors(handler))
@@ -162,6 +157,13 @@ class DiscordClient(discord.Client):
             options = topic, agents, turns, mode
             self.spawn(partial(command.brainstorm, self._bot_handlers, interaction, *options))
 
+    def _add_menu(self) -> None:
+        @self._tree.context_menu(name=self._bot_handlers.tr("discord.menu"))
+        @app_commands.guild_only()
+        @app_commands.guild_install()
+        async def menu(interaction: discord.Interaction, chosen: discord.Message) -> None:
+            self.spawn(partial(self._handle_menu, interaction, chosen))
+
     def _close_thread(self, thread: Thread) -> None:
         self.spawn(partial(self._handle_closed_thread, thread))
 
@@ -179,34 +181,69 @@ class DiscordClient(discord.Client):
         except Exception:
             log.exception("An event from Discord was lost")
 
-    async def _handle_reply(self, message: discord.Message) -> None:
-        if not is_reply(message):
-            return
-        async with self._in_order(message.channel.id):
-            if found := await self._find_debate(message.channel):
-                debate_id, thread = found
-                if reply := message_of(self, thread, message):
-                    await self._bot_handlers.on_message(debate_id, reply)
+    async def _handle_message(self, message: discord.Message) -> None:
+        handlers = self._bot_handlers
+        async with self._in_order(places.thread_id(message.channel, message.id)):
+            thread = await places.locate(self, message.channel, message.id)
+            if not (said := incoming.message_of(self, thread, message)):
+                return
+            # A new message in a channel has no thread yet, so the store need not be asked.
+            if said.where != "channel" and (debate_id := await handlers.find_debate(thread)):
+                await handlers.on_message(debate_id, said)
+            elif said.to_bot or said.where == "direct" or handlers.is_command(message.content):
+                await handlers.on_call(said)
+
+    async def _handle_edit(self, message: discord.Message) -> None:
+        async with self._in_order(places.thread_id(message.channel, message.id)):
+            thread = await places.locate(self, message.channel, message.id)
+            said = incoming.message_of(self, thread, message)
+            if said and (debate_id := await self._bot_handlers.find_debate(thread)):
+                await self._bot_handlers.on_message_edited(debate_id, said)
 
     async def _handle_click(self, interaction: discord.Interaction) -> None:
-        text = interaction.data.get("custom_id") if interaction.data else None
-        if not isinstance(text, str) or not await _claim(interaction):
-            return
-        async with self._in_order(interaction.channel_id or 0):
-            if found := await self._find_debate(interaction.channel):
-                debate_id, thread = found
-                author = person_of(interaction.user)
-                click = IncomingMessage(
-                    str(interaction.id), thread, author, text, click=Click("", "")
-                )
-                await self._bot_handlers.on_message(debate_id, click)
+        if interaction.message and await _claim(interaction):
+            thread = await places.locate(self, interaction.message.channel, interaction.message.id)
+            click = incoming.click_of(thread, interaction, interaction.message)
+            await self._deliver(replace(click, tell_privately=partial(_tell, interaction)))
 
-    async def _handle_deletion(self, channel_id: int, message_ids: Iterable[int]) -> None:
-        async with self._in_order(channel_id):
-            channel = self.get_channel(channel_id) or self.get_partial_messageable(channel_id)
-            if found := await self._find_debate(channel):
-                debate_id, thread = found
-                for message_id in sorted(message_ids):
+    async def _handle_menu(self, interaction: discord.Interaction, chosen: discord.Message) -> None:
+        if not await _claim(interaction):
+            return
+        thinking = True
+
+        async def tell(markdown: str) -> None:
+            nonlocal thinking
+            thinking = False  # The first answer takes the place of Discord's "thinking" line.
+            await _tell(interaction, markdown)
+
+        try:
+            thread = await places.locate(self, interaction.channel or chosen.channel, chosen.id)
+            use = incoming.menu_use_of(self, thread, interaction, chosen)
+            await self._deliver(replace(use, tell_privately=tell))
+        finally:
+            if thinking:
+                with suppress(*FAILURES):
+                    await interaction.delete_original_response()
+
+    async def _deliver(self, message: IncomingMessage) -> None:
+        async with self._in_order(int(message.thread.id)):
+            if debate_id := await self._bot_handlers.find_debate(message.thread):
+                await self._bot_handlers.on_message(debate_id, message)
+            else:
+                await self._bot_handlers.on_call(message)
+
+    async def _handle_deletion(
+        self,
+        event: discord.RawMessageDeleteEvent | discord.RawBulkMessageDeleteEvent,
+        message_ids: Iterable[int],
+    ) -> None:
+        for message_id in sorted(message_ids):
+            channel = self.get_channel(event.channel_id) or self.get_partial_messageable(
+                event.channel_id, guild_id=event.guild_id
+            )
+            async with self._in_order(places.thread_id(channel, message_id)):
+                thread = await places.locate(self, channel, message_id)
+                if debate_id := await self._bot_handlers.find_debate(thread):
                     await self._bot_handlers.on_message_deleted(debate_id, thread, str(message_id))
 
     async def _handle_closed_thread(self, thread: Thread) -> None:
@@ -217,52 +254,22 @@ class DiscordClient(discord.Client):
         async with self._in_order(int(thread.id)):
             await self._bot_handlers.on_thread_open(thread)
 
-    def _in_order(self, channel_id: int) -> asyncio.Lock:
-        """Each event runs in its own task. This lock keeps a channel's events in arrival order."""
-        return self._locks.setdefault(channel_id, asyncio.Lock())
-
-    async def _find_debate(self, channel: object) -> tuple[str, Thread] | None:
-        """If `channel` is the thread of a debate, return the debate's id and the thread."""
-        if isinstance(channel, discord.PartialMessageable):
-            # An archived thread is not in the cache, and a message does not name its parent.
-            channel = await self.fetch_channel(channel.id)
-        if not isinstance(channel, discord.Thread):
-            return None
-        thread = thread_of(channel)
-        debate_id = await self._bot_handlers.find_debate(thread)
-        return (debate_id, thread) if debate_id else None
-
-
-def is_reply(message: discord.Message) -> bool:
-    return not (message.author.bot or message.webhook_id) and message.type in _HUMAN_TYPES
-
-
-def message_of(
-    client: discord.Client, thread: Thread, message: discord.Message
-) -> IncomingMessage | None:
-    text, uploads = _plain_text(message), tuple(map(_upload, message.attachments))
-    if not (text or uploads):
-        return None
-    mention, us = _LEADING_MENTION.match(message.content), client.user
-    to_person = bool(mention and us and int(mention[1]) != us.id)
-    author = person_of(message.author)
-    return IncomingMessage(str(message.id), thread, author, text, to_person, uploads=uploads)
+    def _in_order(self, thread_id: int) -> asyncio.Lock:
+        """Each event runs in its own task. This lock keeps a thread's events in arrival order."""
+        return self._locks.setdefault(thread_id, asyncio.Lock())
 
 
 async def _claim(interaction: discord.Interaction) -> bool:
-    """Acknowledge a click. Return False only if another replica has already done so."""
+    """Acknowledge a click or a menu. Return False only if another replica has already done so."""
     try:
-        await interaction.response.defer()
+        await interaction.response.defer(ephemeral=True)
     except FAILURES as error:
         return code_of(error) != ErrorCode.ALREADY_ACKNOWLEDGED
     return True
 
 
-def _upload(file: discord.Attachment) -> Upload:
-    # The address is signed, so it needs no token.
-    return Upload(file.filename, file.size, partial(download, file.filename, file.url))
-
-
-def _plain_text(message: discord.Message) -> str:
-    text = message.clean_content.replace(f"@{INVISIBLE}", "@")
-    return _CUSTOM_EMOJI.sub(r"\1", text).strip()
+async def _tell(interaction: discord.Interaction, markdown: str) -> None:
+    try:
+        await command.tell_privately(interaction, formatting.from_markdown(markdown))
+    except FAILURES as error:
+        log.warning("A private answer in Discord was lost: %s", describe(error))

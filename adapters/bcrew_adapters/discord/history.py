@@ -1,4 +1,4 @@
-"""Reads a Discord thread, to find the bot's own posts and the messages that the bot missed.
+"""Reads a Discord thread, for the bot's own posts, the messages it missed, or all that was said.
 
 A stored message has no nonce and no field for our key, so a post is matched by its author and its
 text.
@@ -9,11 +9,10 @@ from functools import partial
 
 import discord
 
-from bcrew_adapters.chat.platform import Attachment, FoundPost, Post, ThreadHistory
-from bcrew_adapters.discord import formatting
-from bcrew_adapters.discord.client import translate_errors
-from bcrew_adapters.discord.handlers import is_reply, message_of
-from bcrew_engine.errors import PostRejected, ThreadGone
+from bcrew_adapters.chat.platform import Attachment, FoundPost, IncomingMessage, Post, ThreadHistory
+from bcrew_adapters.discord import formatting, incoming, places
+from bcrew_adapters.discord.client import ErrorCode, ignoring, translate_errors
+from bcrew_engine.errors import BadInput, PostRejected, ThreadGone
 from bcrew_engine.types import Agent, Thread
 
 _MAX_MESSAGES = 5_000
@@ -22,7 +21,7 @@ _MAX_MESSAGES = 5_000
 async def find_own_posts(
     client: discord.Client, thread: Thread, after: str, crew: Sequence[Agent]
 ) -> list[FoundPost]:
-    start = discord.Object(int(after.partition(":")[0] or thread.id))
+    start = discord.Object(int(after.partition(":")[0])) if after else None
     name_lines = tuple(map(formatting.name_line, crew))
     found = []
     for message in await _read(client, thread, start):
@@ -40,18 +39,66 @@ async def history(
     client: discord.Client, thread: Thread, known_ids: Container[str]
 ) -> ThreadHistory:
     messages = await _read(client, thread, None)
-    missed = (it for it in messages if str(it.id) not in known_ids and is_reply(it))
-    replies = tuple(filter(None, (message_of(client, thread, message) for message in missed)))
+    missed, edited = [], []
+    for message in filter(incoming.is_from_person, map(_or_starter, messages)):
+        if not (said := incoming.message_of(client, thread, message)):
+            continue
+        if said.id in known_ids:
+            edited += [said] if message.edited_at else []
+        elif said.where != "channel":
+            missed.append(said)
     # Without Read Message History, Discord answers with an empty list.
     whole = 0 < len(messages) < _MAX_MESSAGES
-    return ThreadHistory(replies, frozenset(str(it.id) for it in messages) if whole else None)
+    ids = frozenset(str(_or_starter(it).id) for it in messages) if whole else None
+    return ThreadHistory(tuple(missed), ids, tuple(edited))
+
+
+async def read_thread(client: discord.Client, thread: Thread, most: int) -> list[IncomingMessage]:
+    try:
+        with translate_errors():
+            with ignoring(ErrorCode.UNKNOWN_CHANNEL):
+                return await _newest(client, thread, most)
+            # There is no thread yet, only the message that it would hang from.
+            starter = await places.parent(client, thread).fetch_message(int(thread.id))
+    except (ThreadGone, PostRejected):
+        raise BadInput("discord.cannot_read") from None
+    return [said] if (said := _from_others(client, thread, starter)) else []
+
+
+async def _newest(client: discord.Client, thread: Thread, most: int) -> list[IncomingMessage]:
+    found: list[IncomingMessage] = []
+    readable = False
+    async for message in places.inside(client, thread).history(limit=_MAX_MESSAGES):
+        readable = True
+        if said := _from_others(client, thread, _or_starter(message)):
+            found.append(said)
+        if len(found) >= most:
+            break
+    if not readable:
+        raise BadInput("discord.cannot_read")
+    return found[::-1]
+
+
+def _from_others(
+    client: discord.Client, thread: Thread, message: discord.Message
+) -> IncomingMessage | None:
+    if message.is_system() or incoming.is_ours(client, message):
+        return None
+    return incoming.message_of(client, thread, message)
+
+
+def _or_starter(message: discord.Message) -> discord.Message:
+    """A thread begins with an empty message that refers to the one that it hangs from."""
+    if message.type is not discord.MessageType.thread_starter_message:
+        return message
+    return incoming.referenced(message) or message
 
 
 async def _read(
     client: discord.Client, thread: Thread, after: discord.Object | None
 ) -> list[discord.Message]:
-    """Return the messages, oldest first. The list is empty if we may not read the thread."""
-    place = client.get_partial_messageable(int(thread.id), guild_id=int(thread.workspace))
+    """Return the messages since `after`, or the newest, oldest first. Empty if we may not read."""
+    place = places.inside(client, thread)
     try:
         with translate_errors():
             messages = [it async for it in place.history(limit=_MAX_MESSAGES, after=after)]

@@ -10,6 +10,7 @@ import logging
 import re
 from collections.abc import Awaitable, Callable, Container, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from http import HTTPStatus
 from io import BytesIO
@@ -18,13 +19,16 @@ import discord
 
 from bcrew_adapters.chat.platform import (
     Attachment,
+    Audience,
     FoundPost,
     Handlers,
     IncomingMessage,
+    Place,
     Post,
+    Role,
     ThreadHistory,
 )
-from bcrew_adapters.discord import formatting, history
+from bcrew_adapters.discord import access, formatting, history, places
 from bcrew_adapters.discord.client import (
     FAILURES,
     ChannelRateLimits,
@@ -82,10 +86,10 @@ class DiscordPlatform:
         return formatting.fit(post)
 
     def has_capacity(self, thread: Thread) -> bool:
-        return self._rate_limits.has_capacity(thread.channel)
+        return self._rate_limits.has_capacity(places.parent_id(thread))
 
     async def send(self, thread: Thread, post: Post) -> str:
-        async with self._rate_limits.call(thread.channel):
+        async with self._rate_limits.call(places.parent_id(thread)):
             return await self._send(thread, post)
 
     async def edit(self, thread: Thread, post_id: str, post: Post) -> str:
@@ -101,7 +105,7 @@ class DiscordPlatform:
             log.warning("Post %s stays in Discord thread %s: %s", post_id, thread.id, detail)
 
     async def attach(self, thread: Thread, key: str, file: Attachment) -> str:
-        async with self._rate_limits.call(thread.channel):
+        async with self._rate_limits.call(places.parent_id(thread)):
             return await self._attach(thread, key, file)
 
     async def find_own_posts(
@@ -113,7 +117,7 @@ class DiscordPlatform:
         return await history.history(self._client, thread, known_ids)
 
     async def update_first_post(self, opened: DebateOpened, outcome: str) -> None:
-        if not (opened.thread and opened.first_post_id):
+        if opened.called_by or not (opened.thread and opened.first_post_id):
             return
         # A large crew's welcome can take more than one message.
         kept, *surplus = opened.first_post_id.split(",")
@@ -125,24 +129,63 @@ class DiscordPlatform:
         except (ThreadGone, PostRejected) as error:
             log.warning("Discord thread %s keeps its first post: %s", opened.thread.id, error)
 
+    async def read_thread(self, thread: Thread, most: int) -> list[IncomingMessage]:
+        return await history.read_thread(self._client, thread, most)
+
+    async def open_thread(self, message: IncomingMessage, title: str) -> None:
+        await access.open_thread(self._client, self._handlers, message, title)
+
+    async def respond(self, message: IncomingMessage, post: Post) -> None:
+        thread = message.thread
+        post = replace(post, key=f"{message.id}:{post.key}")
+        async with self._rate_limits.call(places.parent_id(thread)):
+            with translate_errors():
+                if message.where != "channel":
+                    # A menu may have been used on a message that has no thread.
+                    with ignoring(ErrorCode.UNKNOWN_CHANNEL):
+                        await self._send_as_bot(self._channel(thread), post)
+                        return
+                    if message.where != "menu":
+                        raise ThreadGone(thread.id)
+                await self._reply_in_channel(thread, post)
+
+    async def audience(self, place: Place) -> Audience:
+        return await access.audience(self._client, place)
+
+    async def role(self, place: Place, person_id: str) -> Role:
+        return await access.role(self._client, place, person_id)
+
+    def link(self, opened: DebateOpened) -> str:
+        return places.link(opened)
+
     async def acknowledge(self, message: IncomingMessage) -> None:
-        if not message.click:
+        if not message.click and message.where != "menu":
             # discord.py sleeps after each reaction, until the next would be allowed.
             self._client.spawn(partial(self._react, message))
 
+    async def _reply_in_channel(self, thread: Thread, post: Post) -> None:
+        channel = places.parent(self._client, thread)
+        asked = channel.get_partial_message(int(thread.id)).to_reference(fail_if_not_exists=False)
+        with ignoring(ErrorCode.REPLY_NEEDS_HISTORY):
+            await self._send_as_bot(channel, post, reference=asked)
+            return
+        await self._send_as_bot(channel, post)
+
     async def _react(self, message: IncomingMessage) -> None:
-        channel = int(message.thread.channel)
+        channel = places.parent_id(message.thread)
         if channel in self._no_reactions:
             return
+        written_in = channel if message.where == "channel" else message.thread.id
         try:
-            await self._client.http.add_reaction(message.thread.id, message.id, _SEEN)
+            await self._client.http.add_reaction(written_in, message.id, _SEEN)
         except FAILURES as error:
             if code_of(error) in {ErrorCode.MISSING_ACCESS, ErrorCode.MISSING_PERMISSIONS}:
                 self._no_reactions.add(channel)
 
     async def _send(self, thread: Thread, post: Post) -> str:
         with translate_errors():
-            return await self._send_as_agent(thread, post) or await self._send_as_bot(thread, post)
+            post_id = await self._send_as_agent(thread, post)
+            return post_id or await self._send_as_bot(self._channel(thread), post)
 
     async def _attach(self, thread: Thread, key: str, file: Attachment) -> str:
         upload = discord.File(BytesIO(file.text.encode(errors="replace")), file.name)
@@ -157,33 +200,41 @@ class DiscordPlatform:
                     raise PostRejected("discord.file_too_large", name=file.name) from None
                 raise
 
-    async def _send_as_bot(self, thread: Thread, post: Post) -> str:
-        message = await self._channel(thread).send(
+    async def _send_as_bot(
+        self,
+        channel: discord.PartialMessageable,
+        post: Post,
+        reference: discord.MessageReference | None = None,
+    ) -> str:
+        send = partial(channel.send, reference=reference) if reference else channel.send
+        message = await send(
             formatting.bot_content(post),
             view=formatting.buttons(post),
-            nonce=formatting.nonce(thread.id, post.key),
+            nonce=formatting.nonce(str(channel.id), post.key),
             suppress_embeds=True,
         )
         return str(message.id)
 
     async def _send_as_agent(self, thread: Thread, post: Post) -> str | None:
         """Post through a webhook. Return None if the name or the channel does not allow that."""
-        name = formatting.username(post.agent) if post.agent else ""
+        name = (
+            formatting.username(post.agent) if post.agent and not places.is_direct(thread) else ""
+        )
         if not name or name in self._refused_names or _FORBIDDEN_NAME.search(name):
             return None
         # The second try is with a new webhook, if someone has deleted the one we knew.
         for _ in range(2):
-            if not (hook := await self._webhooks.for_channel(int(thread.channel))):
+            if not (hook := await self._webhooks.for_channel(places.parent_id(thread))):
                 break
             with ignoring(ErrorCode.UNKNOWN_WEBHOOK):
                 return await self._execute(hook, name, thread, post)
-            self._webhooks.forget(int(thread.channel), hook.id)
+            self._webhooks.forget(places.parent_id(thread), hook.id)
         return None
 
     async def _execute(
         self, hook: discord.Webhook, name: str, thread: Thread, post: Post
     ) -> str | None:
-        await self._rate_limits.wait_for_webhook_post(thread.channel)
+        await self._rate_limits.wait_for_webhook_post(places.parent_id(thread))
         sending = hook.send(
             formatting.persona_content(post),
             username=name,
@@ -203,7 +254,7 @@ class DiscordPlatform:
 
     async def _change(self, thread: Thread, change: Callable[[], Awaitable[None]]) -> None:
         """Make an edit or a deletion. If the thread is archived, reopen it and try again."""
-        async with self._rate_limits.call(thread.channel):
+        async with self._rate_limits.call(places.parent_id(thread)):
             with translate_errors(), ignoring(ErrorCode.UNKNOWN_MESSAGE):
                 with ignoring(ErrorCode.THREAD_ARCHIVED):
                     await change()
@@ -213,7 +264,7 @@ class DiscordPlatform:
 
     async def _edit(self, thread: Thread, post_id: str, post: Post) -> None:
         message, webhook = self._locate(post_id)
-        channel, view = self._channel(thread), formatting.buttons(post)
+        channel, view = self._channel_of(thread, message), formatting.buttons(post)
         if not webhook:
             await channel.get_partial_message(message).edit(
                 content=formatting.bot_content(post), view=view
@@ -231,7 +282,7 @@ class DiscordPlatform:
 
     async def _delete(self, thread: Thread, post_id: str) -> None:
         message, webhook = self._locate(post_id)
-        channel = self._channel(thread)
+        channel = self._channel_of(thread, message)
         if not webhook:
             await channel.get_partial_message(message).delete()
         elif not await self._call_webhook(
@@ -250,11 +301,11 @@ class DiscordPlatform:
         self, thread: Thread, webhook: int, call: Callable[[discord.Webhook], Awaitable[object]]
     ) -> bool:
         """Make `call` with the given webhook. Return False if that webhook no longer exists."""
-        if hook := await self._webhooks.find(int(thread.channel), webhook):
+        if hook := await self._webhooks.find(places.parent_id(thread), webhook):
             with ignoring(ErrorCode.UNKNOWN_WEBHOOK):
                 await uncancellable(call(hook))
                 return True
-            self._webhooks.forget(int(thread.channel), webhook)
+            self._webhooks.forget(places.parent_id(thread), webhook)
         return False
 
     def _locate(self, post_id: str) -> tuple[int, int | None]:
@@ -262,4 +313,9 @@ class DiscordPlatform:
         return int(message), int(webhook) if webhook else None
 
     def _channel(self, thread: Thread) -> discord.PartialMessageable:
-        return self._client.get_partial_messageable(int(thread.id))
+        return places.inside(self._client, thread)
+
+    def _channel_of(self, thread: Thread, post: int) -> discord.PartialMessageable:
+        """A response in a channel is the message that its thread would hang from."""
+        find = places.parent if str(post) == thread.id else places.inside
+        return find(self._client, thread)

@@ -17,7 +17,7 @@ from standins.discord import DiscordServer
 
 class FakeHandlers:
     def __init__(self):
-        self.reopened = []
+        self.reopened, self.calls, self.edited = [], [], []
         self.slash_commands, self.threads, self.asked, self.received = [], [], [], []
         self.opened, self.deleted, self.closed, self.registry = [], [], [], []
         self.welcome = "**Reply** to join in."
@@ -30,6 +30,22 @@ class FakeHandlers:
             topic=slash_command.text, crew=(), rules=Rules(), opener=slash_command.opener
         )
         return PendingDebate(opened, self.welcome, slash_command)
+
+    def is_command_word(self, slash_command):
+        return slash_command.text == "list"
+
+    async def answer(self, slash_command):
+        self.slash_commands.append(slash_command)
+        return "[Bikes](https://example.com/1) @everyone"
+
+    def is_command(self, text):
+        return text.startswith("!bcrew")
+
+    async def on_call(self, message):
+        self.calls.append(message)
+
+    async def on_message_edited(self, debate_id, message):
+        self.edited.append(message)
 
     @asynccontextmanager
     async def admit(self, pending):

@@ -21,7 +21,8 @@ async def refusal(run):
 
 async def test_start_registers_the_command_and_exit_leaves_nothing_behind(bot, chat, caplog):
     async with bot():
-        (command,) = chat.state.commands
+        command, menu = chat.state.commands
+        assert (menu["name"], menu["type"]) == ("Brainstorm this", 3)
     options = [(option["name"], option["required"]) for option in command["options"]]
     assert (command["name"], command["integration_types"]) == ("brainstorm", [0])
     assert options == [("topic", False), ("agents", False), ("turns", False), ("mode", False)]

@@ -69,7 +69,7 @@ async def test_a_command_in_a_channel_without_threads_says_where_to_use_it(chat,
     voice = Channel("voice", 2)
     voice.payload = lambda: Channel.payload(voice) | {"bitrate": 64000, "user_limit": 0}
     chat.state.channels[voice.id] = voice
-    for place in (DM, voice.id, await chat.start_thread(), await chat.start_thread(FORUM)):
+    for place in (DM, voice.id, await chat.start_thread(), await chat.start_thread(channel=FORUM)):
         (answer,) = (await chat.brainstorm("My topic", channel=place)).private
         assert "text channel" in answer
         assert answer.endswith("\nMy topic")

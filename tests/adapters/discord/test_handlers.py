@@ -51,7 +51,7 @@ async def test_mentions_read_as_the_person_saw_them(chat, handlers, thread):
     await chat.reply(thread.id, f"<@{BOT}> what does {jo} mean?")
     assert [(m.text, m.to_person) for m in await received(chat, handlers, thread)] == [
         ("@Jo ask @Bakers in #general :bun: @everyone", True),
-        ("@Bcrew what does @Jo mean?", False),
+        ("what does @Jo mean?", False),
     ]
 
 
