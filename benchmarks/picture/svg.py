@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from html import escape, unescape
 from textwrap import wrap
 
-from benchmarks.picture.thread import Message
 from bcrew_adapters.slack.formatting import Json
+from benchmarks.picture.thread import Message
 
 _WIDTH, _LEFT, _LINE = 860, 68, 19
 _LINE_CHARS = 116
