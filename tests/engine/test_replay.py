@@ -9,7 +9,7 @@ import pytest
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.reducer import fold, replay
 from bcrew_engine.debate.schemas import ReadingReply, SharedReading
-from bcrew_engine.debate.state import Speech
+from bcrew_engine.debate.state import RecordOutdated, Speech
 from bcrew_engine.tasks import cancel
 from standins.debates import AGENTS, failure, fresh, reply, sensibly, typed
 
@@ -20,6 +20,9 @@ ACTS = [
     lambda: reply(addressee="tech"),
     lambda: reply(manner="aside"),
     lambda: reply(addressee="pm", manner="ask"),
+    lambda: reply(addressee="tech", read="later"),
+    lambda: typed("Why?", to_bot=True),
+    lambda: reply(manner="earlier"),
     e.PauseRequested,
     e.ContinueRequested,
     e.EndRequested,
@@ -61,7 +64,7 @@ async def test_any_debate_replays_to_the_same_state_and_loses_no_reply(stage, se
     rng = Random(seed)
     improvise(stage, rng)
     stage.options |= {"lull_s": 0.02 * (seed % 3 > 0), "longest_gathering_s": 0.02 * (seed % 3)}
-    running = await stage.start(opening=rng.random() < 0.5, max_turns=4)
+    running = await stage.start(opening=rng.random() < 0.5, max_turns=4, joined=seed % 4 == 3)
     sent, killed = [], False
     for _ in range(10):
         await dawdle(rng, 200)
@@ -88,3 +91,22 @@ async def test_any_debate_replays_to_the_same_state_and_loses_no_reply(stage, se
     # A runner that dies between showing and recording that has its speech shown again.
     shown = [it for it in stage.publisher.of(Speech) if it.kind != "answer"]
     assert (list(dict.fromkeys(shown)) if killed else shown) == speeches
+
+
+@pytest.mark.parametrize("seed", range(20))
+async def test_an_edit_or_a_deletion_shows_nothing_again_and_keeps_the_phase(stage, seed):
+    rng = Random(seed)
+    improvise(stage, rng)
+    await stage.run(max_turns=2, joined=seed % 4 == 3)
+    for _ in range(8):
+        before = await stage.then(rng.choice(ACTS)())
+        if (said := [it for it in before.human_replies if it.text]) and rng.random() < 0.6:
+            await stage.store.erase(
+                stage.id, rng.choice(said).message_id, rng.choice(["", fresh()])
+            )
+            after = await stage.stored()
+            assert (after.phase, after.reason) == (before.phase, before.reason)
+            assert [it.news for it in after.outbox] in ([], [RecordOutdated()])
+            calls = stage.model.calls
+            await stage.resume()
+            assert stage.model.calls == calls

@@ -162,5 +162,5 @@ async def test_a_pause_after_the_end_only_holds_replies(stage):
     stage.model.scores = lambda call: 0
     await stage.run()
     await stage.then(e.PauseRequested())
-    debate = await stage.then(reply(addressee="pm"))
+    debate = await stage.then(reply())
     assert (debate.phase, debate.turns_taken) == ("ended", 0)

@@ -37,9 +37,10 @@ def fresh():
 
 
 def opened(
-    *, crew=CREW, topic="Deliver by bicycle?", thread=None, documents=(), mode=None, **rules
+    *, crew=CREW, topic="Deliver by bicycle?", thread=None, documents=(), mode=None, **fields
 ):
-    rules = e.Rules(**{"opening": False} | rules)
+    """`fields` are the rules' or the event's own."""
+    rules = e.Rules(**{"opening": False} | fields)
     return e.DebateOpened(
         topic=topic,
         crew=crew,
@@ -48,6 +49,7 @@ def opened(
         thread=thread,
         documents=documents,
         mode=mode or Mode(),
+        **{key: fields[key] for key in fields.keys() - e.Rules.model_fields.keys()},
     )
 
 
@@ -312,7 +314,8 @@ class Stage:
         return asyncio.create_task(self.resume())
 
     async def human(self, event):
-        await self.store.add(self.id, event, key=str(next(_serial)))
+        key = event.message_id if isinstance(event, e.HumanReplied) else str(next(_serial))
+        await self.store.add(self.id, event, key=key)
 
     async def then(self, event):
         await self.human(event)

@@ -55,7 +55,7 @@ class NoteTakers:
         debate = self._log.debate
         erased, self._erasures = debate.erasures != self._erasures, debate.erasures
         self._for_answer &= debate.phase == "ending" and not debate.ending.stage_after_notes
-        if erased or debate.phase in ("paused", "ended"):
+        if erased or debate.is_stopped:
             self._cancel_all()
         under_way = debate.phase == "running" and bool(debate.live or debate.turns_taken)
         early = under_way and debate.turns_taken < len(debate.crew)

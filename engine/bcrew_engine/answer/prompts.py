@@ -16,7 +16,9 @@ from bcrew_engine.debate.context_window import (
     humans_only,
     levelled,
     tagged,
+    team_text,
     with_passages,
+    with_team,
 )
 from bcrew_engine.debate.events import NotesWritten
 from bcrew_engine.debate.prompts import compact_language, persona, structured_prompt
@@ -93,8 +95,8 @@ refer them to other parts of the answer.
 - Use few figures. Put theirs to work in the one or two sums that decide the matter, shown on the \
 page. Call a guess a guess, and never build a chain of sums on guesses. Give one plan, without \
 branches within branches.
-- When you draw on a document, name it. Give no scores, and never mention the advisers, the notes, \
-the debate or a draft.
+- When you draw on a document or on one of the team's past decisions, name it. Give no scores, and \
+never mention the advisers, the notes, this debate or a draft.
 - About 500 words, or more where what was asked for needs it, but never save words by compressing. \
 Use short paragraphs and lists with a few bold lead-ins, and no tables: it is read in a chat.\
 """
@@ -135,7 +137,7 @@ def notes_prompt(debate: Debate, author: Agent, schema: type[Schema], search: Se
     """The facilitator's notes are the generalist's, and have no persona."""
     mode, earlier = debate.opened.mode, debate.notes.get(author.id)
     about = "" if author.facilitates else author.role
-    context = with_passages(humans_only(debate), debate, search, about)
+    context = with_passages(with_team(humans_only(debate), debate), debate, search, about)
 
     def prompt(profile: Profile) -> Request:
         tokens = profile.context_tokens
@@ -160,7 +162,7 @@ def notes_prompt(debate: Debate, author: Agent, schema: type[Schema], search: Se
 
 
 def questions_prompt(debate: Debate, search: Search) -> Prompt:
-    context = with_passages(humans_only(debate), debate, search)
+    context = with_passages(with_team(humans_only(debate), debate), debate, search)
     return structured_prompt(context, _QUESTION_RULES, "Ask them.", QuestionsReply, 400)
 
 
@@ -187,6 +189,7 @@ def answer_prompt(debate: Debate, search: Search) -> Prompt:
     def prompt(profile: Profile) -> Request:
         if profile.compact:
             context = context_of(debate, after=debate.before_last(RECENT_MESSAGES))
+            context = with_team(context, debate)
             task = f"{_COMPACT_ANSWER} {compact_language(debate)}".strip()
             return fit(with_passages(context, debate, search), profile, "", task, 300)
         if not debate.ending.draft:
@@ -233,7 +236,10 @@ def _with_material(
     said = estimate_tokens(" ".join([context.topic, *context.asked]))
     said += sum(estimate_tokens(it.speaker + it.note + it.text) + 4 for it in context.entries)
     # Earlier replies are kept whole only if a third of the transcript's room is still free.
-    room -= min(room // 2, said * 2 + 60) + (room // 4 if debate.documents else 0)
+    # The team's profile and past get a third of that room at most.
+    team = estimate_tokens(team_text(context, room // 6))
+    wanted = max(said * 2 + 60 + team, team * 3 + said)
+    room -= min(room // 2, wanted) + (room // 4 if context.passages else 0)
     findings = _findings(debate, room // 4)
     notes = _all_notes(debate, room - estimate_tokens(findings))
     return fit(context, profile, rules, paragraphs(notes, findings, task), output_tokens)
@@ -241,7 +247,7 @@ def _with_material(
 
 def _humans_with_questions(debate: Debate) -> Context:
     """A reply such as "About $14" means nothing without the question before it."""
-    context = humans_only(debate)
+    context = with_team(humans_only(debate), debate)
     entries = []
     for entry in context.entries:
         before = debate.messages[entry.number - 2] if entry.number > 1 else None

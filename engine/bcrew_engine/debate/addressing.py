@@ -16,6 +16,7 @@ HUMAN_LABELS = ("User", "Human", "사용자")
 
 # Korean and Japanese join a title to the name.
 _TITLE = r"(?:\s?[^\W\da-z]{1,2})?"
+_AT = r"(?:(?<![\w.])@|＠)"
 _PAUSE = r"(?:[,:，：、]|\s*[—–]|\s+-\s)"
 
 
@@ -38,7 +39,7 @@ def explicit_addressee(reply: str, crew: Sequence[Agent]) -> str | None:
     names = _by_spelling(crew)
     name = _any_of(names)
     found = re.search(
-        rf"^\s*({name})(?:[:：]|,[^.!\n]*[?？])|(?<![\w.])@({name})(?![a-z0-9_-])", reply.lower()
+        rf"^\s*({name})(?:[:：]|,[^.!\n]*[?？])|{_AT}({name})(?![a-z0-9_-])", reply.lower()
     )
     return names[_name_in(found)] if found else None
 
@@ -95,7 +96,7 @@ def _vocatives(names: frozenset[str], full_names: frozenset[str] = frozenset()) 
     name, full_name = _any_of(names), _any_of(full_names)
     return re.compile(
         rf"^[\W_]{{0,8}}(?:\w{{1,5}}, )?[*_]*({name})[*_]*{_TITLE}{_PAUSE}"
-        rf"|(?<![\w.])@({name})(?![a-z0-9_-])"
+        rf"|{_AT}({name})(?![a-z0-9_-])"
         rf"|[,，]\s?[*_]*({name})[*_]*{_TITLE}[?？]"
         rf"|, [*_]*({full_name})[*_]*[,.!]|\b({full_name})[*_]*:"
     )

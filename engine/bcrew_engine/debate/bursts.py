@@ -40,7 +40,8 @@ class Bursts:
         new = {
             it.message_id
             for it in debate.replies_after(start)
-            if it.manner != "aside" or debate.phase == "ending"
+            if it.manner not in ("earlier", "review")
+            and (it.manner != "aside" or debate.phase == "ending")
         }
         followers = new.intersection(
             reply.message_id

@@ -5,9 +5,9 @@ This is a storage format. A field may be added if it has a default. Any other ch
 """
 
 from datetime import UTC, date, datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from bcrew_engine.answer.record import Challenge, Decision, Frame, Gap
 from bcrew_engine.debate.ledger import Findings
@@ -40,10 +40,14 @@ Reason = Literal[
     "too_many",
 ]
 SpeechKind = Literal["opening", "turn", "summary", "answer"]
-Manner = Literal["reply", "aside", "ask", "earlier", "review"]
-"""An "earlier" reply predates the call to the bot. A "review" says how the decision turned out."""
+Manner = Literal["reply", "aside", "ask", "earlier", "review", "question"]
+"""An "earlier" reply predates the call to the bot. A "review" says how the decision turned out.
+
+Once a reply is read, the reducer may make it an "aside", or a "question" that gets one answer.
+"""
 Stage = Literal["bid", "speech"]
 Intent = Literal["input", "question", "chatter", "pause", "end", "recap", "recall", "decision"]
+NOT_FOR_THE_CREW: tuple[Intent, ...] = ("chatter", "recap", "recall", "decision")
 AnswerStage = Literal["notes", "draft", "challenge", "revision", "record"]
 Span = tuple[int, int]
 
@@ -144,10 +148,22 @@ class HumanReplied(BaseEvent):
     """The position of the speech or answer that it is a Reply to."""
     reading: Reading | None = None
     """The reducer fills this in from `ReplyRead`. An imported reply may already have it."""
+    edits: int = 0
+    """The reducer counts these."""
+    always_steers: bool = False
+    """As in versions 1 to 3: a question steers, and nothing is answered after a human's pause."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, record: Any) -> Any:
+        is_old = isinstance(record, dict) and record.get("v", FORMAT_VERSION) < 4
+        return record | {"always_steers": True} if is_old else record
 
     @property
     def constraints(self) -> list[str]:
         """Word for word. A reply that no model has read is quoted whole."""
+        if self.manner in ("earlier", "review"):
+            return []
         spans = self.reading.constraints if self.reading else [(0, len(self.text))]
         return [self.text[start:end] for start, end in spans if self.text]
 
@@ -158,8 +174,8 @@ class HumanReplied(BaseEvent):
 
     @property
     def evidence(self) -> str:
-        """The text without its preferences, or nothing if it is only chatter."""
-        if self.reading and self.reading.intent == "chatter":
+        """The text without its preferences, or nothing if it is not for the crew."""
+        if self.manner == "review" or (self.reading and self.reading.intent in NOT_FOR_THE_CREW):
             return ""
         text = self.text
         for start, end in self.reading.preferences if self.reading else ():
@@ -170,6 +186,8 @@ class HumanReplied(BaseEvent):
     @property
     def is_news(self) -> bool:
         """Whether notes or an answer that were written without it are out of date."""
+        if self.manner in ("question", "review"):
+            return bool(self.documents)
         says_something = not self.reading or self.reading.intent in ("input", "question")
         return bool(self.documents or self.constraints or (self.text and says_something))
 
@@ -313,6 +331,8 @@ class ReplyRead(BaseEvent):
     addressee: str | None = None
     reading: Reading | None = None
     """None if the call failed, or the model is too small to be asked."""
+    edits: int = 0
+    """How often the reply had been edited when it was read."""
 
 
 class RepliesDeferred(BaseEvent):
@@ -470,6 +490,8 @@ class DebatePaused(_WithBids):
     """The open question, the facilitator's grounds, or the size of the budget that is spent."""
     fault: Fault | None = None
     budget: BudgetScope = "debate"
+    keeps_reason: bool = False
+    """It had stopped already. This only says why a question gets no answer."""
 
     def without_judgements(self) -> Self:
         detail = "" if self.reason == "facilitator" else self.detail

@@ -42,7 +42,8 @@ class Judge:
         self._log = log
         self._caller = caller
         self._search = search
-        self._being_read: set[str] = set()
+        self._being_read: set[tuple[str, int]] = set()
+        """Each reply's id, and how often it had been edited."""
         self._awaited_reading: asyncio.Task[None] | None = None
         """The newest one that has a reply which the debate awaits."""
         self._reading_slots = asyncio.Semaphore(_READINGS_AT_ONCE)
@@ -59,14 +60,14 @@ class Judge:
         debate = self._log.debate
         if due := self._due_for_reading(gathered):
             ids = {reply.message_id for reply in due}
-            self._being_read |= ids
+            self._being_read |= {(reply.message_id, reply.edits) for reply in due}
             if ids.isdisjoint(debate.awaited):
                 self._log.in_background(self._read(due, None))
             else:
                 reading = self._read(due, self._awaited_reading)
                 self._awaited_reading = self._log.in_background(reading)
         erased, self._erasures = debate.erasures != self._erasures, debate.erasures
-        if self._ledger and (erased or debate.phase in ("paused", "ended")):
+        if self._ledger and (erased or debate.is_stopped):
             self._ledger.cancel()
             self._ledger = None
         # Never before the first speech, which is what the human is waiting for.
@@ -89,18 +90,21 @@ class Judge:
         return self._caller.models(self._log.debate.facilitator)
 
     def _due_for_reading(self, gathered: Collection[str]) -> list[e.HumanReplied]:
-        """A paused debate costs nothing, and an aside is read only for the record."""
+        """A paused debate costs nothing, and a `//` aside is read only for the record."""
         debate = self._log.debate
-        unread = set(debate.unread).difference(self._being_read, gathered)
+        unread = set(debate.unread).difference(gathered)
         awaited = unread.intersection(debate.awaited)
         return [
             reply
             for reply in (debate.human_replies if unread else ())
             if reply.message_id in unread
+            and (reply.message_id, reply.edits) not in self._being_read
             and (
                 reply.message_id in awaited
                 or debate.phase == "ending"
-                or (debate.phase == "running" and reply.manner != "aside")
+                or (
+                    debate.phase == "running" and (reply.manner != "aside" or reply.read == "first")
+                )
             )
         ]
 

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from bcrew_engine.answer.record import is_final
 from bcrew_engine.debate.events import Reason
-from bcrew_engine.debate.speaker_selection import Grant, Pause, addressed, bidders
+from bcrew_engine.debate.speaker_selection import Grant, Pause, addressed, bidders, questioned
 from bcrew_engine.debate.state import Debate, Speech
 from bcrew_engine.types import Agent
 
@@ -93,8 +93,8 @@ def next_step(debate: Debate, *, in_burst: bool = False) -> Step:
         return AwaitReadings(debate.awaited)
     if debate.phase == "ending":
         return _ending(debate)
-    if debate.phase != "running":
-        return Rest()
+    if debate.is_stopped:
+        return _one_answer(debate) if debate.unanswered else Rest()
     return _obstacle(debate) or _turn(debate)
 
 
@@ -119,10 +119,19 @@ def _obstacle(debate: Debate) -> Pause | None:
         return Pause("provider", fault=debate.fault)
     if debate.benched and len(debate.active) <= _FEW_AGENTS and not debate.few_accepted:
         return Pause("few_agents")
-    return Pause("turn_limit") if debate.turns_left <= 0 else None
+    return Pause("turn_limit") if debate.turns_left <= 0 and not debate.unanswered else None
+
+
+def _one_answer(debate: Debate) -> Step:
+    if agent := questioned(debate):
+        return Grant(agent, "answer")
+    agents = bidders(debate)
+    return CollectBids(agents) if agents else Grant(debate.facilitator, "answer")
 
 
 def _turn(debate: Debate) -> Step:
+    if debate.unanswered:
+        return _one_answer(debate)
     if agent := addressed(debate):
         return Grant(agent, "answer")
     openers = tuple(agent for agent in debate.active if agent.id in debate.to_open)
@@ -144,7 +153,7 @@ def _ending(debate: Debate) -> Step:
 
 def _summary_stands(debate: Debate) -> bool:
     summary = debate.summary
-    if not summary or summary.by_code:
+    if not summary or summary.by_code or max(summary.position, 0) < debate.edited_at:
         return False
     return _nothing_since(debate, summary.heard)
 
@@ -152,9 +161,11 @@ def _summary_stands(debate: Debate) -> bool:
 def _nothing_since(debate: Debate, heard: int) -> bool:
     """Whether nothing that could change the outcome has come after that many messages."""
     since = [
-        it for it in debate.messages[heard:] if not isinstance(it, Speech) or it.kind != "summary"
+        it
+        for it in debate.messages[heard:]
+        if not isinstance(it, Speech) or not (it.kind == "summary" or it.on_the_side)
     ]
-    if debate.reason == "quiet":
+    if debate.reason == "quiet" and not debate.opened.joined:
         # A reply that moved no agent to speak has not changed the outcome.
         return not any(isinstance(message, Speech) for message in since)
     return not any(isinstance(message, Speech) or message.is_news for message in since)

@@ -40,7 +40,7 @@ async def read_call(text: str, facilitator: Agent, caller: Caller) -> e.Intent:
 def without_reading(debate: Debate, reply: e.HumanReplied) -> e.ReplyRead:
     """What stands if no model reads a reply: it steers, and its syntax says whom it addresses."""
     addressee = likely_addressee(reply.text, debate.crew)
-    return e.ReplyRead(message_id=reply.message_id, addressee=addressee)
+    return e.ReplyRead(message_id=reply.message_id, addressee=addressee, edits=reply.edits)
 
 
 def in_groups(
@@ -115,6 +115,7 @@ class Reader:
             intent=parts[0].intent if len(parts) == 1 else "input",
             constraints=tuple(span for part in parts for span in part.constraints),
             preferences=tuple(span for part in parts for span in part.preferences),
+            choice=parts[0].choice if len(parts) == 1 else None,
         )
         return self._event(reply, answers, reading)
 
@@ -122,7 +123,14 @@ class Reader:
         self, reply: e.HumanReplied, answers: Sequence[ReadingReply], reading: e.Reading
     ) -> e.ReplyRead:
         addressee = next((it.addressee for it in answers if it.addressee in self._agent_ids), None)
-        return e.ReplyRead(message_id=reply.message_id, addressee=addressee, reading=reading)
+        # A piped line is input whatever the model says, so it is then quoted whole.
+        overruled = reply.piped and reading.intent in ("recap", "recall", "decision")
+        return e.ReplyRead(
+            message_id=reply.message_id,
+            addressee=addressee,
+            reading=None if overruled else reading,
+            edits=reply.edits,
+        )
 
 
 def _room(profile: Profile) -> int:

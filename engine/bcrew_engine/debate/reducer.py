@@ -7,15 +7,15 @@ a phase.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
 from functools import reduce
 from typing import Any, assert_never
 
 from bcrew_engine.answer.matrix import with_weights
 from bcrew_engine.answer.record import Gap, is_final
 from bcrew_engine.debate import events as e
-from bcrew_engine.debate import ledger
+from bcrew_engine.debate import ledger, phases, replies
 from bcrew_engine.debate.outcome import DecisionOffer, Outcome, Vote
+from bcrew_engine.debate.phases import announce
 from bcrew_engine.debate.state import (
     AgentFailure,
     Answer,
@@ -24,38 +24,36 @@ from bcrew_engine.debate.state import (
     Ending,
     Idea,
     Message,
-    News,
     OnScreen,
     Outgoing,
-    Phase,
     Retraction,
     Speech,
     Verdict,
 )
 from bcrew_engine.text import count_words
-from bcrew_engine.types import Bid, Document, Usage
+from bcrew_engine.types import Bid, Usage
 
-TURNS_AFTER_REPLY = 3
+TURNS_AFTER_REPLY = replies.TURNS_AFTER_REPLY
 FAILURES_TO_BENCH = 3
-_TURNS_BEFORE_PROPOSING_AGAIN = 3
-_NOTICE_STANDS = timedelta(minutes=1)
-_LONG_REPLY_CHARS = 4_000
+_WAITS_FOR_HUMANS = ("turn_limit", "facilitator", "question", "few_agents")
+"""In a thread that the crew has joined, it goes on to its answer instead."""
 
 
 def replay(debate_id: str, log: Sequence[e.Event]) -> Debate:
     opened = log[0]
     assert isinstance(opened, e.DebateOpened)
     debate = Debate(debate_id, opened, opened.crew, opened.at, turns_left=opened.rules.max_turns)
-    debate = replace(debate, documents=opened.documents, to_open=_openers(debate))
-    return fold(_ending(debate, "turn_limit") if debate.is_silent else debate, log[1:])
+    debate = replace(debate, documents=opened.documents, to_open=phases.openers(debate))
+    debate = replace(debate, asked=() if opened.joined else None)
+    return fold(phases.begin_ending(debate, "turn_limit") if debate.is_silent else debate, log[1:])
 
 
 def fold(debate: Debate, events: Iterable[e.Event]) -> Debate:
     """Apply `events` in order. After a `ReplyErased`, only `replay` gives the true state."""
     for event in events:
         debate = _apply(replace(debate, position=debate.position + 1, updated_at=event.at), event)
-        if debate.deferred is not None and debate.phase in ("paused", "ended"):
-            debate = debate if debate.awaited else _caught_up(debate)
+        if debate.deferred is not None and debate.is_stopped:
+            debate = debate if debate.awaited else replies.caught_up(debate)
     return debate
 
 
@@ -64,22 +62,22 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
         case e.DebateOpened():
             raise ValueError("a debate opens once")
         case e.HumanReplied():
-            debate = debate if event.manner == "earlier" else _announce(debate, event)
+            debate = debate if event.manner == "earlier" else announce(debate, event)
             if debate.deferred is None:
-                return _replied(debate, event)
+                return replies.replied(debate, event)
             return replace(debate, deferred=(*debate.deferred, event))
         case e.RepliesDeferred():
             return replace(debate, deferred=debate.deferred or ())
         case e.ReplyErased():
-            return _erased(_undeferred(debate), event.message_id)
+            return replies.erased(replies.undeferred(debate), event)
         case e.ReplyRead():
-            return _read(debate, event)
+            return replies.read(debate, event)
         case e.PauseRequested():
-            return _pause_requested(_commanded(debate), event.at)
+            return phases.pause_requested(replies.commanded(debate), event.at)
         case e.ContinueRequested():
-            return _continued(_commanded(debate))
+            return phases.continued(replies.commanded(debate))
         case e.EndRequested():
-            return _end_requested(_commanded(debate), event.reason)
+            return phases.end_requested(replies.commanded(debate), event.reason)
         case e.AgentJoined() | e.AgentLeft():
             return _crew_changed(debate, event)
         case e.DecisionWeighed():
@@ -88,30 +86,30 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
             return replace(debate, commands=(*debate.commands, event))
         case e.CommandAnswered():
             left = tuple(it for it in debate.commands if it.message_id != event.message_id)
-            return _announce(replace(debate, commands=left), event)
+            return announce(replace(debate, commands=left), event)
         case e.VoteOpened():
-            return _announce(replace(debate, vote=Vote(debate.position, event.options)), event)
+            return announce(replace(debate, vote=Vote(debate.position, event.options)), event)
         case e.VoteCast():
             vote = debate.vote and debate.vote.with_ballot(event)
-            return _announce(replace(debate, vote=vote), event)
+            return announce(replace(debate, vote=vote), event)
         case e.OutcomeDecided():
             debate = replace(debate, outcome=Outcome(debate.position, event))
-            return _announce(debate, event) if event.announce else debate
+            return announce(debate, event) if event.announce else debate
         case e.ReviewAsked():
             if not debate.outcome or debate.outcome.position != event.outcome:
                 return debate  # A new decision came first.
-            return _announce(replace(debate, outcome=replace(debate.outcome, asked=True)), event)
+            return announce(replace(debate, outcome=replace(debate.outcome, asked=True)), event)
         case e.ButtonPressed():
             posts = (
                 replace(it, pressed=it.pressed or event) if it.id == event.post_id else it
                 for it in debate.button_posts
             )
-            return _announce(replace(debate, button_posts=tuple(posts)), event)
+            return announce(replace(debate, button_posts=tuple(posts)), event)
         case e.ButtonsRemoved():
             kept = tuple(it for it in debate.button_posts if it.id != event.post_id)
             return replace(debate, button_posts=kept)
         case e.ThreadClosed():
-            return _thread_closed(_stop_awaiting(debate), event.at)
+            return phases.thread_closed(replies.stop_awaiting(debate), event.at)
         case e.ThreadReopened():
             return replace(debate, thread_closed=False)
         case e.SpeechStarted():
@@ -126,9 +124,9 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
         case e.AgentsFailed():
             return _failed(debate, event)
         case e.FileTrimmed():
-            return _announce(replace(debate, trimmed=debate.trimmed | {event.agent}), event)
+            return announce(replace(debate, trimmed=debate.trimmed | {event.agent}), event)
         case e.RateLimited():
-            return _announce(debate, event)
+            return announce(debate, event)
         case e.OptionsSeeded():
             return replace(debate, ledger=ledger.with_seeds(debate.ledger, event.options))
         case e.LedgerUpdated():
@@ -136,11 +134,11 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
         case e.TalkRecapped():
             return replace(debate, recap=event.text, recapped=event.through)
         case e.QuestionsAsked():
-            return _announce(replace(debate, asked=event.questions), event)
+            return announce(replace(debate, asked=event.questions), event)
         case e.NotesWritten():
             return _noted(debate, event)
         case e.StageBegan():
-            return _announce(_progressed(debate, stage=event.stage), event)
+            return announce(_progressed(debate, stage=event.stage), event)
         case e.AnswerDrafted():
             return _progressed(debate, draft=event.text, draft_heard=event.heard)
         case e.DraftChallenged():
@@ -150,17 +148,22 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
         case e.OptionsScored():
             return _progressed(debate, scored=event.decision)
         case e.AnswerStepFailed():
-            return _announce(_progressed(debate, failed=debate.ending.failed | {event.step}), event)
+            return announce(_progressed(debate, failed=debate.ending.failed | {event.step}), event)
         case e.DecisionRecorded():
             return _decided(debate, event)
         case e.TalkRanOut():
-            return _undeferred(_announce(_ending(_unanswered(debate, event.bids), "quiet"), event))
+            return replies.undeferred(
+                announce(phases.begin_ending(_with_last_bids(debate, event.bids), "quiet"), event)
+            )
+        case e.DebatePaused() if debate.opened.joined and event.reason in _WAITS_FOR_HUMANS:
+            ending = phases.begin_ending(_with_last_bids(debate, event.bids), event.reason)
+            return replies.undeferred(ending)
         case e.DebatePaused():
-            return _caught_up(_paused(_unanswered(debate, event.bids), event))
+            return replies.caught_up(phases.paused(_with_last_bids(debate, event.bids), event))
         case e.DebateEnded():
             ended = replace(debate, phase="ended", reason=event.reason, summary_is_new=False)
             ended = replace(ended, verdict_is_new=False, ending=Ending())
-            return _caught_up(_notify(ended, event, (event.type, event.reason)))
+            return replies.caught_up(phases.notify(ended, event, (event.type, event.reason)))
         case e.BudgetOverdrawn():
             return replace(debate, overdrawn=True)
         case e.TranscriptImported():
@@ -175,165 +178,10 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
             assert_never(event)
 
 
-def _replied(debate: Debate, reply: e.HumanReplied) -> Debate:
-    """What a reply does depends on its syntax, and on whether a human has stopped the debate.
-
-    `//` aside, or any reply after a human's pause or end: nothing. It is read at the ending.
-    `@agent` or `!bcrew ask`: it steers now, and is read in the background.
-    Piped in: it steers now, but the next speech awaits its reading, for the addressee.
-    Anything else: the next speech awaits its reading, and `_read` does what that says.
-    """
-    if reply.manner == "ask":
-        debate = _stop_awaiting(debate)
-    awaited = reply.read == "first" and not _is_held(debate, reply)
-    debate = replace(
-        debate,
-        messages=(*debate.messages, reply),
-        replies=(*debate.replies, len(debate.messages) + 1),
-        reply_ids=(*debate.reply_ids, reply.message_id),
-        documents=(*debate.documents, *_documents_in(reply)),
-        unread=debate.unread + (reply.message_id,) * (reply.read != "never"),
-        awaited=debate.awaited + (reply.message_id,) * awaited,
-    )
-    if reply.manner == "review" and debate.outcome:
-        return replace(debate, outcome=replace(debate.outcome, reply_id=reply.message_id))
-    return debate if awaited and not reply.piped else _steer(debate, reply)
-
-
-def _documents_in(reply: e.HumanReplied) -> tuple[Document, ...]:
-    """A very long reply counts as one, so that a prompt can hold just the passages that matter."""
-    if len(reply.text) <= _LONG_REPLY_CHARS:
-        return reply.documents
-    return (*reply.documents, Document(name=f"{reply.author.name}'s long reply", text=reply.text))
-
-
-def _read(debate: Debate, event: e.ReplyRead) -> Debate:
-    if event.message_id not in debate.unread:
-        return debate
-    reply = debate.reply(event.message_id)
-    obeyed = reply.message_id in debate.awaited and not reply.piped
-    intent = event.reading.intent if event.reading and obeyed else "input"
-    changes: dict[str, object] = {"manner": "aside"} if intent == "chatter" else {}
-    if reply.text:
-        addressee = reply.addressee or (event.addressee if reply.read == "first" else None)
-        changes |= {"reading": event.reading, "addressee": addressee}
-    read, number = reply.model_copy(update=changes), debate.number_of(reply.message_id)
-    messages = (*debate.messages[: number - 1], read, *debate.messages[number:])
-    debate = replace(_no_longer_unread(debate, reply.message_id), messages=messages)
-    if intent == "pause":
-        return _pause_requested(debate, event.at)
-    if intent == "end":
-        return _end_requested(debate, "user")
-    return _steer(debate, read) if obeyed else debate
-
-
-def _erased(debate: Debate, message_id: str) -> Debate:
-    # Drafts have seen the reply. A turn that people are reading is left to finish.
-    finishing = debate.live and debate.live.kind in ("opening", "turn")
-    steers, erasures = debate.steers + (not finishing), debate.erasures + 1
-    if debate.answer:
-        debate = replace(debate, answer=replace(debate.answer, predates_erasure=True))
-    if not debate.ending.answered:
-        debate = replace(debate, ending=Ending(status_post_ids=debate.ending.status_post_ids))
-    return replace(_no_longer_unread(debate, message_id), steers=steers, erasures=erasures)
-
-
-def _no_longer_unread(debate: Debate, message_id: str) -> Debate:
-    def without(ids: tuple[str, ...]) -> tuple[str, ...]:
-        index = ids.index(message_id) if message_id in ids else len(ids)
-        return ids[:index] + ids[index + 1 :]
-
-    return replace(debate, unread=without(debate.unread), awaited=without(debate.awaited))
-
-
-def _undeferred(debate: Debate) -> Debate:
-    """The replies that were deferred take effect."""
-    return reduce(_replied, debate.deferred or (), replace(debate, deferred=None))
-
-
-def _caught_up(debate: Debate) -> Debate:
-    """The crew has answered the replies so far, or stopped. It turns to any that were deferred."""
-    return _undeferred(replace(debate, answered_replies=len(debate.replies)))
-
-
-def _commanded(debate: Debate) -> Debate:
-    """A command overrules the replies before it, waits for no lull, and always gets its notice."""
-    return _caught_up(replace(_stop_awaiting(_undeferred(debate)), told={}))
-
-
-def _stop_awaiting(debate: Debate) -> Debate:
-    """Replies that came before a command count as input now, so that they cannot undo it later."""
-    for reply in map(debate.reply, debate.awaited):
-        debate = debate if reply.piped else _steer(debate, reply)
-    return replace(debate, awaited=())
-
-
-def _steer(debate: Debate, reply: e.HumanReplied) -> Debate:
-    if _is_held(debate, reply) or reply.manner in ("aside", "earlier", "review"):
-        return debate
-    least = min(TURNS_AFTER_REPLY, debate.opened.rules.max_turns)
-    return replace(_woken(debate), turns_left=max(debate.turns_left, least))
-
-
-def _is_held(debate: Debate, reply: e.HumanReplied) -> bool:
-    """After a human's own pause or end, only a command starts the crew."""
-    return debate.reason == "user" and reply.manner != "ask"
-
-
-def _pause_requested(debate: Debate, at: datetime) -> Debate:
-    return _paused(_steered(debate), e.DebatePaused(at=at, reason="user"))
-
-
-def _thread_closed(debate: Debate, at: datetime) -> Debate:
-    closed = replace(debate, thread_closed=True)
-    return _pause_requested(closed, at) if debate.phase in ("running", "ending") else closed
-
-
-def _continued(debate: Debate) -> Debate:
-    # Set, not added: two people who both click Continue mean it once.
-    granted = replace(debate, turns_left=debate.opened.rules.max_turns)
-    if debate.phase == "running":
-        return replace(granted, failures={}, skipped=frozenset(), benched=frozenset())
-    return _woken(granted)
-
-
-def _woken(debate: Debate) -> Debate:
-    if debate.is_silent:
-        return _ending(_steered(debate), "turn_limit")
-    told_to_go_on = debate.turns_taken + _TURNS_BEFORE_PROPOSING_AGAIN
-    unopened = not any(isinstance(message, Speech) for message in debate.messages)
-    return replace(
-        _steered(debate),
-        phase="running",
-        reason=None,
-        to_open=_openers(debate) if unopened else debate.to_open,
-        questions_from=len(debate.messages),
-        conclude_from=told_to_go_on if debate.reason == "facilitator" else debate.conclude_from,
-        failures={},
-        skipped=frozenset(),
-        benched=frozenset(),
-        few_accepted=debate.few_accepted or debate.reason == "few_agents",
-    )
-
-
-def _end_requested(debate: Debate, reason: e.Reason) -> Debate:
-    summing_up = (
-        debate.summary_is_new
-        or debate.ending.stage
-        or (debate.live and debate.live.kind == "summary")
-    )
-    under_way = debate.phase == "ending" and (summing_up or debate.reason == reason)
-    return replace(debate, reason=reason) if under_way else _ending(_steered(debate), reason)
-
-
-def _ending(debate: Debate, reason: e.Reason) -> Debate:
-    return replace(debate, phase="ending", reason=reason)
-
-
 def _crew_changed(debate: Debate, event: e.AgentJoined | e.AgentLeft) -> Debate:
     others = tuple(agent for agent in debate.crew if agent.id != event.agent.id)
     crew = (*others, event.agent) if isinstance(event, e.AgentJoined) else others
-    changed = _announce(replace(debate, crew=crew), event)
+    changed = announce(replace(debate, crew=crew), event)
     # Only an agent that leaves can outdate anything: the speech on show, or the next.
     another_speaks = debate.live and debate.live.agent.id != event.agent.id
     if isinstance(event, e.AgentJoined) or another_speaks or debate.phase != "running":
@@ -341,31 +189,12 @@ def _crew_changed(debate: Debate, event: e.AgentJoined | e.AgentLeft) -> Debate:
     return replace(changed, steers=debate.steers + 1)
 
 
-def _steered(debate: Debate) -> Debate:
-    # Whoever steers has stopped reading.
-    return replace(
-        debate,
-        steers=debate.steers + 1,
-        on_screen=None,
-        summary_is_new=False,
-        verdict_is_new=False,
-        ending=Ending(),
-    )
-
-
-def _paused(debate: Debate, pause: e.DebatePaused) -> Debate:
-    phase: Phase = "ended" if debate.phase == "ended" else "paused"
-    paused = replace(debate, phase=phase, reason=pause.reason, fault=pause.fault)
-    cause = pause.fault and pause.fault.cause
-    return _notify(paused, pause, (pause.type, pause.reason, pause.budget, cause))
-
-
 def _started(debate: Debate, event: e.SpeechStarted) -> Debate:
     agent = debate.agent(event.speaker)
     live = Speech(debate.position, agent, event.kind, event.at, event.bids, event.heard)
     return replace(
         _with_bids(debate, event.bids),
-        live=live,
+        live=replace(live, on_the_side=debate.is_stopped and event.kind == "turn"),
         live_index=len(debate.messages),
         on_screen=OnScreen(live.position),
     )
@@ -391,18 +220,24 @@ def _finished(debate: Debate, event: e.SpeechFinished) -> Debate:
     if speech.kind == "summary":
         return replace(debate, summary_is_new=debate.phase == "ending", verdict_is_new=False)
     used = 0 if speech.interrupted else 1
+    # If it is off the screen, a human has steered since it began: their turns stay whole.
+    spent = used if debate.on_screen and not speech.on_the_side else 0
+    asked = debate.questions_for(speech.agent) if used else []
+    answered = {it.message_id for it in asked if debate.number_of(it.message_id) <= speech.heard}
     debate = replace(
         debate,
         turns_taken=debate.turns_taken + used,
-        # If it is off the screen, a human has steered since it began: their turns stay whole.
-        turns_left=debate.turns_left - (used if debate.on_screen else 0),
+        turns_left=max(0, debate.turns_left - spent),
+        unanswered=tuple(it for it in debate.unanswered if it not in answered),
         to_open=tuple(agent for agent in debate.to_open if agent != speech.agent.id),
         failures={key: n for key, n in debate.failures.items() if key[0] != speech.agent.id},
         skipped=frozenset(),
         overdrawn=False,
     )
     heard_all = debate.on_screen and not debate.awaited
-    return _caught_up(debate) if used and (heard_all or debate.deferred is not None) else debate
+    return (
+        replies.caught_up(debate) if used and (heard_all or debate.deferred is not None) else debate
+    )
 
 
 def _answered(debate: Debate, speech: Speech) -> Debate:
@@ -425,7 +260,7 @@ def _progressed(debate: Debate, **changes: Any) -> Debate:
     return replace(debate, ending=replace(debate.ending, **changes))
 
 
-def _unanswered(debate: Debate, bids: tuple[Bid, ...]) -> Debate:
+def _with_last_bids(debate: Debate, bids: tuple[Bid, ...]) -> Debate:
     return replace(_with_bids(debate, bids), last_bids=bids or debate.last_bids)
 
 
@@ -438,7 +273,7 @@ def _decided(debate: Debate, event: e.DecisionRecorded) -> Debate:
     if debate.verdict and debate.decision and failed and not debate.ending.answered:
         # A failure is no reason to lose the decision that there was, unless the answer is new.
         news, verdict = replace(news, standing=debate.decision), debate.verdict
-    return _announce(replace(debate, verdict=verdict, verdict_is_new=True), news)
+    return announce(replace(debate, verdict=verdict, verdict_is_new=True), news)
 
 
 def _weighed(debate: Debate, event: e.DecisionWeighed) -> Debate:
@@ -449,7 +284,7 @@ def _weighed(debate: Debate, event: e.DecisionWeighed) -> Debate:
     outcome = with_weights(decision, [event.weights[name] for name in names])
     verdict = replace(debate.verdict, outcome=outcome, weighed=True)
     debate = replace(debate, verdict=verdict)
-    return _announce(debate, verdict) if event.announce else debate
+    return announce(debate, verdict) if event.announce else debate
 
 
 def _settled(debate: Debate, outcome: Speech | Retraction) -> Debate:
@@ -511,12 +346,14 @@ def _failed(debate: Debate, event: e.AgentsFailed) -> Debate:
         benched=debate.benched | out,
         fault=event.fault,
     )
+    if debate.is_stopped and (mute or not debate.active):
+        debate = replace(debate, unanswered=())  # The notice says why there is no answer.
     if debate.phase == "running" and not debate.active:
         return debate  # The pause that follows names the cause.
     agents = tuple(agent for agent in debate.crew if agent.id in failed)
     failure = AgentFailure(agents, event.fault, out == failed)
     gist = event.type, failed, event.fault.cause, failure.benched
-    return _notify(debate, failure, gist) if agents else debate
+    return phases.notify(debate, failure, gist) if agents else debate
 
 
 def _imported(debate: Debate, event: e.TranscriptImported) -> Debate:
@@ -529,7 +366,7 @@ def _imported(debate: Debate, event: e.TranscriptImported) -> Debate:
     ]
     speeches = [it for it in messages if isinstance(it, Speech)]
     heard = len(messages) if event.answered_after is None else event.answered_after
-    replies = {n: it for n, it in enumerate(messages, 1) if isinstance(it, e.HumanReplied)}
+    human = {n: it for n, it in enumerate(messages, 1) if isinstance(it, e.HumanReplied)}
     return replace(
         debate,
         phase="ended" if event.answer or any(it.kind == "summary" for it in speeches) else "paused",
@@ -539,10 +376,13 @@ def _imported(debate: Debate, event: e.TranscriptImported) -> Debate:
         asked=(),
         reason="user",
         messages=tuple(messages),
-        replies=tuple(replies),
-        reply_ids=tuple(it.message_id for it in replies.values()),
-        answered_replies=len(replies),
-        documents=(*debate.documents, *(it for r in replies.values() for it in _documents_in(r))),
+        replies=tuple(human),
+        reply_ids=tuple(it.message_id for it in human.values()),
+        answered_replies=len(human),
+        documents=(
+            *debate.documents,
+            *(it for r in human.values() for it in replies.documents_in(r)),
+        ),
         turns_taken=sum(it.kind != "summary" and not it.interrupted for it in speeches),
         to_open=() if speeches else debate.to_open,
     )
@@ -553,26 +393,6 @@ def _spent(debate: Debate, calls: Iterable[Usage]) -> Debate:
     for call in calls:
         spent[call.model] = spent[call.model] + call if call.model in spent else call
     return replace(debate, spent=spent)
-
-
-def _announce(debate: Debate, news: News) -> Debate:
-    return replace(debate, outbox=(*debate.outbox, Outgoing(debate.position, news)))
-
-
-def _notify(debate: Debate, notice: News, gist: tuple[object, ...]) -> Debate:
-    """Announce a notice that every further reply might bring about again."""
-    last = debate.told.get(gist)
-    if last and debate.updated_at - last < _NOTICE_STANDS:
-        again = Outgoing(debate.position, notice, repeats=True)
-        return replace(debate, outbox=(*debate.outbox, again))
-    if len(debate.replies) > debate.answered_replies:
-        debate = replace(debate, told=debate.told | {gist: debate.updated_at})
-    return _announce(debate, notice)
-
-
-def _openers(debate: Debate) -> tuple[str, ...]:
-    opening = debate.opened.rules.opening
-    return tuple(agent.id for agent in debate.crew if opening and not agent.facilitates)
 
 
 def _live(debate: Debate) -> Speech:

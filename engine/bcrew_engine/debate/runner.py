@@ -175,9 +175,7 @@ class Runner:
         except OverBudget as over:
             await self._drop_work()
             size = f"{over.limit:,}"
-            await self._log.append_if_current(
-                e.DebatePaused(reason="budget", budget=over.budget, detail=size)
-            )
+            await self._stop(e.DebatePaused(reason="budget", budget=over.budget, detail=size))
 
     async def _take(self, step: policy.Step) -> None:
         if not isinstance(step, policy.Show):
@@ -212,7 +210,10 @@ class Runner:
             case policy.End(reason, summed_up):
                 await self._log.append_if_current(e.DebateEnded(reason=reason, summed_up=summed_up))
             case policy.Rest():
-                await self._log.wait_until(lambda: not self._debate.commands, self._publisher)
+                await self._log.wait_until(
+                    lambda: not self._debate.commands or bool(self._debate.unanswered),
+                    self._publisher,
+                )
             case _:
                 assert_never(step)
 
@@ -339,9 +340,13 @@ class Runner:
         )
 
     async def _pause(self, pause: Pause, bids: tuple[Bid, ...] = ()) -> None:
-        await self._log.append_if_current(
+        await self._stop(
             e.DebatePaused(reason=pause.reason, bids=bids, detail=pause.detail, fault=pause.fault)
         )
+
+    async def _stop(self, pause: e.DebatePaused) -> None:
+        for_question = self._debate.is_stopped and bool(self._debate.unanswered)
+        await self._log.append_if_current(pause.model_copy(update={"keeps_reason": for_question}))
 
     def _announce_wait(self, fault: Fault, seconds: float) -> None:
         """Once for each wait, although every call that is under way meets it."""

@@ -117,11 +117,14 @@ class ReadingReply(Schema):
     addressee: str = NOBODY
     constraints: list[str] = Field(default=[])
     preferences: list[str] = Field(default=[])
+    choice: str = ""
 
     def to_reading(self, text: str, offset: int = 0) -> e.Reading:
         """`text` is what was read, and begins at `offset` in the message."""
-        if self.intent == "chatter":
-            return e.Reading(intent="chatter")
+        if self.intent in e.NOT_FOR_THE_CREW:
+            span = find_quote(self.choice, text) if self.intent == "decision" else None
+            choice = span and (span[0] + offset, span[1] + offset)
+            return e.Reading(intent=self.intent, choice=choice)
         # To lose a constraint is worse than to quote too much.
         whole = (0, len(text))
         constraints = {find_quote(it, text) or whole for it in self.constraints if it.strip()}

@@ -1,6 +1,6 @@
 """Who speaks next.
 
-1. The agent that a human addressed.
+1. The agent that a human addressed, or for a question to nobody by name, the highest bid.
 2. The facilitator, if it bid 80 or more or the debate has stalled, unless it gave one of the last
    two speeches.
 3. The agent that the last speech asked a question, unless those two have had the last three turns.
@@ -69,6 +69,12 @@ def addressed(debate: Debate) -> Agent | None:
     return next((ready[agent] for agent in waiting if agent in ready), None)
 
 
+def questioned(debate: Debate) -> Agent | None:
+    """The first agent that owes an answer and can give it."""
+    ready, questions = _ready(debate), map(debate.reply, debate.unanswered)
+    return next((ready[it.addressee] for it in questions if it.addressee in ready), None)
+
+
 def bidders(debate: Debate) -> tuple[Agent, ...]:
     """Everyone who could get the floor."""
     last = debate.recent()[-1:]
@@ -77,7 +83,10 @@ def bidders(debate: Debate) -> tuple[Agent, ...]:
 
 
 def give_floor(debate: Debate, bids: Sequence[Bid], rng: Random) -> Grant | Pause | Quiet:
-    """Rules 2 to 4."""
+    """The rules that need bids."""
+    if debate.unanswered and bids:
+        best = max(bids, key=lambda it: _fitness_to_answer(it, debate, rng))
+        return Grant(debate.agent(best.agent), "answer", _point(best))
     may_conclude = debate.turns_taken >= debate.conclude_from
     by_agent = {bid.agent: bid for bid in bids if may_conclude or bid.move != "conclude"}
     scores = {
@@ -94,6 +103,11 @@ def give_floor(debate: Debate, bids: Sequence[Bid], rng: Random) -> Grant | Paus
         return _won(debate, by_agent[highest])
     question = _open_question(debate)
     return Pause("question", question) if question else Quiet()
+
+
+def _fitness_to_answer(bid: Bid, debate: Debate, rng: Random) -> tuple[bool, bool, int, float]:
+    """However low the bids, someone answers."""
+    return bid.agent not in debate.skipped, bid.move != "conclude", bid.score, rng.random()
 
 
 def _won(debate: Debate, bid: Bid) -> Grant | Pause:

@@ -57,6 +57,8 @@ class Speech:
     by_code: bool = False
     post_ids: tuple[str, ...] = ()
     """The posts that show it while it is unfinished."""
+    on_the_side: bool = False
+    """It answers a question while the debate is paused or ended, and changes nothing."""
 
     @property
     def point(self) -> str:
@@ -160,6 +162,7 @@ News = (
     | OutcomeDecided
     | ReviewAsked
     | ButtonPressed
+    | RecordOutdated
 )
 
 
@@ -208,7 +211,9 @@ class Debate:
     steers: int = 0
     """How often a human has changed what should happen next. Each time, all drafts are stale."""
     erasures: int = 0
-    """How many replies have been deleted."""
+    """How many replies have been deleted or edited."""
+    edited_at: int = 0
+    """The position of the last edit that outdates a summary."""
 
     messages: tuple[Message, ...] = ()
     replies: tuple[int, ...] = ()
@@ -225,6 +230,8 @@ class Debate:
     """The ids of the replies that a model has yet to read."""
     awaited: tuple[str, ...] = ()
     """Those of them that must be read before anything else is decided."""
+    unanswered: tuple[str, ...] = ()
+    """The ids of the replies that are each owed one answer, whether or not the debate runs."""
     live: Speech | None = None
     """Started and not yet finished."""
     live_index: int = 0
@@ -261,6 +268,8 @@ class Debate:
 
     turns_taken: int = 0
     turns_left: int = 0
+    last_grant: tuple[str, int] = ("", 0)
+    """The reply that last topped up the turns, and by how many."""
     spent: dict[str, Usage] = field(default_factory=dict)
     """By model."""
     to_open: tuple[str, ...] = ()
@@ -304,10 +313,14 @@ class Debate:
         return next(agent for agent in self.crew if agent.facilitates)
 
     @property
+    def is_stopped(self) -> bool:
+        return self.phase in ("paused", "ended")
+
+    @property
     def at_rest(self) -> bool:
         """Whether a runner would find nothing to do."""
-        due = self.outbox or self.live or self.awaited or self.commands
-        return self.thread_closed or (self.phase in ("paused", "ended") and not due)
+        due = self.outbox or self.live or self.awaited or self.commands or self.unanswered
+        return self.thread_closed or (self.is_stopped and not due)
 
     @property
     def has_left(self) -> bool:
@@ -366,7 +379,8 @@ class Debate:
     def technique(self) -> str:
         """The mode's way to look for ideas in this round. The first round has none."""
         techniques = self.opened.mode.techniques
-        rounds = sum(reply.is_news for reply in self.human_replies) if techniques else 0
+        replies = self.human_replies if techniques else []
+        rounds = sum(it.is_news and it.manner != "earlier" for it in replies)
         return techniques[(rounds - 1) % len(techniques)] if rounds else ""
 
     @property
@@ -381,6 +395,16 @@ class Debate:
     def replies_after(self, count: int) -> list[HumanReplied]:
         replies = (self.messages[number - 1] for number in self.replies[count:])
         return [reply for reply in replies if isinstance(reply, HumanReplied)]
+
+    def questions_for(self, agent: Agent) -> list[HumanReplied]:
+        """The unanswered ones, except those for another agent that can speak."""
+        others = {it.id for it in self.active if it.id != agent.id} - self.skipped
+        return [it for it in map(self.reply, self.unanswered) if it.addressee not in others]
+
+    def speech_at(self, position: int) -> Speech | None:
+        """The speech or answer that began there."""
+        said = (*self.speech_posts.values(), *self.messages)
+        return next((it for it in said if isinstance(it, Speech) and it.position == position), None)
 
     def number_of(self, message_id: str) -> int:
         return self.replies[self.reply_ids.index(message_id)]
@@ -424,4 +448,4 @@ class Debate:
 def _bears_on_floor(message: Message) -> bool:
     if isinstance(message, Speech):
         return message.kind != "summary"
-    return message.manner in ("reply", "ask") and bool(message.text)
+    return message.manner in ("reply", "ask", "question") and bool(message.text)
