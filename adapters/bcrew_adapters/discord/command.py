@@ -60,8 +60,11 @@ async def brainstorm(
 async def _carry_out(
     handlers: Handlers, interaction: discord.Interaction, command: SlashCommand
 ) -> None:
-    with handlers.in_language(command.text):
-        markup = formatting.plain(await _answer(handlers, interaction, command) or "")
+    if handlers.is_command_word(command):
+        markup = formatting.from_markdown(await handlers.answer(command))
+    else:
+        with handlers.in_language(command.text):
+            markup = formatting.plain(await _answer(handlers, interaction, command) or "")
     if markup:
         await tell_privately(interaction, markup)
     else:

@@ -207,8 +207,9 @@ class DiscordClient(discord.Client):
             await self._deliver(replace(click, tell_privately=partial(_tell, interaction)))
 
     async def _handle_menu(self, interaction: discord.Interaction, chosen: discord.Message) -> None:
-        if not await _claim(interaction):
-            return
+        await _claim(interaction)
+        if not interaction.response.is_done():
+            return  # Another replica has it, or Discord tells the person that it failed.
         thinking = True
 
         async def tell(markdown: str) -> None:
@@ -237,11 +238,11 @@ class DiscordClient(discord.Client):
         event: discord.RawMessageDeleteEvent | discord.RawBulkMessageDeleteEvent,
         message_ids: Iterable[int],
     ) -> None:
+        unknown = self.get_partial_messageable(event.channel_id, guild_id=event.guild_id)
+        channel: discord.abc.Snowflake = self.get_channel(event.channel_id) or unknown
         for message_id in sorted(message_ids):
-            channel = self.get_channel(event.channel_id) or self.get_partial_messageable(
-                event.channel_id, guild_id=event.guild_id
-            )
             async with self._in_order(places.thread_id(channel, message_id)):
+                channel = await places.resolve(self, channel)
                 thread = await places.locate(self, channel, message_id)
                 if debate_id := await self._bot_handlers.find_debate(thread):
                     await self._bot_handlers.on_message_deleted(debate_id, thread, str(message_id))

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Literal
 
@@ -48,10 +47,18 @@ def message_of(
 def menu_use_of(
     client: discord.Client, thread: Thread, use: discord.Interaction, chosen: discord.Message
 ) -> IncomingMessage:
-    by_user = IncomingMessage(str(use.id), thread, person_of(use.user), "", at=use.created_at)
     said = _read(client, thread, chosen)
-    return replace(
-        by_user, text=said.text, quoted=said.quoted, uploads=said.uploads, to_bot=True, where="menu"
+    return IncomingMessage(
+        # No message has this id, and nobody should look for one in the thread.
+        f"menu-{use.id}",
+        thread,
+        person_of(use.user),
+        said.text,
+        uploads=said.uploads,
+        to_bot=True,
+        quoted=said.quoted,
+        where="menu",
+        at=use.created_at,
     )
 
 
@@ -143,4 +150,5 @@ def _name(kind: str, mentioned: int, message: discord.Message) -> str:
         return f"@{role.name if role else 'unknown-role'}"
     earlier = referenced(message)
     user = discord.utils.get(message.mentions + (earlier.mentions if earlier else []), id=mentioned)
+    user = user or (server.get_member(mentioned) if server else None)
     return f"@{user.display_name if user else 'unknown-user'}"

@@ -29,10 +29,14 @@ def thread_of_event(event: discord.RawThreadUpdateEvent | discord.RawThreadDelet
 
 async def locate(client: discord.Client, channel: discord.abc.Snowflake, message_id: int) -> Thread:
     """Return the thread that a message is in, or else the one that would hang from it."""
+    return _locate(await resolve(client, channel), message_id)
+
+
+async def resolve(client: discord.Client, channel: discord.abc.Snowflake) -> discord.abc.Snowflake:
+    """An archived thread is not in the cache, and a message does not name its parent."""
     if isinstance(channel, discord.PartialMessageable) and channel.guild_id:
-        # An archived thread is not in the cache, and a message does not name its parent.
-        channel = await client.fetch_channel(channel.id)
-    return _locate(channel, message_id)
+        return await client.fetch_channel(channel.id)
+    return channel
 
 
 def thread_id(channel: discord.abc.Snowflake, message_id: int) -> int:
@@ -70,8 +74,8 @@ def link(opened: DebateOpened) -> str:
     if not (thread := opened.thread):
         return ""
     address = f"https://discord.com/channels/{_server_id(thread) or '@me'}/{thread.id}"
-    first = opened.first_post_id.partition(",")[0].partition(":")[0] or opened.called_by
-    return address if first in ("", thread.id) else f"{address}/{first}"
+    first = opened.first_post_id.partition(",")[0].partition(":")[0]
+    return f"{address}/{first}" if first else address
 
 
 def _locate(channel: discord.abc.Snowflake, message_id: int) -> Thread:

@@ -29,7 +29,7 @@ async def test_only_peoples_messages_are_received(chat, handlers, thread, platfo
     await chat.reply(thread.id, "A bot", author=BOT_USER | {"id": "7"})
     await chat.reply(thread.id, "A webhook", webhook_id="8")
     await chat.reply(thread.id, "A renamed thread", type=4)
-    await chat.reply(thread.id, "An edit", event="MESSAGE_UPDATE")
+    await chat.reply(thread.id, "A preview has arrived", event="MESSAGE_UPDATE")
     await chat.reply(thread.id, "")
     await chat.reply(thread.id, "A quoting reply", type=19)
     assert [message.text for message in await received(chat, handlers, thread)] == [
