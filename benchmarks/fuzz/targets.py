@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from bcrew.commands import parse_command
+from bcrew.commands.syntax import parse_command
 from bcrew.opening import DebateRequest
 from bcrew_adapters.chat.platform import Post
 from bcrew_adapters.chat.split import utf16_length

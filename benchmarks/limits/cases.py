@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from random import Random
 
-from bcrew.commands import MAX_REPLY_CHARS
+from bcrew.commands.syntax import MAX_REPLY_CHARS
 from bcrew.documents import MAX_FILE_BYTES, MAX_FILES, document
 from bcrew.export.markdown import as_markdown
 from bcrew.opening import MAX_TOPIC_CHARS, DebateRequest

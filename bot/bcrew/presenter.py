@@ -16,12 +16,15 @@ from bcrew_engine.debate.events import (
     DebateOpened,
     DebatePaused,
     FileTrimmed,
+    OutcomeDecided,
     QuestionsAsked,
     RateLimited,
 )
+from bcrew_engine.debate.outcome import Vote
 from bcrew_engine.debate.speaker_selection import QUIET_SCORE
 from bcrew_engine.debate.state import AgentFailure, Debate, Speech
 from bcrew_engine.errors import BcrewError
+from bcrew_engine.text import one_line, paragraphs
 from bcrew_engine.types import DEFAULT_MODE, Agent, Bid, Fault, Mode
 
 _MARKUP = re.compile(r"[\\`*~|\[\]<>#]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
@@ -85,10 +88,40 @@ class Presenter:
 
     def welcome(self, opened: DebateOpened) -> str:
         code = "chat.welcome" if opened.rules.max_turns else "chat.welcome_silent"
-        return self._tr(code, crew=_crew_and_mode(opened.crew, opened.mode))
+        crew = _crew_and_mode(opened.crew, opened.mode)
+        past = [_linked(it.topic, it.link) + f" ({it.day})" for it in opened.past]
+        told = tr("team.given_past", decisions="; ".join(past)) if past else ""
+        return paragraphs(self._tr("team.joined" if opened.joined else code, crew=crew), told)
 
-    def help(self) -> str:
-        return f"{tr(f'{self.front}.help')}\n{tr('debate.commands')}"
+    def help(self, *, everything: bool = False) -> str:
+        if everything:
+            return tr("debate.commands")
+        return paragraphs(tr(f"{self.front}.help"), tr("debate.more_commands"))
+
+    def vote(self, vote: Vote, *, is_open: bool) -> str:
+        lines = (
+            self._tr("team.tally", number=n, option=option, count=len(names), names=_some(names))
+            if names
+            else f"{n}. {self._quote(option)}"
+            for n, (option, names) in enumerate(vote.tally, 1)
+        )
+        heading = tr("team.vote" if is_open else "team.vote_closed")
+        return paragraphs(heading, "\n".join(lines), tr("team.how_to_vote") if is_open else "")
+
+    def decided(self, decided: OutcomeDecided) -> str:
+        parts = [self._tr("team.decided", choice=decided.choice, by=decided.by)]
+        if decided.owner:
+            parts.append(self._tr("team.owner", owner=decided.owner))
+        if decided.review_on:
+            parts.append(tr(f"{self.front}.review_on", day=decided.review_on.isoformat()))
+        return "\n".join(parts)
+
+    def offer(self, choice: str) -> str:
+        return self._tr(f"{self.front}.offer", choice=one_line(choice, 300))
+
+    def review_question(self, decided: OutcomeDecided) -> str:
+        facts = {"choice": decided.choice, "day": decided.at.date().isoformat()}
+        return self._tr("team.review", who=decided.owner or decided.by, **facts)
 
     def status(self, debate: Debate) -> str:
         return self._tr(
@@ -125,6 +158,8 @@ class Presenter:
         tally = tr("debate.tally", turns=debate.turns_taken, spent=spending(debate))
         then = tr(f"{self.front}.after_{how}", id=debate.id)
         if self.front == "chat":
+            if debate.opened.joined:
+                return f"{tr('team.left')} {tally}"
             wakes = debate.is_silent and end.reason != "user"
             return f"{why} {tally} {tr('chat.after_quiet') if wakes else then}"
         record = [tr("terminal.after_closed", id=debate.id)] if how == "quiet" else []
@@ -169,6 +204,8 @@ class Presenter:
         return f"{sentence} ({self._quote(fault.detail)})" if fault.detail else sentence
 
     def error(self, error: BcrewError) -> str:
+        if self.front == "chat" and error.code.startswith("store."):
+            return tr("chat.store_down")  # The others say where the store is.
         return self._tr(error.code, **error.facts)
 
     def _tr(self, code: str, /, **facts: object) -> str:
@@ -187,6 +224,15 @@ def fault_text(fault: Fault) -> str:
 def mode_line(mode: Mode) -> str:
     """Empty for the default mode, which needs no mention."""
     return "" if mode.id == DEFAULT_MODE else tr("modes.named", mode=mode.id)
+
+
+def _linked(text: str, address: str) -> str:
+    label = escape_markdown(one_line(text, 60))
+    return f"[{label}]({address})" if address else label
+
+
+def _some(names: list[str]) -> str:
+    return one_line(", ".join(names), 100)
 
 
 def _crew_and_mode(agents: Iterable[Agent], mode: Mode) -> str:

@@ -4,7 +4,9 @@ from itertools import count
 
 import pytest
 
-from bcrew.commands import Command, Delete, HumanMessage, Router, exported, parse_command
+from bcrew.commands.router import Delete, HumanMessage, Router, exported
+from bcrew.commands.slow import SlowCommands
+from bcrew.commands.syntax import Command, parse_command
 from bcrew.opening import DebateRequest
 from bcrew.presenter import Presenter
 from bcrew.settings import Sources, read_settings
@@ -77,7 +79,7 @@ class Talk:
         said = HumanMessage(message_id or next(self._ids), author, text, **options)
         event = await self._router.handle(await self.debate(), said)
         if isinstance(event, e.CommandReceived):
-            text = await self._router.carry_out(
+            text = await SlowCommands(self._router.services, Presenter("chat")).carry_out(
                 await self.debate(), event, Caller(self.stage.models)
             )
             return e.CommandAnswered(message_id=said.id, text=text)

@@ -11,6 +11,7 @@ from typer import Argument, Context, Exit, Option, Typer
 
 from bcrew.cli.console import ask, print_json, print_table
 from bcrew.cli.context import CliContext
+from bcrew.cli.decide import decide
 from bcrew.cli.lookup import newest_first, resolve
 from bcrew.cli.options import Array, Events, Id, Model, Pace
 from bcrew.export.decision_text import DecisionText
@@ -142,6 +143,9 @@ def weigh(
     with in_language(debate.opened.topic, debate.opened.rules.language):
         caveats = DecisionText(debate.decision).caveats()
         TextScreen(StreamOutput()).decision(caveats, terminal_ranking(debate.decision), {})
+
+
+app.command(epilog='Example: bcrew sessions decide last "Pilot one street" --review 2w')(decide)
 
 
 @app.command(epilog="Example: bcrew sessions delete 2026-12-25-001 --yes")

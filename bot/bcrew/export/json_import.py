@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from bcrew.commands import MAX_REPLY_CHARS
+from bcrew.commands.syntax import MAX_REPLY_CHARS
 from bcrew.export import json_schema as saved
 from bcrew.export.json_export import SCHEMA, VERSION
 from bcrew.opening import MAX_TOPIC_CHARS

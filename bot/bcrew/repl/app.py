@@ -8,7 +8,9 @@ from dataclasses import replace
 from functools import partial
 from uuid import uuid4
 
-from bcrew.commands import Delete, HumanMessage, Router, let_responses_out, parse_command
+from bcrew.commands.router import Delete, HumanMessage, Router, Unlogged, let_responses_out
+from bcrew.commands.slow import SlowCommands
+from bcrew.commands.syntax import parse_command
 from bcrew.i18n import tr
 from bcrew.presenter import Presenter
 from bcrew.repl.publisher import TerminalPublisher
@@ -29,6 +31,7 @@ from bcrew_engine.types import Person
 # A terminal has no accounts. The crew calls them by this name.
 USER = Person(id="", name="User")
 _LEAVE_WITHIN_S = 5
+_SHORT_FORMS = {"q": "!bcrew end", "help": "!bcrew help", "/help": "!bcrew help"}
 
 
 class Deleted(Exception):
@@ -79,7 +82,7 @@ class Repl:
 
     async def _on_line(self, publisher: TerminalPublisher, line: str | None) -> None:
         if line:
-            text = "!bcrew end" if line.strip().lower() == "q" else line
+            text = _SHORT_FORMS.get(line.strip().lower(), line)
             if (command := parse_command(text)) and command.verb == "delete":
                 await let_responses_out(self._services.store, self._id)
             # The debate must not end, and the program with it, while a line is being stored.
@@ -92,10 +95,13 @@ class Repl:
 
     async def _respond(self, publisher: TerminalPublisher, message: HumanMessage) -> None:
         store = self._services.store
-        if isinstance(await self._router.handle(await load(store, self._id), message), Delete):
-            await delete(store, self._id)
-            publisher.farewell(tr("terminal.deleted"))
-            raise Deleted
+        match await self._router.handle(await load(store, self._id), message):
+            case Unlogged(text):
+                publisher.respond(text)
+            case Delete():
+                await delete(store, self._id)
+                publisher.farewell(tr("terminal.deleted"))
+                raise Deleted
 
     async def _run_until_done(self, publisher: TerminalPublisher) -> Debate:
         while True:
@@ -120,7 +126,8 @@ class Repl:
     async def _run_to_rest(self, publisher: TerminalPublisher) -> Debate:
         services = self._services
         options = replace(
-            services.run_options(paced=sys.stdout.isatty()), carry_out=self._router.carry_out
+            services.run_options(paced=sys.stdout.isatty()),
+            carry_out=SlowCommands(services, self._router.presenter).carry_out,
         )
         self._set_busy(True)
         try:

@@ -6,7 +6,7 @@ from pathlib import Path
 from threading import Thread
 from typing import assert_never
 
-from bcrew.commands import exported
+from bcrew.commands.router import exported
 from bcrew.export.decision_text import caveats
 from bcrew.export.digest import first_sentence, shows_ranking, terminal_ranking
 from bcrew.export.json_export import decision_json
@@ -73,6 +73,13 @@ class TerminalPublisher:
                 debate.facilitator, tr("answer.caption"), first_sentence(answer.text)
             )
 
+    def respond(self, text: str) -> None:
+        """Show the response to a command, though never in the middle of a speech."""
+        if text and self._speech:
+            self._responses.append(text)
+        elif text:
+            self._screen.notice(text)
+
     def farewell(self, text: str) -> None:
         if self._speech:
             self._screen.retract(self._speech.agent, tr("terminal.retracted"))
@@ -111,14 +118,12 @@ class TerminalPublisher:
                 if text := self._presenter.questions(debate, news):
                     self._screen.notice(text)
             case e.CommandAnswered():
-                text = (
+                self.respond(
                     _saved(await exported(debate, "-export"))
                     if news.export
                     else response_text(news)
                 )
-                self._responses += [text] if text else []
-                if self._speech:  # They wait until it is finished.
-                    return ()
+                return ()
             case e.StageBegan():
                 self._screen.progress(news.stage, stage_text(news.stage))
             case e.AnswerStepFailed():
@@ -131,15 +136,15 @@ class TerminalPublisher:
                 self._paused(debate, news)
             case e.DebateEnded():
                 self._ended(debate, news)
-            case (
-                e.VoteOpened()
-                | e.VoteCast()
-                | DecisionOffer()
-                | e.OutcomeDecided()
-                | e.ReviewAsked()
-                | e.ButtonPressed()
-            ):
-                pass
+            case e.VoteOpened() | e.VoteCast():
+                assert debate.vote
+                self._screen.notice(self._presenter.vote(debate.vote, is_open=True))
+            case DecisionOffer():
+                self._screen.notice(self._presenter.offer(debate.reply(news.message_id).choice))
+            case e.OutcomeDecided():
+                self._screen.notice(self._presenter.decided(news))
+            case e.ReviewAsked() | e.ButtonPressed():
+                pass  # They happen only in a thread.
             case _:
                 assert_never(news)
         self._speech = None

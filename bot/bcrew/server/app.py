@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 
 from bcrew.i18n import tr
+from bcrew.memory import Memory
 from bcrew.server.handlers import ChatHandlers
 from bcrew.server.limits import enforce_retention
 from bcrew.server.worker import HAND_OVER_S, Worker
@@ -96,6 +97,7 @@ async def _run(
             started.set_result(worker)
             jobs = (handlers.backfill.run, handlers.deletions.run)
             running = [asyncio.create_task(job(name)) for job in jobs for name in connectors]
+            running.append(asyncio.create_task(Memory(services).keep_indexing()))
             connections.push_async_callback(handlers.backfill.aclose)
             connections.push_async_callback(cancel, *running)
             if days := services.settings.retention_days:

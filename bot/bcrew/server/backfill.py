@@ -1,4 +1,4 @@
-"""Reads threads for the messages that people wrote or deleted while the bot was disconnected.
+"""Reads threads for what people wrote, edited or deleted while the bot was disconnected.
 
 After each new connection to a platform, any older debate may have missed messages. The threads of
 recent debates are read in the background. Any other thread is read when someone next writes in it.
@@ -10,6 +10,7 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from decimal import Decimal, InvalidOperation
 from functools import partial
 
 from bcrew import logs
@@ -18,7 +19,7 @@ from bcrew.server.ownership import is_ours
 from bcrew_adapters.background import BackgroundTasks
 from bcrew_adapters.chat.platform import GetPlatform, IncomingMessage
 from bcrew_engine.debate.event_log import load
-from bcrew_engine.debate.events import HumanReplied, now
+from bcrew_engine.debate.events import HumanReplied, Shown, now
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BadInput, BcrewError
 from bcrew_engine.ports import Store
@@ -53,11 +54,13 @@ class Backfill:
         store: Store,
         get_platform: GetPlatform,
         store_message: Callable[[Debate, IncomingMessage], Awaitable[None]],
+        store_edit: Callable[[Debate, IncomingMessage], Awaitable[None]],
         wake: Callable[[str, str], None],
     ) -> None:
         self._store = store
         self._get_platform = get_platform
         self._store_message = store_message
+        self._store_edit = store_edit
         self._wake = wake
         self._progress: dict[str, _Progress] = {}
         self._tasks = BackgroundTasks()
@@ -181,14 +184,46 @@ class Backfill:
         debate = await load(self._store, debate_id)
         thread = debate.opened.thread
         assert thread
+        if await self._store.find(thread) != debate_id:
+            return  # A newer debate has followed it in the same direct message.
         platform = await self._get_platform(thread.platform)
         history = await platform.history(thread, await self._store.keys(debate_id))
+        since = await self._listening_since(debate)
         for message in history.missed:
-            await self._store_message(await load(self._store, debate_id), message)
+            if _order(message.id) > since or not since:
+                await self._store_message(await load(self._store, debate_id), message)
+        for message in history.edited:
+            await self._store_edit(await load(self._store, debate_id), message)
         if history.ids is None:
             return
         for said in debate.transcript:
             reply_id = isinstance(said, HumanReplied) and said.at < connected_at and said.message_id
-            if reply_id and reply_id not in history.ids:
+            # A history has neither the message that the thread hangs from, nor uses of a menu.
+            if (
+                reply_id
+                and reply_id != thread.id
+                and reply_id not in history.ids
+                and _order(reply_id)
+            ):
                 await self._store.erase(debate_id, reply_id)
                 self._wake(thread.platform, debate_id)
+
+    async def _listening_since(self, debate: Debate) -> Decimal:
+        """Earlier messages were not for the crew: it had not been called yet, or it had left."""
+        if not debate.opened.called_by:
+            return Decimal(0)
+        post_ids = [debate.opened.first_post_id]
+        if debate.opened.joined and debate.verdict:
+            events = await self._store.read(debate.id)
+            post_ids += [
+                it for event in events if isinstance(event, Shown) for it in event.post_ids
+            ]
+        return max(map(_order, post_ids))
+
+
+def _order(post_id: str) -> Decimal:
+    """On both platforms a message's id grows with time. Anything else, such as a file's, is 0."""
+    try:
+        return Decimal(post_id.partition(":")[0])
+    except InvalidOperation:
+        return Decimal(0)

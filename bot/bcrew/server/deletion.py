@@ -12,7 +12,7 @@ from contextlib import suppress
 from hashlib import sha256
 from uuid import uuid4
 
-from bcrew.commands import let_responses_out
+from bcrew.commands.router import let_responses_out
 from bcrew.i18n import error_text, tr
 from bcrew.presenter import Presenter
 from bcrew.server.limits import RunningLimit

@@ -1,26 +1,28 @@
 """Handles what people do on any chat platform: stores it, and wakes the worker."""
 
-import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, suppress
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, suppress
+from dataclasses import replace
 from functools import partial
-from typing import TypeVar
+from typing import TypeVar, cast
 from uuid import uuid4
 
 import tenacity
 
 from bcrew import logs
-from bcrew.commands import Delete, HumanMessage, Router, parse_command
-from bcrew.documents import MAX_FILE_BYTES, check_count, check_size, document
+from bcrew.commands.router import Delete, HumanMessage, Router, Unlogged, people_in
+from bcrew.commands.syntax import MAX_REPLY_CHARS, VERBS, Command, Verb, parse_command
 from bcrew.i18n import error_text, in_language, tr
 from bcrew.memory import Asker
-from bcrew.opening import DebateRequest, first_events
-from bcrew.presenter import Presenter, escape_markdown
+from bcrew.presenter import Presenter
 from bcrew.server.backfill import Backfill
+from bcrew.server.calls import Calls, command_in, respond
 from bcrew.server.deletion import Deletions
-from bcrew.server.limits import RunningLimit, count_command
+from bcrew.server.limits import allows_channel, check_channel, count_command, too_fast
 from bcrew.server.ownership import is_ours
+from bcrew.server.starting import JOINED_MESSAGES, Starter, as_earlier, find_once_stored
+from bcrew.server.uploads import read_uploads, stored_by_another_replica
 from bcrew.wiring import Services, load_agents, load_modes
 from bcrew_adapters.background import BackgroundTasks
 from bcrew_adapters.chat.platform import (
@@ -28,10 +30,10 @@ from bcrew_adapters.chat.platform import (
     IncomingMessage,
     PendingDebate,
     Place,
-    Post,
+    Platform,
     SlashCommand,
-    Upload,
 )
+from bcrew_engine.debate.addressing import explicit_addressee
 from bcrew_engine.debate.event_log import load
 from bcrew_engine.debate.events import (
     CommandAnswered,
@@ -41,7 +43,8 @@ from bcrew_engine.debate.events import (
 )
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BadInput, BcrewError, StaleLog, ThreadGone, Unavailable
-from bcrew_engine.types import Agent, Document, Thread
+from bcrew_engine.text import paragraphs
+from bcrew_engine.types import Agent, Thread
 
 log = logging.getLogger(__name__)
 
@@ -50,8 +53,7 @@ T = TypeVar("T")
 _STORE_RETRY_S = 1
 _PERMANENT_STORE_ERRORS = ("store.damaged", "store.newer")
 _IDS_IN_HELP = 20
-_OPENING_S, _OPENING_POLL_S = 60, 0.2
-_DOWNLOAD_POLLS, _DOWNLOAD_POLL_S = 80, 0.25
+_COMMAND_START_CHARS = 100
 
 
 class ChatHandlers:
@@ -65,54 +67,57 @@ class ChatHandlers:
         self._store = services.store
         self._wake = wake
         self._presenter = Presenter("chat")
-        self._router = Router(services, self._presenter)
         self._get_platform = get_platform
         self._tasks = BackgroundTasks()
+        self._starter = Starter(services, get_platform, wake)
+        self._calls = Calls(services, get_platform, self._starter, self._pass_to_debate)
         self.deletions = Deletions(services, get_platform)
-        self.backfill = Backfill(services.store, get_platform, self._store_message, wake)
+        self.backfill = Backfill(
+            services.store, get_platform, self._store_message, self._store_edit, wake
+        )
+
+    def is_command_word(self, command: SlashCommand) -> bool:
+        return command.text.strip().lower() in VERBS and not command.asks_for_help
+
+    async def answer(self, command: SlashCommand) -> str:
+        place = command.place
+        asker = Asker(command.opener, place, await self._get_platform(place.platform))
+        try:
+            check_channel(self._settings, place)
+            return await self._calls.obey(asker, Command(cast(Verb, command.text.strip().lower())))
+        except BcrewError as error:
+            return self._presenter.error(error)
 
     def parse_command(self, command: SlashCommand) -> PendingDebate:
         if command.asks_for_help:
             agents = ", ".join(agent.id for agent in self.agents()[:_IDS_IN_HELP])
             modes = ", ".join(list(self.modes())[:_IDS_IN_HELP])
             raise BadInput("chat.usage", agents=agents, modes=modes)
-        if not self._serves(command.place):
-            raise BadInput("chat.not_allowed", channel=command.place.channel)
-        opened = _request_of(command).open(command.opener, self._settings)
-        return PendingDebate(opened, self._presenter.welcome(opened), command)
+        check_channel(self._settings, command.place)
+        return self._starter.parse_command(command)
 
-    @asynccontextmanager
-    async def admit(self, pending: PendingDebate) -> AsyncIterator[PendingDebate]:
-        command, place, asked = pending.command, pending.command.place, pending.opened
-        opening = _openings_in(place), uuid4().hex
-        with _hiding_store_address():
-            async with RunningLimit(
-                self._services, place.platform, asked.opener.id, asked.at
-            ).starting():
-                request = _request_of(command)
-                asker = Asker(asked.opener, place, await self._get_platform(place.platform))
-                opened, spent = await first_events(request, asked, self._services, asker)
-                await self._store.hold(*opening, _OPENING_S)
-                try:
-                    yield PendingDebate(opened, self._presenter.welcome(opened), command, spent)
-                finally:
-                    with suppress(Unavailable):
-                        await self._store.release(*opening)
+    def admit(self, pending: PendingDebate) -> AbstractAsyncContextManager[PendingDebate]:
+        return self._starter.admit(pending)
 
     async def open_debate(
         self, pending: PendingDebate, thread: Thread, first_post_id: str = ""
     ) -> None:
-        bot = (await self._get_platform(thread.platform)).bot
-        placed = {"thread": thread, "bot": bot, "first_post_id": first_post_id}
-        debate_id = await self._store.create(
-            [pending.opened.model_copy(update=placed), *pending.spent]
-        )
-        with logs.about(debate_id):
-            log.info("Debate %s opened on %s.", debate_id, thread.platform)
-        self._wake(thread.platform, debate_id)
+        await self._starter.store(pending.opened, thread, first_post_id, pending.spent)
 
     async def find_debate(self, thread: Thread) -> str | None:
-        return await _retry_store(partial(self._find, thread)) if self._serves(thread) else None
+        allowed = allows_channel(self._settings, thread)
+        return await _retry_store(partial(self._find, thread)) if allowed else None
+
+    def is_command(self, text: str) -> bool:
+        return parse_command(text[:_COMMAND_START_CHARS]) is not None
+
+    async def on_call(self, message: IncomingMessage) -> None:
+        if (
+            message.to_bot
+            or message.where != "channel"
+            or allows_channel(self._settings, message.thread)
+        ):
+            await _store_change(partial(self._calls.handle, message))
 
     async def on_message(self, debate_id: str, message: IncomingMessage) -> None:
         async def store() -> None:
@@ -125,6 +130,14 @@ class ChatHandlers:
         except BcrewError as error:
             log.error("A message could not be stored: %s", error_text(error))
             self._tasks.run(self._respond_without_log(debate_id, message, error))
+
+    async def on_message_edited(self, debate_id: str, message: IncomingMessage) -> None:
+        async def edit() -> None:
+            await self.backfill.wait_for(message.thread.platform, debate_id)
+            with suppress(BadInput):  # The debate has just been erased.
+                await self._store_edit(await load(self._store, debate_id), message)
+
+        await _store_change(edit)
 
     async def on_message_deleted(self, debate_id: str, thread: Thread, message_id: str) -> None:
         async def erase() -> None:
@@ -172,18 +185,8 @@ class ChatHandlers:
     async def aclose(self, grace_s: float) -> None:
         await self._tasks.aclose(grace_s)
 
-    def _serves(self, place: Place | Thread) -> bool:
-        allowed = self._settings.allowed_channels
-        return not allowed or place.channel in allowed
-
     async def _find(self, thread: Thread) -> str | None:
-        """People can reply in a new thread a moment before some replica has stored its debate."""
-        debate_id, openings = await self._store.find(thread), None
-        while not debate_id and openings != set():
-            await asyncio.sleep(_OPENING_POLL_S if openings else 0)
-            under_way = set(await self._store.holders(_openings_in(thread)))
-            openings = under_way & (openings or under_way)
-            debate_id = await self._store.find(thread)
+        debate_id = await find_once_stored(self._store, thread)
         if not debate_id or not (info := await self._store.info(debate_id)):
             return None
         platform = await self._get_platform(thread.platform)
@@ -193,132 +196,148 @@ class ChatHandlers:
         if debate.thread_closed:
             await self._store.add(debate.id, ThreadReopened(), key=f"reopened:{debate.position}")
 
+    async def _pass_to_debate(self, message: IncomingMessage) -> bool:
+        if debate_id := await self._find(message.thread):
+            await self.on_message(debate_id, message)
+        return bool(debate_id)
+
     async def _store_message(self, debate: Debate, message: IncomingMessage) -> None:
         """Store a live or a backfilled message, wake the worker, and show that it was seen."""
         thread = debate.opened.thread
         # The threads differ if the debate was erased and an imported session took its id.
-        if not thread or thread.key != message.thread.key or not self._serves(thread):
+        if (
+            not thread
+            or thread.key != message.thread.key
+            or not allows_channel(self._settings, thread)
+        ):
             return
-        if message.uploads and await self._stored_by_another_replica(debate.id, message.id):
+        if message.id == debate.opened.called_by or not _is_for_crew(debate, message):
+            return
+        if _starts_another(debate, message):
+            await self._calls.handle(message, debate.id)
+            return
+        if message.uploads and await stored_by_another_replica(self._store, debate.id, message.id):
             return
         with logs.about(debate.id), in_language(debate.opened.topic, debate.opened.rules.language):
             try:
                 await self._reopen(debate)
                 if await self._within_limit(debate, message):
-                    await self._route(debate, message)
+                    await self._route(await self._rejoined(debate, message), message)
             finally:
                 # Also after an error: the write may have succeeded although we got no answer.
                 self._wake(thread.platform, debate.id)
 
+    async def _store_edit(self, debate: Debate, message: IncomingMessage) -> None:
+        with in_language(debate.opened.topic, debate.opened.rules.language):
+            await Router(self._services, self._presenter).edit(debate, _as_written(message))
+        self._wake(message.thread.platform, debate.id)
+
     async def _within_limit(self, debate: Debate, message: IncomingMessage) -> bool:
         """Replies are not limited, and nor is a command that stops the crew from spending."""
-        command = parse_command(message.text)
+        command = command_in(message)
         if not command or command.stops(debate):
             return True
         verdict = await count_command(self._settings, self._store, message)
         if verdict != "allowed":
-            text = tr(
-                "chat.too_fast",
-                name=escape_markdown(message.author.name),
-                limit=self._settings.person_commands,
-            )
-            warning = CommandAnswered(message_id=message.id, text=text)
+            warning = CommandAnswered(message_id=message.id, text=too_fast(self._settings, message))
             # Stored under the message's key, so that no backfill carries it out later.
             event = warning if verdict == "warn" else HumanInquired()
             await self._store.add(debate.id, event, key=message.id)
         return verdict == "allowed"
 
-    async def _route(self, debate: Debate, message: IncomingMessage) -> None:
-        documents, problems = await self._read_uploads(message.uploads, debate)
-        said = HumanMessage(
-            message.id, message.author, message.text, message.to_person, documents, problems
+    async def _rejoined(self, debate: Debate, message: IncomingMessage) -> Debate:
+        """If the crew is called back to a thread that it has left, read what it has missed."""
+        called = message.where == "menu" or (message.to_bot and not command_in(message))
+        if not debate.has_left or not called or debate.awaits_review:
+            return debate
+        platform, keys = (
+            await self._get_platform(message.thread.platform),
+            await self._store.keys(debate.id),
         )
-        match await self._router.handle(debate, said):
+        with suppress(BadInput, ThreadGone, Unavailable):  # The call itself is still heard.
+            history = await platform.read_thread(message.thread, JOINED_MESSAGES + 1)
+            missed = [
+                it for it in history if it.id not in keys and it.id != debate.opened.called_by
+            ]
+            for reply in as_earlier(missed, message, people_in(debate)):
+                await self._store.add(debate.id, reply, key=reply.message_id)
+        return await load(self._store, debate.id)
+
+    async def _route(self, debate: Debate, message: IncomingMessage) -> None:
+        platform = await self._get_platform(message.thread.platform)
+        documents, problems = await read_uploads(message.uploads, debate.file_count)
+        said = replace(_as_written(message), documents=documents, problems=problems)
+        match await Router(self._services, self._presenter, platform).handle(debate, said):
             case Delete():
-                await self._delete(debate.id, message)
+                await self._delete(debate.id, message, platform)
+            case Unlogged(text):
+                self._tasks.run(respond(platform, message, text))
             case None | CommandAnswered():
                 pass
             case _:
-                self._tasks.run(self._acknowledge(message))
+                self._tasks.run(platform.acknowledge(message))
 
-    async def _delete(self, debate_id: str, message: IncomingMessage) -> None:
+    async def _delete(self, debate_id: str, message: IncomingMessage, platform: Platform) -> None:
         deletion = await self.deletions.note(debate_id, message)
-        self._tasks.run(self._acknowledge(message))
+        self._tasks.run(platform.acknowledge(message))
         self._tasks.run(self.deletions.finish(deletion))
-
-    async def _acknowledge(self, message: IncomingMessage) -> None:
-        await (await self._get_platform(message.thread.platform)).acknowledge(message)
 
     async def _respond_without_log(
         self, debate_id: str, message: IncomingMessage, error: BcrewError
     ) -> None:
         """A debate that cannot be loaded can still be deleted. Otherwise say so, once a minute."""
-        with suppress(BcrewError, ThreadGone):
-            command, damaged = parse_command(message.text), error.code == "store.damaged"
-            info = await self._store.info(debate_id) if damaged else None
-            if command and command.verb == "delete" and info and info.opener == message.author.id:
-                await self._delete(debate_id, message)
+        platform = await self._get_platform(message.thread.platform)
+        router, place = Router(self._services, self._presenter, platform), Place.of(message.thread)
+        with suppress(BcrewError):
+            damaged = error.code == "store.damaged"
+            deleting = damaged and command_in(message) == Command("delete")
+            info = await self._store.info(debate_id) if deleting else None
+            if info and await router.may_decide(place, info.opener, message.author):
+                await self._delete(debate_id, message, platform)
             elif await self._store.hold(f"unreadable:{debate_id}", uuid4().hex, 60, most=1):
-                platform = await self._get_platform(message.thread.platform)
                 text = tr("chat.damaged" if damaged else "chat.not_stored", id=debate_id)
-                [post] = platform.fit(Post(uuid4().hex[:12], text))
-                await platform.send(message.thread, post)
+                await respond(platform, message, text)
 
-    async def _stored_by_another_replica(self, debate_id: str, message_id: str) -> bool:
-        """A message may reach every replica. The first downloads its files, and the rest wait."""
-        first = not await self._store.tally({}, {f"download:{message_id}": 1}, 1)
-        for _ in range(_DOWNLOAD_POLLS):
-            if (stored := message_id in await self._store.keys(debate_id)) or first:
-                return stored
-            await asyncio.sleep(_DOWNLOAD_POLL_S)
+
+def _is_for_crew(debate: Debate, message: IncomingMessage) -> bool:
+    """Once the crew has left a thread, people's talk there is neither read nor stored."""
+    if not debate.has_left or message.to_bot or message.where == "menu" or command_in(message):
+        return True
+    return debate.awaits_review and not message.to_person and not message.text.startswith("//")
+
+
+def _starts_another(debate: Debate, message: IncomingMessage) -> bool:
+    """A direct message may have no threads. There, a new request follows a debate that ended."""
+    if message.where != "direct" or debate.phase != "ended" or debate.awaits_review:
         return False
-
-    async def _read_uploads(
-        self, uploads: Sequence[Upload], debate: Debate
-    ) -> tuple[tuple[Document, ...], str]:
-        """Return the files that can be read, and a warning that names the others."""
-        documents: list[Document] = []
-        problems: dict[str, None] = {}
-        for upload in uploads:
-            try:
-                check_count(debate.file_count + len(documents) + 1)
-                check_size(upload.name, upload.size)
-                data = await upload.fetch(MAX_FILE_BYTES + 1)
-                documents.append(await asyncio.to_thread(document, upload.name, data))
-            except BcrewError as error:
-                problems[self._presenter.error(error)] = None
-        return tuple(documents), tr("input.unread", problems=" ".join(problems)) if problems else ""
+    addressed = message.reply_to or explicit_addressee(message.text[:MAX_REPLY_CHARS], debate.crew)
+    return not (addressed or command_in(message))
 
 
-def _openings_in(place: Place | Thread) -> str:
-    return f"opening:{place.platform}:{place.channel}"
-
-
-def _request_of(command: SlashCommand) -> DebateRequest:
-    """An option from the platform's own menu wins over the same one typed in the text."""
-    typed = DebateRequest.parse(command.text)
-    turns = typed.turns if command.turns is None else command.turns
-    agents, mode = command.agents or typed.agents, command.mode or typed.mode
-    return DebateRequest(typed.topic, agents, turns, mode)
-
-
-@contextmanager
-def _hiding_store_address() -> Iterator[None]:
-    """Log a store error in full, and raise one that does not tell a chat where the store is."""
-    try:
-        yield
-    except Unavailable as error:
-        if not error.code.startswith("store."):
-            raise
-        log.error("A debate could not be opened: %s", error_text(error))
-        raise Unavailable("chat.store_down") from error
+def _as_written(message: IncomingMessage) -> HumanMessage:
+    if message.where == "menu":
+        chosen = paragraphs(message.text, message.quoted)[: MAX_REPLY_CHARS // 2]
+        request = tr("team.brainstorm_this")
+        return HumanMessage(
+            f"menu-{message.id}", message.author, request, to_bot=True, quoted=chosen
+        )
+    return HumanMessage(
+        message.id,
+        message.author,
+        message.text,
+        message.to_person,
+        to_bot=message.to_bot,
+        quoted=message.quoted,
+        reply_to=message.reply_to,
+        click=message.click,
+    )
 
 
 async def _store_change(change: Callable[[], Awaitable[None]]) -> None:
     try:
         await _retry_store(change)
     except BcrewError as error:
-        log.error("A change to a thread could not be stored: %s", error_text(error))
+        log.error("Something that happened in a chat could not be stored: %s", error_text(error))
 
 
 async def _retry_store(call: Callable[[], Awaitable[T]]) -> T:

@@ -12,15 +12,17 @@ from datetime import UTC, datetime, timedelta
 from typing import Literal, Self
 
 from bcrew import logs
-from bcrew.i18n import error_text
+from bcrew.i18n import error_text, tr
+from bcrew.presenter import escape_markdown
 from bcrew.settings import Settings
 from bcrew.wiring import Services
-from bcrew_adapters.chat.platform import IncomingMessage
+from bcrew_adapters.chat.platform import IncomingMessage, Place
 from bcrew_engine.debate.event_log import delete, load
 from bcrew_engine.debate.events import now
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BadInput, BcrewError
 from bcrew_engine.ports import SessionInfo, Store
+from bcrew_engine.types import Thread
 
 log = logging.getLogger(__name__)
 
@@ -78,6 +80,20 @@ class RunningLimit:
 
     async def _hold(self, seconds: float) -> bool:
         return await self._store.hold(*self._place, seconds, self._settings.person_debates)
+
+
+def allows_channel(settings: Settings, place: Place | Thread) -> bool:
+    return not settings.allowed_channels or place.channel in settings.allowed_channels
+
+
+def check_channel(settings: Settings, place: Place) -> None:
+    if not allows_channel(settings, place):
+        raise BadInput("chat.not_allowed", channel=place.channel)
+
+
+def too_fast(settings: Settings, message: IncomingMessage) -> str:
+    name = escape_markdown(message.author.name)
+    return tr("chat.too_fast", name=name, limit=settings.person_commands)
 
 
 async def count_command(

@@ -5,22 +5,27 @@ from collections.abc import Awaitable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import assert_never
 
-from bcrew.commands import exported
+from bcrew.commands.router import exported
 from bcrew.export.digest import digest, headline
 from bcrew.i18n import tr
-from bcrew.presenter import Presenter, footnote, response_text, speech_text
+from bcrew.presenter import Presenter, response_text
+from bcrew.server.live_posts import ButtonPosts, Edits, StatusPost, status_text
+from bcrew.server.posts import post_for, speech_post
 from bcrew.server.reconcile import Reconciler, SentPosts, next_to_show
-from bcrew.server.status_post import StatusPost, status_text
-from bcrew_adapters.chat.platform import Attachment, Button, FoundPost, Platform, Post
+from bcrew_adapters.chat.platform import Attachment, FoundPost, Platform, Post
 from bcrew_adapters.chat.streaming import StreamingPost
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.event_log import EventLog
-from bcrew_engine.debate.outcome import DecisionOffer
-from bcrew_engine.debate.state import AgentFailure, Debate, Outgoing, Retraction, Speech, Verdict
-from bcrew_engine.errors import PostRejected, ThreadGone, Unavailable
-from bcrew_engine.text import one_line
+from bcrew_engine.debate.state import (
+    Debate,
+    Outgoing,
+    RecordOutdated,
+    Retraction,
+    Speech,
+    Verdict,
+)
+from bcrew_engine.errors import Fenced, PostRejected, ThreadGone, Unavailable
 from bcrew_engine.types import Thread
 
 _STILL_WRITING = " …"
@@ -48,7 +53,9 @@ class ThreadPublisher:
         self._event_log = event_log
         self._presenter = Presenter("chat")
         self._streaming: StreamingPost | None = None
-        self._status = StatusPost(platform, self._thread, event_log.debate)
+        self._edits = Edits(platform, self._thread)
+        self._status = StatusPost(self._edits, event_log.debate)
+        self._buttons = ButtonPosts(self._edits, event_log)
         self._sent, self._response = SentPosts(), SentPosts()
         self._also_answered: set[int] = set()
         """Responses in a long queue that repeat one which has been posted since they came."""
@@ -60,7 +67,8 @@ class ThreadPublisher:
         await asyncio.sleep(seconds)
 
     async def begin(self, debate: Debate, speech: Speech) -> tuple[str, ...]:
-        post = _speech_post(debate, speech)
+        self._buttons.follow(debate)
+        post = speech_post(debate, speech)
         preview = self._preview(post, speech.text)
         self._sent = SentPosts(speech.position, unconfirmed=preview)
         try:
@@ -86,7 +94,8 @@ class ThreadPublisher:
             return await self._respond(debate, outgoing.position, outgoing.news)
         await self._stop_streaming()
         self._status.follow(debate, outgoing.news)
-        if isinstance(outgoing.news, e.HumanReplied | e.TalkRanOut):
+        self._buttons.follow(debate, outgoing.news)
+        if isinstance(outgoing.news, e.HumanReplied | e.TalkRanOut | e.VoteCast | e.ButtonPressed):
             return ()
         try:
             await self._show(debate, outgoing)
@@ -102,7 +111,9 @@ class ThreadPublisher:
 
     async def aclose(self) -> None:
         await self._stop_streaming()
-        await self._status.aclose()
+        await self._edits.aclose()
+        with suppress(Unavailable, Fenced):
+            await self._event_log.flush()  # The edits have queued events.
 
     async def _stop_streaming(self) -> None:
         streaming, self._streaming = self._streaming, None
@@ -153,52 +164,14 @@ class ThreadPublisher:
             await self._post_record(debate, news, str(position), writer)
         elif isinstance(news, e.StageBegan):
             await self._post_status(debate, news.stage, str(position), writer)
-        elif post := self._post_for(debate, outgoing):
+        elif post := post_for(debate, outgoing):
             await writer.post(post, to_edit)
         stale = previews if isinstance(news, Retraction) or not to_edit else ()
         await writer.delete({*stale, *writer.leftovers()}.difference(sent.ids))
         if isinstance(news, Speech) and news.kind == "answer":
+            await self._update_first_post(debate, attempts=1)  # The verdict tries again.
+        elif isinstance(news, e.OutcomeDecided | RecordOutdated):
             await self._update_first_post(debate)
-
-    def _post_for(self, debate: Debate, outgoing: Outgoing) -> Post | None:
-        key, news = str(outgoing.position), outgoing.news
-        match news:
-            case Speech():
-                return _speech_post(debate, news)
-            case (
-                AgentFailure() | e.AgentJoined() | e.AgentLeft() | e.FileTrimmed() | e.RateLimited()
-            ):
-                return Post(key, self._presenter.notice(news))
-            case e.QuestionsAsked():
-                text = self._presenter.questions(debate, news)
-                return Post(key, text) if text else None
-            case e.AnswerStepFailed():
-                return Post(key, self._presenter.step_failed(debate, news))
-            case e.DebatePaused():
-                buttons = (
-                    Button(tr("chat.continue"), "!bcrew continue"),
-                    Button(tr("chat.sum_up"), "!bcrew end"),
-                )
-                return Post(key, self._presenter.paused(news), buttons=buttons)
-            case e.DebateEnded():
-                return Post(key, self._presenter.ended(debate, news))
-            case (
-                e.VoteOpened()
-                | e.VoteCast()
-                | DecisionOffer()
-                | e.OutcomeDecided()
-                | e.ReviewAsked()
-                | e.ButtonPressed()
-                | Retraction()
-                | Verdict()
-                | e.CommandAnswered()
-                | e.StageBegan()
-                | e.HumanReplied()
-                | e.TalkRanOut()
-            ):
-                return None
-            case _:
-                assert_never(news)
 
     async def _post_status(
         self, debate: Debate, stage: e.AnswerStage, key: str, writer: "PostWriter"
@@ -220,14 +193,25 @@ class ThreadPublisher:
             await writer.attach(f"{key}f", await exported(debate))
         await self._update_first_post(debate, verdict)
 
-    async def _update_first_post(self, debate: Debate, verdict: Verdict | None = None) -> None:
+    async def _update_first_post(
+        self, debate: Debate, verdict: Verdict | None = None, attempts: int = 4
+    ) -> None:
         """The outcome is in the thread already, so in the end this may fail."""
-        for wait_s in _FIRST_POST_WAITS_S if verdict else (0,):  # A verdict follows every answer.
+        for wait_s in _FIRST_POST_WAITS_S[:attempts]:
             await asyncio.sleep(wait_s)
             await self._event_log.append()  # A fenced runner must not overwrite a newer outcome.
             with suppress(Unavailable):
-                await self._platform.update_first_post(debate.opened, headline(debate, verdict))
+                await self._edit_first_post(debate.opened, headline(debate, verdict))
                 return
+
+    async def _edit_first_post(self, opened: e.DebateOpened, text: str) -> None:
+        if not opened.called_by:
+            await self._platform.update_first_post(opened, text)
+            return
+        # The thread hangs from a person's message, so the bot's first post is inside it.
+        with suppress(PostRejected):
+            post = self._platform.fit(Post("first", text))[0]
+            await self._platform.edit(self._thread, opened.first_post_id, post)
 
     def _preview(self, post: Post, text: str) -> Post:
         """Return as much of an unfinished speech as fits in one post.
@@ -239,11 +223,6 @@ class ThreadPublisher:
 
     async def _edit_preview(self, post_id: str, post: Post, text: str) -> None:
         await self._platform.edit(self._thread, post_id, self._preview(post, text))
-
-
-def _speech_post(debate: Debate, speech: Speech) -> Post:
-    small_print = one_line(footnote(debate, speech), 300)
-    return Post(str(speech.position), speech_text(speech), speech.agent, small_print)
 
 
 class PostWriter:

@@ -70,7 +70,9 @@ class Reconciler:
             [it for it in events[:before] if isinstance(it, Shown) and not it.position]
         )
         recorded = {post_id for ids in _recorded_ids(events) for post_id in ids}
-        after = earlier[-1][0] if earlier else ""
+        opened = self._debate.opened
+        # If the bot was called, the thread may also hold the posts of an earlier debate.
+        after = earlier[-1][0] if earlier else opened.first_post_id if opened.called_by else ""
         crew = (*self._debate.crew, *self._debate.opened.crew)
         found = await self._platform.find_own_posts(self.thread, after, crew)
         return [post for post in found if post.id not in recorded]

@@ -16,7 +16,7 @@ from functools import partial
 from uuid import uuid4
 
 from bcrew import logs
-from bcrew.commands import Router
+from bcrew.commands.slow import SlowCommands
 from bcrew.i18n import error_text, in_language, tr
 from bcrew.presenter import Presenter
 from bcrew.server.limits import RunningLimit
@@ -28,7 +28,7 @@ from bcrew_adapters.background import BackgroundTasks
 from bcrew_adapters.chat.platform import GetPlatform, Platform
 from bcrew_adapters.store.queue import DebateQueue, LocalQueue, RunOutcome
 from bcrew_engine.debate.event_log import EventLog, load
-from bcrew_engine.debate.events import CommandAnswered, PauseRequested
+from bcrew_engine.debate.events import CommandAnswered, PauseRequested, ReviewAsked, now
 from bcrew_engine.debate.runner import Runner
 from bcrew_engine.errors import BadInput, BcrewError, Fenced, Unavailable
 from bcrew_engine.ports import SessionInfo
@@ -49,7 +49,6 @@ class Worker:
         self._get_platform = get_platform
         self._queues: dict[str, DebateQueue] = {}
         self._open_queues = AsyncExitStack()
-        self._router = Router(services, Presenter("chat"))
         self._running: set[EventLog] = set()
         self._stopping = False
         self._sweeper = BackgroundTasks()
@@ -121,6 +120,7 @@ class Worker:
         take_over = True
         while True:
             try:
+                await self._ask_for_reviews()
                 await self._sweep(take_over=take_over)
                 # With SQLite no queue is shared, so two bots on one file would keep taking
                 # debates from each other. There, only the first sweep takes any over.
@@ -129,15 +129,31 @@ class Worker:
                 log.warning("Open debates cannot be taken up: %s", error_text(error))
             await asyncio.sleep(self._settings.lease_s)
 
+    async def _ask_for_reviews(self) -> None:
+        """Every replica may try, but the key lets only one add the question."""
+        for debate_id in await self._store.due_for_review(now()):
+            info = await self._store.info(debate_id)
+            if not info or not await self._is_ours(debate_id, info):
+                continue
+            with suppress(BcrewError):  # One that cannot be loaded must not stop the sweep.
+                outcome = (await load(self._store, debate_id)).outcome
+                if outcome and outcome.review_at and outcome.review_at <= now():
+                    asked = ReviewAsked(outcome=outcome.position)
+                    await self._store.add(debate_id, asked, key=f"review:{outcome.position}")
+
+    async def _is_ours(self, debate_id: str, info: SessionInfo) -> bool:
+        if not info.platform or info.platform not in self._queues:
+            return False
+        return await is_ours(self._store, await self._get_platform(info.platform), debate_id, info)
+
     async def _sweep(self, *, take_over: bool) -> None:
         """Without `take_over`, queue only the debates that their last runner left idle."""
         busy = await self._store.sessions(busy=True)
         ours = {event_log.debate.id for event_log in self._running}
         for debate_id, info in busy.items():
-            name = info.platform or ""
-            due = name in self._queues and debate_id not in ours and (take_over or not info.busy)
-            if due and await is_ours(self._store, await self._get_platform(name), debate_id, info):
-                await self._queues[name].add(debate_id)
+            due = debate_id not in ours and (take_over or not info.busy)
+            if due and await self._is_ours(debate_id, info):
+                await self._queues[info.platform or ""].add(debate_id)
 
     async def _claim_and_run(self, debate_id: str) -> RunOutcome:
         opened = (await load(self._store, debate_id)).opened
@@ -201,11 +217,12 @@ class Worker:
     ) -> RunOutcome:
         seconds = self._settings.slice_s if self._settings.redis_url else math.inf
         ends = time.monotonic() + seconds
+        platform = await self._get_platform(thread.platform)
         options = replace(
             self._services.run_options(thread),
             slice_is_over=lambda: time.monotonic() >= ends,
             may_run=RunningLimit.of(self._services, SessionInfo.of(event_log.debate)).allows,
-            carry_out=self._router.carry_out,
+            carry_out=SlowCommands(self._services, Presenter("chat"), platform).carry_out,
         )
         debate_id, first_to_show = event_log.debate.id, next_to_show(event_log.debate)
         try:
