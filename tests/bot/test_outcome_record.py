@@ -28,6 +28,7 @@ from standins.decisions import decision_of
 ANSWER = "Pilot one street. It is cheap."
 DECISION = decision_of(follows_answer=True, outlook=Outlook(next_steps=["Borrow a bicycle."]))
 DECIDED = e.OutcomeDecided(choice="Buy a van", by="Ana", owner="Ben", review_on=date(2027, 3, 1))
+EDITED = e.ReplyErased(message_id="gone", edited=True)
 PAST = PastDecision(
     id="a", topic="Prices?", day="2026-01-02", result="Raise them", decided=True,
     turned_out="Nobody left.", link="https://example.com/a",
@@ -87,6 +88,7 @@ def test_the_json_has_the_outcome_with_exactly_its_four_keys():
         lived(),
         after(lived(), "tech"),
         after(lived(), e.OutcomeDecided(choice="Sell the van", by="Ana")),
+        after(lived(), EDITED),
         debate_of(DECIDED),
     ],
 )
@@ -162,7 +164,7 @@ def test_the_first_post_fits(topic, text):
     weighed = e.DecisionWeighed(weights=read_weights("reach=90", DECISION))
     with in_language(topic, None):
         for event in (decided, weighed):
-            assert 250 < len(headline(after(answered(text), event))) <= 600
+            assert 250 < len(headline(after(answered(text), event, EDITED))) <= 600
 
 
 def test_a_plan_follows_the_humans_against_the_answer_or_without_one():
@@ -181,3 +183,11 @@ def test_a_plan_says_when_a_failed_ending_leaves_it_an_older_answer():
     assert "follows an older answer" in age_warning(failed)
     for debate in (answered(), after(failed, DECIDED), after(failed, answer(heard=3))):
         assert not age_warning(debate)
+
+
+def test_an_edit_marks_the_answer_as_out_of_date_until_there_is_a_new_one():
+    edited = after(answered(), EDITED)
+    for debate, marked in ((edited, True), (after(edited, answer()), False)):
+        assert as_json(debate).get("outdated", False) == marked
+        for show in (as_markdown, headline, age_warning):
+            assert ("out of date" in show(debate)) == marked

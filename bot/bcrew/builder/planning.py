@@ -29,6 +29,8 @@ def age_warning(debate: Debate) -> str:
     followed = debate.answer or debate.verdict
     if debate.outcome or not followed:
         return ""
+    if debate.record_is_outdated:
+        return tr("record.edited")
     return tr("plan.older_answer") if went_on(debate, followed.heard) else ""
 
 

@@ -35,9 +35,9 @@ def first_sentence(markdown: str) -> str:
 
 def headline(debate: Debate, verdict: Verdict | None = None) -> str:
     """Markdown for the thread's first post, of at most 600 characters."""
-    if debate.outcome:
-        return _decided(debate.outcome.decided)
-    return _advised(debate, verdict or _current_verdict(debate))
+    verdict = verdict or _current_verdict(debate)
+    text = _decided(debate.outcome.decided) if debate.outcome else _advised(debate, verdict)
+    return f"{text}\n⚠️ {tr('record.edited_headline')}" if debate.record_is_outdated else text
 
 
 def _current_verdict(debate: Debate) -> Verdict | None:

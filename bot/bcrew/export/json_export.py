@@ -41,6 +41,7 @@ def as_json(debate: Debate) -> Json:
         **_position("answeredAfter", debate.answer, debate),
         **_verdict(debate),
         **_position("decidedAfter", debate.verdict, debate),
+        **_non_empty(outdated=debate.record_is_outdated),
         "ideas": [idea.text for idea in debate.ideas],
         "sources": [{"name": it.name} for it in debate.documents],
         **_non_empty(pastDecisions=[_camel(it.model_dump()) for it in debate.opened.past]),

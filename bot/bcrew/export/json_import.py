@@ -88,6 +88,8 @@ def read_session(
     if verdict := _verdict(session, path):
         changes = {"at": at, "heard": session.decided_after}
         log.append(e.DecisionRecorded.of(verdict).model_copy(update=changes))
+    if session.outdated:
+        log.append(e.ReplyErased(at=at, message_id="", edited=True))
     log += [e.Shown(at=at)] * len(replay("", log).outbox)
     return Imported(session.id if _USABLE_ID.fullmatch(session.id) else "", log)
 

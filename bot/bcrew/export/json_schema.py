@@ -249,5 +249,6 @@ class Session(_Part):
     decision: Decision | None = None
     no_decision: Gap | None = None
     decided_after: Annotated[int, Field(ge=0)] | None = None
+    outdated: bool = False
     personas: list[Persona] = []
     documents: list[File] = []

@@ -31,7 +31,7 @@ def as_markdown(debate: Debate) -> str:
     title = one_line(topic, 200)
     crew = ", ".join(agent.label for agent in debate.crew)
     parts = [f"# {escaped(title)}"]
-    parts += _caveats(debate)
+    parts += _warnings(debate)
     if title != topic:
         parts.append(_quoted(topic))
     day = debate.opened.at.date().isoformat()
@@ -98,6 +98,11 @@ def _has_live_markup(text: str) -> bool:
     return any(token.type.startswith("html") for token in tokens)
 
 
+def _warnings(debate: Debate) -> list[str]:
+    edited = [tr("record.edited")] if debate.record_is_outdated else []
+    return [f"> ⚠️ {escaped(note)}" for note in (*edited, *_caveats(debate))]
+
+
 def _caveats(debate: Debate) -> list[str]:
     if not debate.verdict:
         return []
@@ -109,7 +114,7 @@ def _caveats(debate: Debate) -> list[str]:
         for said in debate.messages[debate.verdict.heard :]
     ):
         notes.append(tr("record.outdated"))
-    return [f"> ⚠️ {escaped(note)}" for note in notes]
+    return notes
 
 
 def _outcome(debate: Debate) -> list[str]:
