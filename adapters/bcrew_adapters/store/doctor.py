@@ -28,7 +28,8 @@ _TIMEOUT_S = 5
 COMMANDS = re.split(
     r",\s+",
     """DEL k, EXISTS k, EXPIRE k 1, PEXPIRE k 1, GET k, SET k 1, INCRBY k 1,
-    HDEL k f, HEXISTS k f, HGET k f, HGETALL k, HINCRBY k f 1, HMGET k f, HSCAN k 0, HSET k f 1,
+    HDEL k f, HEXISTS k f, HGET k f, HGETALL k, HINCRBY k f 1, HLEN k, HMGET k f,
+    HSCAN k 0, HSET k f 1,
     LINDEX k 0, LLEN k, LRANGE k 0 0, LSET k 0 1, RPUSH k 1,
     SADD k 1, SISMEMBER k 1, SMEMBERS k, SREM k 1,
     ZADD k 1 m, ZCARD k, ZCOUNT k 0 0, ZRANGE k 0 0, ZRANGEBYSCORE k 0 0, ZREM k m,

@@ -13,10 +13,13 @@ bcrew:tally:KEY  a count, such as of tokens spent or debates started
 bcrew:held:NAME  sorted set: who holds a place under that name, and until when
 bcrew:docket:*   the queue of each bot
 bcrew:bell       pub/sub channel: the id of each debate that a human's event was added to
+
+`redis_index` lists the keys of the index.
 """
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
 from contextlib import AbstractContextManager, asynccontextmanager, suppress
 from datetime import datetime
@@ -30,7 +33,9 @@ from redis.asyncio.retry import Retry
 from redis.backoff import ConstantBackoff
 
 from bcrew_adapters.store import scripts
+from bcrew_adapters.store.index import changes_index
 from bcrew_adapters.store.notifications import Notifications
+from bcrew_adapters.store.redis_index import RedisIndex, effects
 from bcrew_adapters.store.serialization import (
     COUNTER_TTL_S,
     day_of,
@@ -43,6 +48,7 @@ from bcrew_adapters.store.serialization import (
     serial_id,
     thread_in,
 )
+from bcrew_adapters.store.usage import counts_of, counts_of_log
 from bcrew_engine.debate.events import Event, HumanEvent, ReplyErased, RunnerEvent
 from bcrew_engine.debate.reducer import replay
 from bcrew_engine.errors import BadInput, Fenced, StaleLog, Unavailable
@@ -90,6 +96,7 @@ class RedisStore:
         self._client = client
         self._address = address
         self._notifications = Notifications()
+        self.index = RedisIndex(client, self._call)
         self._create = client.register_script(scripts.CREATE)
         self._append = client.register_script(scripts.APPEND)
         self._add = client.register_script(scripts.ADD)
@@ -126,7 +133,8 @@ class RedisStore:
                 _keys(debate_id),
                 _REVIEWS,
             ]
-            if await self._call(self._create(keys, [debate_id, *rest])) == "ok":
+            indexing = effects(debate_id, log, counts_of_log(log), enqueue=True)
+            if await self._call(self._create(keys, [indexing, debate_id, *rest])) == "ok":
                 return debate_id
 
     async def read(self, debate_id: str, after: int = 0) -> list[Event]:
@@ -197,7 +205,9 @@ class RedisStore:
         after: int,
     ) -> None:
         keys = [_log(debate_id), _INFOS, _BUSY, _EPOCHS, _REVIEWS]
+        enqueue = changes_index(events, ending=info.phase == "ending")
         head = [
+            effects(debate_id, events, counts_of(info.team, events), enqueue=enqueue),
             debate_id,
             encode(info),
             f"{info.busy:d}",
@@ -241,7 +251,8 @@ class RedisStore:
         self, debate_id: str, changes: Mapping[int, str], event: HumanEvent, key: str, after: int
     ) -> bool:
         keys = [_log(debate_id), _keys(debate_id), _BUSY]
-        news = [debate_id, key, encode(event), _PUBSUB_CHANNEL, str(after)]
+        indexing = effects(debate_id, [event], Counter(), enqueue=changes_index([event]))
+        news = [indexing, debate_id, key, encode(event), _PUBSUB_CHANNEL, str(after)]
         rewrites = [str(it) for pair in changes.items() for it in pair]
         outcome = await self._call(self._add(keys, [*news, *rewrites]))
         if outcome == "stale":

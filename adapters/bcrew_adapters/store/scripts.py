@@ -1,7 +1,54 @@
 """The Lua scripts that make each of the Redis store's changes atomic.
 
 The client resends a command whose answer was lost, so every script must be safe to run twice. The
-exception is `TALLY`, which then counts twice.
+exceptions are `TALLY` and `RUN`, which then count twice.
+"""
+
+from bcrew_adapters.store.postings import BLOCK_SLOTS, DIRECTORY, FIRST_MARK
+
+# `redis_index` lists the keys, and `postings` explains them.
+_INDEX = f"""
+local function run(commands)
+  for _, command in ipairs(commands) do redis.call(unpack(command)) end
+end
+local function each_posting(it, change)
+  local key = 'bcrew:postings:' .. it.team .. ':' .. math.floor(it.slot / {BLOCK_SLOTS})
+  local code = {FIRST_MARK} + it.slot % {BLOCK_SLOTS}
+  local mark = string.char(192 + math.floor(code / 64), 128 + code % 64)
+  local function edit(field, posting)
+    local marks = change(redis.call('HGET', key, field) or '', posting)
+    if marks == '' then redis.call('HDEL', key, field)
+    else redis.call('HSET', key, field, marks) end
+  end
+  edit('{DIRECTORY}', mark .. it.line)
+  for term in string.gmatch(it.terms, '[^ ]+') do edit(term, mark) end
+end
+local function unindex(id)
+  local record = redis.call('HGET', 'bcrew:indexed', id)
+  if not record or record == '' then return end
+  local it = cjson.decode(record)
+  each_posting(it, function(marks, posting)
+    local first, last = string.find(marks, posting, 1, true)
+    return first and string.sub(marks, 1, first - 1) .. string.sub(marks, last + 1) or marks
+  end)
+  redis.call('HSET', 'bcrew:indexed', id, '')
+  redis.call('HDEL', 'bcrew:entries', id)
+  return it.slot
+end
+local function enqueue(id, number)
+  redis.call('ZADD', 'bcrew:unindexed', number, id)
+  if redis.call('HEXISTS', 'bcrew:indexed', id) == 0 then
+    redis.call('HSET', 'bcrew:indexed', id, '')
+  end
+end
+"""
+# A script that writes events takes their effects on the index off the front of ARGV.
+_EFFECTS = f"""{_INDEX}
+local effects = cjson.decode(table.remove(ARGV, 1))
+local function take_effect()
+  run(effects.commands)
+  if effects.enqueue then enqueue(ARGV[1], redis.call('INCRBY', 'bcrew:changes', 1)) end
+end
 """
 
 # ARGV[6] is the time of the review, or empty. The last key is the sorted set of those times.
@@ -11,10 +58,11 @@ if ARGV[6] == '' then redis.call('ZREM', KEYS[#KEYS], ARGV[1])
 else redis.call('ZADD', KEYS[#KEYS], ARGV[6], ARGV[1]) end
 redis.call('HSET', KEYS[2], ARGV[1], ARGV[2])
 redis.call(ARGV[3] == '1' and 'SADD' or 'SREM', KEYS[3], ARGV[1])
+take_effect()
 return 'ok'
 """
 # The keys of its replies come after the records, and then their number.
-CREATE = f"""
+CREATE = f"""{_EFFECTS}
 if redis.call('EXISTS', KEYS[1]) == 1 then
   return redis.call('GET', KEYS[5]) == ARGV[5] and 'ok' or 'taken'
 end
@@ -23,7 +71,7 @@ if ARGV[4] ~= '' then redis.call('HSET', KEYS[4], ARGV[4], ARGV[1]) end
 for i = 1, tonumber(ARGV[#ARGV]) do redis.call('SADD', KEYS[6], ARGV[#ARGV - i]) end
 local last = #ARGV - tonumber(ARGV[#ARGV]) - 1
 {_WRITE}"""
-APPEND = f"""
+APPEND = f"""{_EFFECTS}
 if redis.call('HGET', KEYS[4], ARGV[1]) ~= ARGV[4] then return 'fenced' end
 local length = redis.call('LLEN', KEYS[1])
 -- Redis has lost its last writes, so the runner must start again from what is left.
@@ -34,7 +82,7 @@ end
 local last = #ARGV
 {_WRITE}"""
 # ARGV[5] is the length that the log must have, or 0. Any pairs after it are records to rewrite.
-ADD = """
+ADD = f"""{_EFFECTS}
 local length = redis.call('LLEN', KEYS[1])
 if length == 0 or redis.call('SISMEMBER', KEYS[2], ARGV[2]) == 1 then return 'known' end
 if ARGV[5] ~= '0' and length ~= tonumber(ARGV[5]) then return 'stale' end
@@ -42,6 +90,8 @@ redis.call('SADD', KEYS[2], ARGV[2])
 for i = 6, #ARGV, 2 do redis.call('LSET', KEYS[1], ARGV[i], ARGV[i + 1]) end
 redis.call('RPUSH', KEYS[1], ARGV[3])
 redis.call('SADD', KEYS[3], ARGV[1])
+if #ARGV > 5 then unindex(ARGV[1]) end
+take_effect()
 redis.call('PUBLISH', ARGV[4], ARGV[1])
 return 'ok'
 """
@@ -51,7 +101,12 @@ return redis.call('EXISTS', KEYS[1]) == 0 and 1 or redis.call('SADD', KEYS[2], A
 CLAIM = """
 return redis.call('EXISTS', KEYS[1]) == 1 and redis.call('HINCRBY', KEYS[2], ARGV[1], 1) or 0
 """
-DELETE = """
+DELETE = f"""{_INDEX}
+unindex(ARGV[1])
+redis.call('HDEL', 'bcrew:indexed', ARGV[1])
+redis.call('HDEL', 'bcrew:outcomes', ARGV[1])
+redis.call('ZREM', 'bcrew:unindexed', ARGV[1])
+redis.call('SREM', 'bcrew:counted', ARGV[1])
 redis.call('DEL', KEYS[1], KEYS[2], KEYS[3])
 redis.call('HDEL', KEYS[4], ARGV[1])
 redis.call('HDEL', KEYS[5], ARGV[1])
@@ -87,4 +142,43 @@ local old = redis.call('GET', KEYS[1]) or '0'
 if tonumber(old) >= tonumber(ARGV[1]) then return old end
 redis.call('SET', KEYS[1], ARGV[1], 'EX', ARGV[2])
 return ARGV[1]
+"""
+# Queues one page of the debates that an older version stored. Returns the next cursor.
+ADOPT = f"""{_INDEX}
+if redis.call('HLEN', 'bcrew:cards') <= redis.call('HLEN', 'bcrew:indexed') then return '0' end
+local page = redis.call('HSCAN', 'bcrew:cards', ARGV[1], 'COUNT', 1000)
+for i = 1, #page[2], 2 do
+  if redis.call('HEXISTS', 'bcrew:indexed', page[2][i]) == 0 then enqueue(page[2][i], 0) end
+end
+return tostring(page[1])
+"""
+PUT = f"""{_INDEX}
+for _, it in ipairs(cjson.decode(ARGV[1])) do
+  if tonumber(redis.call('ZSCORE', 'bcrew:unindexed', it.id) or -1) == it.number then
+    local slot = unindex(it.id)
+    if it.team then
+      slot = slot or redis.call('HINCRBY', 'bcrew:slots', it.team, 1) - 1
+      local kept = {{team = it.team, slot = slot, line = it.line, terms = it.terms}}
+      redis.call('HSET', 'bcrew:indexed', it.id, cjson.encode(kept))
+      redis.call('HSET', 'bcrew:entries', it.id, it.entry)
+      each_posting(kept, function(marks, posting) return marks .. posting end)
+    end
+    if #it.commands > 0 and redis.call('SADD', 'bcrew:counted', it.id) == 1 then
+      run(it.commands)
+    end
+    redis.call('ZREM', 'bcrew:unindexed', it.id)
+  end
+end
+"""
+RUN = f"{_INDEX}run(cjson.decode(ARGV[1]))"
+# ARGV[1] is the most keys that there may be, or 0. Pairs follow, and an empty value deletes.
+SET_FACTS = """
+local size, most = redis.call('HLEN', KEYS[1]), tonumber(ARGV[1])
+for i = 2, #ARGV, 2 do size = size + 1 - redis.call('HEXISTS', KEYS[1], ARGV[i]) end
+if most > 0 and size > most then return 0 end
+for i = 2, #ARGV, 2 do
+  if ARGV[i + 1] == '' then redis.call('HDEL', KEYS[1], ARGV[i])
+  else redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 1]) end
+end
+return 1
 """

@@ -17,6 +17,8 @@ from sqlite3 import Connection
 from typing import TypeVar
 from uuid import uuid4
 
+from bcrew_adapters.store import sqlite_index
+from bcrew_adapters.store.index import changes_index
 from bcrew_adapters.store.notifications import Notifications
 from bcrew_adapters.store.serialization import (
     COUNTER_TTL_S,
@@ -29,6 +31,7 @@ from bcrew_adapters.store.serialization import (
     keys_of,
     serial_id,
 )
+from bcrew_adapters.store.usage import counts_of, counts_of_log
 from bcrew_engine.debate.events import Event, HumanEvent, ReplyErased, RunnerEvent
 from bcrew_engine.debate.reducer import replay
 from bcrew_engine.errors import Fenced, StaleLog, Unavailable
@@ -60,6 +63,7 @@ _MIGRATIONS = [
         "ALTER TABLE debates ADD COLUMN review_at REAL",
         "CREATE INDEX debates_by_review ON debates (review_at) WHERE review_at IS NOT NULL",
     ),
+    sqlite_index.MIGRATION,
 ]
 _LOCK_WAIT_S = 30
 
@@ -80,6 +84,7 @@ class SqliteStore:
         self._db: Connection | None = None
         self._thread = ThreadPoolExecutor(1, "sqlite")
         self._notifications = Notifications()
+        self.index = sqlite_index.SqliteIndex(self._run)
 
     async def migrate(self) -> None:
         def version(db: Connection) -> int:
@@ -110,6 +115,8 @@ class SqliteStore:
                 (debate_id, thread and thread.key, *_columns(info)),
             )
             _insert(db, debate_id, log, keys_of(log))
+            sqlite_index.enqueue(db, debate_id, log)
+            sqlite_index.add_counts(db, counts_of_log(log))
             return debate_id
 
         return await self._run(create, write=True)
@@ -140,6 +147,7 @@ class SqliteStore:
                     "UPDATE events SET record = ? WHERE debate = ? AND position = ?",
                     [(record, debate_id, rows[index][0]) for index, record in changed.items()],
                 )
+                sqlite_index.unindex(db, debate_id)
                 _add(db, debate_id, ReplyErased(message_id=key, edited=bool(new_text)), uuid4().hex)
 
         await self._run(erase, write=True)
@@ -149,6 +157,7 @@ class SqliteStore:
         def delete(db: Connection) -> None:
             db.execute("DELETE FROM events WHERE debate = ?", (debate_id,))
             db.execute("DELETE FROM debates WHERE id = ?", (debate_id,))
+            sqlite_index.forget(db, debate_id)
 
         await self._run(delete, write=True)
 
@@ -217,6 +226,9 @@ class SqliteStore:
             _insert(db, debate_id, events, [None] * len(events))
             update = "UPDATE debates SET card = ?, busy = ?, review_at = ? WHERE id = ?"
             db.execute(update, (*_columns(info), debate_id))
+            sqlite_index.add_counts(db, counts_of(info.team, events))
+            if changes_index(events, ending=info.phase == "ending"):
+                sqlite_index.enqueue(db, debate_id, events)
 
         await self._run(append, write=True)
 
@@ -292,6 +304,8 @@ def _add(db: Connection, debate_id: str, event: HumanEvent, key: str, after: int
         raise StaleLog
     _insert(db, debate_id, [event], [key])
     db.execute("UPDATE debates SET busy = 1 WHERE id = ?", (debate_id,))
+    if changes_index([event]):
+        sqlite_index.enqueue(db, debate_id, [event])
     return True
 
 

@@ -1,0 +1,114 @@
+"""The part of the `Index` that is the same in both stores.
+
+A write that bears on the index also puts its debate in a queue, under a number that is never given
+twice. An indexer reads the number, then the log, and its result is taken only if the queue still
+has that number. So it cannot bring back what was erased or deleted meanwhile.
+"""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from bcrew_adapters.store.postings import Block, BlockMatches, Indexed, fields_for
+from bcrew_adapters.store.serialization import decode_events
+from bcrew_adapters.store.terms import Query
+from bcrew_adapters.store.usage import Counts, counts_of, counts_of_log, month_of, spending_in
+from bcrew_engine.debate import events as e
+from bcrew_engine.debate.reducer import replay
+from bcrew_engine.errors import Unavailable
+from bcrew_engine.ports import Entry, Matches, Spending
+from bcrew_engine.types import Usage
+
+_BATCH = 20
+_RESULTS = (e.OutcomeDecided, e.DecisionRecorded, e.DecisionWeighed, e.DebateEnded, e.ReplyErased)
+
+
+@dataclass(frozen=True)
+class Queued:
+    id: str
+    number: int
+    records: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Update:
+    id: str
+    number: int
+    indexed: Indexed | None
+    """None if the log is damaged."""
+    uncounted: Counts
+    """What an older version spent on it. The store adds this only once."""
+
+
+def changes_index(events: Iterable[e.Event], *, ending: bool = False) -> bool:
+    """While a debate is `ending`, a speech may be its answer."""
+    return any(
+        isinstance(event, _RESULTS)
+        or (isinstance(event, e.SpeechFinished) and ending)
+        or (isinstance(event, e.HumanReplied) and event.manner == "review")
+        for event in events
+    )
+
+
+def outcome_in(events: Sequence[e.Event]) -> e.OutcomeDecided | None:
+    return next((it for it in reversed(events) if isinstance(it, e.OutcomeDecided)), None)
+
+
+class BaseIndex(ABC):
+    async def update(self, most: int) -> int:
+        done = 0
+        while done < most and (queued := await self._queued(min(_BATCH, most - done))):
+            await self._put(await asyncio.to_thread(list, map(_update_of, queued)))
+            done += len(queued)
+        return done
+
+    async def matches(
+        self, team: str | None, words: str | None, *, settled: bool = False, headings: bool = False
+    ) -> Matches:
+        query = None if words is None else await asyncio.to_thread(Query.of, words)
+        blocks = await self._blocks(team, fields_for(query))
+        return await asyncio.to_thread(
+            BlockMatches, blocks, query, settled=settled, headings=headings
+        )
+
+    async def entries(self, ids: Sequence[str]) -> list[Entry]:
+        return [Entry.model_validate_json(it) for it in await self._entries(ids) if it]
+
+    async def spend(self, team: str, calls: Sequence[Usage]) -> None:
+        if counts := counts_of(team, [e.TokensSpent(calls=tuple(calls))]):
+            await self._count(counts)
+
+    async def spending(self, team: str | None, at: datetime) -> Spending:
+        return spending_in(await self._counts(month_of(at)), team)
+
+    @abstractmethod
+    async def _queued(self, most: int) -> list[Queued]:
+        """The latest changes first, and what older versions stored last."""
+
+    @abstractmethod
+    async def _put(self, updates: Sequence[Update]) -> None: ...
+
+    @abstractmethod
+    async def _blocks(self, team: str | None, fields: Sequence[str]) -> Sequence[Block]: ...
+
+    @abstractmethod
+    async def _entries(self, ids: Sequence[str]) -> Sequence[str | None]: ...
+
+    @abstractmethod
+    async def _count(self, counts: Counts) -> None: ...
+
+    @abstractmethod
+    async def _counts(self, month: str) -> Mapping[str, int | str]: ...
+
+
+def _update_of(queued: Queued) -> Update:
+    try:
+        log = decode_events(queued.id, queued.records)
+        indexed = Indexed.of(replay(queued.id, log))
+    except (Unavailable, AssertionError, LookupError, StopIteration, ValueError):
+        # One log that cannot be read must not keep the others out of the index.
+        return Update(queued.id, queued.number, None, Counter())
+    return Update(queued.id, queued.number, indexed, counts_of_log(log, queued.records))
