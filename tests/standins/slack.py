@@ -13,24 +13,25 @@ from aiohttp import web
 from standins.debates import until
 from standins.network import noting_callers
 from standins.slack_api import APP_TOKEN, BOT_TOKEN, WebApi
-from standins.slack_objects import BotMessage, HumanMessage
-from standins.slack_rules import escaped, shown
+from standins.slack_objects import BotMessage, Channel, HumanMessage
+from standins.slack_rules import WORKSPACE_URL, escaped, shown
 from standins.slack_workspace import (
+    BOT_MENTION,
     EVENT_SCOPES,
-    EVENTS,
+    MANIFEST,
     TEAM,
     ApiError,
     Workspace,
-    as_event,
     as_written,
 )
 
 
 @dataclass
 class Command:
-    """The result of one `/brainstorm`."""
+    """The result of one `/brainstorm`, click or use of the menu."""
 
     find_thread: Callable[[], str | None]
+    is_click: bool = False
     ack_s: float = math.inf
     private: list[str] = field(default_factory=list)
     responses: int = 0
@@ -121,7 +122,6 @@ class SlackServer(WebApi):
             topic += f" --mode {mode}"
         since = self.workspace.next_ts()
         command = Command(lambda: self._claim_thread(command, channel, user, since))
-        self._commands.append(command)
         payload = {
             "command": "/brainstorm",
             "text": escaped(topic),
@@ -130,7 +130,7 @@ class SlackServer(WebApi):
             "channel_name": self.workspace.channels[channel].name,
             "user_id": self.workspace.user_id(user),
             "user_name": user.lower(),
-            "response_url": f"{self.url}/respond/{len(self._commands) - 1}",
+            "response_url": self._response_url(command),
         }
         started = time.monotonic()
         if ack := await self._deliver("slash_commands", payload):
@@ -139,84 +139,171 @@ class SlackServer(WebApi):
                 self._show_privately(command, ack["payload"])
         return command
 
-    async def reply(self, thread: str, text: str, *, user="Mina", times=1, files=None) -> str:
-        """`files` is bytes by name. Returns the message's id."""
-        reply = HumanMessage(self.workspace.next_ts(), thread, self.workspace.user_id(user), text)
-        reply.files = [self.host_file(*file) for file in (files or {}).items()]
-        self.workspace.replies[reply.ts] = reply
+    def mention_bot(self) -> str:
+        return BOT_MENTION
+
+    async def say(self, text: str, *, user="Mina", channel=channel_id, files=None) -> str:
+        """Write in a channel, to which the bot has been invited. Returns the message's id."""
+        self.workspace.channels[channel].joined = True
+        return await self._write(channel, None, text, user, files=files)
+
+    async def start_thread(
+        self, text="Bicycles or vans?", *, user="Mina", channel=channel_id
+    ) -> str:
+        return await self.say(text, user=user, channel=channel)
+
+    async def direct(self, text: str, *, user="Mina") -> str:
+        channel = "D0APP" if user == "Mina" else f"D0APP{self.workspace.user_id(user)}"
+        self.workspace.channels.setdefault(channel, Channel("directmessage", private=True))
+        return await self.say(text, user=user, channel=channel)
+
+    async def reply(
+        self, thread: str, text: str, *, user="Mina", times=1, files=None, **more
+    ) -> str:
+        """`files` is bytes by name, and `more` any other fields. Returns the message's id."""
+        channel = self.workspace.channel_of(thread)
+        return await self._write(channel, thread, text, user, times=times, files=files, **more)
+
+    async def forward(self, thread: str, text: str, comment="", *, user="Mina") -> str:
+        shared = {"is_share": True, "is_msg_unfurl": True, "author_name": "Sam"}
+        attachment = shared | {"text": escaped(text), "from_url": f"{WORKSPACE_URL}archives/C1/p1"}
+        return await self.reply(thread, comment, user=user, attachments=[attachment])
+
+    async def edit_reply(self, thread: str, old_text: str, new_text: str, *, times=1) -> None:
+        reply = next(reply for reply in self._replies(thread) if reply.text == old_text)
+        before = as_written(reply)
+        reply.text = new_text
+        reply.more["edited"] = {"user": reply.user, "ts": self.workspace.next_ts()}
+        for _ in range(times):
+            await self.emit(reply.channel, self.workspace.change(before, as_written(reply)))
+
+    def set_role(self, user: str, role: str) -> None:
+        """`role` is "member", "admin", "owner", "guest" or "external"."""
+        self.workspace.roles[self.workspace.user_id(user)] = role
+
+    async def add_place(self, audience: str) -> str:
+        """Add a "public", "private" or "shared" channel, with the bot in it."""
+        channel = f"C0ROOM{len(self.workspace.channels)}"
+        self.workspace.channels[channel] = Channel(channel.lower(), joined=True)
+        await self.set_audience(channel, audience)
+        return channel
+
+    async def set_audience(self, channel: str, audience: str) -> None:
+        place = self.workspace.channels[channel]
+        place.private, place.shared = audience == "private", audience == "shared"
+
+    async def _write(self, channel, thread, text, user, *, times=1, files=None, **more) -> str:
+        ts, author = self.workspace.next_ts(), self.workspace.user_id(user)
+        message = self.workspace.replies[ts] = HumanMessage(channel, ts, thread, author, text)
+        message.files, message.more = [self.host_file(*it) for it in (files or {}).items()], more
+        if self.workspace.channels[channel].shared:
+            message.files = [
+                {"id": file["id"], "file_access": "check_file_info"} for file in message.files
+            ]
         for attempt in range(times):
-            await self.emit(self.first_post(thread).channel, as_written(reply), attempt=attempt)
-        return reply.ts
+            event = as_written(message)
+            if BOT_MENTION in text and not channel.startswith("D"):
+                copies = (event, event | {"type": "app_mention"})
+                await asyncio.gather(*(self.emit(channel, it, attempt=attempt) for it in copies))
+            else:
+                await self.emit(channel, event, attempt=attempt)
+        return ts
 
     def host_file(self, name: str, content: bytes) -> dict:
         self._hosted.append(content)
         url = f"{self.url}/files/{len(self._hosted) - 1}"
-        return {
-            "id": f"FH{len(self._hosted)}",
-            "name": name,
-            "size": len(content),
-            "url_private": url,
-        }
+        file = {"id": f"FH{len(self._hosted)}", "name": name, "size": len(content)}
+        return self.workspace.hosted.setdefault(file["id"], file | {"url_private": url})
 
     async def delete_reply(self, thread: str, text: str) -> None:
         reply = next(reply for reply in self._replies(thread) if reply.text == text)
         del self.workspace.replies[reply.ts]
-        await self.emit(self.first_post(thread).channel, self.workspace.deletion(as_written(reply)))
+        await self.emit(reply.channel, self.workspace.deletion(as_written(reply)))
 
     async def delete_thread(self, thread: str) -> None:
         """Delete the first post. If it has replies a tombstone stays, which still takes more."""
-        root = self.first_post(thread)
-        if self.posts(thread) or self._replies(thread):
+        channel, root = self.workspace.channel_of(thread), self.workspace.listed(thread)
+        if self.posts(thread) or any(it.thread for it in self._replies(thread)):
             self.workspace.tombstones.add(thread)
-            stone = {"subtype": "tombstone", "user": "USLACKBOT", "ts": thread, "thread_ts": thread}
-            event = self.workspace.change(as_event(root) | {"thread_ts": thread}, stone)
+            stone = self.workspace.listed(thread)
+            event = self.workspace.change(root | {"thread_ts": thread}, stone)
         else:
-            del self.workspace.messages[thread]
-            event = self.workspace.deletion(as_event(root))
-        await self.emit(root.channel, event)
+            self.workspace.messages.pop(thread, None)
+            self.workspace.replies.pop(thread, None)
+            event = self.workspace.deletion(root)
+        await self.emit(channel, event)
 
     async def lock(self, thread: str) -> None:
         self.workspace.locked.add(thread)
-        root = self.first_post(thread)
-        before = as_event(root) | {"thread_ts": thread, "is_locked": False}
-        await self.emit(root.channel, self.workspace.change(before, before | {"is_locked": True}))
+        await self._announce_lock(thread, locked=True)
 
     async def unlock(self, thread: str) -> None:
         self.workspace.locked.remove(thread)
-        root = self.first_post(thread)
-        before = as_event(root) | {"thread_ts": thread, "is_locked": True}
-        await self.emit(root.channel, self.workspace.change(before, before | {"is_locked": False}))
+        await self._announce_lock(thread, locked=False)
 
-    async def click(self, thread: str, label: str, *, user="Mina") -> None:
+    async def _announce_lock(self, thread: str, *, locked: bool) -> None:
+        root = self.workspace.listed(thread) | {"thread_ts": thread}
+        event = self.workspace.change(
+            root | {"is_locked": not locked}, root | {"is_locked": locked}
+        )
+        await self.emit(self.workspace.channel_of(thread), event)
+
+    async def click(self, thread: str, label: str, *, user="Mina") -> Command:
         post = [post for post in self.posts(thread) if label in post.buttons][-1]
         button = post.actions[post.buttons.index(label)]
         payload = {
             "type": "block_actions",
-            "team": {"id": self.workspace.team},
-            "channel": {"id": post.channel},
-            "user": {"id": self.workspace.user_id(user), "username": user.lower()},
             "container": {"type": "message", "message_ts": post.ts, "thread_ts": thread},
-            "message": {"ts": post.ts, "thread_ts": thread},
             "actions": [{**button, "block_id": "b", "action_ts": self.workspace.next_ts()}],
         }
-        await self._deliver("interactive", payload)
+        return await self._interact(Command(lambda: thread, is_click=True), post.ts, user, payload)
+
+    async def use_menu(self, thread: str, message_id: str | None = None, *, user="Mina") -> Command:
+        """Choose "Brainstorm this" on a message: by default, the one that the thread hangs from."""
+        [shortcut] = MANIFEST["features"]["shortcuts"]
+        payload = {
+            "type": f"{shortcut['type']}_action",
+            "callback_id": shortcut["callback_id"],
+            "action_ts": self.workspace.next_ts(),
+        }
+        return await self._interact(Command(lambda: thread), message_id or thread, user, payload)
+
+    async def _interact(self, result: Command, ts: str, user: str, payload: dict) -> Command:
+        context = {
+            "team": {"id": self.workspace.team},
+            "channel": {"id": self.workspace.channel_of(ts)},
+            "user": {"id": self.workspace.user_id(user), "username": user.lower()},
+            "message": self.workspace.listed(ts),
+            "response_url": self._response_url(result),
+        }
+        await self._deliver("interactive", context | payload)
+        return result
 
     async def emit(self, channel: str, event: dict, *, attempt=0) -> bool:
         """Send an event, a `message` unless it says otherwise. True if it was acknowledged."""
-        place = self.workspace.channels[channel]
-        kind = "message.groups" if place.private else "message.channels"
-        subscribed = kind in EVENTS and EVENT_SCOPES[kind] in self.workspace.scopes
-        if not (place.joined and subscribed) or channel.startswith("D"):
+        workspace, place = self.workspace, self.workspace.channels[channel]
+        kind = event.get("type", f"message.{workspace.kind_of(channel)}")
+        if not (
+            place.joined and kind in workspace.events and EVENT_SCOPES[kind] in workspace.scopes
+        ):
             return False
-        event = {"type": "message", "channel": channel, **event}
-        payload = {"type": "event_callback", "team_id": self.workspace.team, "event": event}
+        payload = {
+            "type": "event_callback",
+            "team_id": workspace.team,
+            "is_ext_shared_channel": place.shared,
+            "event": {"type": "message", "channel": channel, **event},
+        }
         return bool(await self._deliver("events_api", payload, retry_attempt=attempt))
 
     def posts(self, thread: str) -> list[BotMessage]:
         return [post for post in self.workspace.messages.values() if post.thread == thread]
 
+    def answers_to(self, message_id: str) -> list[BotMessage]:
+        return self.posts(message_id)
+
     def first_post(self, thread: str) -> BotMessage:
-        return self.workspace.messages[thread]
+        """The bot's first post. In a thread that hangs from a person's message, it is a reply."""
+        return self.workspace.messages.get(thread) or self.posts(thread)[0]
 
     def files(self, thread: str) -> list[tuple[str, str]]:
         uploads = self.workspace.uploads.values()
@@ -226,7 +313,11 @@ class SlackServer(WebApi):
         return {reply.text: reply.reactions for reply in self._replies(thread)}
 
     def _replies(self, thread: str) -> list[HumanMessage]:
-        return [reply for reply in self.workspace.replies.values() if reply.thread == thread]
+        return [it for it in self.workspace.replies.values() if thread in (it.thread, it.ts)]
+
+    def _response_url(self, command: Command) -> str:
+        self._commands.append(command)
+        return f"{self.url}/respond/{len(self._commands) - 1}"
 
     def _claim_thread(self, command: Command, channel: str, user: str, since: str) -> str | None:
         for post in self.workspace.messages.values():
@@ -242,6 +333,8 @@ class SlackServer(WebApi):
     def _show_privately(self, command: Command, message: dict) -> None:
         if message.get("response_type") == "in_channel":
             self.violations.append("an answer to a command that the whole channel sees")
+        if command.is_click and message.get("replace_original") is not False:
+            self.violations.append("an answer to a click that replaces the post")
         self.workspace.check(message)
         blocks = message.get("blocks") or [{"type": "mrkdwn", "text": message["text"]}]
         command.private.append(shown(blocks, self.workspace.people))

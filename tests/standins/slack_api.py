@@ -82,7 +82,7 @@ class WebApi:
         try:
             return {"ok": True, **self.workspace.call(method, args)}
         except ApiError as refusal:
-            return {"ok": False, "error": str(refusal)}
+            return {"ok": False, "error": str(refusal), **refusal.details}
 
     def _wait_s(self, method: str, args: dict) -> int:
         if not self.rate_limits:

@@ -19,6 +19,8 @@ class FakeHandlers:
         self.reopened = []
         self.debates = {}
         self.received = []
+        self.called = []
+        self.edited = []
         self.asked = []
         self.deleted = []
         self.closed = []
@@ -35,6 +37,23 @@ class FakeHandlers:
             topic=slash_command.text, crew=(DEVIL,), rules=Rules(), opener=slash_command.opener
         )
         return PendingDebate(opened, "**Reply** to join in.", slash_command)
+
+    def is_command_word(self, slash_command):
+        return slash_command.text == "list"
+
+    async def answer(self, slash_command):
+        await self._reach_store()
+        return "**1** debate: [Bicycles?](https://example.com/1)"
+
+    def is_command(self, text):
+        return text.startswith("!bcrew")
+
+    async def on_call(self, message):
+        await self._reach_store()
+        self.called.append(message)
+
+    async def on_message_edited(self, debate_id, message):
+        self.edited.append(message)
 
     @asynccontextmanager
     async def admit(self, pending):

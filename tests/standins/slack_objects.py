@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from standins.slack_rules import shown
+from standins.slack_rules import links_in, shown
 
 
 @dataclass
@@ -11,6 +11,8 @@ class Channel:
     private: bool = False
     joined: bool = False
     archived: bool = False
+    shared: bool = False
+    """With another organisation, through Slack Connect."""
 
 
 @dataclass
@@ -38,6 +40,11 @@ class BotMessage:
         return shown([last], self.people) if last["type"] == "context" else ""
 
     @property
+    def links(self) -> list[str]:
+        """The addresses that can be clicked."""
+        return links_in(self._blocks)
+
+    @property
     def buttons(self) -> list[str]:
         return [shown([button], self.people) for button in self.actions]
 
@@ -54,14 +61,17 @@ class BotMessage:
 
 @dataclass
 class HumanMessage:
-    """A person's reply."""
+    """A message of a person's, or of another app's."""
 
+    channel: str
     ts: str
-    thread: str
+    thread: str | None
     user: str
     text: str
     reactions: list[str] = field(default_factory=list)
     files: list[dict] = field(default_factory=list)
+    more: dict = field(default_factory=dict)
+    """Any other fields, such as `attachments` or `edited`."""
 
 
 @dataclass

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 _TOKEN = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
 _BARE_MENTION = re.compile(r"(?<![\w/])@(\w+)")
+WORKSPACE_URL = "https://bakery.slack.com/"
+_OWN_LINK = re.compile(rf"<{re.escape(WORKSPACE_URL)}archives/\w+/p\d+")
 _BROADCASTS = {"here", "channel", "everyone"}
 
 
@@ -63,14 +65,23 @@ def _mentions(text: str, names: dict[str, str], *, bare: bool) -> Iterator[str]:
 
 
 def unfurls(message: dict, *, edit: bool) -> bool:
-    """An edit has no switch against previews, so assume that any link in one gets its preview."""
+    """An edit has no switch against previews, so assume that Slack fetches any outside link."""
     texts = [{"text": message.get("text") or "", "verbatim": message.get("parse") == "none"}]
     texts += _texts(message.get("blocks"))
     if edit:
         marked = [text for text in texts if text.get("type", "mrkdwn") == "mrkdwn"]
-        return any(re.search("<http" if t.get("verbatim") else "http", t["text"]) for t in marked)
+        return any(
+            re.search("<http" if t.get("verbatim") else "http", _OWN_LINK.sub("", t["text"]))
+            for t in marked
+        )
     switched_off = message.get("unfurl_links") is False and message.get("unfurl_media") is False
     return not switched_off and any(re.search("https?://", text["text"]) for text in texts)
+
+
+def links_in(blocks: list[dict]) -> list[str]:
+    marked = (text["text"] for text in _texts(blocks) if text["type"] == "mrkdwn")
+    targets = (target for text in marked for target, _ in _TOKEN.findall(text))
+    return [_decoded(target, {}) for target in targets if target.startswith("http")]
 
 
 def shown(blocks: list[dict], names: dict[str, str]) -> str:

@@ -1,40 +1,61 @@
 """A Slack workspace in memory, and the Web API methods that act on it."""
 
-import itertools
 import json
+import time
 from collections.abc import Callable
 from pathlib import Path
 
 import yaml
 
 from standins.slack_objects import BotMessage, Channel, HumanMessage, Upload
-from standins.slack_rules import broken_limits, escaped, notified, unfurls
+from standins.slack_rules import WORKSPACE_URL, broken_limits, escaped, notified, unfurls
 
 TEAM, BOT_USER, BOT = "T0CREW", "U0BOT", "B0BOT"
+BOT_MENTION = f"<@{BOT_USER}|bcrew>"
+"""In what a person types, this stands for picking the bot from the list of names."""
 METHOD_SCOPES = {
     "auth.test": None,
     "chat.delete": "chat:write",
     "chat.postMessage": "chat:write",
     "chat.update": "chat:write",
-    "conversations.history": "channels:history",
+    "conversations.history": "{kind}:history",
+    "conversations.info": "{kind}:read",
     "conversations.join": "channels:join",
-    "conversations.replies": "channels:history",
+    "conversations.replies": "{kind}:history",
     "files.delete": "files:write",
     "files.completeUploadExternal": "files:write",
     "files.getUploadURLExternal": "files:write",
+    "files.info": "files:read",
     "reactions.add": "reactions:write",
     "users.info": "users:read",
 }
-EVENT_SCOPES = {"message.channels": "channels:history", "message.groups": "groups:history"}
+"""`{kind}` is the kind of conversation: channels, groups, im or mpim."""
+EVENT_SCOPES = {
+    "app_mention": "app_mentions:read",
+    "message.channels": "channels:history",
+    "message.groups": "groups:history",
+    "message.im": "im:history",
+}
 MANIFEST = yaml.safe_load((Path(__file__).parents[2] / "docs/slack-manifest.yaml").read_bytes())
 """The stand-in's app is installed from this, so every test runs on what users are told to grant."""
 SCOPES = frozenset(MANIFEST["oauth_config"]["scopes"]["bot"])
 EVENTS = frozenset(MANIFEST["settings"]["event_subscriptions"]["bot_events"])
+_ROLES = {
+    "member": {},
+    "admin": {"is_admin": True},
+    "owner": {"is_owner": True},
+    "guest": {"is_restricted": True},
+    "external": {"team_id": "T0OUTSIDE", "is_admin": True},
+}
 _EMOJI = {"eyes": "👀"}
 
 
 class ApiError(Exception):
     """Answered as `{"ok": false, "error": …}`."""
+
+    def __init__(self, error: str, **details: str) -> None:
+        super().__init__(error)
+        self.details = details
 
 
 class Workspace:
@@ -48,6 +69,10 @@ class Workspace:
             "C0GROUPDM": Channel("mpdm-mina--jo--sam-1", private=True),
         }
         self.scopes = set(SCOPES)
+        self.events = set(EVENTS)
+        self.roles: dict[str, str] = {}
+        self.hosted: dict[str, dict] = {}
+        """The files that people have attached."""
         self.people = {BOT_USER: "Brainstorm Crew"}
         self.messages: dict[str, BotMessage] = {}
         self.replies: dict[str, HumanMessage] = {}
@@ -59,10 +84,33 @@ class Workspace:
         self.pings: list[str] = []
         self.violations: list[str] = []
         self._announce = announce
-        self._clock = itertools.count(1 if team == TEAM else 500_000)
+        self._last_us = 0
 
     def next_ts(self) -> str:
-        return f"1800000000.{next(self._clock):06}"
+        self._last_us = max(self._last_us + 1, time.time_ns() // 1000)
+        return f"{self._last_us // 10**6}.{self._last_us % 10**6:06}"
+
+    def install_first_manifest(self) -> None:
+        """Grant only what the manifest asked for before it had mentions and direct messages."""
+        self.scopes -= {"app_mentions:read", "channels:read", "groups:read", "im:history"}
+        self.events -= {"app_mention", "message.im"}
+
+    def kind_of(self, channel_id: str) -> str:
+        channel = self.channels.get(channel_id, Channel(""))
+        if channel_id.startswith("D"):
+            return "im"
+        if channel.name.startswith("mpdm-"):
+            return "mpim"
+        return "groups" if channel.private else "channels"
+
+    def channel_of(self, ts: str) -> str:
+        return (self.messages.get(ts) or self.replies[ts]).channel
+
+    def listed(self, ts: str) -> dict:
+        """A message as events and the Web API give it."""
+        if ts in self.tombstones:
+            return {"subtype": "tombstone", "user": "USLACKBOT", "ts": ts, "thread_ts": ts}
+        return as_event(self.messages[ts]) if ts in self.messages else as_written(self.replies[ts])
 
     def user_id(self, name: str) -> str:
         known = {person: user for user, person in self.people.items()}
@@ -77,17 +125,19 @@ class Workspace:
             "chat.postMessage": self._post,
             "chat.update": self._update,
             "conversations.history": self._list_roots,
+            "conversations.info": self._describe_channel,
             "conversations.join": self._join,
             "conversations.replies": self._list_replies,
             "files.delete": self._delete_file,
             "files.completeUploadExternal": self._share,
             "files.getUploadURLExternal": self._expect_upload,
+            "files.info": self._describe_file,
             "reactions.add": self._react,
             "users.info": self._describe,
         }[method]
-        scope = METHOD_SCOPES[method]
+        scope = (METHOD_SCOPES[method] or "").format(kind=self.kind_of(args.get("channel", "")))
         if scope and scope not in self.scopes:
-            raise ApiError("missing_scope")
+            raise ApiError("missing_scope", needed=scope)
         return handler(args)
 
     def check(self, message: dict, *, edit=False) -> None:
@@ -110,6 +160,7 @@ class Workspace:
             "team_id": self.team,
             "user_id": BOT_USER,
             "bot_id": BOT,
+            "url": WORKSPACE_URL,
             "team": "Bakery",
             "user": "bcrew",
         }
@@ -118,7 +169,18 @@ class Workspace:
         if args["user"] not in self.people:
             raise ApiError("user_not_found")
         name = self.people[args["user"]]
-        return {"user": {"name": name.lower(), "profile": {"display_name": name, "real_name": ""}}}
+        profile = {"display_name": name, "real_name": ""}
+        role = _ROLES[self.roles.get(args["user"], "member")]
+        return {"user": {"name": name.lower(), "team_id": self.team, "profile": profile} | role}
+
+    def _describe_channel(self, args: dict) -> dict:
+        channel = self._visible(args["channel"], even_archived=True)
+        return {"channel": {"is_private": channel.private, "is_ext_shared": channel.shared}}
+
+    def _describe_file(self, args: dict) -> dict:
+        if args["file"] not in self.hosted:
+            raise ApiError("file_not_found")
+        return {"file": self.hosted[args["file"]]}
 
     def _join(self, args: dict) -> dict:
         self._visible(args["channel"]).joined = True
@@ -151,16 +213,16 @@ class Workspace:
         return {}
 
     def _list_roots(self, args: dict) -> dict:
-        self._visible(args["channel"])
+        self._joined(args["channel"])
         here = (
             post for post in reversed(self.messages.values()) if post.channel == args["channel"]
         )
         return {"messages": [as_event(it) for it in here if not it.thread][: int(args["limit"])]}
 
     def _list_replies(self, args: dict) -> dict:
-        self._visible(args["channel"])
+        self._joined(args["channel"])
         thread = args["ts"]
-        if thread not in self.messages:
+        if not self._exists(thread):
             raise ApiError("thread_not_found")
         messages = [as_event(post) for post in self.messages.values() if post.thread == thread]
         messages += [as_written(it) for it in self.replies.values() if it.thread == thread]
@@ -169,9 +231,7 @@ class Workspace:
         later = sorted((it for it in messages if it["ts"] > after), key=lambda it: it["ts"])
         page = later[: min(int(args["limit"]), self.page_size)]
         return {
-            "messages": [
-                {"type": "message"} | it for it in (as_event(self.messages[thread]), *page)
-            ],
+            "messages": [{"type": "message"} | it for it in (self.listed(thread), *page)],
             "response_metadata": {"next_cursor": page[-1]["ts"] if page != later else ""},
         }
 
@@ -215,22 +275,30 @@ class Workspace:
 
     def _landing(self, channel: str, thread: str | None) -> str | None:
         """A reply to a deleted message is not refused: it lands in the channel."""
-        if not self._visible(channel).joined:
-            raise ApiError("not_in_channel")
+        self._joined(channel)
         if thread in self.locked:
             raise ApiError("restricted_action_thread_locked")
-        return thread if thread in self.messages else None
+        return thread if self._exists(thread) else None
 
-    def _visible(self, channel_id: str) -> Channel:
+    def _exists(self, ts: str | None) -> bool:
+        return ts in self.messages or ts in self.replies
+
+    def _joined(self, channel: str) -> None:
+        if not self._visible(channel).joined:
+            raise ApiError("not_in_channel")
+
+    def _visible(self, channel_id: str, *, even_archived=False) -> Channel:
         channel = self.channels.get(channel_id)
         if not channel or (channel.private and not channel.joined):
             raise ApiError("channel_not_found")
-        if channel.archived:
+        if channel.archived and not even_archived:
             raise ApiError("is_archived")
         return channel
 
     def _existing(self, args: dict) -> BotMessage:
         self._visible(args["channel"])
+        if args["ts"] in self.replies:
+            self.violations.append("an attempt to edit or delete a person's message")
         if args["ts"] not in self.messages or args["ts"] in self.tombstones:
             raise ApiError("message_not_found")
         return self.messages[args["ts"]]
@@ -244,9 +312,10 @@ def as_event(post: BotMessage) -> dict:
 
 
 def as_written(reply: HumanMessage) -> dict:
-    text = escaped(reply.text)
+    text = escaped(reply.text).replace(escaped(BOT_MENTION), f"<@{BOT_USER}>")
     shared = {"subtype": "file_share", "files": reply.files} if reply.files else {}
-    return {"ts": reply.ts, "thread_ts": reply.thread, "user": reply.user, "text": text} | shared
+    place = {"thread_ts": reply.thread} if reply.thread else {}
+    return {"ts": reply.ts, "user": reply.user, "text": text} | place | shared | reply.more
 
 
 def _as_shared(file: str, upload: Upload) -> dict:

@@ -11,18 +11,23 @@ from slack_bolt.authorization import AuthorizeResult
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from bcrew_adapters.chat.platform import Handlers, Platform
+from bcrew_adapters.slack.access import Access
 from bcrew_adapters.slack.client import (
+    Identity,
     SlackClient,
+    UserNames,
     check_not_swapped,
     identify,
     missing_scopes,
     open_client,
     socket_address,
 )
-from bcrew_adapters.slack.handlers import OrderedTasks, SlackListeners
+from bcrew_adapters.slack.handlers import SlackListeners
 from bcrew_adapters.slack.history import ThreadReader
+from bcrew_adapters.slack.incoming import MessageParser
 from bcrew_adapters.slack.platform import SlackPlatform
 from bcrew_adapters.slack.socket_mode import open_socket
+from bcrew_adapters.slack.tasks import OrderedTasks
 
 logger = logging.getLogger(__name__)
 
@@ -36,24 +41,25 @@ async def connect(
     bot_token, app_token = bot_token.strip(), app_token.strip()
     check_not_swapped(bot_token, app_token)
     async with open_client(bot_token, api_url) as client:
-        identity = await identify(client)
+        answer = await identify(client)
         for finding in missing_scopes(client.scopes) if client.scopes else ():
             logger.warning("%s", handlers.tr(finding.code))
         # Bolt's client only opens sockets, so it needs no bot token. Bolt would retry a bad app
         # token for ever, so we fetch the first socket address ourselves.
         socket_client = SlackClient(None, api_url, client.session)
         address = await socket_address(socket_client, app_token)
-        app = _bolt_app(socket_client, identity)
-        tasks = OrderedTasks()
-        listeners = SlackListeners(handlers, client, tasks, identity["user_id"])
+        app = _bolt_app(socket_client, answer)
+        identity, users = Identity.of(answer), UserNames(client)
+        access = Access(client, users, identity)
+        listeners = SlackListeners(handlers, client, identity, users, access)
         listeners.listen(app)
-        reader = ThreadReader(client, listeners, identity["user_id"], identity.get("bot_id"))
+        reader = ThreadReader(client, identity, MessageParser(client, users, identity))
         handler = AsyncSocketModeHandler(app, app_token)
         try:
             await open_socket(handler.client, address)
-            yield SlackPlatform(handlers, client, reader, handler.client, identity)
+            yield SlackPlatform(handlers, client, identity, reader, access, handler.client)
         finally:
-            await _close(handler, tasks)
+            await _close(handler, listeners.tasks)
 
 
 def _bolt_app(client: SlackClient, identity: AsyncSlackResponse) -> AsyncApp:

@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Collection, Iterable
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from aiohttp import ClientError, ClientSession, ClientTimeout, TraceConfig
@@ -35,6 +36,8 @@ OPTIONAL_SCOPES = (
     "reactions:write",
     "users:read",
 )
+EXTRA_SCOPES = ("app_mentions:read", "channels:read", "groups:read", "im:history")
+"""Each adds a feature. An app that was installed without them has nothing wrong with it."""
 
 _DEAD_TOKEN = {"account_inactive", "invalid_auth", "token_expired", "token_revoked"}
 BAD_TOKEN = _DEAD_TOKEN | {"not_allowed_token_type", "not_authed"}
@@ -89,6 +92,7 @@ def missing_scope_code(scope: str) -> str:
 
 
 def missing_scopes(granted: Collection[str]) -> list[Finding]:
+    """The faults of an app with these scopes."""
     return [
         Finding("failure" if scope in REQUIRED_SCOPES else "warning", missing_scope_code(scope))
         for scope in (*REQUIRED_SCOPES, *OPTIONAL_SCOPES)
@@ -99,10 +103,12 @@ def missing_scopes(granted: Collection[str]) -> list[Finding]:
 class SlackError(Unavailable):
     """Slack answered with an error. `reason` is Slack's code for it."""
 
-    def __init__(self, reason: str) -> None:
+    def __init__(self, reason: str, needed: str = "") -> None:
         code = "slack.token_refused" if reason in _DEAD_TOKEN else "slack.refused"
         super().__init__(code, reason=reason)
         self.reason = reason
+        self.needed = needed
+        """The scope that was missing, if that is the reason."""
 
     @property
     def is_temporary(self) -> bool:
@@ -120,7 +126,7 @@ async def call(request: Awaitable[AsyncSlackResponse]) -> AsyncSlackResponse:
     except SlackApiError as error:
         answer = getattr(error.response, "data", None)
         if isinstance(answer, dict) and "error" in answer:
-            raise SlackError(str(answer["error"])) from None
+            raise SlackError(str(answer["error"]), str(answer.get("needed", ""))) from None
         raise Unavailable("slack.unreachable") from None
     except (ClientError, TimeoutError) as error:
         raise network_fault(error) or Unavailable("slack.unreachable") from None
@@ -226,7 +232,7 @@ class SlackClient(AsyncWebClient):
             response.raise_for_status()
 
     async def respond(self, response_url: str, message: Json) -> None:
-        """Answer a command after its acknowledgement. This works even where the bot cannot post."""
+        """Answer a command, a click or the menu. This works even where the bot cannot post."""
         webhook = AsyncWebhookClient(
             response_url,
             session=self.session,
@@ -275,6 +281,32 @@ def _redact(record: logging.LogRecord) -> bool:
 def check_not_swapped(bot_token: str, app_token: str) -> None:
     if _APP_TOKEN.fullmatch(bot_token) and _BOT_TOKEN.fullmatch(app_token):
         raise BadInput("slack.swapped_tokens")
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Who the bot is, and where it is installed."""
+
+    team: str
+    user: str
+    bot: str | None
+    url: str
+    """The workspace's address, with a slash at its end."""
+    whole_organisation: bool
+    """An app that an organisation has installed serves all its workspaces with one token."""
+
+    @classmethod
+    def of(cls, answer: AsyncSlackResponse) -> "Identity":
+        url = answer.get("url", "https://slack.com").rstrip("/") + "/"
+        everywhere = bool(answer.get("is_enterprise_install"))
+        return cls(answer["team_id"], answer["user_id"], answer.get("bot_id"), url, everywhere)
+
+    def workspace(self, team: str) -> str:
+        """Our workspace, given an event's team. In a shared channel that may be an outsider's."""
+        return team if self.whole_organisation else self.team
+
+    def wrote(self, message: Json) -> bool:
+        return message.get("user") == self.user or message.get("bot_id", "") == self.bot
 
 
 async def identify(client: SlackClient) -> AsyncSlackResponse:

@@ -1,12 +1,15 @@
-"""Handles `/brainstorm`: opens a thread with a debate, or explains privately why not."""
+"""Handles `/brainstorm`: opens a thread with a debate, or answers privately."""
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from uuid import uuid4
 
 from bcrew_adapters.chat.platform import Handlers, PendingDebate, Place, SlashCommand
+from bcrew_adapters.slack.access import Access
 from bcrew_adapters.slack.client import (
     HISTORY_SCOPES,
+    Identity,
     SlackClient,
     SlackError,
     UserNames,
@@ -19,6 +22,7 @@ from bcrew_adapters.slack.formatting import (
     first_post,
     key_of,
     private_answer,
+    private_posts,
     sections,
     to_mrkdwn,
     to_plain_text,
@@ -30,12 +34,6 @@ from bcrew_engine.types import Person, Thread
 PLATFORM = "slack"
 
 
-def slash_command_of(command: Json) -> SlashCommand:
-    opener = Person(id=command["user_id"], name=command["user_name"])
-    place = Place(PLATFORM, command["team_id"], command["channel_id"])
-    return SlashCommand(opener, place, to_plain_text(command["text"], {}))
-
-
 def refusal(handlers: Handlers, command: Json, error: BcrewError) -> Json:
     """Return the private answer to a command that opens no debate."""
     text = to_plain_text(command["text"], {}).strip()
@@ -45,12 +43,31 @@ def refusal(handlers: Handlers, command: Json, error: BcrewError) -> Json:
 
 class CommandHandler:
     def __init__(
-        self, handlers: Handlers, client: SlackClient, users: UserNames, bot_user: str
+        self,
+        handlers: Handlers,
+        client: SlackClient,
+        identity: Identity,
+        users: UserNames,
+        access: Access,
     ) -> None:
         self._handlers = handlers
         self._client = client
+        self._identity = identity
         self._users = users
-        self._bot_user = bot_user
+        self._access = access
+
+    def parse(self, command: Json) -> SlashCommand:
+        opener = Person(id=command["user_id"], name=command["user_name"])
+        place = Place(PLATFORM, self._identity.workspace(command["team_id"]), command["channel_id"])
+        return SlashCommand(opener, place, to_plain_text(command["text"], {}))
+
+    async def answer(self, command: Json) -> None:
+        """Answer a command's word, such as `list`."""
+        typed = self.parse(command)
+        with self._handlers.in_language(typed.text):
+            answer = await self._handlers.answer(typed)
+        for post in private_posts(answer):
+            await self._client.respond(command["response_url"], post)
 
     async def open(self, command: Json, pending: PendingDebate) -> None:
         with self._handlers.in_language(pending.opened.topic):
@@ -82,19 +99,22 @@ class CommandHandler:
             )
 
     async def _open(self, command: Json, pending: PendingDebate) -> None:
-        # We might be able to post in a direct message, but replies there would never reach us.
-        if command["channel_id"].startswith("D") or command["channel_name"].startswith("mpdm-"):
-            raise BadInput("slack.direct_message")
-        async with self._handlers.admit(pending) as admitted:
-            await self._open_thread(command, admitted)
-
-    async def _open_thread(self, command: Json, pending: PendingDebate) -> None:
+        # We might be able to post in a direct message whose replies would never reach us.
         channel = command["channel_id"]
-        try:
-            root = await self._post(channel, self._first_post(pending))
-        except SlackError as error:
-            raise await self._with_fix(error) from None
-        thread = Thread(platform=PLATFORM, workspace=command["team_id"], channel=channel, id=root)
+        if command["channel_name"].startswith("mpdm-"):
+            raise BadInput("slack.direct_message")
+        if channel.startswith("D"):
+            await self._access.as_member(
+                channel, lambda: call(self._client.conversations_history(channel=channel, limit=1))
+            )
+        async with self._handlers.admit(pending) as admitted:
+            await self._open_thread(admitted)
+
+    async def _open_thread(self, pending: PendingDebate) -> None:
+        workspace, channel = pending.command.place.workspace, pending.command.place.channel
+        send = partial(self._send, channel, self._first_post(pending))
+        root = await self._access.as_member(channel, send)
+        thread = Thread(platform=PLATFORM, workspace=workspace, channel=channel, id=root)
         try:
             await self._handlers.open_debate(await self._with_display_name(pending), thread)
         except Exception:
@@ -107,16 +127,6 @@ class CommandHandler:
         opened = pending.opened
         heading = self._handlers.tr("slack.heading", opener=f"<@{escape(opened.opener.id)}>")
         return first_post(heading, opened.topic, sections(pending.welcome, to_mrkdwn))
-
-    async def _post(self, channel: str, message: Json) -> str:
-        """Post in the channel, joining it if necessary. Return the id of the post."""
-        try:
-            return await self._send(channel, message)
-        except SlackError as error:
-            if error.reason != "not_in_channel":
-                raise
-            await self._join(channel)
-            return await self._send(channel, message)
 
     async def _send(self, channel: str, message: Json) -> str:
         key = uuid4().hex
@@ -136,26 +146,6 @@ class CommandHandler:
             newest = await call(self._client.conversations_history(channel=channel, limit=50))
             return next((it["ts"] for it in newest["messages"] if key_of(it) == key), None)
         return None
-
-    async def _join(self, channel: str) -> None:
-        try:
-            await call(self._client.conversations_join(channel=channel))
-        except SlackError as error:
-            # Ask for an invitation instead, which needs neither the scope nor an admin.
-            if error.reason == "missing_scope":
-                raise SlackError("not_in_channel") from None
-            raise
-
-    async def _with_fix(self, error: SlackError) -> BcrewError:
-        match error.reason:
-            case "channel_not_found" | "not_in_channel" | "method_not_supported_for_channel_type":
-                names = await self._users.names([self._bot_user])
-                return BadInput("slack.not_invited", bot=names.get(self._bot_user, "bcrew"))
-            case "missing_scope":
-                return Unavailable("slack.missing_scope")
-            case reason if reason == "is_archived" or reason.startswith("restricted_action"):
-                return BadInput("slack.closed_channel")
-        return error
 
     async def _with_display_name(self, pending: PendingDebate) -> PendingDebate:
         """A command has only the login name. Use the display name, as the opener's replies will."""

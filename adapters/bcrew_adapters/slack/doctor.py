@@ -12,9 +12,11 @@ from bcrew_adapters.findings import Finding, failure
 from bcrew_adapters.network import network_fault
 from bcrew_adapters.slack.client import (
     ANSWER_TIMEOUT_S,
+    EXTRA_SCOPES,
     SlackClient,
     check_not_swapped,
     identify,
+    missing_scope_code,
     missing_scopes,
     open_client,
     socket_address,
@@ -62,4 +64,6 @@ async def _check_bot(client: SlackClient) -> list[Finding]:
     works = Finding("ok", "slack.bot_token_works", names)
     if client.scopes is None:
         return [works, Finding("warning", "slack.scopes_unknown")]
-    return [works, *(missing_scopes(client.scopes) or [Finding("ok", "slack.scopes_granted")])]
+    extras = [Finding("ok", missing_scope_code(it)) for it in EXTRA_SCOPES if client.lacks(it)]
+    lacking = [*missing_scopes(client.scopes), *extras]
+    return [works, *(lacking or [Finding("ok", "slack.scopes_granted")])]

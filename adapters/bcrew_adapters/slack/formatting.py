@@ -43,6 +43,7 @@ _LABEL_LIMIT = 75
 _PREVIEW_LIMIT = 300
 # Slack refuses a message whose blocks come to about 13,000 characters.
 _ECHO_LIMIT = 9000
+_SECTIONS_A_POST = _ECHO_LIMIT // SECTION_LIMIT
 
 _MENTION = re.compile(r"<@(\w+)[|>]")
 
@@ -198,9 +199,19 @@ def _link(target: str, label: str) -> str:
     return f"<{escape(target)}|{escape(label)}>"
 
 
-def without_links(mrkdwn: str) -> str:
-    """Turn links into plain text. This is for edits, where previews cannot be turned off."""
-    return TOKEN.sub(lambda link: f"{link[2]} ({link[1]})" if link[2] else link[1], mrkdwn)
+def without_links(mrkdwn: str, *, workspace_url: str) -> str:
+    """Turn links into plain text. This is for edits, where previews cannot be turned off.
+
+    A link to a message in our own workspace stays, since Slack fetches nothing for it.
+    """
+    own = re.compile(re.escape(workspace_url) + r"archives/\w+/p\d+")
+
+    def plain(link: re.Match[str]) -> str:
+        if own.fullmatch(link[1]):
+            return link[0]
+        return f"{link[2]} ({link[1]})" if link[2] else link[1]
+
+    return TOKEN.sub(plain, mrkdwn)
 
 
 def name_of(agent: Agent) -> str:
@@ -250,6 +261,15 @@ def private_answer(sentence: str, typed: str) -> Json:
     return {**_message(preview, blocks), "response_type": "ephemeral"}
 
 
+def private_posts(markdown: str) -> list[Json]:
+    """The messages for a `response_url` that show Markdown to one person."""
+    pieces = sections(markdown, to_mrkdwn)
+    groups = (pieces[n : n + _SECTIONS_A_POST] for n in range(0, len(pieces), _SECTIONS_A_POST))
+    # By default, the answer to a click would replace the post that has the button.
+    private = {"response_type": "ephemeral", "replace_original": False}
+    return [_message(group[0], list(map(_section, group))) | private for group in groups]
+
+
 def _message(preview: str, blocks: list[Json]) -> Json:
     # With blocks, `text` is only for notifications and screen readers.
     text = preview or ZERO_WIDTH
@@ -288,6 +308,10 @@ def first_addressee(text: str) -> str | None:
     return mention[1] if mention else None
 
 
+def without_leading_mention(text: str, user: str) -> str:
+    return re.sub(rf"\A\s*<@{re.escape(user)}(?:\|[^<>]*)?>(?:[,:](?!\S))?\s*", "", text)
+
+
 def to_plain_text(text: str, names: Mapping[str, str]) -> str:
     """Return a message as its author saw it, without Slack's encoding. `names` is by user id."""
     text = with_emoji(TOKEN.sub(lambda token: _plain_token(token[1], token[2], names), text))
@@ -303,7 +327,10 @@ def _plain_token(target: str, label: str | None, names: Mapping[str, str]) -> st
             return f"#{label or name}"
         case "!":
             return f"@{name}" if name in {"here", "channel", "everyone"} else label or f"@{name}"
-    return label or target
+    # Slack links a typed "example.com" or mail address by itself, with what was typed as its label.
+    if label and target in {f"{scheme}{label}" for scheme in ("http://", "mailto:", "tel:")}:
+        return label
+    return f"{label} ({target})" if label and target not in {label, f"https://{label}"} else target
 
 
 def shortcode(emoji: str) -> str:

@@ -1,4 +1,4 @@
-"""Receives Slack's events (commands, replies, deletions and clicks) and passes them to the bot.
+"""Receives Slack's events (commands, messages, clicks and the menu) and passes them to the bot.
 
 Bolt acknowledges an event when its listener returns, and Slack resends an event that was not
 acknowledged. So a listener returns once the reply is stored, or just before Slack's deadline if
@@ -10,226 +10,205 @@ import asyncio
 import logging
 import re
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 
 from slack_bolt import BoltResponse
 from slack_bolt.async_app import AsyncAck, AsyncApp
-from yarl import URL
 
-from bcrew_adapters.chat.download import download, not_fetched
-from bcrew_adapters.chat.platform import Click, Handlers, IncomingMessage, Upload
-from bcrew_adapters.slack.client import SlackClient, UserNames
-from bcrew_adapters.slack.command import PLATFORM, CommandHandler, refusal, slash_command_of
-from bcrew_adapters.slack.formatting import Json, first_addressee, mentioned, to_plain_text
+from bcrew_adapters.chat.platform import Click, Handlers, IncomingMessage
+from bcrew_adapters.slack.access import Access
+from bcrew_adapters.slack.client import Identity, SlackClient, UserNames
+from bcrew_adapters.slack.command import PLATFORM, CommandHandler, refusal
+from bcrew_adapters.slack.content import quoted
+from bcrew_adapters.slack.formatting import Json, private_posts, to_plain_text
+from bcrew_adapters.slack.incoming import MessageParser
+from bcrew_adapters.slack.tasks import Job, OrderedTasks
+from bcrew_engine.debate.events import now
 from bcrew_engine.errors import BcrewError, Unavailable
-from bcrew_engine.tasks import cancel
-from bcrew_engine.text import one_line
 from bcrew_engine.types import Person, Thread
 
 logger = logging.getLogger(__name__)
 
-_Job = Callable[[], Awaitable[None]]
 _Handle = Callable[[str], Awaitable[None]]
 """Handles an event, given the id of its thread's debate."""
 
 ACK_WITHIN_S = 2.0
 
-_HUMAN_SUBTYPES = {None, "thread_broadcast", "file_share"}
-_SLACKBOT = "USLACKBOT"
 _ANY = re.compile("")
-
-_FILE_HOSTS = {"files.slack.com", "files.slack-gov.com"}
-_DELETED_FILE = "tombstone"
-
-
-class OrderedTasks:
-    """Runs jobs in the background. Jobs with the same key run one at a time, in the order added."""
-
-    def __init__(self) -> None:
-        self._keys: dict[asyncio.Task[bool], str] = {}
-
-    def add(self, key: str, job: _Job) -> asyncio.Task[bool]:
-        """Return a task whose result says whether the job succeeded."""
-        earlier = [task for task, its_key in self._keys.items() if its_key == key]
-        task = asyncio.create_task(_run(job, after=earlier[-1:]))
-        self._keys[task] = key
-        task.add_done_callback(self._keys.pop)
-        return task
-
-    async def close(self, grace_s: float) -> None:
-        """Let the jobs finish, and cancel those that have not in `grace_s`."""
-        if self._keys:
-            _, late = await asyncio.wait(self._keys, timeout=grace_s)
-            await cancel(*late)
-
-
-async def _run(job: _Job, after: list[asyncio.Task[bool]]) -> bool:
-    if after:
-        await asyncio.wait(after)
-    try:
-        await job()
-    except BcrewError as error:
-        logger.warning("Could not handle input from Slack: %s", error.code)
-    except Exception:
-        logger.exception("Could not handle input from Slack")
-    else:
-        return True
-    return False
 
 
 class SlackListeners:
     def __init__(
-        self, handlers: Handlers, client: SlackClient, tasks: OrderedTasks, bot_user: str
+        self,
+        handlers: Handlers,
+        client: SlackClient,
+        identity: Identity,
+        users: UserNames,
+        access: Access,
     ) -> None:
+        self.tasks = OrderedTasks()
         self._handlers = handlers
         self._client = client
-        self._tasks = tasks
-        self._bot_user = bot_user
-        self._users = UserNames(client)
-        self._commands = CommandHandler(handlers, client, self._users, bot_user)
+        self._identity = identity
+        self._users = users
+        self._access = access
+        self._parser = MessageParser(client, users, identity)
+        self._commands = CommandHandler(handlers, client, identity, users, access)
 
     def listen(self, app: AsyncApp) -> None:
         # Accept any name, so that a workspace that already has a /brainstorm can rename ours.
         app.command(_ANY)(self._on_command)
         app.action(_ANY)(self._on_click)
+        app.message_shortcut(_ANY)(self._on_menu)
         # Accept every event. One without a listener is never acknowledged, and is resent.
         app.event(_ANY)(self._on_event)
 
     async def _on_command(self, ack: AsyncAck, command: Json) -> None:
-        slash_command = slash_command_of(command)
-        with self._handlers.in_language(slash_command.text):
+        typed = self._commands.parse(command)
+        if self._handlers.is_command_word(typed):
+            self.tasks.add(command["response_url"], partial(self._commands.answer, command))
+            await ack()
+            return
+        with self._handlers.in_language(typed.text):
             try:
-                pending = self._handlers.parse_command(slash_command)
+                pending = self._handlers.parse_command(typed)
             except BcrewError as error:
                 await ack(refusal(self._handlers, command, error))
                 return
-        self._tasks.add(command["channel_id"], partial(self._commands.open, command, pending))
+        key = f"{command['channel_id']}:{command['user_id']}"
+        self.tasks.add(key, partial(self._commands.open, command, pending))
         await ack()
 
     async def _on_event(self, body: Json, event: Json) -> BoltResponse:
-        if self.is_reply(event):
-            thread = _thread(body["team_id"], event["channel"], event["thread_ts"])
-            return await self._dispatch(thread, partial(self._handle_reply, thread, event))
-        if gone := _deleted_or_locked(event):
-            thread = _thread(body["team_id"], event["channel"], gone.get("thread_ts") or gone["ts"])
-            if gone["ts"] == thread.id:
-                return await self._dispatch(
-                    thread, lambda _: self._handlers.on_thread_closed(thread)
-                )
-            if not gone.get("bot_id"):
-                erase = partial(
-                    self._handlers.on_message_deleted, thread=thread, message_id=gone["ts"]
-                )
-                return await self._dispatch(thread, erase)
-        elif root := _unlocked(event):
-            thread = _thread(body["team_id"], event["channel"], root)
-            return await self._dispatch(thread, lambda _: self._handlers.on_thread_open(thread))
+        if event["type"] not in {"message", "app_mention"}:
+            return BoltResponse(status=200)
+        self._access.note_sharing(event["channel"], shared=bool(body.get("is_ext_shared_channel")))
+        thread_of = partial(self._thread, body["team_id"], event["channel"])
+        if self._parser.is_from_person(event):
+            is_call, thread = self._is_call(event), thread_of(event)
+            if is_call or (event["type"] == "message" and "thread_ts" in event):
+                parse = partial(self._parser.parse, thread, event)
+                return await self._dispatch(thread, partial(self._hear, thread, parse, is_call))
+        elif change := self._change(event):
+            message, handle = change
+            thread = thread_of(message)
+            job = partial(self._if_debate, thread, partial(handle, thread, message))
+            return await self._dispatch(thread, job)
         return BoltResponse(status=200)
 
     async def _on_click(self, body: Json, action: Json) -> BoltResponse:
-        thread = _thread(body["team"]["id"], body["channel"]["id"], body["message"]["thread_ts"])
-        return await self._dispatch(
-            thread, partial(self._handle_click, thread, body["user"], action)
-        )
+        thread = self._thread(body["team"]["id"], body["channel"]["id"], body["message"])
+        parse = partial(self._parse_click, thread, body, action)
+        return await self._dispatch(thread, partial(self._hear, thread, parse, True))
 
-    def is_reply(self, event: Json) -> bool:
+    async def _on_menu(self, ack: AsyncAck, body: Json) -> None:
+        thread = self._thread(body["team"]["id"], body["channel"]["id"], body["message"])
+        parse = partial(self._parse_menu, thread, body)
+        self.tasks.add(thread.key, partial(self._hear, thread, parse, True))
+        await ack()
+
+    def _is_call(self, event: Json) -> bool:
         return (
-            event["type"] == "message"
-            and "thread_ts" in event
-            and event.get("subtype") in _HUMAN_SUBTYPES
-            and not event.get("bot_id")
-            and event.get("user") not in {None, self._bot_user, _SLACKBOT}
+            event["channel"].startswith("D")
+            or self._parser.mentions_bot(event)
+            or self._handlers.is_command(event.get("text") or "")
         )
 
-    async def _dispatch(self, thread: Thread, handle: _Handle) -> BoltResponse:
-        """Call `handle` after the thread's earlier events, and return the acknowledgement."""
-        task = self._tasks.add(thread.key, partial(self._with_debate_id, thread, handle))
+    def _change(
+        self, event: Json
+    ) -> tuple[Json, Callable[[Thread, Json, str], Awaitable[None]]] | None:
+        """Return the message that `event` changes and its handler, if the change matters."""
+        # Slack has been seen to send an empty list for the previous message.
+        before, after = event.get("previous_message") or {}, event.get("message") or {}
+        if event.get("subtype") == "message_deleted" and "deleted_ts" in event:
+            return {**before, "ts": event["deleted_ts"]}, self._handle_deletion
+        if event.get("subtype") != "message_changed" or not after:
+            return None
+        # A deleted message that has replies is changed into a tombstone.
+        if after.get("subtype") == "tombstone":
+            return {**before, **after}, self._handle_deletion
+        if self._parser.is_from_person(after) and _is_reworded(before, after):
+            return after, self._handle_edit
+        if after.get("is_locked") and after["ts"] == after.get("thread_ts"):
+            return after, lambda thread, *_: self._handlers.on_thread_closed(thread)
+        if before.get("is_locked") and not after.get("is_locked"):
+            return after, lambda thread, *_: self._handlers.on_thread_open(thread)
+        return None
+
+    async def _dispatch(self, thread: Thread, job: Job) -> BoltResponse:
+        """Run `job` after the thread's earlier events, and return the acknowledgement."""
+        task = self.tasks.add(thread.key, job)
         await asyncio.wait([task], timeout=ACK_WITHIN_S)
         failed = task.done() and (task.cancelled() or not task.result())
         return BoltResponse(status=503 if failed else 200)
 
-    async def _with_debate_id(self, thread: Thread, handle: _Handle) -> None:
+    async def _hear(
+        self, thread: Thread, parse: Callable[[], Awaitable[IncomingMessage]], is_call: bool
+    ) -> None:
+        """Parsing may call Slack, so it waits until the message is known to be for us."""
+        if debate_id := await self._handlers.find_debate(thread):
+            await self._handlers.on_message(debate_id, await parse())
+        elif is_call:
+            await self._handlers.on_call(await parse())
+
+    async def _if_debate(self, thread: Thread, handle: _Handle) -> None:
         if debate_id := await self._handlers.find_debate(thread):
             await handle(debate_id)
 
-    async def _handle_reply(self, thread: Thread, event: Json, debate_id: str) -> None:
-        if message := await self.message_of(thread, event):
-            await self._handlers.on_message(debate_id, message)
+    async def _handle_edit(self, thread: Thread, message: Json, debate_id: str) -> None:
+        await self._handlers.on_message_edited(debate_id, await self._parser.parse(thread, message))
 
-    async def message_of(self, thread: Thread, event: Json) -> IncomingMessage | None:
-        user, text = event["user"], event.get("text", "")
-        uploads = uploads_of(self._client, event)
-        if not (text.strip() or uploads):
-            return None
-        names = await self._users.names([user, *mentioned(text)])
-        author = Person(id=user, name=names.get(user) or user)
-        to_person = first_addressee(text) not in {None, self._bot_user}
-        seen = to_plain_text(text, names)
-        return IncomingMessage(event["ts"], thread, author, seen, to_person, uploads=uploads)
+    async def _handle_deletion(self, thread: Thread, message: Json, debate_id: str) -> None:
+        if message["ts"] == thread.id:
+            await self._handlers.on_thread_closed(thread)
+        if not self._identity.wrote(message):
+            await self._handlers.on_message_deleted(debate_id, thread, message["ts"])
 
-    async def _handle_click(self, thread: Thread, user: Json, action: Json, debate_id: str) -> None:
-        author = await self._users.person(user["id"], login=user.get("username", ""))
-        click_id = f"click-{author.id}-{action['action_ts']}"
-        click = IncomingMessage(click_id, thread, author, action["value"], click=Click("", ""))
-        await self._handlers.on_message(debate_id, click)
+    async def _parse_click(self, thread: Thread, body: Json, action: Json) -> IncomingMessage:
+        author = await self._person(body["user"])
+        label = to_plain_text(action.get("text", {}).get("text", ""), {})
+        return IncomingMessage(
+            id=f"click-{author.id}-{action['action_ts']}",
+            thread=thread,
+            author=author,
+            text=action["value"],
+            click=Click(body["message"]["ts"], label),
+            tell_privately=partial(self._tell_privately, body),
+        )
 
+    async def _parse_menu(self, thread: Thread, body: Json) -> IncomingMessage:
+        author = await self._person(body["user"])
+        return replace(
+            await self._parser.parse(thread, body["message"]),
+            id=f"menu-{author.id}-{body['action_ts']}",
+            author=author,
+            to_person=False,
+            to_bot=False,
+            where="menu",
+            tell_privately=partial(self._tell_privately, body),
+            at=now(),
+        )
 
-def _deleted_or_locked(event: Json) -> Json | None:
-    """Return the message that `event` deletes, or the first post of the thread that it locks."""
-    # Slack has been seen to send an empty list for the previous message.
-    before, after = event.get("previous_message") or {}, event.get("message") or {}
-    match event.get("subtype"):
-        case "message_deleted" if "deleted_ts" in event:
-            return {**before, "ts": event["deleted_ts"]}
-        # A deleted message that has replies is changed into a tombstone.
-        case "message_changed" if after.get("subtype") == "tombstone":
-            return {**before, **after}
-        case "message_changed" if after.get("is_locked") and after["ts"] == after.get("thread_ts"):
-            return after
-    return None
+    async def _tell_privately(self, body: Json, markdown: str) -> None:
+        root = body["message"].get("thread_ts")
+        place = {"thread_ts": root} if root not in {None, body["message"]["ts"]} else {}
+        try:
+            for post in private_posts(markdown):
+                await self._client.respond(body["response_url"], post | place)
+        except Unavailable as error:
+            logger.warning("Could not answer someone privately in Slack: %s", error.code)
 
+    async def _person(self, user: Json) -> Person:
+        return await self._users.person(user["id"], login=user.get("username", ""))
 
-def _unlocked(event: Json) -> str | None:
-    """Return the id of the thread that `event` unlocks."""
-    before, after = event.get("previous_message") or {}, event.get("message") or {}
-    return after.get("ts") if before.get("is_locked") and not after.get("is_locked") else None
-
-
-def _thread(team: str, channel: str, root: str) -> Thread:
-    return Thread(platform=PLATFORM, workspace=team, channel=channel, id=root)
-
-
-def uploads_of(client: SlackClient, message: Json) -> tuple[Upload, ...]:
-    files = (file for file in message.get("files") or () if file.get("mode") != _DELETED_FILE)
-    return tuple(
-        Upload(_name(file), file.get("size") or 0, partial(_fetch, client, file)) for file in files
-    )
+    def _thread(self, team: str, channel: str, message: Json) -> Thread:
+        root, workspace = message.get("thread_ts") or message["ts"], self._identity.workspace(team)
+        return Thread(platform=PLATFORM, workspace=workspace, channel=channel, id=root)
 
 
-def may_have_token(url: str, api_url: str) -> bool:
-    """Whether the bot token may be sent to `url`. A shared file can have any address at all."""
-    try:
-        origin = URL(url).origin()
-    except ValueError:
-        return False
-    return origin == URL(api_url).origin() or (
-        origin.host in _FILE_HOSTS and origin.scheme == "https" and origin.is_default_port()
-    )
-
-
-async def _fetch(client: SlackClient, file: Json, max_bytes: int) -> bytes:
-    name, url = _name(file), file.get("url_private_download") or file.get("url_private") or ""
-    if file.get("is_external") or not may_have_token(url, client.base_url):
-        raise not_fetched(name)
-    try:
-        headers = {"Authorization": f"Bearer {client.token}"}
-        return await download(name, url, max_bytes, headers=headers)
-    except Unavailable:
-        # Check the scope only after a failure: it may have been granted since Slack last told us.
-        if client.lacks("files:read"):
-            raise Unavailable("slack.cannot_read", file=one_line(name, 120)) from None
-        raise
-
-
-def _name(file: Json) -> str:
-    return str(file.get("name") or file.get("title") or file.get("id"))
+def _is_reworded(before: Json, after: Json) -> bool:
+    """Slack also reports a change when it adds a link's preview, or counts a new reply."""
+    if not before:
+        return "edited" in after
+    return (before.get("text"), quoted(before)) != (after.get("text"), quoted(after))

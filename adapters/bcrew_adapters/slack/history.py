@@ -1,66 +1,70 @@
-"""Reads a Slack thread, for the bot's own posts and for messages that the bot missed."""
+"""Reads a Slack thread, for the bot's own posts, for messages that it missed, or to join it."""
 
 from collections.abc import Container
 from functools import partial
 
-from bcrew_adapters.chat.platform import Attachment, FoundPost, Post, ThreadHistory
-from bcrew_adapters.slack.client import SlackClient, SlackError, call
+from bcrew_adapters.chat.platform import Attachment, FoundPost, IncomingMessage, Post, ThreadHistory
+from bcrew_adapters.slack.client import Identity, SlackClient, SlackError, call
 from bcrew_adapters.slack.formatting import Json, key_of
-from bcrew_adapters.slack.handlers import SlackListeners
+from bcrew_adapters.slack.incoming import MessageParser, has_content
 from bcrew_engine.types import Thread
 
-_PAGE_SIZE, _MAX_PAGES = 200, 25
+_PAGE_SIZE, _LARGEST_PAGE, _MAX_PAGES = 200, 1000, 25
 
 
 class ThreadReader:
-    def __init__(
-        self, client: SlackClient, listeners: SlackListeners, bot_user: str, bot: str | None
-    ) -> None:
+    def __init__(self, client: SlackClient, identity: Identity, parser: MessageParser) -> None:
         self._client = client
-        self._listeners = listeners
-        self._bot_user = bot_user
-        self._bot = bot
+        self._identity = identity
+        self._parser = parser
 
     async def find_own_posts(self, thread: Thread, after: str) -> list[FoundPost]:
-        messages, _ = await self._replies(thread, after)
-        return [_found(message) for message in messages if self._is_ours(message)]
+        messages, _ = await self._if_readable(thread, after)
+        return [_found(it) for it in messages if self._identity.wrote(it) and it["ts"] != thread.id]
 
     async def history(self, thread: Thread, known_ids: Container[str]) -> ThreadHistory:
-        messages, whole = await self._replies(thread, "")
-        missed = (
-            it for it in messages if it["ts"] not in known_ids and self._listeners.is_reply(it)
+        messages, whole = await self._if_readable(thread, "")
+        people = [it for it in messages if self._parser.is_from_person(it)]
+        missed = [it for it in people if it["ts"] not in known_ids and it["ts"] != thread.id]
+        edited = [it for it in people if it["ts"] in known_ids and "edited" in it]
+        ids = frozenset(it["ts"] for it in messages if it.get("subtype") != "tombstone")
+        return ThreadHistory(
+            tuple(await self._parser.parse_all(thread, missed)),
+            ids if whole else None,
+            tuple(await self._parser.parse_all(thread, edited)),
         )
-        replies = [await self._listeners.message_of(thread, message) for message in missed]
-        ids = frozenset(message["ts"] for message in messages) if whole else None
-        return ThreadHistory(tuple(filter(None, replies)), ids)
 
-    def _is_ours(self, message: Json) -> bool:
-        return message.get("user") == self._bot_user or message.get("bot_id", "") == self._bot
+    async def newest(self, thread: Thread, most: int) -> list[IncomingMessage]:
+        # Slack lists a thread from its start, so the newest are on the last page.
+        messages, _ = await self._messages(thread, "", _LARGEST_PAGE)
+        others = [it for it in messages if has_content(it) and not self._identity.wrote(it)]
+        return await self._parser.parse_all(thread, others[max(0, len(others) - most) :])
 
-    async def _replies(self, thread: Thread, after: str) -> tuple[list[Json], bool]:
-        """Return the replies, oldest first, and whether they are complete.
+    async def _if_readable(self, thread: Thread, after: str) -> tuple[list[Json], bool]:
+        """If we have no permission to read the thread, the list is empty and not complete."""
+        try:
+            return await self._messages(thread, after, _PAGE_SIZE)
+        except SlackError as error:
+            if error.is_temporary:
+                raise
+            return [], False
 
-        If we have no permission to read the thread, the list is empty and not complete.
-        """
+    async def _messages(self, thread: Thread, after: str, size: int) -> tuple[list[Json], bool]:
+        """Return the first post and the replies, oldest first, and whether they are complete."""
         found: dict[str, Json] = {}
         cursor = None
         for _ in range(_MAX_PAGES):
-            try:
-                page = await call(
-                    self._client.conversations_replies(
-                        channel=thread.channel,
-                        ts=thread.id,
-                        oldest=after if after[:1].isdigit() else None,  # Not a file's id.
-                        cursor=cursor,
-                        limit=_PAGE_SIZE,
-                    )
+            page = await call(
+                self._client.conversations_replies(
+                    channel=thread.channel,
+                    ts=thread.id,
+                    oldest=after if after[:1].isdigit() else None,  # Not a file's id.
+                    cursor=cursor,
+                    limit=size,
                 )
-            except SlackError as error:
-                if error.is_temporary:
-                    raise
-                return [], False
+            )
             # Every page repeats the first post.
-            found |= {it["ts"]: it for it in page["messages"] if it["ts"] != thread.id}
+            found |= {it["ts"]: it for it in page["messages"]}
             more: Json = page.get("response_metadata") or {}
             if not (cursor := more.get("next_cursor")):
                 break

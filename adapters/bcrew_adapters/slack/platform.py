@@ -5,6 +5,7 @@ import logging
 from collections.abc import Awaitable, Container, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from aiohttp import ClientError
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
@@ -12,15 +13,20 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from bcrew_adapters.chat.platform import (
     Attachment,
+    Audience,
     FoundPost,
     Handlers,
     IncomingMessage,
+    Place,
     Post,
+    Role,
     ThreadHistory,
 )
+from bcrew_adapters.slack.access import Access
 from bcrew_adapters.slack.client import (
     PERSONA_SCOPE,
     POST,
+    Identity,
     SlackClient,
     SlackError,
     call,
@@ -60,15 +66,17 @@ class SlackPlatform:
         self,
         handlers: Handlers,
         client: SlackClient,
+        identity: Identity,
         reader: ThreadReader,
+        access: Access,
         socket: SocketModeClient,
-        identity: AsyncSlackResponse,
     ) -> None:
-        self.bot = f"slack:{identity['team_id']}:{identity['user_id']}"
+        self.bot = f"slack:{identity.team}:{identity.user}"
         self._identity = identity
         self._handlers = handlers
         self._client = client
         self._reader = reader
+        self._access = access
         self._socket = socket
         self._personas_ignored = client.lacks(PERSONA_SCOPE)
 
@@ -90,10 +98,7 @@ class SlackPlatform:
         return self._socket.current_session
 
     def is_in(self, workspace: str) -> bool:
-        # An app that an organisation has installed serves all its workspaces with one token.
-        return bool(
-            self._identity["team_id"] == workspace or self._identity.get("is_enterprise_install")
-        )
+        return self._identity.workspace(workspace) == workspace
 
     def fit(self, post: Post) -> list[Post]:
         return post.in_parts(sections(post.text, to_mrkdwn))
@@ -126,7 +131,8 @@ class SlackPlatform:
         return post_id
 
     async def edit(self, thread: Thread, post_id: str, post: Post) -> str:
-        message = thread_post(replace(post, text=without_links(post.text)), signed=True)
+        text = without_links(post.text, workspace_url=self._identity.url)
+        message = thread_post(replace(post, text=text), signed=True)
         await _if_still_there(self._update(thread, post_id, message))
         return post_id
 
@@ -155,12 +161,14 @@ class SlackPlatform:
         return await self._reader.history(thread, known_ids)
 
     async def update_first_post(self, opened: DebateOpened, outcome: str) -> None:
-        if not opened.thread:
+        # A thread to which the crew was called hangs from a person's message.
+        if not opened.thread or opened.called_by:
             return
         with self._handlers.in_language(opened.topic):
             # Use the opener's name, so that the edit does not mention them again.
             heading = self._handlers.tr("slack.heading", opener=escape(opened.opener.name))
-        body = [without_links(section) for section in sections(outcome, to_mrkdwn)]
+        url = self._identity.url
+        body = [without_links(it, workspace_url=url) for it in sections(outcome, to_mrkdwn)]
         message = first_post(heading, opened.topic, body)
         try:
             await call(self._update(opened.thread, opened.thread.id, message))
@@ -168,8 +176,35 @@ class SlackPlatform:
             if error.is_temporary:
                 raise
 
+    async def read_thread(self, thread: Thread, most: int) -> list[IncomingMessage]:
+        read = partial(self._reader.newest, thread, most)
+        return await self._access.as_member(thread.channel, read)
+
+    async def open_thread(self, message: IncomingMessage, title: str) -> None:
+        """Any message can have a thread. Reading it shows that its replies will reach us."""
+        channel, root = message.thread.channel, message.thread.id
+        await self._access.as_member(
+            channel,
+            lambda: call(self._client.conversations_replies(channel=channel, ts=root, limit=1)),
+        )
+
+    async def respond(self, message: IncomingMessage, post: Post) -> None:
+        """A message in a channel is answered in a thread under it, which disturbs nobody else."""
+        await self.send(message.thread, post)
+
+    async def audience(self, place: Place) -> Audience:
+        return await self._access.audience(place)
+
+    async def role(self, place: Place, person_id: str) -> Role:
+        return await self._access.role(place, person_id)
+
+    def link(self, opened: DebateOpened) -> str:
+        if not (thread := opened.thread):
+            return ""
+        return f"{self._identity.url}archives/{thread.channel}/p{thread.id.replace('.', '')}"
+
     async def acknowledge(self, message: IncomingMessage) -> None:
-        if message.click or self._client.lacks("reactions:write"):
+        if message.click or message.where == "menu" or self._client.lacks("reactions:write"):
             return
         with suppress(Unavailable, TimeoutError):
             async with asyncio.timeout(REACTION_TIMEOUT_S):

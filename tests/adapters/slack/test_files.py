@@ -2,7 +2,7 @@ import pytest
 
 from bcrew.i18n import error_text
 from bcrew_adapters.chat.platform import Attachment
-from bcrew_adapters.slack.handlers import may_have_token
+from bcrew_adapters.slack.files import may_have_token
 from bcrew_engine.errors import PostRejected, ThreadGone, Unavailable
 from standins.slack import SlackServer
 
