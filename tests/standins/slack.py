@@ -59,6 +59,7 @@ class SlackServer(WebApi):
         self._acks: dict[str, asyncio.Future] = {}
         self._commands: list[Command] = []
         self._claimed: dict[str, Command] = {}
+        self._topics: set[str] = set()
         self._echoes: list[asyncio.Task] = []
         self._envelopes = itertools.count()
 
@@ -114,6 +115,7 @@ class SlackServer(WebApi):
     async def brainstorm(
         self, topic, *, agents=None, turns=None, mode=None, user="Mina", channel=channel_id
     ) -> Command:
+        self._topics.add(asked := topic)
         if agents:
             topic += f" --agents {agents if isinstance(agents, str) else ','.join(agents)}"
         if turns is not None:
@@ -121,7 +123,7 @@ class SlackServer(WebApi):
         if mode:
             topic += f" --mode {mode}"
         since = self.workspace.next_ts()
-        command = Command(lambda: self._claim_thread(command, channel, user, since))
+        command = Command(lambda: self._claim_thread(command, channel, user, asked, since))
         payload = {
             "command": "/brainstorm",
             "text": escaped(topic),
@@ -319,12 +321,15 @@ class SlackServer(WebApi):
         self._commands.append(command)
         return f"{self.url}/respond/{len(self._commands) - 1}"
 
-    def _claim_thread(self, command: Command, channel: str, user: str, since: str) -> str | None:
+    def _claim_thread(self, command: Command, channel, user, topic, since) -> str | None:
+        """Commands can overlap, so a first post that shows another command's topic is left."""
+        others = self._topics - {topic}
         for post in self.workspace.messages.values():
             opens = post.channel == channel and not post.thread and post.ts > since
             if (
                 opens
                 and user in post.text
+                and shown(post.sent["blocks"][1:2], {}) not in others
                 and self._claimed.setdefault(post.ts, command) is command
             ):
                 return post.ts

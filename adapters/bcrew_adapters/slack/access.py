@@ -11,6 +11,7 @@ from bcrew_adapters.slack.client import (
     SlackError,
     UserNames,
     call,
+    is_direct,
     missing_scope_code,
 )
 from bcrew_engine.errors import BadInput, BcrewError, Unavailable
@@ -45,7 +46,7 @@ class Access:
         (self._seen_shared.add if shared else self._seen_shared.discard)(channel)
 
     async def audience(self, place: Place) -> Audience:
-        if place.channel.startswith("D"):
+        if is_direct(place.channel):
             return "private"
         try:
             async with asyncio.timeout(ANSWER_WITHIN_S):
@@ -80,7 +81,7 @@ class Access:
 
     async def _with_fix(self, channel: str, error: SlackError) -> BcrewError:
         match error.reason:
-            case "channel_not_found" if channel.startswith("D"):
+            case "channel_not_found" if is_direct(channel):
                 return BadInput("slack.direct_message")
             case "channel_not_found" | "not_in_channel" | "method_not_supported_for_channel_type":
                 bot = self._identity.user
@@ -88,7 +89,7 @@ class Access:
                 return BadInput("slack.not_invited", bot=name)
             case "missing_scope" if error.needed == "mpim:history":
                 return BadInput("slack.direct_message")
-            case "missing_scope" if channel.startswith("D"):
+            case "missing_scope" if is_direct(channel):
                 return BadInput(missing_scope_code("im:history"))
             case "missing_scope":
                 return BadInput("slack.missing_scope")

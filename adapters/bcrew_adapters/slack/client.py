@@ -86,6 +86,11 @@ _NAME_CACHE_S = 3600
 LOOKUP_TIMEOUT_S = 1.0
 
 
+def is_direct(channel: str) -> bool:
+    """Whether it is a direct message between two. A group's has an id like a channel's."""
+    return channel.startswith("D")
+
+
 def missing_scope_code(scope: str) -> str:
     """Return the locale key of the sentence that says why `scope` is needed, and how to add it."""
     return "slack.lacks_" + re.sub("[:.]", "_", scope)

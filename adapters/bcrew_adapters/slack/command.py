@@ -14,6 +14,7 @@ from bcrew_adapters.slack.client import (
     SlackError,
     UserNames,
     call,
+    is_direct,
     missing_scope_code,
 )
 from bcrew_adapters.slack.formatting import (
@@ -21,10 +22,9 @@ from bcrew_adapters.slack.formatting import (
     escape,
     first_post,
     key_of,
+    markdown_sections,
     private_answer,
     private_posts,
-    sections,
-    to_mrkdwn,
     to_plain_text,
     with_key,
 )
@@ -66,7 +66,7 @@ class CommandHandler:
         typed = self.parse(command)
         with self._handlers.in_language(typed.text):
             answer = await self._handlers.answer(typed)
-        for post in private_posts(answer):
+        for post in private_posts(answer, self._identity.url):
             await self._client.respond(command["response_url"], post)
 
     async def open(self, command: Json, pending: PendingDebate) -> None:
@@ -103,7 +103,7 @@ class CommandHandler:
         channel = command["channel_id"]
         if command["channel_name"].startswith("mpdm-"):
             raise BadInput("slack.direct_message")
-        if channel.startswith("D"):
+        if is_direct(channel):
             await self._access.as_member(
                 channel, lambda: call(self._client.conversations_history(channel=channel, limit=1))
             )
@@ -126,7 +126,8 @@ class CommandHandler:
     def _first_post(self, pending: PendingDebate) -> Json:
         opened = pending.opened
         heading = self._handlers.tr("slack.heading", opener=f"<@{escape(opened.opener.id)}>")
-        return first_post(heading, opened.topic, sections(pending.welcome, to_mrkdwn))
+        welcome = markdown_sections(pending.welcome, self._identity.url)
+        return first_post(heading, opened.topic, welcome)
 
     async def _send(self, channel: str, message: Json) -> str:
         key = uuid4().hex

@@ -8,7 +8,7 @@ verbatim, because Slack would otherwise turn a bare `@here` into a ping.
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from emoji_data_python import emoji_data
@@ -72,14 +72,19 @@ def sections(text: str, convert: Callable[[str], str]) -> list[str]:
     return [section for piece in split(text, limit) for section in sections(piece, convert)]
 
 
-def to_mrkdwn(markdown: str) -> str:
+def markdown_sections(markdown: str, workspace_url: str) -> list[str]:
+    return sections(markdown, partial(to_mrkdwn, workspace_url=workspace_url))
+
+
+def to_mrkdwn(markdown: str, *, workspace_url: str = "") -> str:
+    """Only a link to a message in our own workspace may hide its address behind a label."""
     tokens = _PARSER.parse(printable(markdown))
     if any(token.level >= _MAX_NESTING - 1 for token in tokens):
         return escape(markdown)  # The parser has dropped text that is nested deeper.
     writer = _MrkdwnWriter()
     for token in tokens:
         writer.take(token)
-    return "\n".join(writer.lines).strip("\n")
+    return _with_addresses("\n".join(writer.lines).strip("\n"), workspace_url, "<{}>")
 
 
 @dataclass
@@ -204,14 +209,20 @@ def without_links(mrkdwn: str, *, workspace_url: str) -> str:
 
     A link to a message in our own workspace stays, since Slack fetches nothing for it.
     """
+    return _with_addresses(mrkdwn, workspace_url, "{}")
+
+
+def _with_addresses(mrkdwn: str, workspace_url: str, address_format: str) -> str:
+    """Write each link's address after its label, unless it leads to a message in our workspace."""
     own = re.compile(re.escape(workspace_url) + r"archives/\w+/p\d+")
 
-    def plain(link: re.Match[str]) -> str:
+    def shown(link: re.Match[str]) -> str:
         if own.fullmatch(link[1]):
             return link[0]
-        return f"{link[2]} ({link[1]})" if link[2] else link[1]
+        address = address_format.format(link[1])
+        return f"{link[2]} ({address})" if link[2] else address
 
-    return TOKEN.sub(plain, mrkdwn)
+    return TOKEN.sub(shown, mrkdwn)
 
 
 def name_of(agent: Agent) -> str:
@@ -247,7 +258,7 @@ def key_of(message: Json) -> str | None:
 
 
 def first_post(heading: str, topic: str, body: list[str]) -> Json:
-    """`heading` is mrkdwn, the only text that may hold a mention. `body` is from `sections`."""
+    """`heading` is mrkdwn, the only text that may hold a mention. `body` is a list of sections."""
     blocks = [_section(heading), _literal(topic, "rich_text_quote"), *map(_section, body)]
     return _message(escape(one_line(topic, _PREVIEW_LIMIT)), blocks)
 
@@ -261,9 +272,9 @@ def private_answer(sentence: str, typed: str) -> Json:
     return {**_message(preview, blocks), "response_type": "ephemeral"}
 
 
-def private_posts(markdown: str) -> list[Json]:
+def private_posts(markdown: str, workspace_url: str) -> list[Json]:
     """The messages for a `response_url` that show Markdown to one person."""
-    pieces = sections(markdown, to_mrkdwn)
+    pieces = markdown_sections(markdown, workspace_url)
     groups = (pieces[n : n + _SECTIONS_A_POST] for n in range(0, len(pieces), _SECTIONS_A_POST))
     # By default, the answer to a click would replace the post that has the button.
     private = {"response_type": "ephemeral", "replace_original": False}

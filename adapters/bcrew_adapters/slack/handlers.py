@@ -9,6 +9,7 @@ calls `OrderedTasks.add`.
 import asyncio
 import logging
 import re
+from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
@@ -18,7 +19,7 @@ from slack_bolt.async_app import AsyncAck, AsyncApp
 
 from bcrew_adapters.chat.platform import Click, Handlers, IncomingMessage
 from bcrew_adapters.slack.access import Access
-from bcrew_adapters.slack.client import Identity, SlackClient, UserNames
+from bcrew_adapters.slack.client import Identity, SlackClient, UserNames, is_direct
 from bcrew_adapters.slack.command import PLATFORM, CommandHandler, refusal
 from bcrew_adapters.slack.content import quoted
 from bcrew_adapters.slack.formatting import Json, private_posts, to_plain_text
@@ -36,6 +37,7 @@ _Handle = Callable[[str], Awaitable[None]]
 ACK_WITHIN_S = 2.0
 
 _ANY = re.compile("")
+_MENTIONS_REMEMBERED = 1000
 
 
 class SlackListeners:
@@ -55,6 +57,7 @@ class SlackListeners:
         self._access = access
         self._parser = MessageParser(client, users, identity)
         self._commands = CommandHandler(handlers, client, identity, users, access)
+        self._mentions: deque[tuple[str, str]] = deque(maxlen=_MENTIONS_REMEMBERED)
 
     def listen(self, app: AsyncApp) -> None:
         # Accept any name, so that a workspace that already has a /brainstorm can rename ours.
@@ -65,9 +68,10 @@ class SlackListeners:
         app.event(_ANY)(self._on_event)
 
     async def _on_command(self, ack: AsyncAck, command: Json) -> None:
-        typed = self._commands.parse(command)
+        # Each command has a key of its own, so that none waits for another.
+        typed, key = self._commands.parse(command), command["response_url"]
         if self._handlers.is_command_word(typed):
-            self.tasks.add(command["response_url"], partial(self._commands.answer, command))
+            self.tasks.add(key, partial(self._commands.answer, command))
             await ack()
             return
         with self._handlers.in_language(typed.text):
@@ -76,7 +80,6 @@ class SlackListeners:
             except BcrewError as error:
                 await ack(refusal(self._handlers, command, error))
                 return
-        key = f"{command['channel_id']}:{command['user_id']}"
         self.tasks.add(key, partial(self._commands.open, command, pending))
         await ack()
 
@@ -87,7 +90,9 @@ class SlackListeners:
         thread_of = partial(self._thread, body["team_id"], event["channel"])
         if self._parser.is_from_person(event):
             is_call, thread = self._is_call(event), thread_of(event)
-            if is_call or (event["type"] == "message" and "thread_ts" in event):
+            if self._parser.mentions_bot(event):
+                return await self._dispatch(thread, partial(self._hear_mention, thread, event))
+            if event["type"] == "message" and (is_call or "thread_ts" in event):
                 parse = partial(self._parser.parse, thread, event)
                 return await self._dispatch(thread, partial(self._hear, thread, parse, is_call))
         elif change := self._change(event):
@@ -109,11 +114,7 @@ class SlackListeners:
         await ack()
 
     def _is_call(self, event: Json) -> bool:
-        return (
-            event["channel"].startswith("D")
-            or self._parser.mentions_bot(event)
-            or self._handlers.is_command(event.get("text") or "")
-        )
+        return is_direct(event["channel"]) or self._handlers.is_command(event.get("text") or "")
 
     def _change(
         self, event: Json
@@ -150,7 +151,16 @@ class SlackListeners:
         if debate_id := await self._handlers.find_debate(thread):
             await self._handlers.on_message(debate_id, await parse())
         elif is_call:
-            await self._handlers.on_call(await parse())
+            message = await parse()
+            if is_direct(thread.channel) and message.where == "thread":
+                message = replace(message, to_bot=True)  # Nobody else is there.
+            await self._handlers.on_call(message)
+
+    async def _hear_mention(self, thread: Thread, event: Json) -> None:
+        """Slack sends a mention twice, as a `message` and as an `app_mention`, in either order."""
+        if (mention := (thread.channel, event["ts"])) not in self._mentions:
+            await self._hear(thread, partial(self._parser.parse, thread, event), is_call=True)
+            self._mentions.append(mention)
 
     async def _if_debate(self, thread: Thread, handle: _Handle) -> None:
         if debate_id := await self._handlers.find_debate(thread):
@@ -194,7 +204,7 @@ class SlackListeners:
         root = body["message"].get("thread_ts")
         place = {"thread_ts": root} if root not in {None, body["message"]["ts"]} else {}
         try:
-            for post in private_posts(markdown):
+            for post in private_posts(markdown, self._identity.url):
                 await self._client.respond(body["response_url"], post | place)
         except Unavailable as error:
             logger.warning("Could not answer someone privately in Slack: %s", error.code)

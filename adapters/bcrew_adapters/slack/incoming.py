@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from bcrew_adapters.chat.platform import IncomingMessage
-from bcrew_adapters.slack.client import Identity, SlackClient, UserNames
+from bcrew_adapters.slack.client import Identity, SlackClient, UserNames, is_direct
 from bcrew_adapters.slack.content import files_in, quoted, written
 from bcrew_adapters.slack.files import uploads_of
 from bcrew_adapters.slack.formatting import (
@@ -80,7 +80,7 @@ class MessageParser:
 def _where(thread: Thread, message: Json) -> Literal["thread", "channel", "direct"]:
     if message["ts"] != thread.id:
         return "thread"
-    return "direct" if thread.channel.startswith("D") else "channel"
+    return "direct" if is_direct(thread.channel) else "channel"
 
 
 def _author(message: Json, names: Mapping[str, str]) -> Person:

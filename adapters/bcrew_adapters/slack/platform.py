@@ -37,11 +37,10 @@ from bcrew_adapters.slack.formatting import (
     Json,
     escape,
     first_post,
+    markdown_sections,
     name_of,
-    sections,
     shortcode,
     thread_post,
-    to_mrkdwn,
     without_links,
 )
 from bcrew_adapters.slack.history import ThreadReader
@@ -101,7 +100,7 @@ class SlackPlatform:
         return self._identity.workspace(workspace) == workspace
 
     def fit(self, post: Post) -> list[Post]:
-        return post.in_parts(sections(post.text, to_mrkdwn))
+        return post.in_parts(markdown_sections(post.text, self._identity.url))
 
     def has_capacity(self, thread: Thread) -> bool:
         limits = self._client.rate_limits
@@ -168,7 +167,7 @@ class SlackPlatform:
             # Use the opener's name, so that the edit does not mention them again.
             heading = self._handlers.tr("slack.heading", opener=escape(opened.opener.name))
         url = self._identity.url
-        body = [without_links(it, workspace_url=url) for it in sections(outcome, to_mrkdwn)]
+        body = [without_links(it, workspace_url=url) for it in markdown_sections(outcome, url)]
         message = first_post(heading, opened.topic, body)
         try:
             await call(self._update(opened.thread, opened.thread.id, message))

@@ -63,7 +63,6 @@ async def test_a_command_too_long_to_give_back_is_still_explained(chat):
     [
         ("C0PRIVATE", None, "slack.not_invited"),
         ("D0DIRECT", None, "slack.direct_message"),
-        ("D0APP", None, "slack.direct_message"),
         ("C0GROUPDM", None, "slack.direct_message"),
         ("C0GENERAL", "is_archived", "slack.closed_channel"),
         ("C0GENERAL", "restricted_action_read_only_channel", "slack.closed_channel"),
@@ -119,8 +118,8 @@ async def test_someone_over_their_limit_is_told_before_anything_is_posted(chat, 
     assert chat.calls == []
 
 
-async def test_a_command_in_a_direct_message_does_not_count_towards_the_limit(chat, handlers):
-    command = await chat.brainstorm("Bicycles?", channel="D0APP")
+async def test_a_command_in_peoples_direct_message_does_not_count_towards_the_limit(chat, handlers):
+    command = await chat.brainstorm("Bicycles?", channel="D0DIRECT")
     await until(lambda: command.private)
     assert handlers.admitted == []
 

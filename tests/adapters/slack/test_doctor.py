@@ -56,7 +56,8 @@ async def test_each_missing_scope_is_named(chat, scope):
     chat.workspace.scopes.remove(scope)
     _, (verdict, code), _ = await examine(chat)
     needed = scope in {"commands", "chat:write", "channels:history"}
-    assert verdict == ("failure" if needed else "warning")
+    adds_a_feature = scope in {"app_mentions:read", "channels:read", "groups:read", "im:history"}
+    assert verdict == ("failure" if needed else "ok" if adds_a_feature else "warning")
     assert f"add the {scope} scope" in tr(code)
 
 

@@ -1,12 +1,17 @@
 import re
+from functools import partial
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bcrew_adapters.chat.split import utf16_length
-from bcrew_adapters.slack.formatting import sections, shortcode, to_mrkdwn, to_plain_text
-from standins.slack_rules import notified
+from bcrew_adapters.slack import formatting
+from bcrew_adapters.slack.formatting import sections, shortcode, to_plain_text
+from standins.slack_rules import WORKSPACE_URL, notified
+
+to_mrkdwn = partial(formatting.to_mrkdwn, workspace_url=WORKSPACE_URL)
+PAST = f"{WORKSPACE_URL}archives/C1/p17"
 
 
 @pytest.mark.parametrize(
@@ -22,8 +27,12 @@ from standins.slack_rules import notified
         ("```py\nif a < b:\n    **c**\n```", "```\nif a &lt; b:\n    **c**\n```"),
         ("| a | b |\n|---|---|\n| 1 | 2 |", "*a* | *b*\n1 | 2"),
         ("a\n\n---\n\nb", "a\n\n———\n\nb"),
-        ("[**a** b](https://x.y/?p=1&q=|)", "<https://x.y/?p=1&amp;q=%7C|a b>"),
-        ("![a chart](https://x.y/c.png)", "<https://x.y/c.png|a chart>"),
+        ("[**a** b](https://x.y/?p=1&q=|)", "a b (<https://x.y/?p=1&amp;q=%7C>)"),
+        ("![a chart](https://x.y/c.png)", "a chart (<https://x.y/c.png>)"),
+        ("[https://bank.example](https://x.y)", "https://bank.example (<https://x.y>)"),
+        (f"[Vans?]({PAST})", f"<{PAST}|Vans?>"),
+        (f"[Vans?]({PAST}/../../x)", f"Vans? (<{PAST}/../../x>)"),
+        ("[a](https://x.slack.com/archives/C1/p1)", "a (<https://x.slack.com/archives/C1/p1>)"),
         ("(see https://x.y/a_(b)), https://x.y.", "(see <https://x.y/a_(b)>), <https://x.y>."),
         ("https://x.y에서", "<https://x.y>에서"),
         ("[all](!channel) [Jo](@U1)", "all (!channel) Jo (@U1)"),
@@ -58,10 +67,11 @@ FRAGMENTS = [
 
 
 @given(st.lists(st.sampled_from(FRAGMENTS), max_size=40), st.sampled_from([1, 1, 1, 90]))
-def test_any_text_fits_and_pings_nobody(fragments, times):
+def test_any_text_fits_pings_nobody_and_hides_no_address(fragments, times):
     for piece in sections("".join(fragments) * times, to_mrkdwn):
         assert utf16_length(piece) <= 3000
         assert not re.search("<(?!https?://|mailto:)", piece)
+        assert not re.search(r"<[^>]*\|", piece)
         assert notified({"text": piece}, {}) == []
 
 
@@ -75,6 +85,7 @@ def test_any_text_fits_and_pings_nobody(fragments, times):
             "<https://x.y?a&amp;b> <http://x.y|x.y> <mailto:a@x.y|a@x.y>",
             "https://x.y?a&b x.y a@x.y",
         ),
+        ("See <https://x.y/2026|the survey>.", "See the survey (https://x.y/2026)."),
         (":+1::skin-tone-3: :our_logo: 1:100:5", "👍🏼 :our_logo: 1:100:5"),
     ],
 )

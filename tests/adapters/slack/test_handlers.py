@@ -65,7 +65,8 @@ async def test_an_event_that_is_not_a_reply_is_acknowledged_and_dropped(
     [
         ("<@{jo}> lunch?", "@Jo lunch?", True),
         ("As <@{jo}> said", "As @Jo said", False),
-        ("<@U0BOT> go on", "@Brainstorm Crew go on", False),
+        ("<@U0BOT> go on", "go on", False),
+        ("Ask <@U0BOT>", "Ask @Brainstorm Crew", False),
         ("@tech why?", "@tech why?", False),
     ],
 )
@@ -177,7 +178,7 @@ async def test_edits_and_deletions_elsewhere_change_nothing(chat, handlers, thre
     reply = {"ts": "1.2", "thread_ts": thread.id, "user": "U1", "text": "!bcrew end"}
     chat.calls.clear()
     for event in (
-        chat.workspace.change(reply, reply | {"text": "!bcrew pause"}),
+        chat.workspace.change(reply, reply | {"text": "!bcrew pause", "thread_ts": "1.1"}),
         chat.workspace.deletion(reply | {"thread_ts": "1.1"}),
         chat.workspace.deletion({"ts": "1.1", "user": "U1"}),
     ):

@@ -16,15 +16,16 @@ def methods_called():
     return {name.replace("_", ".") for name in names}
 
 
-def test_every_scope_is_used_by_a_call_an_event_the_command_the_personas_or_a_download():
+def test_every_scope_is_used_by_a_call_an_event_the_command_or_the_personas():
     calls = methods_called() - {"apps.connections.open", "auth.test"}
-    used = {METHOD_SCOPES[call] for call in calls} | {EVENT_SCOPES[event] for event in EVENTS}
-    assert used | {"commands", "chat:write.customize", "files:read"} == SCOPES
+    used = {METHOD_SCOPES[it].format(kind=kind) for it in calls for kind in ("channels", "groups")}
+    used |= {EVENT_SCOPES[event] for event in EVENTS}
+    assert used | {"commands", "chat:write.customize"} == SCOPES
 
 
 def test_the_doctor_and_the_manual_know_the_same_scopes():
     manual = (Path(__file__).parents[3] / "docs" / "slack.md").read_text("utf-8")
-    assert {*client.REQUIRED_SCOPES, *client.OPTIONAL_SCOPES} == SCOPES
+    assert {*client.REQUIRED_SCOPES, *client.OPTIONAL_SCOPES, *client.EXTRA_SCOPES} == SCOPES
     assert all(f"| `{scope}` |" in manual for scope in SCOPES)
 
 
