@@ -56,6 +56,16 @@ async def test_a_correct_set_up_passes_using_the_redis_url_in_dotenv(models, tmp
     assert "hunter2" not in doctor.out
 
 
+async def test_a_slack_app_from_the_first_manifest_passes_and_is_told_what_it_could_add(models):
+    async with SlackServer() as slack:
+        slack.workspace.install_first_manifest()
+        doctor = await bcrew_in_thread("doctor", **slack.env)
+    assert (doctor.code, failures(doctor)) == (0, [])
+    said = " ".join(section(doctor, "Slack").split())
+    scopes = ("app_mentions:read", "channels:read", "groups:read", "im:history")
+    assert [scope for scope in scopes if f"add the {scope} scope" not in said] == []
+
+
 async def test_every_fault_is_found_in_one_run_and_no_secret_is_shown(models, home):
     (home / "agents").mkdir(parents=True)
     (home / "agents/blank.md").write_text("")

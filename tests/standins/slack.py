@@ -144,20 +144,20 @@ class SlackServer(WebApi):
     def mention_bot(self) -> str:
         return BOT_MENTION
 
-    async def say(self, text: str, *, user="Mina", channel=channel_id, files=None) -> str:
+    async def say(self, text: str, *, user="Mina", channel=channel_id, files=None, **more) -> str:
         """Write in a channel, to which the bot has been invited. Returns the message's id."""
         self.workspace.channels[channel].joined = True
-        return await self._write(channel, None, text, user, files=files)
+        return await self._write(channel, None, text, user, files=files, **more)
 
     async def start_thread(
         self, text="Bicycles or vans?", *, user="Mina", channel=channel_id
     ) -> str:
         return await self.say(text, user=user, channel=channel)
 
-    async def direct(self, text: str, *, user="Mina") -> str:
+    async def direct(self, text: str, *, user="Mina", **more) -> str:
         channel = "D0APP" if user == "Mina" else f"D0APP{self.workspace.user_id(user)}"
         self.workspace.channels.setdefault(channel, Channel("directmessage", private=True))
-        return await self.say(text, user=user, channel=channel)
+        return await self.say(text, user=user, channel=channel, **more)
 
     async def reply(
         self, thread: str, text: str, *, user="Mina", times=1, files=None, **more
@@ -166,9 +166,10 @@ class SlackServer(WebApi):
         channel = self.workspace.channel_of(thread)
         return await self._write(channel, thread, text, user, times=times, files=files, **more)
 
-    async def forward(self, thread: str, text: str, comment="", *, user="Mina") -> str:
+    async def forward(self, thread: str, text: str, comment="", *, user="Mina", files=None) -> str:
         shared = {"is_share": True, "is_msg_unfurl": True, "author_name": "Sam"}
         attachment = shared | {"text": escaped(text), "from_url": f"{WORKSPACE_URL}archives/C1/p1"}
+        attachment["files"] = [self.host_file(*it) for it in (files or {}).items()]
         return await self.reply(thread, comment, user=user, attachments=[attachment])
 
     async def edit_reply(self, thread: str, old_text: str, new_text: str, *, times=1) -> None:

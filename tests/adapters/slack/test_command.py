@@ -145,3 +145,35 @@ async def test_a_korean_topic_is_answered_in_korean(chat):
     assert "채널에서 다시" in (await until(lambda: command.private))[0]
     thread = await (await chat.brainstorm("Bicycles?")).thread()
     assert chat.first_post(thread).text.startswith("@Mina started")
+
+
+async def test_a_command_in_a_direct_message_with_the_bot_opens_a_thread_there(chat, handlers):
+    thread = await (await chat.brainstorm("Bicycles?", channel="D0APP")).thread()
+    await until(lambda: handlers.debates)
+    await chat.reply(thread, "Hi")
+    assert [(it.thread.channel, it.where) for it in handlers.received] == [("D0APP", "thread")]
+
+
+async def test_an_app_that_cannot_hear_direct_messages_says_how_to_allow_them(chat, handlers):
+    chat.workspace.install_first_manifest()
+    command = await chat.brainstorm("Bicycles?", channel="D0APP")
+    assert (await until(lambda: command.private))[0].startswith(tr("slack.lacks_im_history"))
+    assert handlers.admitted == []
+
+
+@pytest.mark.parametrize("channel", ["C0GENERAL", "C0PRIVATE", "D0DIRECT"])
+async def test_a_commands_word_is_answered_privately_wherever_it_is_typed(chat, handlers, channel):
+    handlers.store_is_up.clear()
+    command = await chat.brainstorm("list", channel=channel)
+    handlers.store_is_up.set()
+    assert await until(lambda: command.private) == ["*1* debate: Bicycles? (https://example.com/1)"]
+    assert (chat.workspace.messages, handlers.admitted) == ({}, [])
+
+
+async def test_commands_do_not_wait_for_each_other(chat, handlers):
+    handlers.store_is_up.clear()
+    commands = [await chat.brainstorm(topic) for topic in ("Bicycles?", "Vans?")]
+    second, first = [await command.thread() for command in reversed(commands)]
+    assert "Bicycles?" in chat.first_post(first).text
+    assert "Vans?" in chat.first_post(second).text
+    handlers.store_is_up.set()

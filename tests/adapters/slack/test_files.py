@@ -103,3 +103,21 @@ async def test_a_file_hosted_outside_slack_is_never_requested(chat, handlers, th
 )
 def test_the_token_is_sent_only_to_slacks_own_addresses(url, trusted):
     assert may_have_token(url, "https://slack.com/api/") == trusted
+
+
+async def test_a_file_in_a_shared_channel_is_looked_up_by_its_id(chat, handlers, thread):
+    await chat.set_audience(thread.channel, "shared")
+    await chat.reply(thread.id, "", files={"plan.md": b"Two bikes."})
+    [upload] = handlers.received[0].uploads
+    assert (upload.name, upload.size, await upload.fetch(100)) == ("plan.md", 10, b"Two bikes.")
+
+
+async def test_a_shared_channels_file_that_may_not_be_looked_up_names_the_scope(
+    chat, handlers, thread
+):
+    await chat.set_audience(thread.channel, "shared")
+    chat.workspace.scopes.remove("files:read")
+    await chat.reply(thread.id, "See this", user="Jo", files={"plan.md": b"Two bikes."})
+    with pytest.raises(Unavailable) as caught:
+        await handlers.received[0].uploads[0].fetch(100)
+    assert "files:read" in error_text(caught.value)

@@ -34,3 +34,9 @@ def test_the_manifest_enables_socket_mode_buttons_and_the_command():
     assert settings["socket_mode_enabled"]
     assert settings["interactivity"]["is_enabled"]
     assert (command["command"], command["should_escape"]) == ("/brainstorm", True)
+
+
+def test_the_manifest_lets_people_write_to_the_bot_and_use_the_menu():
+    home, [shortcut] = MANIFEST["features"]["app_home"], MANIFEST["features"]["shortcuts"]
+    assert (home["messages_tab_enabled"], home["messages_tab_read_only_enabled"]) == (True, False)
+    assert (shortcut["name"], shortcut["type"]) == ("Brainstorm this", "message")
