@@ -218,7 +218,10 @@ class Store(Tallies, Protocol):
         """
 
     async def delete(self, debate_id: str) -> None:
-        """Remove everything of the debate. Its runner's next append raises `Fenced`."""
+        """Remove everything of the debate, also from the `past` of the debates that were given it.
+
+        Its runner's next append raises `Fenced`.
+        """
 
     async def claim(self, debate_id: str) -> int:
         """Become the runner. The epoch returned is good until the next claim."""

@@ -3,6 +3,9 @@
 A write that bears on the index also puts its debate in a queue, under a number that is never given
 twice. An indexer reads the number, then the log, and its result is taken only if the queue still
 has that number. So it cannot bring back what was erased or deleted meanwhile.
+
+A debate's first record quotes the past decisions that it was given. The store notes who quotes
+whom, and cuts a quote out when its source is deleted or the reply that it repeats is changed.
 """
 
 import asyncio
@@ -22,8 +25,8 @@ from bcrew_engine.errors import Unavailable
 from bcrew_engine.ports import Entry, Matches, Spending
 from bcrew_engine.types import Usage
 
-_BATCH = 20
-_RESULTS = (e.OutcomeDecided, e.DecisionRecorded, e.DecisionWeighed, e.DebateEnded, e.ReplyErased)
+_BATCH = 30
+_RESULTS = (e.OutcomeDecided, e.DecisionRecorded, e.DebatePaused, e.DebateEnded, e.ReplyErased)
 
 
 @dataclass(frozen=True)
@@ -43,18 +46,32 @@ class Update:
     """What an older version spent on it. The store adds this only once."""
 
 
-def changes_index(events: Iterable[e.Event], *, ending: bool = False) -> bool:
-    """While a debate is `ending`, a speech may be its answer."""
-    return any(
-        isinstance(event, _RESULTS)
-        or (isinstance(event, e.SpeechFinished) and ending)
-        or (isinstance(event, e.HumanReplied) and event.manner == "review")
-        for event in events
-    )
+def changes_index(events: Iterable[e.Event]) -> bool:
+    return any(isinstance(event, _RESULTS) or _is_review(event) for event in events)
 
 
 def outcome_in(events: Sequence[e.Event]) -> e.OutcomeDecided | None:
     return next((it for it in reversed(events) if isinstance(it, e.OutcomeDecided)), None)
+
+
+def quotes_in(log: Sequence[e.Event]) -> dict[str, str]:
+    """By id, the past decisions in a new log, each as the JSON that its first record holds.
+
+    Those of an imported session may be another store's, where the same id means another debate.
+    """
+    assert isinstance(log[0], e.DebateOpened)
+    if any(isinstance(event, e.TranscriptImported) for event in log):
+        return {}
+    return {it.id: it.model_dump_json() for it in log[0].past}
+
+
+def changes_review(debate_id: str, changed: Mapping[int, str]) -> bool:
+    """Whether rewritten records include how a decision turned out, which others may quote."""
+    return any(map(_is_review, decode_events(debate_id, changed.values())))
+
+
+def _is_review(event: e.Event) -> bool:
+    return isinstance(event, e.HumanReplied) and event.manner == "review"
 
 
 class BaseIndex(ABC):

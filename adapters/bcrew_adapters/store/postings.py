@@ -9,7 +9,7 @@ one string for each term and block. Under `DIRECTORY` a block has a line for eac
 import heapq
 import math
 from collections import Counter
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -24,7 +24,7 @@ DIRECTORY = "#"
 _IN_HEADING = "^"
 """Before a term of the topic or the outcome, which counts double."""
 _MAX_INDEXED_CHARS = 20_000
-_MAX_SCORED = 300_000
+_MAX_SCORED = 200_000
 """Past that many postings, a query's commonest terms are left out. They tell the least."""
 _WEAKEST = 0.4
 """A match that scores less than this share of the best one is left out."""
@@ -54,8 +54,13 @@ class Indexed:
         )
         terms = [*heading | terms_of("\n".join(body)), *(_IN_HEADING + it for it in heading)]
         has_result = bool(entry.choice or entry.answer)
-        line = f"{opened.at.timestamp():.3f}\t{has_result:d}\t{entry.channel}\t{debate.id}\n"
+        line = f"{opened.at.timestamp():017.6f}\t{has_result:d}\t{entry.channel}\t{debate.id}\n"
         return cls(team_of(opened), line, " ".join(terms), entry.model_dump_json())
+
+    def post(self, block: dict[str, str], mark: str) -> None:
+        block[DIRECTORY] = block.get(DIRECTORY, "") + mark + self.line
+        for term in self.terms.split():
+            block[term] = block.get(term, "") + mark
 
 
 def place_of(slot: int) -> tuple[int, str]:
@@ -89,23 +94,25 @@ class BlockMatches:
         scores = (
             self._scores(visible) if self._query else [dict.fromkeys(it, 1.0) for it in visible]
         )
+        # A heap is quickest if the best come early, and the newest are the last in their blocks.
         ranked = heapq.nlargest(
             most,
             (
-                (round(score, 6), float(rows[mark][0][1:]), rows[mark][3], rows[mark][2])
-                for rows, scored in zip(self._rows, scores, strict=True)
-                for mark, score in scored.items()
+                (scored[mark], row[0][1:], row[3], row[2])
+                for rows, scored in zip(self._rows[::-1], scores[::-1], strict=True)
+                for mark, row in reversed(rows.items())
+                if mark in scored
             ),
         )
         return [Hit(it[2], it[3]) for it in ranked if it[0] >= _WEAKEST * ranked[0][0]]
 
-    def _matching(self, block: Block, settled: bool) -> dict[str, list[str]]:
+    def _matching(self, block: Block, settled: bool) -> dict[str, tuple[str, ...]]:
         """By mark, the columns of each matching debate's line."""
         lines = block.get(DIRECTORY, "").split("\n")[:-1]
         if self._query:
-            marks = set("".join(block.get(term, "") for term in self._terms))
+            marks = "".join(block.get(term, "") for term in self._terms)
             lines = [line for line in lines if line[0] in marks]
-        rows = {line[0]: line.split("\t") for line in lines}
+        rows = {line[0]: tuple(line.split("\t")) for line in lines}
         return {mark: row for mark, row in rows.items() if row[1] == "1"} if settled else rows
 
     def _scores(self, visible: Sequence[set[str]]) -> list[dict[str, float]]:
@@ -114,7 +121,7 @@ class BlockMatches:
         total, counts = sum(map(len, visible)), Counter[str]()
         for block, marks in zip(self._blocks, visible, strict=True):
             for term in (*self._query.terms, *self._query.extras) if marks else ():
-                counts[term] += len(marks.intersection(block.get(term, "")))
+                counts[term] += len(_among(marks, block.get(term, "")))
         scores: list[dict[str, float]] = [{} for _ in visible]
         scored = 0
         for term in sorted(counts, key=lambda it: (counts[it], it)):
@@ -125,6 +132,13 @@ class BlockMatches:
             weight *= 0.5 if term in self._query.extras else 1
             for block, marks, found in zip(self._blocks, visible, scores, strict=True):
                 for field in (term, _IN_HEADING + term):
-                    for mark in marks.intersection(block.get(field, "")):
+                    for mark in _among(marks, block.get(field, "")):
                         found[mark] = found.get(mark, 0) + weight
         return scores
+
+
+def _among(marks: set[str], posting: str) -> Collection[str]:
+    """The marks of `posting` that are in `marks`, found by going through the fewer."""
+    if 2 * len(marks) < len(posting):
+        return [mark for mark in marks if mark in posting]
+    return marks.intersection(posting)

@@ -33,9 +33,9 @@ from redis.asyncio.retry import Retry
 from redis.backoff import ConstantBackoff
 
 from bcrew_adapters.store import scripts
-from bcrew_adapters.store.index import changes_index
+from bcrew_adapters.store.index import changes_review
 from bcrew_adapters.store.notifications import Notifications
-from bcrew_adapters.store.redis_index import RedisIndex, effects
+from bcrew_adapters.store.redis_index import RedisIndex, effects, effects_of_log
 from bcrew_adapters.store.serialization import (
     COUNTER_TTL_S,
     day_of,
@@ -46,9 +46,9 @@ from bcrew_adapters.store.serialization import (
     erased,
     keys_of,
     serial_id,
-    thread_in,
+    thread_and_sources,
 )
-from bcrew_adapters.store.usage import counts_of, counts_of_log
+from bcrew_adapters.store.usage import counts_of
 from bcrew_engine.debate.events import Event, HumanEvent, ReplyErased, RunnerEvent
 from bcrew_engine.debate.reducer import replay
 from bcrew_engine.errors import BadInput, Fenced, StaleLog, Unavailable
@@ -133,7 +133,7 @@ class RedisStore:
                 _keys(debate_id),
                 _REVIEWS,
             ]
-            indexing = effects(debate_id, log, counts_of_log(log), enqueue=True)
+            indexing = effects_of_log(debate_id, log)
             if await self._call(self._create(keys, [indexing, debate_id, *rest])) == "ok":
                 return debate_id
 
@@ -162,11 +162,10 @@ class RedisStore:
                 return
 
     async def delete(self, debate_id: str) -> None:
-        thread = thread_in(await self._call(self._client.lindex(_log(debate_id), 0)))
+        first_record = await self._call(self._client.lindex(_log(debate_id), 0))
         own = [_log(debate_id), _keys(debate_id), _new(debate_id)]
-        await self._call(
-            self._delete([*own, _EPOCHS, _INFOS, _BUSY, _THREADS, _REVIEWS], [debate_id, thread])
-        )
+        keys = [*own, _EPOCHS, _INFOS, _BUSY, _THREADS, _REVIEWS]
+        await self._call(self._delete(keys, [debate_id, *thread_and_sources(first_record)]))
 
     async def tally(
         self, changes: Mapping[str, int], limits: Mapping[str, int], amount: int
@@ -205,9 +204,8 @@ class RedisStore:
         after: int,
     ) -> None:
         keys = [_log(debate_id), _INFOS, _BUSY, _EPOCHS, _REVIEWS]
-        enqueue = changes_index(events, ending=info.phase == "ending")
         head = [
-            effects(debate_id, events, counts_of(info.team, events), enqueue=enqueue),
+            effects(debate_id, events, counts_of(info.team, events)),
             debate_id,
             encode(info),
             f"{info.busy:d}",
@@ -251,7 +249,9 @@ class RedisStore:
         self, debate_id: str, changes: Mapping[int, str], event: HumanEvent, key: str, after: int
     ) -> bool:
         keys = [_log(debate_id), _keys(debate_id), _BUSY]
-        indexing = effects(debate_id, [event], Counter(), enqueue=changes_index([event]))
+        indexing = effects(
+            debate_id, [event], Counter(), unquote=changes_review(debate_id, changes)
+        )
         news = [indexing, debate_id, key, encode(event), _PUBSUB_CHANNEL, str(after)]
         rewrites = [str(it) for pair in changes.items() for it in pair]
         outcome = await self._call(self._add(keys, [*news, *rewrites]))

@@ -7,6 +7,7 @@ bcrew:entries              hash: id to its `Entry`
 bcrew:slots                hash: team to the number of slots taken
 bcrew:postings:TEAM:BLOCK  hash: term to marks
 bcrew:outcomes             hash: id to what the humans decided
+bcrew:quotes:ID            hash: the id of each debate that quotes this one, to the quote
 bcrew:usage:MONTH          hash: the counts of debates and tokens
 bcrew:counted              set of the ids whose spending under an older version has been counted
 bcrew:facts:NAME           hash: a team's profile or agents, or who could read its channels
@@ -20,19 +21,34 @@ from typing import Any
 from redis.asyncio import Redis
 
 from bcrew_adapters.store import scripts
-from bcrew_adapters.store.index import BaseIndex, Queued, Update, outcome_in
+from bcrew_adapters.store.index import (
+    BaseIndex,
+    Queued,
+    Update,
+    changes_index,
+    outcome_in,
+    quotes_in,
+)
 from bcrew_adapters.store.postings import Block, place_of
-from bcrew_adapters.store.usage import Counts
+from bcrew_adapters.store.usage import Counts, counts_of_log
 from bcrew_engine.debate.events import Event, OutcomeDecided
 
 _UNINDEXED, _OUTCOMES = "bcrew:unindexed", "bcrew:outcomes"
 
 
-def effects(debate_id: str, events: Sequence[Event], counts: Counts, *, enqueue: bool) -> str:
+def effects_of_log(debate_id: str, log: Sequence[Event]) -> str:
+    """As `effects`, for a new debate."""
+    quotes = [["HSET", f"bcrew:quotes:{it}", debate_id, q] for it, q in quotes_in(log).items()]
+    commands = quotes + _commands(debate_id, log, counts_of_log(log))
+    return json.dumps({"enqueue": True, "commands": commands})
+
+
+def effects(
+    debate_id: str, events: Sequence[Event], counts: Counts, *, unquote: bool = False
+) -> str:
     """The first argument of a script that writes `events`: what that does to the index."""
-    outcome = outcome_in(events)
-    commands = [["HSET", _OUTCOMES, debate_id, outcome.model_dump_json()]] if outcome else []
-    return json.dumps({"enqueue": enqueue, "commands": commands + _increments(counts)})
+    commands = _commands(debate_id, events, counts)
+    return json.dumps({"enqueue": changes_index(events), "unquote": unquote, "commands": commands})
 
 
 class RedisIndex(BaseIndex):
@@ -77,7 +93,7 @@ class RedisIndex(BaseIndex):
             | (asdict(it.indexed) if it.indexed else {})
             for it in updates
         ]
-        await self._call(self._put_all([], [json.dumps(batch)]))
+        await self._call(self._put_all([], [json.dumps(batch, ensure_ascii=False)]))
 
     async def _blocks(self, team: str | None, fields: Sequence[str]) -> list[Block]:
         slots = await self._call(self._client.hgetall("bcrew:slots"))
@@ -96,6 +112,12 @@ class RedisIndex(BaseIndex):
 
     async def _counts(self, month: str) -> dict[str, str]:
         return dict(await self._call(self._client.hgetall(f"bcrew:usage:{month}")))
+
+
+def _commands(debate_id: str, events: Sequence[Event], counts: Counts) -> list[list[str]]:
+    outcome = outcome_in(events)
+    decided = [["HSET", _OUTCOMES, debate_id, outcome.model_dump_json()]] if outcome else []
+    return decided + _increments(counts)
 
 
 def _increments(counts: Counts) -> list[list[str]]:

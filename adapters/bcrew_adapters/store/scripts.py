@@ -11,26 +11,37 @@ _INDEX = f"""
 local function run(commands)
   for _, command in ipairs(commands) do redis.call(unpack(command)) end
 end
-local function each_posting(it, change)
-  local key = 'bcrew:postings:' .. it.team .. ':' .. math.floor(it.slot / {BLOCK_SLOTS})
+local function without(text, part)
+  local first, last = string.find(text, part, 1, true)
+  return first and string.sub(text, 1, first - 1) .. string.sub(text, last + 1)
+end
+local function unquote(source)
+  local quotes = redis.call('HGETALL', 'bcrew:quotes:' .. source)
+  for i = 1, #quotes, 2 do
+    local log, quote = 'bcrew:log:' .. quotes[i], quotes[i + 1]
+    local old = redis.call('LINDEX', log, 0) or ''
+    local new = without(old, quote .. ',') or without(old, ',' .. quote) or without(old, quote)
+    if new then redis.call('LSET', log, 0, new) end
+  end
+  redis.call('DEL', 'bcrew:quotes:' .. source)
+end
+local function place_of(it)
   local code = {FIRST_MARK} + it.slot % {BLOCK_SLOTS}
   local mark = string.char(192 + math.floor(code / 64), 128 + code % 64)
-  local function edit(field, posting)
-    local marks = change(redis.call('HGET', key, field) or '', posting)
-    if marks == '' then redis.call('HDEL', key, field)
-    else redis.call('HSET', key, field, marks) end
-  end
-  edit('{DIRECTORY}', mark .. it.line)
-  for term in string.gmatch(it.terms, '[^ ]+') do edit(term, mark) end
+  return 'bcrew:postings:' .. it.team .. ':' .. math.floor(it.slot / {BLOCK_SLOTS}), mark
 end
 local function unindex(id)
   local record = redis.call('HGET', 'bcrew:indexed', id)
   if not record or record == '' then return end
   local it = cjson.decode(record)
-  each_posting(it, function(marks, posting)
-    local first, last = string.find(marks, posting, 1, true)
-    return first and string.sub(marks, 1, first - 1) .. string.sub(marks, last + 1) or marks
-  end)
+  local key, mark = place_of(it)
+  local function remove(field, posting)
+    local marks = without(redis.call('HGET', key, field) or '', posting)
+    if marks == '' then redis.call('HDEL', key, field)
+    elseif marks then redis.call('HSET', key, field, marks) end
+  end
+  remove('{DIRECTORY}', mark .. it.line)
+  for term in string.gmatch(it.terms, '[^ ]+') do remove(term, mark) end
   redis.call('HSET', 'bcrew:indexed', id, '')
   redis.call('HDEL', 'bcrew:entries', id)
   return it.slot
@@ -47,6 +58,7 @@ _EFFECTS = f"""{_INDEX}
 local effects = cjson.decode(table.remove(ARGV, 1))
 local function take_effect()
   run(effects.commands)
+  if effects.unquote then unquote(ARGV[1]) end
   if effects.enqueue then enqueue(ARGV[1], redis.call('INCRBY', 'bcrew:changes', 1)) end
 end
 """
@@ -101,13 +113,16 @@ return redis.call('EXISTS', KEYS[1]) == 0 and 1 or redis.call('SADD', KEYS[2], A
 CLAIM = """
 return redis.call('EXISTS', KEYS[1]) == 1 and redis.call('HINCRBY', KEYS[2], ARGV[1], 1) or 0
 """
+# A Redis that is full runs a script only if its first write frees memory.
 DELETE = f"""{_INDEX}
+redis.call('DEL', KEYS[1], KEYS[2], KEYS[3])
 unindex(ARGV[1])
+unquote(ARGV[1])
+for i = 3, #ARGV do redis.call('HDEL', 'bcrew:quotes:' .. ARGV[i], ARGV[1]) end
 redis.call('HDEL', 'bcrew:indexed', ARGV[1])
 redis.call('HDEL', 'bcrew:outcomes', ARGV[1])
 redis.call('ZREM', 'bcrew:unindexed', ARGV[1])
 redis.call('SREM', 'bcrew:counted', ARGV[1])
-redis.call('DEL', KEYS[1], KEYS[2], KEYS[3])
 redis.call('HDEL', KEYS[4], ARGV[1])
 redis.call('HDEL', KEYS[5], ARGV[1])
 redis.call('SREM', KEYS[6], ARGV[1])
@@ -152,7 +167,23 @@ for i = 1, #page[2], 2 do
 end
 return tostring(page[1])
 """
+# A batch's postings are gathered first, and then written with few commands.
 PUT = f"""{_INDEX}
+local blocks = {{}}
+local function gather(it)
+  local key, mark = place_of(it)
+  local block = blocks[key] or {{}}
+  blocks[key] = block
+  block['{DIRECTORY}'] = (block['{DIRECTORY}'] or '') .. mark .. it.line
+  for term in string.gmatch(it.terms, '[^ ]+') do block[term] = (block[term] or '') .. mark end
+end
+local function post(key, block, fields)
+  local old, new = redis.call('HMGET', key, unpack(fields)), {{}}
+  for i, field in ipairs(fields) do
+    new[2 * i - 1], new[2 * i] = field, (old[i] or '') .. block[field]
+  end
+  redis.call('HSET', key, unpack(new))
+end
 for _, it in ipairs(cjson.decode(ARGV[1])) do
   if tonumber(redis.call('ZSCORE', 'bcrew:unindexed', it.id) or -1) == it.number then
     local slot = unindex(it.id)
@@ -161,7 +192,7 @@ for _, it in ipairs(cjson.decode(ARGV[1])) do
       local kept = {{team = it.team, slot = slot, line = it.line, terms = it.terms}}
       redis.call('HSET', 'bcrew:indexed', it.id, cjson.encode(kept))
       redis.call('HSET', 'bcrew:entries', it.id, it.entry)
-      each_posting(kept, function(marks, posting) return marks .. posting end)
+      gather(kept)
     end
     if #it.commands > 0 and redis.call('SADD', 'bcrew:counted', it.id) == 1 then
       run(it.commands)
@@ -169,13 +200,26 @@ for _, it in ipairs(cjson.decode(ARGV[1])) do
     redis.call('ZREM', 'bcrew:unindexed', it.id)
   end
 end
+for key, block in pairs(blocks) do
+  local fields = {{}}
+  for field in pairs(block) do
+    if #fields == 500 then
+      post(key, block, fields)
+      fields = {{}}
+    end
+    fields[#fields + 1] = field
+  end
+  post(key, block, fields)
+end
 """
 RUN = f"{_INDEX}run(cjson.decode(ARGV[1]))"
 # ARGV[1] is the most keys that there may be, or 0. Pairs follow, and an empty value deletes.
 SET_FACTS = """
-local size, most = redis.call('HLEN', KEYS[1]), tonumber(ARGV[1])
-for i = 2, #ARGV, 2 do size = size + 1 - redis.call('HEXISTS', KEYS[1], ARGV[i]) end
-if most > 0 and size > most then return 0 end
+local most, growth = tonumber(ARGV[1]), 0
+for i = 2, #ARGV, 2 do
+  growth = growth + (ARGV[i + 1] == '' and 0 or 1) - redis.call('HEXISTS', KEYS[1], ARGV[i])
+end
+if most > 0 and growth > 0 and redis.call('HLEN', KEYS[1]) + growth > most then return 0 end
 for i = 2, #ARGV, 2 do
   if ARGV[i + 1] == '' then redis.call('HDEL', KEYS[1], ARGV[i])
   else redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 1]) end

@@ -87,12 +87,17 @@ def keys_of(log: Sequence[Event]) -> list[str | None]:
     return [it.message_id if in_thread and isinstance(it, HumanReplied) else None for it in log]
 
 
-def thread_in(first_record: str | None) -> str:
-    """Return the key of the debate's thread, or "". A damaged log must still be deletable."""
+def thread_and_sources(first_record: str | None) -> list[str]:
+    """The key of the debate's thread, or "", and then the ids of the debates that it quotes.
+
+    A damaged log must still be deletable.
+    """
     try:
-        return Thread.model_validate(json.loads(first_record or "")["thread"]).key
+        opened = json.loads(first_record or "")
+        thread = Thread.model_validate(opened["thread"]).key if opened["thread"] else ""
+        return [thread, *(it["id"] for it in opened.get("past", ()))]
     except (ValueError, KeyError, TypeError):
-        return ""
+        return [""]
 
 
 def serial_id(info: SessionInfo, serial: int) -> str:

@@ -18,7 +18,7 @@ from typing import TypeVar
 from uuid import uuid4
 
 from bcrew_adapters.store import sqlite_index
-from bcrew_adapters.store.index import changes_index
+from bcrew_adapters.store.index import changes_index, changes_review
 from bcrew_adapters.store.notifications import Notifications
 from bcrew_adapters.store.serialization import (
     COUNTER_TTL_S,
@@ -31,7 +31,7 @@ from bcrew_adapters.store.serialization import (
     keys_of,
     serial_id,
 )
-from bcrew_adapters.store.usage import counts_of, counts_of_log
+from bcrew_adapters.store.usage import counts_of
 from bcrew_engine.debate.events import Event, HumanEvent, ReplyErased, RunnerEvent
 from bcrew_engine.debate.reducer import replay
 from bcrew_engine.errors import Fenced, StaleLog, Unavailable
@@ -115,8 +115,7 @@ class SqliteStore:
                 (debate_id, thread and thread.key, *_columns(info)),
             )
             _insert(db, debate_id, log, keys_of(log))
-            sqlite_index.enqueue(db, debate_id, log)
-            sqlite_index.add_counts(db, counts_of_log(log))
+            sqlite_index.created(db, debate_id, log)
             return debate_id
 
         return await self._run(create, write=True)
@@ -148,6 +147,8 @@ class SqliteStore:
                     [(record, debate_id, rows[index][0]) for index, record in changed.items()],
                 )
                 sqlite_index.unindex(db, debate_id)
+                if changes_review(debate_id, changed):
+                    sqlite_index.unquote(db, debate_id)
                 _add(db, debate_id, ReplyErased(message_id=key, edited=bool(new_text)), uuid4().hex)
 
         await self._run(erase, write=True)
@@ -227,7 +228,7 @@ class SqliteStore:
             update = "UPDATE debates SET card = ?, busy = ?, review_at = ? WHERE id = ?"
             db.execute(update, (*_columns(info), debate_id))
             sqlite_index.add_counts(db, counts_of(info.team, events))
-            if changes_index(events, ending=info.phase == "ending"):
+            if changes_index(events):
                 sqlite_index.enqueue(db, debate_id, events)
 
         await self._run(append, write=True)
@@ -279,6 +280,7 @@ def _connect(path: Path) -> Connection:
     db = sqlite3.connect(path, timeout=_LOCK_WAIT_S, isolation_level=None)
     # Otherwise erased text would stay in the file's free pages.
     db.execute("PRAGMA secure_delete = ON")
+    db.execute("PRAGMA cache_size = -32000")  # In KiB: room for the block that is being indexed.
     return db
 
 

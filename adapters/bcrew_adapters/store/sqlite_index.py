@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from sqlite3 import Connection
 from typing import Protocol, TypeVar
 
-from bcrew_adapters.store.index import BaseIndex, Queued, Update, outcome_in
+from bcrew_adapters.store.index import BaseIndex, Queued, Update, outcome_in, quotes_in
 from bcrew_adapters.store.postings import DIRECTORY, Block, Indexed, place_of
-from bcrew_adapters.store.usage import Counts
+from bcrew_adapters.store.usage import Counts, counts_of_log
 from bcrew_engine.debate.events import Event, OutcomeDecided
 
 T = TypeVar("T")
@@ -23,16 +23,23 @@ MIGRATION = (
         PRIMARY KEY (team, block, term)) WITHOUT ROWID""",
     "CREATE TABLE slots (team TEXT PRIMARY KEY, taken INTEGER NOT NULL)",
     "CREATE TABLE outcomes (debate TEXT PRIMARY KEY, record TEXT NOT NULL)",
+    """CREATE TABLE quotes (
+        source TEXT, debate TEXT, quote TEXT NOT NULL, PRIMARY KEY (source, debate))""",
+    "CREATE INDEX quotes_by_debate ON quotes (debate)",
     """CREATE TABLE usage (
         month TEXT, field TEXT, amount INTEGER NOT NULL, PRIMARY KEY (month, field))""",
     "ALTER TABLE debates ADD COLUMN counted INTEGER NOT NULL DEFAULT 0",
     "CREATE TABLE facts (name TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (name, key))",
 )
-# One statement for all of a debate's terms, since each waits for the interpreter's lock again.
+# One statement for many terms, since each statement waits for the interpreter's lock again.
 _SOME_TERMS = "team = ? AND block = ? AND term IN (SELECT value FROM json_each(?))"
 _POST = """
-INSERT INTO postings SELECT ?, ?, value, ? FROM json_each(?) WHERE true
+INSERT INTO postings SELECT ?, ?, key, value FROM json_each(?) WHERE true ORDER BY key
 ON CONFLICT (team, block, term) DO UPDATE SET marks = marks || excluded.marks
+"""
+_CUT = """
+UPDATE events SET record = replace(replace(replace(record, ?2 || ',', ''), ',' || ?2, ''), ?2, '')
+WHERE debate = ?1 AND position = 1
 """
 
 
@@ -57,7 +64,8 @@ class SqliteIndex(BaseIndex):
 
     async def set_facts(self, name: str, changes: Mapping[str, str], most: int = 0) -> bool:
         def set_facts(db: Connection) -> bool:
-            if most and len(_facts(db, name).keys() | changes.keys()) > most:
+            before = _facts(db, name)
+            if most and sum(map(bool, (before | dict(changes)).values())) > max(most, len(before)):
                 return False
             rows = [(name, *change) for change in changes.items()]
             db.executemany("REPLACE INTO facts VALUES (?, ?, ?)", rows)
@@ -80,15 +88,19 @@ class SqliteIndex(BaseIndex):
 
     async def _put(self, updates: Sequence[Update]) -> None:
         def put(db: Connection) -> None:
+            blocks: dict[tuple[str, int], dict[str, str]] = {}
             for it in updates:
                 if not db.execute("DELETE FROM unindexed WHERE number = ?", (it.number,)).rowcount:
                     continue
                 slot = unindex(db, it.id)
                 if it.indexed:
-                    _index(db, it.id, it.indexed, slot)
+                    block, mark = place_of(_enter(db, it.id, it.indexed, slot))
+                    it.indexed.post(blocks.setdefault((it.indexed.team, block), {}), mark)
                 once = "UPDATE debates SET counted = 1 WHERE id = ? AND NOT counted"
                 if it.uncounted and db.execute(once, (it.id,)).rowcount:
                     add_counts(db, it.uncounted)
+            for place, postings in blocks.items():
+                db.execute(_POST, (*place, json.dumps(postings, ensure_ascii=False)))
 
         await self._run(put, write=True)
 
@@ -117,6 +129,13 @@ class SqliteIndex(BaseIndex):
         return await self._run(lambda db: dict(db.execute(query, (month,))))
 
 
+def created(db: Connection, debate_id: str, log: Sequence[Event]) -> None:
+    enqueue(db, debate_id, log)
+    add_counts(db, counts_of_log(log))
+    quotes = [(source, debate_id, quote) for source, quote in quotes_in(log).items()]
+    db.executemany("INSERT INTO quotes VALUES (?, ?, ?)", quotes)
+
+
 def enqueue(db: Connection, debate_id: str, events: Sequence[Event]) -> None:
     db.execute("REPLACE INTO unindexed (debate) VALUES (?)", (debate_id,))
     if outcome := outcome_in(events):
@@ -133,8 +152,15 @@ def add_counts(db: Connection, counts: Counts) -> None:
 
 def forget(db: Connection, debate_id: str) -> None:
     unindex(db, debate_id)
-    db.execute("DELETE FROM unindexed WHERE debate = ?", (debate_id,))
-    db.execute("DELETE FROM outcomes WHERE debate = ?", (debate_id,))
+    unquote(db, debate_id)
+    for table in ("unindexed", "outcomes", "quotes"):
+        db.execute(f"DELETE FROM {table} WHERE debate = ?", (debate_id,))
+
+
+def unquote(db: Connection, source: str) -> None:
+    quotes = db.execute("SELECT debate, quote FROM quotes WHERE source = ?", (source,))
+    db.executemany(_CUT, quotes.fetchall())
+    db.execute("DELETE FROM quotes WHERE source = ?", (source,))
 
 
 def unindex(db: Connection, debate_id: str) -> int | None:
@@ -153,16 +179,15 @@ def unindex(db: Connection, debate_id: str) -> int | None:
     return int(slot)
 
 
-def _index(db: Connection, debate_id: str, it: Indexed, slot: int | None) -> None:
+def _enter(db: Connection, debate_id: str, it: Indexed, slot: int | None) -> int:
+    """Store the entry, and return its slot."""
     if slot is None:
         take = "INSERT INTO slots VALUES (?, 1) ON CONFLICT (team) DO UPDATE SET taken = taken + 1"
         db.execute(take, (it.team,))
         slot = db.execute("SELECT taken - 1 FROM slots WHERE team = ?", (it.team,)).fetchone()[0]
-    block, mark = place_of(slot)
-    for posting, fields in ((mark, it.terms.split()), (mark + it.line, [DIRECTORY])):
-        db.execute(_POST, (it.team, block, posting, json.dumps(fields)))
     row = debate_id, it.team, slot, it.line, it.entry, it.terms
     db.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?)", row)
+    return slot
 
 
 def _facts(db: Connection, name: str) -> dict[str, str]:

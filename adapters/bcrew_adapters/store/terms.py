@@ -2,36 +2,47 @@
 
 English words are stemmed. Korean, Chinese and Japanese are indexed by pairs of characters, which
 needs no dictionary: a word is found whatever particle or ending follows it, and inside a compound.
-A term is stored as a short hash, so the index itself holds no word.
+A term is only letters and digits, so no store can take it for syntax.
 """
 
-import json
 import re
 import sqlite3
 import unicodedata
-from base64 import b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
-from hashlib import blake2b
 from typing import Self
 
-_MAX_QUERY_WORDS, _MAX_EXTRAS = 32, 16
+_MAX_TERMS, _MAX_EXTRAS = 32, 16
+_MAX_WORD_CHARS = 40
 _HANGUL, _HIRAGANA, _KATAKANA = "\uac00-\ud7a3", "\u3041-\u309f", "\u30a1-\u30fa\u30fc"
 _HAN = "\u3005\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
-_RUN = re.compile(
-    rf"(?P<hangul>[{_HANGUL}]+)|(?P<han>[{_HAN}]+)|(?P<katakana>[{_KATAKANA}]+)"
-    rf"|(?P<hiragana>[{_HIRAGANA}]+)|(?P<spaced>[^\W_{_HANGUL}{_HAN}{_KATAKANA}{_HIRAGANA}]+)"
-)
+_RUNS = {
+    "hangul": re.compile(f"[{_HANGUL}]+"),
+    "han": re.compile(f"[{_HAN}]+"),
+    "katakana": re.compile(f"[{_KATAKANA}]+"),
+    "hiragana": re.compile(f"[{_HIRAGANA}]+"),
+    "spaced": re.compile(rf"[^\W_{_HANGUL}{_HAN}{_KATAKANA}{_HIRAGANA}]+"),
+}
+_ANY_RUN = re.compile("|".join(f"(?P<{script}>{run.pattern})" for script, run in _RUNS.items()))
+_PIECE = re.compile(r".{1,200}(?:\s|\Z)|.{1,200}", re.DOTALL)
+"""Normalizing a long run of combining marks in one piece takes seconds."""
 _PARTICLES = "은는이가을를에의도로와과만으"
+_SHORT_NOUN = re.compile(rf"\b([{_HANGUL}])(?:으로|에서|에는|[{_PARTICLES}])\b")
+"""Before its particle. One syllable is too short to be a pair."""
 _STOP_WORDS = re.compile(
     r"a|about|an|and|any|are|as|at|be|been|but|by|can|could|decide|decided|did|do|does|for|from"
     r"|had|has|have|how|i|if|in|into|is|it|its|me|my|no|not|of|on|or|our|s|shall|should|so|t|than"
     r"|that|the|their|them|then|there|they|this|to|us|was|we|were|what|when|where|which|who|why"
-    rf"|will|with|would|you|your|[{_PARTICLES}]|으로|에서|(?:우리|저희|어떻|어떤|무엇|대해|대한|결정"
-    r"|할까|해야|하는|하면|했|뭐|좋을)\w*|뭘|왜|할|것|我们|我們|应该|應該|什么|什麼|是否|决定|決定"
+    rf"|will|with|would|you|your|[{_PARTICLES}]|으로|에서|대한|대해서?|뭘|왜|할|것"
+    rf"|(?:우리|저희|무엇|결정)[{_PARTICLES}]?|(?:어떻|어떤|결정[하한했]|할까|해야|하는|하면|했|뭐)\w*"
+    r"|좋을까요?|我们|我們|应该|應該|什么|什麼|是否|决定|決定"
 )
 """They are indexed, but a query that has other words is not searched for these."""
+_STEMMER = """
+CREATE VIRTUAL TABLE words USING fts5(text, content='', columnsize=0, tokenize=porter);
+CREATE VIRTUAL TABLE stems USING fts5vocab(words, row);
+"""
 
 
 @dataclass(frozen=True)
@@ -43,58 +54,49 @@ class Query:
 
     @classmethod
     def of(cls, text: str) -> Self:
-        runs = _runs(text)
+        runs = [(it.lastgroup, it[0]) for it in _ANY_RUN.finditer(_normalized(text))]
         telling = [run for run in runs if not _STOP_WORDS.fullmatch(run[1])]
-        words: list[str] = []
+        spaced: list[str] = []
+        terms: list[str] = []
         extras: list[str] = []
-        for script, run in list(dict.fromkeys(telling or runs))[:_MAX_QUERY_WORDS]:
-            pairs = [run] if script == "spaced" else _pairs(run)
-            if script == "hangul":
-                words += [pairs[0], *_without_particle(run)]
+        for script, run in list(dict.fromkeys(telling or runs))[:_MAX_TERMS]:
+            pairs = _pairs([run])
+            if script == "spaced":
+                spaced.append(run)
+            elif script == "hangul":
+                terms += [pairs[0], *_SHORT_NOUN.findall(run)]
                 extras += pairs[1:]
             elif script == "hiragana":
                 extras += pairs
             else:
-                words += [it for it in pairs if not _STOP_WORDS.fullmatch(it)] or pairs
-        if not words:
-            words, extras = extras, []
-        terms = _terms(words[:_MAX_QUERY_WORDS])
-        return cls(tuple(sorted(terms)), tuple(sorted(_terms(extras[:_MAX_EXTRAS]) - terms)))
+                terms += [it for it in pairs if not _STOP_WORDS.fullmatch(it)] or pairs
+        wanted = list(dict.fromkeys([*_stems(spaced), *terms] or extras))[:_MAX_TERMS]
+        others = [it for it in dict.fromkeys(extras) if it not in wanted]
+        return cls(tuple(wanted), tuple(others[:_MAX_EXTRAS]))
 
 
 def terms_of(text: str) -> set[str]:
-    words: set[str] = set()
-    for script, run in set(_runs(text)):
-        words.update([run] if script == "spaced" else _pairs(run))
-        if script == "han":
-            words.update(run)
-        elif script == "hangul":
-            words.update(_without_particle(run))
-    return _terms(words)
+    text = _normalized(text)
+    runs = {script: set(run.findall(text)) for script, run in _RUNS.items()}
+    stems = _stems(runs.pop("spaced"))
+    pairs = _pairs(run for found in runs.values() for run in found)
+    return {*stems, *pairs, *"".join(runs["han"]), *_SHORT_NOUN.findall(" ".join(runs["hangul"]))}
 
 
-def _runs(text: str) -> list[tuple[str, str]]:
-    """Each run of letters in one script, after the name of that script."""
-    found = _RUN.finditer(unicodedata.normalize("NFKC", text).casefold())
-    return [(str(it.lastgroup), it[0]) for it in found]
+def _normalized(text: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", it) for it in _PIECE.findall(text)).casefold()
 
 
-def _pairs(run: str) -> list[str]:
-    return [run[start : start + 2] for start in range(max(1, len(run) - 1))]
+def _pairs(runs: Iterable[str]) -> list[str]:
+    return [run[start : start + 2] for run in runs for start in range(len(run) - 1 or 1)]
 
 
-def _without_particle(word: str) -> Iterator[str]:
-    """A noun of one syllable is too short to be a pair."""
-    if word[1:] in ("으로", "에서", "에는", *_PARTICLES):
-        yield word[0]
-
-
-def _terms(words: Iterable[str]) -> set[str]:
+def _stems(words: Iterable[str]) -> list[str]:
     """SQLite's full-text tokenizer does the stemming, and drops accents."""
+    if not (text := " ".join(word[:_MAX_WORD_CHARS] for word in words)):
+        return []
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
-        db.execute("CREATE VIRTUAL TABLE words USING fts5(text, content='', tokenize=porter)")
-        db.execute("CREATE VIRTUAL TABLE stems USING fts5vocab(words, row)")
-        db.execute("INSERT INTO words (rowid, text) VALUES (1, ?)", [" ".join(words)])
-        [(stems,)] = db.execute("SELECT json_group_array(term) FROM stems")
-    digests = (blake2b(stem.encode(), digest_size=5).digest() for stem in json.loads(stems))
-    return {b64encode(digest)[:6].decode() for digest in digests}
+        db.executescript(_STEMMER)
+        db.execute("INSERT INTO words (rowid, text) VALUES (1, ?)", [text])
+        [(stems,)] = db.execute("SELECT group_concat(term, ' ') FROM stems")
+    return str(stems or "").split()

@@ -5,7 +5,13 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 
-from bcrew_engine.debate.events import DebateOpened, Event, TokensSpent, TranscriptImported
+from bcrew_engine.debate.events import (
+    DebateOpened,
+    Event,
+    HumanInquired,
+    TokensSpent,
+    TranscriptImported,
+)
 from bcrew_engine.ports import COPIES, Spending, team_of
 from bcrew_engine.types import Usage
 
@@ -26,7 +32,7 @@ def counts_of(team: str, events: Iterable[Event]) -> Counts:
     for event in events:
         if isinstance(event, DebateOpened):
             counts[month_of(event.at), f"{team}\t\tdebates"] += 1
-        elif isinstance(event, TokensSpent):
+        elif isinstance(event, TokensSpent | HumanInquired):
             for call in event.calls:
                 for kind in _KINDS:
                     field = f"{team}\t{call.model}\t{kind}"
@@ -51,7 +57,8 @@ def counts_of_log(log: Sequence[Event], records: Sequence[str] | None = None) ->
 def spending_in(fields: Mapping[str, int | str], team: str | None) -> Spending:
     models: dict[str, Counter[str]] = {}
     for field, amount in fields.items():
-        owner, model, kind = field.split("\t")
+        owner, _, rest = field.partition("\t")
+        model, _, kind = rest.rpartition("\t")
         if team in (None, owner):
             models.setdefault(model, Counter())[kind] += int(amount)
     debates = models.pop("", Counter())["debates"]

@@ -1,43 +1,19 @@
 """One suite for every store."""
 
 import asyncio
-from contextlib import ExitStack
 from datetime import UTC, datetime
 
 import pytest
-from fakeredis import FakeServer
 
-from bcrew_adapters.store.redis import open_redis
 from bcrew_adapters.store.sqlite import open_sqlite
 from bcrew_engine.debate import events as e
 from bcrew_engine.errors import Fenced, StaleLog
 from bcrew_engine.ports import SessionInfo
 from bcrew_engine.types import Thread
 from standins.debates import debate_of, opened, reply, speech
-from standins.stores import fake_redis_store, redis_server
 
 THREAD = Thread(platform="slack", workspace="T1", channel="C1", id="1.2")
 RESTING = SessionInfo.of(debate_of(e.PauseRequested()))
-
-
-@pytest.fixture(params=["sqlite", "fakeredis", pytest.param("redis", marks=pytest.mark.real_redis)])
-def connect(request, tmp_path):
-    """Each call opens the same store as another process would."""
-    with ExitStack() as stack:
-        if request.param == "sqlite":
-            yield lambda: open_sqlite(tmp_path / "new" / "sessions.db")
-        elif request.param == "fakeredis":
-            server = FakeServer()
-            yield lambda: fake_redis_store(server)
-        else:
-            port = stack.enter_context(redis_server(tmp_path))
-            yield lambda: open_redis(f"redis://127.0.0.1:{port}")
-
-
-@pytest.fixture
-async def store(connect):
-    async with connect() as opened_store:
-        yield opened_store
 
 
 async def test_a_log_reads_back_whole_from_another_connection(store, connect):
