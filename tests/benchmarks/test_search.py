@@ -1,7 +1,8 @@
 from random import Random
 
-from bcrew_adapters.store.sqlite import open_sqlite
 from benchmarks.search import corpus
+
+from bcrew_adapters.store.sqlite import open_sqlite
 
 
 async def test_the_common_searches_match_as_many_debates_as_their_names_say(tmp_path):

@@ -25,7 +25,7 @@ from bcrew_engine.errors import Unavailable
 from bcrew_engine.ports import Entry, Matches, Spending
 from bcrew_engine.types import Usage
 
-_BATCH = 30
+_BATCH, _BATCH_CHARS = 30, 150_000
 _RESULTS = (e.OutcomeDecided, e.DecisionRecorded, e.DebatePaused, e.DebateEnded, e.ReplyErased)
 
 
@@ -78,7 +78,8 @@ class BaseIndex(ABC):
     async def update(self, most: int) -> int:
         done = 0
         while done < most and (queued := await self._queued(min(_BATCH, most - done))):
-            await self._put(await asyncio.to_thread(list, map(_update_of, queued)))
+            for updates in await asyncio.to_thread(_batches, queued):
+                await self._put(updates)
             done += len(queued)
         return done
 
@@ -119,6 +120,20 @@ class BaseIndex(ABC):
 
     @abstractmethod
     async def _counts(self, month: str) -> Mapping[str, int | str]: ...
+
+
+def _batches(queued: Sequence[Queued]) -> list[list[Update]]:
+    """Each has few enough terms that the store is not held for long while it takes them."""
+    batches: list[list[Update]] = []
+    room = 0
+    for update in map(_update_of, queued):
+        size = len(update.indexed.terms) if update.indexed else 0
+        if not batches or size > room:
+            batches.append([])
+            room = _BATCH_CHARS
+        batches[-1].append(update)
+        room -= size
+    return batches
 
 
 def _update_of(queued: Queued) -> Update:

@@ -262,6 +262,13 @@ async def test_what_a_dead_indexer_had_begun_is_done_by_the_next_ones(store, con
     assert (await search(store, "pricing"), await store.index.backlog()) == (ids[::-1], 0)
 
 
+async def test_debates_that_do_not_fit_one_batch_are_all_indexed(store, monkeypatch):
+    monkeypatch.setattr("bcrew_adapters.store.index._BATCH_CHARS", 2_000)
+    long = " ".join(f"word{n}" for n in range(600))
+    ids = [await store.create(log_of("Pricing", it)) for it in ("word599", long, "word599", long)]
+    assert await found(store, "word599") == await found(store, "pricing") == ids[::-1]
+
+
 async def test_a_damaged_log_keeps_no_other_out_of_the_index(store):
     ids = [await store.create(log_of("Pricing")) for _ in range(2)]
     info, epoch = SessionInfo.of(debate_of()), await store.claim(ids[1])
