@@ -37,7 +37,9 @@ WORDS = [
 
 def commands(text: str) -> None:
     command = parse_command(text)
-    assert command is None or (command.rest in printable(text) and "!" in text)
+    if command and command.verb not in ("unknown", "help"):
+        assert command.rest in printable(text)
+    assert command is None or set(text) & set("!！@＠")
 
 
 def options(text: str) -> None:

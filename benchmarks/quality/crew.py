@@ -23,7 +23,7 @@ from bcrew_engine.answer.record import Gap
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.addressing import explicit_addressee
 from bcrew_engine.debate.event_log import EventLog
-from bcrew_engine.debate.reducer import TURNS_AFTER_REPLY
+from bcrew_engine.debate.replies import TURNS_AFTER_REPLY
 from bcrew_engine.debate.runner import Runner
 from bcrew_engine.debate.state import Debate, Outgoing, Speech
 from bcrew_engine.errors import BcrewError, ModelError

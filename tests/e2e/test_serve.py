@@ -84,7 +84,7 @@ async def test_buttons_work_bad_input_is_explained_and_no_text_pings(chat, model
         await chat.reply(thread, "!bcrew dance", times=2)
         await chat.click(thread, "Sum up")
         await says(chat, thread, "The debate has ended.")
-    assert sum("!bcrew ask" in post.text for post in chat.posts(thread)) == 1
+    assert sum('no command "dance"' in post.text for post in chat.posts(thread)) == 1
     assert (len(speeches(chat, thread)), chat.pings) == (4, ["Mina"])
 
 

@@ -37,6 +37,9 @@ async def test_the_end_leaves_a_record_to_weigh_and_the_answer_in_the_first_post
 
         calls = len(models.requests)
         await chat.reply(thread, "!bcrew weigh reach=60", user="Jo")
+        await says(chat, thread, "It is not saved: only Mina")
+        assert "Buy a van" not in chat.first_post(thread).text
+        await chat.reply(thread, "!bcrew weigh reach=60")
         await until(lambda: "Recommendation: Buy a van" in chat.first_post(thread).text)
         assert all(it in chat.posts(thread)[-1].text for it in ("██░░  8.27", "The answer chooses"))
         await chat.reply(thread, "!bcrew export")

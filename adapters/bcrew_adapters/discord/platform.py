@@ -14,7 +14,6 @@ from dataclasses import replace
 from functools import partial
 from http import HTTPStatus
 from io import BytesIO
-from uuid import uuid4
 
 import discord
 
@@ -91,7 +90,7 @@ class DiscordPlatform:
 
     async def send(self, thread: Thread, post: Post) -> str:
         async with self._rate_limits.call(places.parent_id(thread)):
-            return await self._send(thread, replace(post, key=_unique(thread, post.key)))
+            return await self._send(thread, post)
 
     async def edit(self, thread: Thread, post_id: str, post: Post) -> str:
         await self._change(thread, lambda: self._edit(thread, post_id, post))
@@ -107,7 +106,7 @@ class DiscordPlatform:
 
     async def attach(self, thread: Thread, key: str, file: Attachment) -> str:
         async with self._rate_limits.call(places.parent_id(thread)):
-            return await self._attach(thread, _unique(thread, key), file)
+            return await self._attach(thread, key, file)
 
     async def find_own_posts(
         self, thread: Thread, after: str, crew: Sequence[Agent]
@@ -320,8 +319,3 @@ class DiscordPlatform:
         """A response in a channel is the message that its thread would hang from."""
         find = places.parent if str(post) == thread.id else places.inside
         return find(self._client, thread)
-
-
-def _unique(thread: Thread, key: str) -> str:
-    """Debates in one direct message use the same keys, and Discord drops a repeated nonce."""
-    return uuid4().hex if places.is_direct(thread) else key

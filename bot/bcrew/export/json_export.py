@@ -145,6 +145,7 @@ def _message(number: int, said: Message) -> Json:
             "kind": said.kind,
             "content": speech_text(said),
             "interrupted": said.interrupted,
+            **_non_empty(onTheSide=said.on_the_side),
         }
     return common | {
         "speaker": "user",

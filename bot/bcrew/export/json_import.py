@@ -154,6 +154,7 @@ def _said(session: saved.Session) -> tuple[e.PastSpeech | e.HumanReplied, ...]:
             kind=saved.SPEECH_KINDS.get(said.kind) or ("summary" if said is summary else "turn"),
             text=said.content,
             interrupted=said.interrupted,
+            on_the_side=said.on_the_side,
         )
         for number, said in enumerate(session.messages, 1)
     )

@@ -86,6 +86,7 @@ class Message(_Part):
     name: Name = ""
     kind: Name = ""
     interrupted: bool = False
+    on_the_side: bool = False
     reading: Reading | None = None
     documents: list[File] = []
 

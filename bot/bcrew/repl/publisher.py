@@ -27,7 +27,15 @@ from bcrew_adapters.terminal.screen import Screen
 from bcrew_engine.answer.record import Gap
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.outcome import DecisionOffer
-from bcrew_engine.debate.state import AgentFailure, Debate, Outgoing, Retraction, Speech, Verdict
+from bcrew_engine.debate.state import (
+    AgentFailure,
+    Debate,
+    Outgoing,
+    RecordOutdated,
+    Retraction,
+    Speech,
+    Verdict,
+)
 from bcrew_engine.types import Bid
 
 _RECALLED_MESSAGES = 4
@@ -143,7 +151,7 @@ class TerminalPublisher:
                 self._screen.notice(self._presenter.offer(debate.reply(news.message_id).choice))
             case e.OutcomeDecided():
                 self._screen.notice(self._presenter.decided(news))
-            case e.ReviewAsked() | e.ButtonPressed():
+            case e.ReviewAsked() | e.ButtonPressed() | RecordOutdated():
                 pass  # They happen only in a thread.
             case _:
                 assert_never(news)

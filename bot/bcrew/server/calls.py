@@ -76,6 +76,8 @@ class Calls:
     ) -> str:
         settings, place = self._services.settings, Place.of(message.thread)
         command = command_in(message, in_debate=False)
+        if message.click:
+            return "" if await self._store.find(message.thread) else tr("team.gone")
         if message.where == "thread" and not message.to_bot:
             # A bare command may be meant for another bot's debate, or for one that was deleted.
             for_anyone = command and command.verb in (*TEAM_VERBS, "help")

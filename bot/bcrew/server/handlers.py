@@ -318,9 +318,7 @@ def _as_written(message: IncomingMessage) -> HumanMessage:
     if message.where == "menu":
         chosen = paragraphs(message.text, message.quoted)[: MAX_REPLY_CHARS // 2]
         request = tr("team.brainstorm_this")
-        return HumanMessage(
-            f"menu-{message.id}", message.author, request, to_bot=True, quoted=chosen
-        )
+        return HumanMessage(message.id, message.author, request, to_bot=True, quoted=chosen)
     return HumanMessage(
         message.id,
         message.author,

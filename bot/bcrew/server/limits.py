@@ -83,7 +83,8 @@ class RunningLimit:
 
 
 def allows_channel(settings: Settings, place: Place | Thread) -> bool:
-    return not settings.allowed_channels or place.channel in settings.allowed_channels
+    channel = place.channel.partition("/")[0]  # A private thread's place is "channel/thread".
+    return not settings.allowed_channels or channel in settings.allowed_channels
 
 
 def check_channel(settings: Settings, place: Place) -> None:

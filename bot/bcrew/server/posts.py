@@ -26,9 +26,17 @@ _LABEL_CHARS = 36
 """Slack cuts a longer label short by itself."""
 
 
+def key_for(debate: Debate, position: int) -> str:
+    """A thread may hold one debate after another, so a position alone would not be unique in it.
+
+    A debate of an older version keeps the keys that its posts may already have.
+    """
+    return f"{debate.opened.at:%f}-{position}" if debate.opened.bot else str(position)
+
+
 def post_for(debate: Debate, outgoing: Outgoing) -> Post | None:
     """None for news that has no post, or that the publisher posts in its own way."""
-    key, news = str(outgoing.position), outgoing.news
+    key, news = key_for(debate, outgoing.position), outgoing.news
     match news:
         case Speech():
             return speech_post(debate, news)
@@ -68,12 +76,14 @@ def post_for(debate: Debate, outgoing: Outgoing) -> Post | None:
 
 def speech_post(debate: Debate, speech: Speech) -> Post:
     small_print = one_line(footnote(debate, speech), 300)
-    return Post(str(speech.position), speech_text(speech), speech.agent, small_print)
+    key = key_for(debate, speech.position)
+    return Post(key, speech_text(speech), speech.agent, small_print)
 
 
 def as_it_is_now(debate: Debate, posted: ButtonPost) -> Post:
     """A vote shows its tally. Other buttons go once one is pressed, or they no longer apply."""
-    post = post_for(debate, posted.shown) or Post(str(posted.shown.position), tr("team.withdrawn"))
+    key = key_for(debate, posted.shown.position)
+    post = post_for(debate, posted.shown) or Post(key, tr("team.withdrawn"))
     if pressed := posted.pressed:
         note = tr("team.pressed", name=pressed.by, label=pressed.label)
         return replace(post, buttons=(), footnote=note)
@@ -100,4 +110,4 @@ def _vote_post(debate: Debate, vote: Vote) -> Post:
         Button(one_line(f"{n}. {option}", _LABEL_CHARS), f"!bcrew vote {n} --vote {vote.position}")
         for n, option in enumerate(vote.options, 1)
     )
-    return Post(str(vote.position), text, buttons=tuple(buttons) if is_open else ())
+    return Post(key_for(debate, vote.position), text, buttons=tuple(buttons) if is_open else ())

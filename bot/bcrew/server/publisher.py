@@ -11,7 +11,7 @@ from bcrew.export.digest import digest, headline
 from bcrew.i18n import tr
 from bcrew.presenter import Presenter, response_text
 from bcrew.server.live_posts import ButtonPosts, Edits, StatusPost, status_text
-from bcrew.server.posts import post_for, speech_post
+from bcrew.server.posts import key_for, post_for, speech_post
 from bcrew.server.reconcile import Reconciler, SentPosts, next_to_show
 from bcrew_adapters.chat.platform import Attachment, FoundPost, Platform, Post
 from bcrew_adapters.chat.streaming import StreamingPost
@@ -132,10 +132,11 @@ class ThreadPublisher:
         self._response = sent = SentPosts(position, item_type=e.CommandAnswered)
         notices = [it for it in found if not it.is_speech]
         writer = PostWriter(self._platform, self._thread, self._presenter, sent, notices)
+        key = key_for(debate, position)
         if text := response_text(response):
-            await writer.post(Post(str(position), text))
+            await writer.post(Post(key, text))
         if response.export:
-            await writer.attach(f"{position}f", await exported(debate, "-export"))
+            await writer.attach(f"{key}f", await exported(debate, "-export"))
         await writer.delete(writer.leftovers())
         same = {"message_id": response.message_id, "at": response.at}
         self._also_answered |= {
@@ -161,9 +162,9 @@ class ThreadPublisher:
         self._sent = sent = SentPosts(position, item_type=type(speech))
         writer = PostWriter(self._platform, self._thread, self._presenter, sent, found)
         if isinstance(news, Verdict):
-            await self._post_record(debate, news, str(position), writer)
+            await self._post_record(debate, news, key_for(debate, position), writer)
         elif isinstance(news, e.StageBegan):
-            await self._post_status(debate, news.stage, str(position), writer)
+            await self._post_status(debate, news.stage, key_for(debate, position), writer)
         elif post := post_for(debate, outgoing):
             await writer.post(post, to_edit)
         stale = previews if isinstance(news, Retraction) or not to_edit else ()

@@ -51,7 +51,7 @@ def request_from(debate: Debate) -> str:
 def went_on(debate: Debate, start: int, end: int | None = None) -> bool:
     """Whether anything in those messages could change an answer that was written before them."""
     return any(
-        said.kind != "summary"
+        said.kind != "summary" and not said.on_the_side
         if isinstance(said, Speech)
         else said.is_news and said.manner != "review"
         for said in debate.messages[start:end]

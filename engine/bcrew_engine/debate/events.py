@@ -125,6 +125,7 @@ class PastSpeech(BaseEvent):
     kind: SpeechKind
     text: str
     interrupted: bool = False
+    on_the_side: bool = False
 
 
 # What humans do. Any process may append these at any time.

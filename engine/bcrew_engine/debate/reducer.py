@@ -33,7 +33,6 @@ from bcrew_engine.debate.state import (
 from bcrew_engine.text import count_words
 from bcrew_engine.types import Bid, Usage
 
-TURNS_AFTER_REPLY = replies.TURNS_AFTER_REPLY
 FAILURES_TO_BENCH = 3
 _WAITS_FOR_HUMANS = ("turn_limit", "facilitator", "question", "few_agents")
 """In a thread that the crew has joined, it goes on to its answer instead."""
@@ -361,7 +360,17 @@ def _imported(debate: Debate, event: e.TranscriptImported) -> Debate:
     messages: list[Message] = [
         it
         if isinstance(it, e.HumanReplied)
-        else Speech(-n, agents[it.speaker], it.kind, it.at, (), n, it.text, it.interrupted)
+        else Speech(
+            -n,
+            agents[it.speaker],
+            it.kind,
+            it.at,
+            (),
+            n,
+            it.text,
+            it.interrupted,
+            on_the_side=it.on_the_side,
+        )
         for n, it in enumerate(event.messages)
     ]
     speeches = [it for it in messages if isinstance(it, Speech)]
