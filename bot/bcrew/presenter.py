@@ -1,7 +1,7 @@
 """The bot's status messages about a debate, for a chat or for a terminal."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -25,7 +25,7 @@ from bcrew_engine.debate.speaker_selection import QUIET_SCORE
 from bcrew_engine.debate.state import AgentFailure, Debate, Speech
 from bcrew_engine.errors import BcrewError
 from bcrew_engine.text import one_line, paragraphs
-from bcrew_engine.types import DEFAULT_MODE, Agent, Bid, Fault, Mode
+from bcrew_engine.types import DEFAULT_MODE, Agent, Bid, Fault, Mode, Usage
 
 _MARKUP = re.compile(r"[\\`*~|\[\]<>#]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 
@@ -70,15 +70,16 @@ def footnote(debate: Debate, speech: Speech) -> str:
     return " · ".join(filter(None, (cut, caption(speech), hands)))
 
 
-def spending(debate: Debate) -> str:
+def spending(usages: Collection[Usage]) -> str:
     from bcrew_adapters.llm.pricing import cost_usd
 
-    usd = cost_usd(debate.spent.values())
+    usd = cost_usd(usages)
     cost = (
         tr("debate.no_price") if usd is None else f"${usd:,.{2 if usd >= 0.1 or not usd else 4}f}"
     )
-    about = any(usage.estimated for usage in debate.spent.values())
-    return tr("debate.spent_about" if about else "debate.spent", tokens=debate.tokens, cost=cost)
+    about = any(usage.estimated for usage in usages)
+    tokens = sum(usage.tokens for usage in usages)
+    return tr("debate.spent_about" if about else "debate.spent", tokens=tokens, cost=cost)
 
 
 @dataclass(frozen=True)
@@ -89,9 +90,18 @@ class Presenter:
     def welcome(self, opened: DebateOpened) -> str:
         code = "chat.welcome" if opened.rules.max_turns else "chat.welcome_silent"
         crew = _crew_and_mode(opened.crew, opened.mode)
-        past = [_linked(it.topic, it.link) + f" ({it.day})" for it in opened.past]
-        told = tr("team.given_past", decisions="; ".join(past)) if past else ""
-        return paragraphs(self._tr("team.joined" if opened.joined else code, crew=crew), told)
+        welcome = self._tr("team.joined" if opened.joined else code, crew=crew)
+        return paragraphs(welcome, self.given_past(opened))
+
+    def given_past(self, opened: DebateOpened) -> str:
+        """Empty if the crew was told of no earlier debate."""
+        past = [
+            f"{_linked(it.topic, it.link)} ({it.day})"
+            if self.front == "chat"
+            else f"{one_line(it.topic, 60)} ({it.id})"
+            for it in opened.past
+        ]
+        return tr("team.given_past", decisions="; ".join(past)) if past else ""
 
     def help(self, *, everything: bool = False) -> str:
         if everything:
@@ -130,7 +140,7 @@ class Presenter:
             phase=tr(f"phase.{debate.phase}"),
             taken=debate.turns_taken,
             left=debate.turns_left,
-            spent=spending(debate),
+            spent=spending(debate.spent.values()),
             crew=_crew_and_mode(debate.crew, debate.opened.mode),
         )
 
@@ -155,7 +165,7 @@ class Presenter:
         why = tr(f"debate.ended_{how}")
         if not end.summed_up and (debate.summary or debate.answer):
             why = tr("debate.nothing_added" if debate.summary else "answer.nothing_added")
-        tally = tr("debate.tally", turns=debate.turns_taken, spent=spending(debate))
+        tally = tr("debate.tally", turns=debate.turns_taken, spent=spending(debate.spent.values()))
         then = tr(f"{self.front}.after_{how}", id=debate.id)
         if self.front == "chat":
             if debate.opened.joined:

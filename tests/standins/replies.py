@@ -97,6 +97,8 @@ def answer(prompt_text, schema):
         return {"questions": []}
     if "mode" in keys:
         return {"mode": "decide"}
+    if "relevant" in keys:
+        return {"relevant": []}
     if "speeches" in keys:
         return {"speeches": []}
     if "option_1" in keys:

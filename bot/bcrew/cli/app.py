@@ -156,6 +156,31 @@ def plan(context: Context, name: Id, model: Model = None) -> None:
     run(context.obj, name, model)
 
 
+@app.command(epilog='Example: bcrew profile "We are four bakers with one shop."')
+def profile(
+    context: Context,
+    text: Annotated[
+        list[str] | None,
+        Argument(metavar="[TEXT]", help="The new profile; or clear, or undo for the earlier text."),
+    ] = None,
+) -> None:
+    """Show or set what every debate here should know about you."""
+    from bcrew.cli import memory
+
+    memory.profile(context.obj, " ".join(text or ()))
+
+
+@app.command(epilog="Example: bcrew usage --json")
+def usage(
+    context: Context,
+    as_json: Annotated[bool, Option("--json", help="Print a JSON object.")] = False,
+) -> None:
+    """Show this month's debates, tokens and cost."""
+    from bcrew.cli import memory
+
+    memory.usage(context.obj, as_json=as_json)
+
+
 def run() -> None:
     """Run a command. This is the one place where errors become messages and exit codes."""
     arguments = _global_options_first(sys.argv[1:])

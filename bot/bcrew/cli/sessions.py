@@ -13,11 +13,12 @@ from bcrew.cli.console import ask, print_json, print_table
 from bcrew.cli.context import CliContext
 from bcrew.cli.decide import decide
 from bcrew.cli.lookup import newest_first, resolve
+from bcrew.cli.memory import search
 from bcrew.cli.options import Array, Events, Id, Model, Pace
 from bcrew.export.decision_text import DecisionText
 from bcrew.export.digest import terminal_ranking
 from bcrew.export.json_export import as_json as session_json
-from bcrew.export.json_export import timestamp
+from bcrew.export.json_export import outcome_json, timestamp
 from bcrew.export.json_import import read_session
 from bcrew.export.markdown import as_markdown
 from bcrew.i18n import in_language, tr
@@ -27,10 +28,11 @@ from bcrew_adapters.stdin import at_terminal
 from bcrew_adapters.terminal.text_screen import StreamOutput, TextScreen, plain
 from bcrew_engine.answer.weighing import read_weights
 from bcrew_engine.debate.event_log import load
-from bcrew_engine.debate.events import DecisionWeighed
+from bcrew_engine.debate.events import DecisionWeighed, OutcomeDecided
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BadInput
 from bcrew_engine.ports import SessionInfo
+from bcrew_engine.text import one_line
 
 app = Typer(rich_markup_mode=None)
 
@@ -45,17 +47,25 @@ def list_sessions(context: Context, as_json: Array = False) -> None:
     """List the sessions, newest first."""
     cli: CliContext = context.obj
 
-    async def read() -> dict[str, SessionInfo]:
+    async def read() -> tuple[dict[str, SessionInfo], dict[str, OutcomeDecided]]:
         async with open_store(cli.settings()) as store:
-            return await store.sessions()
+            return await store.sessions(), await store.index.outcomes()
 
-    sessions = newest_first(asyncio.run(read()))
+    infos, outcomes = asyncio.run(read())
+    sessions = newest_first(infos)
     if as_json:
-        print_json([_json_row(*item) for item in sessions])
+        print_json([_json_row(it, info, outcomes.get(it)) for it, info in sessions])
+    elif outcomes:
+        choices = {it: one_line(outcome.choice, 200) for it, outcome in outcomes.items()}
+        rows = ([*_table_row(it, info), plain(choices.get(it, ""))] for it, info in sessions)
+        print_table(f"{tr('sessions.columns')}|{tr('memory.outcome_column')}", rows, wrapped=2)
     elif sessions:
         print_table(tr("sessions.columns"), (_table_row(*item) for item in sessions))
     else:
         cli.diagnostics.say(tr("sessions.none"))
+
+
+app.command(epilog="Example: bcrew sessions search pricing")(search)
 
 
 @app.command(epilog="Example: bcrew sessions resume last")
@@ -181,7 +191,9 @@ def _confirm(question: str) -> bool:
     return (ask(question, "y/N") or "").lower() in ("y", "yes")
 
 
-def _json_row(debate_id: str, info: SessionInfo) -> dict[str, object]:
+def _json_row(
+    debate_id: str, info: SessionInfo, outcome: OutcomeDecided | None
+) -> dict[str, object]:
     return {
         "id": debate_id,
         "topic": info.title,
@@ -192,6 +204,7 @@ def _json_row(debate_id: str, info: SessionInfo) -> dict[str, object]:
         "platform": info.platform or "terminal",
         "createdAt": timestamp(info.created_at),
         "updatedAt": timestamp(info.updated_at),
+        "outcome": outcome and outcome_json(outcome),
     }
 
 

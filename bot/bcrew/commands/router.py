@@ -233,8 +233,7 @@ class Router:
             return Unlogged(self.presenter.error(error))
 
     def _asker(self, debate: Debate, person: Person) -> Asker:
-        thread = debate.opened.thread
-        return Asker(person, Place.of(thread) if thread else None, self.platform)
+        return Asker.within(debate, person, self.platform)
 
 
 async def let_responses_out(store: Store, debate_id: str) -> None:

@@ -7,7 +7,7 @@ from bcrew.commands.deciding import is_vote_open
 from bcrew.memory import Asker, Memory
 from bcrew.presenter import Presenter, fault_text
 from bcrew.wiring import Services, worded_budget_errors
-from bcrew_adapters.chat.platform import Place, Platform
+from bcrew_adapters.chat.platform import Platform
 from bcrew_agents.generator import generate_agent
 from bcrew_agents.names import distinct
 from bcrew_agents.registry import check_size
@@ -49,8 +49,8 @@ class SlowCommands:
                     raise Unavailable("team.no_recap", cause=fault_text(text))
                 return text
             case "recall":
-                reply, thread = debate.reply(command.message_id), debate.opened.thread
-                asker = Asker(reply.author, Place.of(thread) if thread else None, self.platform)
+                reply = debate.reply(command.message_id)
+                asker = Asker.within(debate, reply.author, self.platform)
                 memory = Memory(self.services)
                 return reply.text and await memory.recall(asker, reply.text, caller, but=debate.id)
         # A runner may have died after adding the event, and before answering the command.

@@ -1,5 +1,6 @@
 """What the bot remembers across debates: past decisions, the team's profile and kept agents."""
 
-from bcrew.memory.team import Asker, Memory
+from bcrew.memory.team import Memory
+from bcrew.memory.visibility import Asker
 
 __all__ = ["Asker", "Memory"]

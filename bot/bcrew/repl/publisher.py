@@ -67,6 +67,8 @@ class TerminalPublisher:
     def open(self, debate: Debate) -> None:
         mode = debate.opened.mode
         self._screen.opened(debate.id, debate.opened.topic, debate.crew, mode.id, mode_line(mode))
+        if not debate.messages and (told := self._presenter.given_past(debate.opened)):
+            self._screen.notice(told)
         unshown = [outgoing.news for outgoing in debate.outbox]
         for said in debate.transcript[-_RECALLED_MESSAGES:]:
             if said in unshown:

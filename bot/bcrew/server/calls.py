@@ -104,12 +104,15 @@ class Calls:
         if not text:
             return "" if message.where == "thread" else tr("team.help")
         facilitator = load_agents(self._services.settings).get(FACILITATOR)
-        async with self._services.caller(asker.place) as (caller, _):
-            match await read_call(text, facilitator, caller):
-                case "recall":
-                    return await Memory(self._services).recall(asker, text, caller)
-                case "chatter":
-                    return tr("team.hello")
+        async with self._services.caller(asker.place) as (caller, calls):
+            try:
+                match await read_call(text, facilitator, caller):
+                    case "recall":
+                        return await Memory(self._services).recall(asker, text, caller)
+                    case "chatter":
+                        return tr("team.hello")
+            finally:
+                await self._store.index.spend(asker.team, calls)
         return ""
 
     async def _start(self, message: IncomingMessage, ended_id: str | None) -> str:
