@@ -19,7 +19,7 @@ from bcrew_engine.tasks import together
 from bcrew_engine.types import Person
 
 _MOST_READERS = 10
-_RANKED_AT_ONCE = 500
+_RANKED_AT_ONCE, _CHECKED_AT_ONCE = 500, 40
 _CHECKS_S = 10
 
 
@@ -107,10 +107,12 @@ class View:
         """
         visible = {self._here}
         unchecked = set(matches.channels - visible if self.among_members else ())
+        batch = most
         with suppress(TimeoutError):
             async with asyncio.timeout(_CHECKS_S):
-                while due := await _due(matches, most, visible, unchecked):
+                while due := await _due(matches, most, batch, visible, unchecked):
                     unchecked -= due
+                    batch = min(2 * batch, _CHECKED_AT_ONCE)
                     visible |= await self._public(due)
         return visible
 
@@ -122,12 +124,14 @@ class View:
         return {it for it, audience in zip(asked, audiences, strict=True) if audience == "public"}
 
 
-async def _due(matches: Matches, most: int, visible: set[str], unchecked: set[str]) -> set[str]:
+async def _due(
+    matches: Matches, most: int, batch: int, visible: set[str], unchecked: set[str]
+) -> set[str]:
     """The channels to check next. None are, once the best `most` matches are all visible."""
-    if len(unchecked) <= most:
+    if len(unchecked) <= batch:
         return set(unchecked)
     hits = await asyncio.to_thread(matches.best, _RANKED_AT_ONCE, visible | unchecked)
     if not any(hit.channel in unchecked for hit in hits[:most]):
         return set()
-    # A ranking can take tenths of a second, so each one gives a full batch.
-    return set(islice(dict.fromkeys(it.channel for it in hits if it.channel in unchecked), most))
+    # A ranking can take tenths of a second, so each one gives a full batch, and batches grow.
+    return set(islice(dict.fromkeys(it.channel for it in hits if it.channel in unchecked), batch))
