@@ -14,12 +14,12 @@ from typing import Self
 
 from bcrew_adapters.chat.platform import Place, Platform
 from bcrew_engine.debate.state import Debate
-from bcrew_engine.ports import TERMINAL, Entry, Index, Matches, workspace_team
+from bcrew_engine.ports import TERMINAL, Entry, Hit, Index, Matches, workspace_team
 from bcrew_engine.tasks import together
 from bcrew_engine.types import Person
 
 _MOST_READERS = 10
-_RANKED_AT_ONCE, _CHECKED_AT_ONCE = 500, 40
+_RANKED = 500
 _CHECKS_S = 10
 
 
@@ -107,13 +107,16 @@ class View:
         """
         visible = {self._here}
         unchecked = set(matches.channels - visible if self.among_members else ())
-        batch = most
         with suppress(TimeoutError):
             async with asyncio.timeout(_CHECKS_S):
-                while due := await _due(matches, most, batch, visible, unchecked):
-                    unchecked -= due
-                    batch = min(2 * batch, _CHECKED_AT_ONCE)
-                    visible |= await self._public(due)
+                while unchecked:
+                    hits = await asyncio.to_thread(matches.best, _RANKED, visible | unchecked)
+                    while due := _best_channels(hits, most, visible | unchecked) - visible:
+                        unchecked -= due
+                        visible |= await self._public(due)
+                    # With too few left, rank again: hidden debates may have pushed others out.
+                    if sum(hit.channel in visible for hit in hits) >= min(most, len(hits)):
+                        break
         return visible
 
     async def _public(self, channels: Iterable[str]) -> set[str]:
@@ -124,14 +127,6 @@ class View:
         return {it for it, audience in zip(asked, audiences, strict=True) if audience == "public"}
 
 
-async def _due(
-    matches: Matches, most: int, batch: int, visible: set[str], unchecked: set[str]
-) -> set[str]:
-    """The channels to check next. None are, once the best `most` matches are all visible."""
-    if len(unchecked) <= batch:
-        return set(unchecked)
-    hits = await asyncio.to_thread(matches.best, _RANKED_AT_ONCE, visible | unchecked)
-    if not any(hit.channel in unchecked for hit in hits[:most]):
-        return set()
-    # A ranking can take tenths of a second, so each one gives a full batch, and batches grow.
-    return set(islice(dict.fromkeys(it.channel for it in hits if it.channel in unchecked), batch))
+def _best_channels(hits: Iterable[Hit], most: int, channels: set[str]) -> set[str]:
+    """Those of the first `most` hits that are in `channels`."""
+    return set(islice((hit.channel for hit in hits if hit.channel in channels), most))
