@@ -161,7 +161,7 @@ def profile(
     context: Context,
     text: Annotated[
         list[str] | None,
-        Argument(metavar="[TEXT]", help="The new profile; or clear, or undo for the earlier text."),
+        Argument(metavar="TEXT", help="The new profile; or clear, or undo for the earlier text."),
     ] = None,
 ) -> None:
     """Show or set what every debate here should know about you."""
