@@ -8,7 +8,7 @@ from random import Random
 from bcrew.commands.syntax import MAX_REPLY_CHARS
 from bcrew.documents import MAX_FILE_BYTES, MAX_FILES, document
 from bcrew.export.markdown import as_markdown
-from bcrew.opening import MAX_TOPIC_CHARS, DebateRequest
+from bcrew.opening import DebateRequest
 from bcrew_adapters.chat.platform import Post
 from bcrew_adapters.discord import formatting as discord
 from bcrew_adapters.search import search
@@ -17,6 +17,7 @@ from bcrew_agents.mode_files import parse_mode
 from bcrew_agents.parser import MAX_FILE_KB, parse_agent
 from bcrew_engine.calls import Caller
 from bcrew_engine.debate.addressing import explicit_addressee, likely_addressee
+from bcrew_engine.debate.events import MAX_TOPIC_CHARS
 from bcrew_engine.debate.output_filter import MAX_SPEECH_CHARS, OutputFilter
 from bcrew_engine.debate.prompts import SpeechPrompt
 from bcrew_engine.debate.speaker_selection import Grant

@@ -18,13 +18,12 @@ from bcrew_agents.mode_selection import pick_mode
 from bcrew_agents.names import AUTO
 from bcrew_agents.registry import DEFAULT_CREW, AgentRegistry
 from bcrew_engine.calls import Caller
-from bcrew_engine.debate.events import DebateOpened, Rules, TokensSpent
+from bcrew_engine.debate.events import MAX_TOPIC_CHARS, DebateOpened, Rules, TokensSpent
 from bcrew_engine.errors import BadInput, Unavailable
 from bcrew_engine.tasks import cancel
 from bcrew_engine.text import one_line, printable
 from bcrew_engine.types import DEFAULT_MODE, FACILITATOR, Agent, Fault, Person
 
-MAX_TOPIC_CHARS = 4_000
 _MAX_OPTIONS_CHARS = 1_000
 _LONGEST_NAME_WORDS = 2
 # Phones and Macs turn two hyphens into a dash. No shell rules apply: topics have apostrophes.

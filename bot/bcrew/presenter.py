@@ -123,7 +123,8 @@ class Presenter:
         if decided.owner:
             parts.append(self._tr("team.owner", owner=decided.owner))
         if decided.review_on:
-            parts.append(tr(f"{self.front}.review_on", day=decided.review_on.isoformat()))
+            day = max(decided.review_on, decided.at.date())
+            parts.append(tr(f"{self.front}.review_on", day=day.isoformat()))
         return "\n".join(parts)
 
     def offer(self, choice: str) -> str:
@@ -169,7 +170,7 @@ class Presenter:
         then = tr(f"{self.front}.after_{how}", id=debate.id)
         if self.front == "chat":
             if debate.opened.joined:
-                return f"{tr('team.left')} {tally}"
+                return f"{tr('team.left' if debate.answer else 'team.left_unanswered')} {tally}"
             wakes = debate.is_silent and end.reason != "user"
             return f"{why} {tally} {tr('chat.after_quiet') if wakes else then}"
         record = [tr("terminal.after_closed", id=debate.id)] if how == "quiet" else []

@@ -13,6 +13,7 @@ from bcrew_agents.mode_files import ModeRegistry
 from bcrew_agents.registry import AgentRegistry
 from bcrew_engine.budget import Allowance, Budget, OverBudget, SharedLimit
 from bcrew_engine.calls import Caller
+from bcrew_engine.debate.events import DebateOpened
 from bcrew_engine.debate.runner import RunOptions
 from bcrew_engine.errors import BcrewError
 from bcrew_engine.llm import ModelsFor
@@ -29,11 +30,11 @@ class Services:
     store: Store
     models: ModelsFor
 
-    def run_options(self, place: Place | Thread | None = None, *, paced: bool = True) -> RunOptions:
+    def run_options(self, opened: DebateOpened | None = None, *, paced: bool = True) -> RunOptions:
         pace_wpm = self.settings.pace_wpm
         if pace_wpm is None:
             pace_wpm = DEFAULT_PACE_WPM if paced else 0
-        return RunOptions(pace_wpm, self._allowance(place), search)
+        return RunOptions(pace_wpm, self._allowance(opened), search)
 
     @asynccontextmanager
     async def caller(self, place: Place | None) -> AsyncIterator[tuple[Caller, list[Usage]]]:
@@ -46,15 +47,16 @@ class Services:
         finally:
             await budget.settle()
 
-    def _allowance(self, place: Place | Thread | None) -> Allowance:
+    def _allowance(self, spender: Place | DebateOpened | None) -> Allowance:
         """Daily budgets apply only in chat. A debate in the terminal has just its own budget."""
         settings = self.settings
+        place = spender.thread if isinstance(spender, DebateOpened) else spender
         if not place:
             return Allowance(settings.debate_tokens)
-        # A runner that has lost its claim may still be spending, so the thread has a tally too.
+        # A runner that has lost its claim may still be spending, so the debate has a tally too.
         own = (
-            [SharedLimit("debate", place.key, settings.debate_tokens)]
-            if isinstance(place, Thread)
+            [SharedLimit("debate", f"{place.key}:{spender.at.timestamp()}", settings.debate_tokens)]
+            if isinstance(spender, DebateOpened) and isinstance(place, Thread)
             else []
         )
         shares = (

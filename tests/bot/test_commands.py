@@ -34,6 +34,12 @@ from standins.stores import fake_redis_store
         ("@bcrew !bcrew export", Command("export")),
         ("＠bcrew export", Command("export")),
         ("@bcrew vote 2", Command("vote", "2")),
+        ("@bcrew keep tech", Command("keep", "tech")),
+        ("@bcrew keep going", None),
+        ("@bcrew add up the costs", None),
+        ("@bcrew weigh in on this", None),
+        ("@bcrew decide between leasing and buying", None),
+        ("@bcrew decide A van --owner Jo", Command("decide", "A van --owner Jo")),
         ("@bcrew plan our launch", None),
         ("@bcrew dance", None),
         ("type !bcrew end to stop", None),
@@ -41,7 +47,7 @@ from standins.stores import fake_redis_store
     ],
 )
 def test_what_is_a_command(text, read):
-    assert parse_command(text.strip()) == read
+    assert parse_command(text.strip(), crew=CREW) == read
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from standins.bcrew import lively, run, speaker_of
+from standins.bcrew import RECAP, lively, run, speaker_of
 from standins.debates import until
 from standins.discord import DiscordServer
 from standins.replies import ANSWER, plainly, reading
@@ -15,7 +15,8 @@ ASKS, ENDED, LEFT = "Go on, or sum up?", "The debate has ended.", "I stop readin
 MEANINGS = {
     "hi": {"intent": "chatter"},
     "lol": {"intent": "chatter"},
-    "@Jo are you coming?": {"intent": "chatter"},
+    "// @Jo are you coming?": {"intent": "chatter"},
+    "thanks": {"intent": "chatter"},
     "ok wrap it up": {"intent": "end"},
     "Why do you say so?": {"intent": "question"},
     "We are going with the van.": {"intent": "decision", "choice": "the van"},
@@ -98,12 +99,71 @@ async def test_in_peoples_thread_the_crew_reads_first_is_brief_and_leaves(chat, 
         await chat.reply(thread, "Lunch is at noon.", user="Sam")
         await is_heard(chat, thread)
         assert len(models.requests) == calls
+        await chat.reply(thread, f"{chat.mention_bot()} thanks")
+        await is_heard(chat, thread)
         assert "Lunch is at noon" not in json.dumps(await exported())
 
         await chat.reply(thread, f"{chat.mention_bot()} the van is now 5000")
         await says(chat, thread, LEFT, times=2)
         assert "Lunch is at noon" in prompts(models)
     assert await topics() == ["settle this: Van or bike?"]
+
+
+async def test_peoples_talk_in_their_own_thread_buys_no_more_turns(chat):
+    async with serving(chat, BCREW_PACE="1200"):
+        thread = await chat.start_thread("Van or bike?", user="Jo")
+        await chat.reply(thread, f"{chat.mention_bot()} settle this")
+        for number in (1, 2, 3):
+            await says(chat, thread, " says ", times=number)
+            await chat.reply(thread, f"We have {number} ovens.", user="Sam")
+        await says(chat, thread, LEFT)
+    turns = [it for it in (await exported())["messages"] if it["kind"] in ("opening", "turn")]
+    assert sum(not it["interrupted"] for it in turns) == 3
+
+
+async def test_a_command_in_a_thread_that_it_left_reads_first_and_asks_once(chat, models):
+    async with serving(chat):
+        thread = await settled(chat)
+        await chat.reply(thread, "The van is 4000.", user="Sam")
+        await chat.reply(thread, "!bcrew recap")
+        await says(chat, thread, RECAP)
+        assert "The van is 4000." in models.requests[-1].text
+        await chat.reply(thread, "!bcrew ask tech Why do you say so?")
+        await says(chat, thread, " says ", times=4)
+        await is_heard(chat, thread)
+    assert sum(" says " in it.text or LEFT in it.text for it in chat.posts(thread)) == 5
+
+
+async def test_a_topic_follows_the_messages_that_it_quotes(chat):
+    call = f"{chat.mention_bot()} settle this"
+    async with serving(chat):
+        thread = await settled(chat)
+        await chat.edit_reply(thread, call, f"{call} for 13 drivers")
+        await says(chat, thread, "are out of date")
+        assert await topics() == ["settle this for 13 drivers: Van or bike?"]
+        await chat.delete_reply(thread, "Van or bike?")
+        for _ in range(20):
+            if "Van" not in (await topics())[0]:
+                break
+    assert await topics() == ["settle this for 13 drivers"]
+    assert "Van or bike?" not in json.dumps(await exported())
+
+
+async def test_debates_in_one_discord_conversation_keep_their_own_budgets_and_messages(models):
+    async with DiscordServer() as chat, serving(chat, BCREW_DEBATE_TOKENS="20000"):
+        thread = await chat.direct("Bikes? --turns 0")
+        await says(chat, thread, ENDED)
+        await chat.direct("Why do you say so?")
+        await says(chat, thread, " says ")
+        for number in (2, 3):
+            await chat.direct(f"Vans, take {number}? --turns 0")
+            await says(chat, thread, ENDED, times=number)
+        await chat.delete_reply(thread, "Why do you say so?")
+        await is_heard(chat, thread)
+    assert len(chat.files(thread)) == len(await topics()) == 3
+    assert "decision" in await exported()
+    first = json.loads((await run("sessions", "list", "--json")).out)[-1]["id"]
+    assert "Why do you" not in (await run("sessions", "export", first)).out
 
 
 async def test_deleting_a_joined_debate_leaves_peoples_messages_and_it_can_be_called_again(chat):
@@ -162,7 +222,7 @@ async def test_chatter_gets_nothing_a_question_one_answer_and_plain_words_end_it
     async with serving(chat):
         thread = await paused(chat)
         await chat.reply(thread, "lol", user="Jo")
-        await chat.reply(thread, f"{chat.mention('Jo')} are you coming?")
+        await chat.reply(thread, "// @Jo are you coming?")
         await chat.reply(thread, "Why do you say so?")
         await until(lambda: len(speeches(chat, thread)) == 2)
         await chat.reply(thread, "ok wrap it up")
@@ -251,6 +311,8 @@ async def test_people_vote_the_opener_decides_and_everything_carries_that(chat, 
 
         await chat.reply(thread, "!bcrew decide 3", user="Jo")
         await says(chat, thread, "Only Mina")
+        await chat.reply(thread, "!bcrew decide 7")
+        await says(chat, thread, "No vote has an option 7")
         await chat.reply(thread, "!bcrew decide 2 --owner Sam --review 2999-01-31")
         await says(chat, thread, "Mina decided: Buy a van")
         await says(chat, thread, "This vote is closed")
@@ -293,10 +355,12 @@ async def test_the_review_is_asked_once_by_replicas_that_started_later_and_is_ke
     env = {"REDIS_URL": redis_url, "BCREW_LEASE_S": "1"}
     async with serving(chat, **env):
         thread = await settled(chat)
+    await chat.reply(thread, "Lunch is at noon.", user="Jo")
     today = datetime.now(UTC).date().isoformat()
     assert (await run("sessions", "decide", "last", "A van", "--review", today, **env)).code == 0
     async with serving(chat, **env), serving(chat, **env):
         await says(chat, thread, "How did it turn out?")
+        await chat.reply(thread, "lol", user="Jo")
         await chat.reply(thread, "It paid for itself by June.", user="Sam")
         await says(chat, thread, "now kept with the decision")
         await chat.reply(thread, "Lunch is at noon.", user="Jo")

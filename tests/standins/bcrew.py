@@ -14,6 +14,7 @@ from standins.models import bid
 from standins.replies import sensible, written
 
 COMMAND = str(Path(sys.executable).with_name("bcrew"))
+RECAP = "So far, bicycles lead."
 KEY = "sk-test-0123456789abcdef"
 
 
@@ -30,6 +31,8 @@ def lively(request):
         return sensible(request)
     if text := written(request.text):
         return text
+    if "Catch them up." in request.text:
+        return RECAP
     if request.is_bid:
         return bid({"Facilitator": 5, "Tech Lead": 80}.get(speaker_of(request), 60), fresh())
     return "In short, try it." if is_summary(request) else f"{speaker_of(request)} says {fresh()}"

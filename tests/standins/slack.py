@@ -141,9 +141,6 @@ class SlackServer(WebApi):
                 self._show_privately(command, ack["payload"])
         return command
 
-    def mention(self, user) -> str:
-        return f"<@{self.workspace.user_id(user)}>"
-
     def mention_bot(self) -> str:
         return BOT_MENTION
 

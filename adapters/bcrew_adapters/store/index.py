@@ -65,9 +65,10 @@ def quotes_in(log: Sequence[e.Event]) -> dict[str, str]:
     return {it.id: it.model_dump_json() for it in log[0].past}
 
 
-def changes_review(debate_id: str, changed: Mapping[int, str]) -> bool:
-    """Whether rewritten records include how a decision turned out, which others may quote."""
-    return any(map(_is_review, decode_events(debate_id, changed.values())))
+def changes_quoted(debate_id: str, changed: Mapping[int, str]) -> bool:
+    """Whether rewritten records include the topic or the review, which others may quote."""
+    events = decode_events(debate_id, changed.values())
+    return any(isinstance(it, e.DebateOpened) or _is_review(it) for it in events)
 
 
 def _is_review(event: e.Event) -> bool:

@@ -33,7 +33,7 @@ from redis.asyncio.retry import Retry
 from redis.backoff import ConstantBackoff
 
 from bcrew_adapters.store import scripts
-from bcrew_adapters.store.index import changes_review
+from bcrew_adapters.store.index import changes_quoted
 from bcrew_adapters.store.notifications import Notifications
 from bcrew_adapters.store.redis_index import RedisIndex, effects, effects_of_log
 from bcrew_adapters.store.serialization import (
@@ -250,7 +250,7 @@ class RedisStore:
     ) -> bool:
         keys = [_log(debate_id), _keys(debate_id), _BUSY]
         indexing = effects(
-            debate_id, [event], Counter(), unquote=changes_review(debate_id, changes)
+            debate_id, [event], Counter(), unquote=changes_quoted(debate_id, changes)
         )
         news = [indexing, debate_id, key, encode(event), _PUBSUB_CHANNEL, str(after)]
         rewrites = [str(it) for pair in changes.items() for it in pair]

@@ -64,11 +64,15 @@ def erased(debate_id: str, records: Sequence[str], key: str, new_text: str) -> d
     """By index, the records that change when the reply added under `key` is deleted or edited.
 
     The reply is blanked or gets `new_text`, and whatever a model may have drawn from it since is
-    blanked. Nothing changes if there is no such reply, or if that has been done already.
+    blanked. So is a topic that quotes it. Nothing changes if there is no such reply, or if that
+    has been done already.
     """
     changed: dict[int, Event] = {}
     for index, event in enumerate(decode_events(debate_id, records)):
-        if isinstance(event, HumanReplied) and event.message_id == key:
+        if isinstance(event, DebateOpened) and event.topic_parts.get(key):
+            if (opened := event.quoting(key, new_text)) != event:
+                changed[index] = opened
+        elif isinstance(event, HumanReplied) and event.message_id == key:
             if not event.text or event.text == new_text:
                 return {}
             changed[index] = event.edited(new_text) if new_text else event.erased()
@@ -82,9 +86,12 @@ def erased(debate_id: str, records: Sequence[str], key: str, new_text: str) -> d
 
 
 def keys_of(log: Sequence[Event]) -> list[str | None]:
-    """The key of each event of a new log. Only a thread's replies have one."""
-    in_thread = isinstance(log[0], DebateOpened) and log[0].thread
-    return [it.message_id if in_thread and isinstance(it, HumanReplied) else None for it in log]
+    """The key of each event of a new log. Only a thread's call and replies have one."""
+    opened = log[0]
+    if not isinstance(opened, DebateOpened) or not opened.thread:
+        return [None] * len(log)
+    replies = (it.message_id if isinstance(it, HumanReplied) else None for it in log[1:])
+    return [opened.called_by or None, *replies]
 
 
 def thread_and_sources(first_record: str | None) -> list[str]:

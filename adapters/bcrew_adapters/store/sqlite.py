@@ -18,7 +18,7 @@ from typing import TypeVar
 from uuid import uuid4
 
 from bcrew_adapters.store import sqlite_index
-from bcrew_adapters.store.index import changes_index, changes_review
+from bcrew_adapters.store.index import changes_index, changes_quoted
 from bcrew_adapters.store.notifications import Notifications
 from bcrew_adapters.store.serialization import (
     COUNTER_TTL_S,
@@ -137,8 +137,8 @@ class SqliteStore:
     async def erase(self, debate_id: str, key: str, new_text: str = "") -> None:
         def erase(db: Connection) -> None:
             rows = db.execute(
-                """SELECT position, record FROM events WHERE debate = ?1 AND position >=
-                (SELECT position FROM events WHERE debate = ?1 AND key = ?2) ORDER BY position""",
+                """SELECT position, record FROM events WHERE debate = ?1 AND EXISTS
+                (SELECT 1 FROM events WHERE debate = ?1 AND key = ?2) ORDER BY position""",
                 (debate_id, key),
             ).fetchall()
             if changed := erased(debate_id, [record for _, record in rows], key, new_text):
@@ -147,7 +147,7 @@ class SqliteStore:
                     [(record, debate_id, rows[index][0]) for index, record in changed.items()],
                 )
                 sqlite_index.unindex(db, debate_id)
-                if changes_review(debate_id, changed):
+                if changes_quoted(debate_id, changed):
                     sqlite_index.unquote(db, debate_id)
                 _add(db, debate_id, ReplyErased(message_id=key, edited=bool(new_text)), uuid4().hex)
 

@@ -46,6 +46,8 @@ def decision(
         raise BadInput("team.long_choice", limit=MAX_CHOICE_CHARS)
     if debate.vote and (index := _index_of(choice, debate.vote.options)) is not None:
         choice = debate.vote.options[index]
+    elif len(choice) <= 2 and choice.isdigit():
+        raise BadInput("team.no_such_option", number=choice)
     return OutcomeDecided(
         choice=choice,
         by=one_line(by, _MAX_NAME_CHARS),

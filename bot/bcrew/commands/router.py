@@ -18,6 +18,7 @@ from bcrew.export.markdown import as_markdown, file_name
 from bcrew.i18n import tr
 from bcrew.memory import Asker, Memory
 from bcrew.memory.team import TeamVerb
+from bcrew.opening import DebateRequest
 from bcrew.presenter import Presenter, escape_markdown
 from bcrew.wiring import Services
 from bcrew_adapters.chat.platform import Attachment, Click, Place, Platform
@@ -28,7 +29,7 @@ from bcrew_engine.answer.weighing import read_weights
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.addressing import explicit_addressee
 from bcrew_engine.debate.event_log import load
-from bcrew_engine.debate.state import Debate, Speech
+from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BadInput, BcrewError, StaleLog
 from bcrew_engine.ports import Store
 from bcrew_engine.text import one_line, paragraphs, printable
@@ -55,10 +56,11 @@ class HumanMessage:
     """Forwarded or pasted with it. That is never a command."""
     reply_to: str = ""
     click: Click | None = None
+    is_review: bool = False
+    """It says how the decision turned out."""
 
-    @property
-    def command(self) -> Command | None:
-        return parse_command(self.text, to_bot=self.to_bot)
+    def command(self, debate: Debate) -> Command | None:
+        return parse_command(self.text, to_bot=self.to_bot, crew=debate.crew)
 
 
 @dataclass(frozen=True)
@@ -95,9 +97,14 @@ class Router:
 
     async def edit(self, debate: Debate, message: HumanMessage) -> None:
         """Replace the text of a stored reply. An edit neither gives nor undoes a command."""
+        if message.id == debate.opened.called_by:
+            with suppress(BadInput):
+                if topic := printable(DebateRequest.parse(message.text).topic).strip():
+                    await self.services.store.erase(debate.id, message.id, topic)
+            return
         replies = (*debate.human_replies, *(debate.deferred or ()))
         reply = next((it for it in replies if it.message_id == message.id), None)
-        text, command = message.text, message.command
+        text, command = message.text, message.command(debate)
         with suppress(BadInput):
             if command and command.verb == "ask":
                 text = _asked(command.rest, debate)[1]
@@ -147,7 +154,7 @@ class Router:
         try:
             if (length := len(message.text) + len(message.quoted)) > MAX_REPLY_CHARS:
                 raise BadInput("input.long_reply", length=length, limit=MAX_REPLY_CHARS)
-            command = message.command
+            command = message.command(debate)
             read = await self._obey(debate, command, message) if command else _said(debate, message)
         except BadInput as error:
             read = self.presenter.error(error)
@@ -171,7 +178,8 @@ class Router:
                 return e.ContinueRequested()
             case "ask":
                 agent, question = _asked(command.rest, debate)
-                return _reply(debate, replace(message, text=question), agent.id, "ask")
+                manner: e.Manner = "reply" if debate.has_left else "ask"  # It then gets one answer.
+                return _reply(debate, replace(message, text=question), agent.id, manner)
             case "add":
                 return await self._add(debate, command.rest, message)
             case "remove":
@@ -265,20 +273,13 @@ def _said(debate: Debate, message: HumanMessage) -> e.HumanReplied | e.HumanInqu
     if (message.to_person and not message.to_bot) or text.startswith("//"):
         return _reply(debate, message, None, "aside")
     addressee = explicit_addressee(text, debate.crew)
-    if debate.awaits_review and debate.phase != "running" and not addressee:
+    if message.is_review:
         return _reply(debate, message, None, "review")
-    speech = _replied_to(debate, message.reply_to)
+    speech = debate.speeches_by_post.get(message.reply_to)
     if speech and speech.agent in debate.crew:
         reply = _reply(debate, message, addressee or speech.agent.id, "reply")
         return reply.model_copy(update={"about": speech.position})
     return _reply(debate, message, addressee, "reply")
-
-
-def _replied_to(debate: Debate, post_id: str) -> Speech | None:
-    live = dict.fromkeys(debate.live.post_ids, debate.live) if debate.live else {}
-    posts = (debate.speech_posts | live).items() if post_id else ()
-    # The id of a post that a webhook made also names the webhook.
-    return next((speech for its_id, speech in posts if its_id.partition(":")[0] == post_id), None)
 
 
 def _reply(

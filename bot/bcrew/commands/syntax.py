@@ -1,6 +1,7 @@
 """Finds the command in a message, if it has one."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Literal, cast, get_args
@@ -9,6 +10,7 @@ from bcrew.memory.team import TeamVerb
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BadInput
 from bcrew_engine.text import one_line, printable
+from bcrew_engine.types import Agent
 
 MAX_REPLY_CHARS = 40_000
 
@@ -33,7 +35,6 @@ Verb = DebateVerb | TeamVerb | Literal["help", "unknown"]
 TEAM_VERBS: tuple[str, ...] = get_args(TeamVerb)
 VERBS = (*get_args(DebateVerb), *TEAM_VERBS, "help")
 _NEEDS_WORDS = ("ask", "add", "remove", "keep")
-_TAKES_WORDS = (*_NEEDS_WORDS, "weigh", "decide", "search")
 # People copy commands out of the bot's own posts, backticks and all.
 _COMMAND = re.compile(r"`?[!！]bcrew(?:\s+([^\s`]+)`?(.*))?`?", re.IGNORECASE | re.DOTALL)
 _TYPED_MENTION = re.compile(r"[@＠]bcrew[,:]?(?:\s+|$)", re.IGNORECASE)
@@ -51,7 +52,7 @@ class Command:
         return debate.phase in phases.get(self.verb, ())
 
 
-def parse_command(text: str, *, to_bot: bool = False, in_debate: bool = True) -> Command | None:
+def parse_command(text: str, *, to_bot: bool = False, crew: Sequence[Agent] = ()) -> Command | None:
     """None if `text` is no command. After a mention of the bot, `!bcrew` may be left out."""
     text = printable(text[:MAX_REPLY_CHARS]).strip()
     if mention := _TYPED_MENTION.match(text):
@@ -63,10 +64,25 @@ def parse_command(text: str, *, to_bot: bool = False, in_debate: bool = True) ->
         return None
     word, *others = text.split(maxsplit=1)
     command = _command(word, "".join(others))
-    # "@bcrew plan our launch" is a request, and so is "@bcrew decide this" outside a debate.
-    takes_words = command.verb in (_TAKES_WORDS if in_debate else ("search",))
-    takes_words |= (command.verb, command.rest.isdigit()) == ("vote", True)
-    return command if command.verb != "unknown" and (takes_words or not others) else None
+    is_meant = not others or _takes(command, crew)
+    return command if command.verb != "unknown" and is_meant else None
+
+
+def _takes(command: Command, crew: Sequence[Agent]) -> bool:
+    """Whether the words are in the command's own form. "@bcrew keep going" is no command."""
+    words = command.rest.split()
+    if not crew:  # There is no debate.
+        return command.verb == "search"
+    match command.verb:
+        case "ask" | "remove" | "keep":
+            return words[0].strip("@＠,:").lower() in {agent.id for agent in crew}
+        case "add":
+            return len(words) == 1
+        case "weigh":
+            return "=" in command.rest
+        case "vote" | "decide":
+            return words[0].isdigit() or any(it.startswith(("--", "—")) for it in words)
+    return command.verb == "search"
 
 
 def unknown_command(word: str) -> BadInput:

@@ -14,13 +14,13 @@ from pydantic import ValidationError
 from bcrew.commands.syntax import MAX_REPLY_CHARS
 from bcrew.export import json_schema as saved
 from bcrew.export.json_export import SCHEMA, VERSION
-from bcrew.opening import MAX_TOPIC_CHARS
 from bcrew_adapters.files import read_start
 from bcrew_agents.parser import parse_agent
 from bcrew_agents.registry import MAX_CREW
 from bcrew_engine.answer.matrix import normalised, ranking
 from bcrew_engine.answer.record import Decision, Gap, Outlook, Sheet
 from bcrew_engine.debate import events as e
+from bcrew_engine.debate.events import MAX_TOPIC_CHARS
 from bcrew_engine.debate.reducer import replay
 from bcrew_engine.debate.schemas import ReadingReply
 from bcrew_engine.errors import BadInput

@@ -10,7 +10,7 @@ from uuid import uuid4
 
 from bcrew.commands.router import Delete, HumanMessage, Router, Unlogged, let_responses_out
 from bcrew.commands.slow import SlowCommands
-from bcrew.commands.syntax import parse_command
+from bcrew.commands.syntax import VERBS, parse_command
 from bcrew.i18n import tr
 from bcrew.presenter import Presenter
 from bcrew.repl.publisher import TerminalPublisher
@@ -31,7 +31,9 @@ from bcrew_engine.types import Person
 # A terminal has no accounts. The crew calls them by this name.
 USER = Person(id="", name="User")
 _LEAVE_WITHIN_S = 5
-_SHORT_FORMS = {"q": "!bcrew end", "help": "!bcrew help", "/help": "!bcrew help"}
+_SHORT_FORMS = {"q": "!bcrew end", "help": "!bcrew help"} | {
+    f"/{it}": f"!bcrew {it}" for it in VERBS
+}
 
 
 class Deleted(Exception):

@@ -11,13 +11,14 @@ from bcrew.commands.syntax import TEAM_VERBS, Command, parse_command, unknown_co
 from bcrew.i18n import error_text, in_language, tr
 from bcrew.memory import Asker, Memory
 from bcrew.memory.team import TeamVerb
-from bcrew.opening import MAX_TOPIC_CHARS
 from bcrew.presenter import Presenter
 from bcrew.server.limits import check_channel, count_command, too_fast
 from bcrew.server.starting import Starter
 from bcrew.wiring import Services, load_agents
 from bcrew_adapters.chat.platform import GetPlatform, IncomingMessage, Place, Platform, Post
+from bcrew_engine.debate.events import MAX_TOPIC_CHARS
 from bcrew_engine.debate.reading import read_call
+from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BadInput, BcrewError, ThreadGone
 from bcrew_engine.types import FACILITATOR
 
@@ -43,15 +44,15 @@ class Calls:
         self._starter = starter
         self._pass_to_debate = pass_to_debate
 
-    async def handle(self, message: IncomingMessage, ended_id: str | None = None) -> None:
-        """`ended_id` is the last debate of a direct message, which a new one may follow."""
+    async def handle(self, message: IncomingMessage, follows: tuple[str, ...] = ()) -> None:
+        """`follows` are the ids of a direct message's debates, which have ended."""
         platform = await self._get_platform(message.thread.platform)
         call = f"call:{platform.bot}:{message.thread.key}:{message.id}"
         if not await self._store.hold(call, uuid4().hex, _REDELIVERED_WITHIN_S, most=1):
             return
         with in_language(message.text[:MAX_TOPIC_CHARS], self._services.settings.language):
             try:
-                text = await self._response(platform, message, ended_id)
+                text = await self._response(platform, message, follows)
             except ThreadGone:
                 text = tr("team.closed_thread")
             except BcrewError as error:
@@ -72,10 +73,10 @@ class Calls:
         return tr("team.only_in_debate", verb=command.verb)
 
     async def _response(
-        self, platform: Platform, message: IncomingMessage, ended_id: str | None
+        self, platform: Platform, message: IncomingMessage, follows: tuple[str, ...]
     ) -> str:
         settings, place = self._services.settings, Place.of(message.thread)
-        command = command_in(message, in_debate=False)
+        command = command_in(message, None)
         if message.click:
             return "" if await self._store.find(message.thread) else tr("team.gone")
         if message.where == "thread" and not message.to_bot:
@@ -89,7 +90,8 @@ class Calls:
         asker = Asker(message.author, place, platform)
         if command:
             return await self.obey(asker, command)
-        return await self._without_debate(asker, message) or await self._start(message, ended_id)
+        response = "" if follows else await self._without_debate(asker, message)
+        return response or await self._start(message, follows)
 
     async def _without_debate(self, asker: Asker, message: IncomingMessage) -> str:
         """The response to a greeting or to a question about the past. Empty for anything else."""
@@ -115,26 +117,26 @@ class Calls:
                 await self._store.index.spend(asker.team, calls)
         return ""
 
-    async def _start(self, message: IncomingMessage, ended_id: str | None) -> str:
+    async def _start(self, message: IncomingMessage, follows: tuple[str, ...]) -> str:
         """One at a time in a thread. A call that finds a debate there is a message in it."""
         turn = f"starting:{message.thread.key}", message.id
         while not await self._store.hold(*turn, _STARTING_S, most=1):  # noqa: ASYNC110
             await asyncio.sleep(_STARTING_POLL_S)
         try:
-            if await self._store.find(message.thread) in (None, ended_id):
-                await self._starter.answer_call(message)
+            if await self._store.find(message.thread) in (None, *follows):
+                await self._starter.answer_call(message, follows)
                 return ""
         finally:
             await self._store.release(*turn)
         return "" if await self._pass_to_debate(message) else tr("team.other_bot")
 
 
-def command_in(message: IncomingMessage, *, in_debate: bool = True) -> Command | None:
+def command_in(message: IncomingMessage, debate: Debate | None) -> Command | None:
     """What a menu was used on is someone's old message, and never a command."""
     if message.where == "menu":
         return None
-    to_bot = message.to_bot or (message.where == "direct" and not in_debate)
-    return parse_command(message.text, to_bot=to_bot, in_debate=in_debate)
+    to_bot = message.to_bot or (message.where == "direct" and not debate)
+    return parse_command(message.text, to_bot=to_bot, crew=debate.crew if debate else ())
 
 
 async def respond(platform: Platform, message: IncomingMessage, text: str) -> None:

@@ -20,6 +20,7 @@ from bcrew.server.backfill import Backfill
 from bcrew.server.calls import Calls, command_in, respond
 from bcrew.server.deletion import Deletions
 from bcrew.server.limits import allows_channel, check_channel, count_command, too_fast
+from bcrew.server.listening import debate_for, hear, with_earlier
 from bcrew.server.ownership import is_ours
 from bcrew.server.starting import JOINED_MESSAGES, Starter, as_earlier, find_once_stored
 from bcrew.server.uploads import read_uploads, stored_by_another_replica
@@ -33,7 +34,6 @@ from bcrew_adapters.chat.platform import (
     Platform,
     SlashCommand,
 )
-from bcrew_engine.debate.addressing import explicit_addressee
 from bcrew_engine.debate.event_log import load
 from bcrew_engine.debate.events import (
     CommandAnswered,
@@ -135,7 +135,8 @@ class ChatHandlers:
         async def edit() -> None:
             await self.backfill.wait_for(message.thread.platform, debate_id)
             with suppress(BadInput):  # The debate has just been erased.
-                await self._store_edit(await load(self._store, debate_id), message)
+                for debate in await with_earlier(self._store, await load(self._store, debate_id)):
+                    await self._store_edit(debate, message)
 
         await _store_change(edit)
 
@@ -145,6 +146,11 @@ class ChatHandlers:
             await self.backfill.wait_for(thread.platform, debate_id)
             await self._store.erase(debate_id, message_id)
             self._wake(thread.platform, debate_id)
+            with suppress(BadInput):  # The debate has just been erased.
+                newest = await load(self._store, debate_id)
+                for debate in (await with_earlier(self._store, newest))[1:]:
+                    await self._store.erase(debate.id, message_id)
+                    self._wake(thread.platform, debate.id)
 
         await _store_change(erase)
 
@@ -211,10 +217,13 @@ class ChatHandlers:
             or not allows_channel(self._settings, thread)
         ):
             return
-        if message.id == debate.opened.called_by or not _is_for_crew(debate, message):
-            return
-        if _starts_another(debate, message):
-            await self._calls.handle(message, debate.id)
+        debate = await debate_for(self._store, debate, message)
+        hearing = await hear(self._services, debate, message)
+        if hearing == "new":
+            await self._calls.handle(message, (*debate.opened.follows, debate.id))
+        elif hearing == "seen":
+            self._tasks.run((await self._get_platform(thread.platform)).acknowledge(message))
+        if hearing in ("new", "seen", "ignore"):
             return
         if message.uploads and await stored_by_another_replica(self._store, debate.id, message.id):
             return
@@ -222,7 +231,9 @@ class ChatHandlers:
             try:
                 await self._reopen(debate)
                 if await self._within_limit(debate, message):
-                    await self._route(await self._rejoined(debate, message), message)
+                    if hearing == "rejoin":
+                        debate = await self._rejoined(debate, message)
+                    await self._route(debate, message, is_review=hearing == "review")
             finally:
                 # Also after an error: the write may have succeeded although we got no answer.
                 self._wake(thread.platform, debate.id)
@@ -234,7 +245,7 @@ class ChatHandlers:
 
     async def _within_limit(self, debate: Debate, message: IncomingMessage) -> bool:
         """Replies are not limited, and nor is a command that stops the crew from spending."""
-        command = command_in(message)
+        command = command_in(message, debate)
         if not command or command.stops(debate):
             return True
         verdict = await count_command(self._settings, self._store, message)
@@ -246,27 +257,22 @@ class ChatHandlers:
         return verdict == "allowed"
 
     async def _rejoined(self, debate: Debate, message: IncomingMessage) -> Debate:
-        """If the crew is called back to a thread that it has left, read what it has missed."""
-        called = message.where == "menu" or (message.to_bot and not command_in(message))
-        if not debate.has_left or not called or debate.awaits_review:
-            return debate
-        platform, keys = (
-            await self._get_platform(message.thread.platform),
-            await self._store.keys(debate.id),
-        )
+        """The crew is called back to a thread that it has left, and reads what it has missed."""
+        platform = await self._get_platform(message.thread.platform)
+        keys = await self._store.keys(debate.id)
         with suppress(BadInput, ThreadGone, Unavailable):  # The call itself is still heard.
             history = await platform.read_thread(message.thread, JOINED_MESSAGES + 1)
-            missed = [
-                it for it in history if it.id not in keys and it.id != debate.opened.called_by
-            ]
+            missed = [it for it in history if it.id not in keys]
             for reply in as_earlier(missed, message, people_in(debate)):
                 await self._store.add(debate.id, reply, key=reply.message_id)
         return await load(self._store, debate.id)
 
-    async def _route(self, debate: Debate, message: IncomingMessage) -> None:
+    async def _route(self, debate: Debate, message: IncomingMessage, *, is_review: bool) -> None:
         platform = await self._get_platform(message.thread.platform)
         documents, problems = await read_uploads(message.uploads, debate.file_count)
-        said = replace(_as_written(message), documents=documents, problems=problems)
+        said = replace(
+            _as_written(message), documents=documents, problems=problems, is_review=is_review
+        )
         match await Router(self._services, self._presenter, platform).handle(debate, said):
             case Delete():
                 await self._delete(debate.id, message, platform)
@@ -290,28 +296,13 @@ class ChatHandlers:
         router, place = Router(self._services, self._presenter, platform), Place.of(message.thread)
         with suppress(BcrewError):
             damaged = error.code == "store.damaged"
-            deleting = damaged and command_in(message) == Command("delete")
+            deleting = damaged and command_in(message, None) == Command("delete")
             info = await self._store.info(debate_id) if deleting else None
             if info and await router.may_decide(place, info.opener, message.author):
                 await self._delete(debate_id, message, platform)
             elif await self._store.hold(f"unreadable:{debate_id}", uuid4().hex, 60, most=1):
                 text = tr("chat.damaged" if damaged else "chat.not_stored", id=debate_id)
                 await respond(platform, message, text)
-
-
-def _is_for_crew(debate: Debate, message: IncomingMessage) -> bool:
-    """Once the crew has left a thread, people's talk there is neither read nor stored."""
-    if not debate.has_left or message.to_bot or message.where == "menu" or command_in(message):
-        return True
-    return debate.awaits_review and not message.to_person and not message.text.startswith("//")
-
-
-def _starts_another(debate: Debate, message: IncomingMessage) -> bool:
-    """A direct message may have no threads. There, a new request follows a debate that ended."""
-    if message.where != "direct" or debate.phase != "ended" or debate.awaits_review:
-        return False
-    addressed = message.reply_to or explicit_addressee(message.text[:MAX_REPLY_CHARS], debate.crew)
-    return not (addressed or command_in(message))
 
 
 def _as_written(message: IncomingMessage) -> HumanMessage:

@@ -50,7 +50,9 @@ def post_for(debate: Debate, outgoing: Outgoing) -> Post | None:
         case e.DebatePaused():
             go_on = Button(tr("chat.continue"), "!bcrew continue")
             sum_up = Button(tr("chat.sum_up"), "!bcrew end")
-            return Post(key, _PRESENTER.paused(news), buttons=(go_on, sum_up))
+            away = debate.opened.joined and news.reason == "user"
+            text = tr("team.paused") if away else _PRESENTER.paused(news)
+            return Post(key, text, buttons=(go_on, sum_up))
         case e.DebateEnded():
             return Post(key, _PRESENTER.ended(debate, news))
         case e.VoteOpened():

@@ -12,7 +12,7 @@ from bcrew.commands.router import HumanMessage, named_apart, whole_text
 from bcrew.commands.syntax import MAX_REPLY_CHARS, parse_command
 from bcrew.i18n import error_text, tr
 from bcrew.memory import Asker, Memory
-from bcrew.opening import MAX_TOPIC_CHARS, DebateRequest, first_events
+from bcrew.opening import DebateRequest, first_events
 from bcrew.presenter import Presenter
 from bcrew.server.limits import RunningLimit
 from bcrew.server.uploads import read_uploads
@@ -26,15 +26,17 @@ from bcrew_adapters.chat.platform import (
     SlashCommand,
 )
 from bcrew_engine.debate import events as e
+from bcrew_engine.debate.events import MAX_TOPIC_CHARS
 from bcrew_engine.errors import BadInput, ThreadGone, Unavailable
 from bcrew_engine.ports import Store
-from bcrew_engine.text import one_line, paragraphs
+from bcrew_engine.text import one_line, paragraphs, printable
 from bcrew_engine.types import Document, Person, Thread
 
 log = logging.getLogger(__name__)
 
 JOINED_MESSAGES = 200
 _JOINED_TURNS = 3
+_FOLLOWS = 100
 _OPENING_S, _OPENING_POLL_S = 60, 0.2
 _PRESENTER = Presenter("chat")
 
@@ -81,7 +83,7 @@ class Starter:
             log.info("Debate %s opened on %s.", debate_id, thread.platform)
         self._wake(thread.platform, debate_id)
 
-    async def answer_call(self, message: IncomingMessage) -> None:
+    async def answer_call(self, message: IncomingMessage, follows: tuple[str, ...]) -> None:
         """Debate in the message's thread. If people were talking there, read that first."""
         thread, place = message.thread, Place.of(message.thread)
         platform, request = await self._get_platform(thread.platform), _request_in(message)
@@ -89,22 +91,27 @@ class Starter:
         asked = request.open(asker.person, self._settings, await self._memory.agents(asker))
         async with self._limited(asked, place), self._holding_replies(place):
             await platform.open_thread(message, asked.topic)
-            earlier: list[e.HumanReplied] = []
+            history: Sequence[IncomingMessage] = ()
             if joined := message.where in ("thread", "menu"):
-                history = await platform.read_thread(thread, JOINED_MESSAGES + 1)
-                earlier = as_earlier(history, message, [message.author])
+                history = await platform.read_thread(thread, JOINED_MESSAGES + 2)
+            is_cut = len(history) > JOINED_MESSAGES + 1
+            earlier = as_earlier(history, message, [message.author])
             documents, problems = await read_uploads(message.uploads, 0)
             if message.quoted and message.where != "menu":
                 documents += (Document(name=tr("team.quoted"), text=message.quoted),)
-            called = {"called_by": message.id, "joined": joined, "documents": documents}
-            if earlier and message.where == "thread":  # "Settle this" would make a poor title.
-                called["topic"] = f"{asked.topic}: {one_line(earlier[0].text, 300)}"
+            called = {
+                "called_by": message.id,
+                "joined": joined,
+                "documents": documents,
+                "follows": follows[-_FOLLOWS:],
+            }
             if joined and request.turns is None:
                 turns = min(_JOINED_TURNS, asked.rules.max_turns)
                 called["rules"] = asked.rules.model_copy(update={"max_turns": turns})
-            asked = asked.model_copy(update=called)
+            asked = _with_topic(asked.model_copy(update=called), message, earlier, is_cut=is_cut)
             opened, spent = await first_events(request, asked, self._services, asker)
-            welcome = Post(uuid4().hex[:12], paragraphs(_PRESENTER.welcome(opened), problems))
+            cut = tr("team.long_thread", limit=JOINED_MESSAGES) if is_cut else ""
+            welcome = Post(uuid4().hex[:12], paragraphs(_PRESENTER.welcome(opened), cut, problems))
             post_ids = [await platform.send(thread, part) for part in platform.fit(welcome)]
             try:
                 await self.store(opened, thread, post_ids[0], [*earlier, *spent])
@@ -171,6 +178,24 @@ def as_earlier(
                 )
             )
     return replies[-JOINED_MESSAGES:]
+
+
+def _with_topic(
+    opened: e.DebateOpened,
+    call: IncomingMessage,
+    earlier: Sequence[e.HumanReplied],
+    *,
+    is_cut: bool,
+) -> e.DebateOpened:
+    """Note which messages the topic quotes, so that it follows when one is edited or deleted."""
+    if call.where == "menu":
+        start = printable(call.text).strip()
+        chosen = next((it for it in earlier if start and it.text.startswith(start)), None)
+        return opened.quoting(chosen.message_id, opened.topic) if chosen else opened
+    opened = opened.quoting(call.id, opened.topic)
+    if earlier and not is_cut:  # "Settle this" alone would make a poor title.
+        return opened.quoting(earlier[0].message_id, earlier[0].text)
+    return opened
 
 
 def _request_in(message: IncomingMessage) -> DebateRequest:

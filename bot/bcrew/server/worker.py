@@ -219,7 +219,7 @@ class Worker:
         ends = time.monotonic() + seconds
         platform = await self._get_platform(thread.platform)
         options = replace(
-            self._services.run_options(thread),
+            self._services.run_options(event_log.debate.opened),
             slice_is_over=lambda: time.monotonic() >= ends,
             may_run=RunningLimit.of(self._services, SessionInfo.of(event_log.debate)).allows,
             carry_out=SlowCommands(self._services, Presenter("chat"), platform).carry_out,

@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 
 from bcrew_engine.answer.record import Challenge, Decision, Frame, Gap
 from bcrew_engine.debate.ledger import Findings
+from bcrew_engine.text import one_line
 from bcrew_engine.types import (
     Agent,
     Bid,
@@ -40,6 +41,8 @@ Reason = Literal[
     "too_many",
 ]
 SpeechKind = Literal["opening", "turn", "summary", "answer"]
+MAX_TOPIC_CHARS = 4_000
+
 Manner = Literal["reply", "aside", "ask", "earlier", "review", "question"]
 """An "earlier" reply predates the call to the bot. A "review" says how the decision turned out.
 
@@ -114,10 +117,24 @@ class DebateOpened(BaseEvent):
     """The id of the mention, direct message or use of a menu. Empty for `/brainstorm`."""
     joined: bool = False
     """The thread is people's own, so the crew keeps its turns few and leaves after its answer."""
+    topic_parts: dict[str, str] = Field(default_factory=dict)
+    """If the topic quotes people's messages, what it has of each, by the message's id."""
+    follows: tuple[str, ...] = ()
+    """The ids of the earlier debates in the same direct message, if that has no threads."""
     documents: tuple[Document, ...] = ()
     profile: str = ""
     """What the team wants every debate to know."""
     past: tuple[PastDecision, ...] = ()
+
+    def quoting(self, message_id: str, text: str) -> Self:
+        """With that message's words in the topic. With no words, it has been deleted."""
+        leads = message_id == next(iter(self.topic_parts), message_id)
+        parts = self.topic_parts | {
+            message_id: text[:MAX_TOPIC_CHARS] if leads else one_line(text, 300)
+        }
+        topic = ": ".join(filter(None, parts.values()))[:MAX_TOPIC_CHARS] or "…"
+        files = self.documents if text or message_id != self.called_by else ()
+        return self.model_copy(update={"topic_parts": parts, "topic": topic, "documents": files})
 
 
 class PastSpeech(BaseEvent):

@@ -35,8 +35,8 @@ class Vote:
 class Outcome:
     position: int
     decided: OutcomeDecided
-    asked: bool = False
-    """The thread has been asked how it turned out."""
+    asked_at: datetime | None = None
+    """When the thread was asked how it turned out."""
     reply_id: str = ""
     """The reply that told."""
 
@@ -44,7 +44,7 @@ class Outcome:
     def review_at(self) -> datetime | None:
         """When to ask, unless that has been done or was never wanted."""
         day, decided_at = self.decided.review_on, self.decided.at
-        if not day or self.asked:
+        if not day or self.asked_at:
             return None
         return decided_at if day <= decided_at.date() else datetime.combine(day, _REVIEW_TIME)
 

@@ -8,8 +8,9 @@ from bcrew_engine.budget import OverBudget
 from bcrew_engine.calls import Caller
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.addressing import likely_addressee
-from bcrew_engine.debate.prompts import call_prompt, reading_prompt
+from bcrew_engine.debate.prompts import afterwards_prompt, call_prompt, reading_prompt
 from bcrew_engine.debate.schemas import (
+    AfterwardsReading,
     CallReading,
     ReadingReply,
     reading_schema,
@@ -17,7 +18,7 @@ from bcrew_engine.debate.schemas import (
 )
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.documents import pieces
-from bcrew_engine.llm import Profile
+from bcrew_engine.llm import Profile, Prompt
 from bcrew_engine.tasks import together
 from bcrew_engine.text import estimate_tokens
 from bcrew_engine.types import Agent, Fault
@@ -29,10 +30,25 @@ _TOKENS_AROUND_MESSAGE = 15
 
 async def read_call(text: str, facilitator: Agent, caller: Caller) -> e.Intent:
     """What a message to the bot outside any debate is: "recall", "chatter", or else "input"."""
-    if not caller.models(facilitator).cheap.profile.compact:
+    intent = await _intent(facilitator, call_prompt(text), CallReading, caller)
+    return intent if intent in ("recall", "chatter") else "input"
+
+
+async def read_afterwards(debate: Debate, text: str, caller: Caller, *, review: bool) -> e.Intent:
+    """ "input" is the review if one is awaited, and otherwise a request for a new debate."""
+    if not text.strip():
+        return "input"
+    prompt = afterwards_prompt(debate, text, review=review)
+    return await _intent(debate.facilitator, prompt, AfterwardsReading, caller)
+
+
+async def _intent(
+    reader: Agent, prompt: Prompt, schema: type[CallReading], caller: Caller
+) -> e.Intent:
+    if not caller.models(reader).cheap.profile.compact:
         with suppress(OverBudget):
-            reply = await caller.parse(facilitator, call_prompt(text), CallReading, cheap=True)
-            if not isinstance(reply, Fault) and reply.intent in ("recall", "chatter"):
+            reply = await caller.parse(reader, prompt, schema, cheap=True)
+            if not isinstance(reply, Fault):
                 return reply.intent
     return "input"
 

@@ -97,7 +97,8 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
         case e.ReviewAsked():
             if not debate.outcome or debate.outcome.position != event.outcome:
                 return debate  # A new decision came first.
-            return announce(replace(debate, outcome=replace(debate.outcome, asked=True)), event)
+            outcome = replace(debate.outcome, asked_at=event.at)
+            return announce(replace(debate, outcome=outcome), event)
         case e.ButtonPressed():
             posts = (
                 replace(it, pressed=it.pressed or event) if it.id == event.post_id else it

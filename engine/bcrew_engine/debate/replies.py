@@ -137,6 +137,9 @@ def _take_as_input(debate: Debate, reply: e.HumanReplied) -> Debate:
     if _is_held(debate, reply):
         is_owed_answer = (reply.addressee or reply.to_bot) and not reply.always_steers
         return _ask(debate, reply) if is_owed_answer else debate
+    if debate.opened.joined and not (reply.to_bot or reply.read == "later"):
+        # People go on talking in their own thread. That steers the turns that are left, no more.
+        return phases.steered(debate) if debate.phase == "running" else debate
     granted = max(0, min(TURNS_AFTER_REPLY, debate.opened.rules.max_turns) - debate.turns_left)
     return replace(
         phases.woken(debate),
@@ -173,6 +176,8 @@ def erased(debate: Debate, event: e.ReplyErased) -> Debate:
         debate = replace(debate, ending=Ending(status_post_ids=debate.ending.status_post_ids))
     if event.edited and event.message_id in debate.reply_ids:
         return _edited(debate, debate.reply(event.message_id))
+    if event.edited and event.message_id in debate.opened.topic_parts:
+        return _outdated(debate)
     return replace(
         _no_longer_unread(_with_notes_erased(debate), event.message_id),
         unanswered=_without(debate.unanswered, event.message_id),
@@ -194,10 +199,14 @@ def _edited(debate: Debate, reply: e.HumanReplied) -> Debate:
 
 
 def _outdated_by(debate: Debate, reply: e.HumanReplied) -> Debate:
-    answer = debate.answer
     is_input = reply.manner == "reply" and reply.read != "later"
-    if answer and not (is_input or _precedes_answer(debate, reply)):
+    if debate.answer and not (is_input or _precedes_answer(debate, reply)):
         return debate
+    return _outdated(debate)
+
+
+def _outdated(debate: Debate) -> Debate:
+    answer = debate.answer
     debate = replace(debate, edited_at=debate.position)
     if answer:
         outdated = replace(answer, predates_erasure=True, predates_edit=True)

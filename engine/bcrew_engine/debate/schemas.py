@@ -151,6 +151,12 @@ class CallReading(Schema):
     addressee: Annotated[str, _one_of(NOBODY)] = NOBODY
 
 
+class AfterwardsReading(CallReading):
+    """Of a message in the thread of a debate that has stopped."""
+
+    intent: Annotated[e.Intent, Lowercase, _one_of("input", "question", "chatter")]
+
+
 class _Numbered(Schema):
     number: int
 

@@ -339,8 +339,10 @@ class Debate:
         return reply if reply and reply.text else None
 
     @property
-    def awaits_review(self) -> bool:
-        return bool(self.outcome and self.outcome.asked and not self.review)
+    def speeches_by_post(self) -> dict[str, Speech]:
+        """By the id that a Reply gives. That of a webhook's post leaves out the webhook."""
+        live = dict.fromkeys(self.live.post_ids, self.live) if self.live else {}
+        return {it.partition(":")[0]: speech for it, speech in (self.speech_posts | live).items()}
 
     @property
     def responses(self) -> list[Outgoing]:
