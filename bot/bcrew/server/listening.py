@@ -18,7 +18,7 @@ from bcrew_engine.debate.event_log import load
 from bcrew_engine.debate.reading import read_afterwards
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BadInput
-from bcrew_engine.ports import Store
+from bcrew_engine.ports import Store, team_of
 
 Hearing = Literal["ignore", "seen", "reply", "rejoin", "review", "new"]
 """A message that is "seen" gets a reaction and is not stored. Before a "rejoin" is stored, the crew
@@ -45,8 +45,9 @@ async def hear(services: Services, debate: Debate, message: IncomingMessage) -> 
     usual: Hearing = "reply" if not away else "rejoin" if message.to_bot else "ignore"
     if not (may_review or may_be_new or usual == "rejoin"):
         return usual
-    async with services.caller(Place.of(message.thread)) as (caller, _):
+    async with services.caller(Place.of(message.thread)) as (caller, calls):
         intent = await read_afterwards(debate, message.text, caller, review=may_review)
+    await services.store.index.spend(team_of(debate.opened), calls)
     if intent == "input" and (may_review or may_be_new):
         return "review" if may_review else "new"
     return "seen" if intent == "chatter" and usual == "rejoin" else usual
