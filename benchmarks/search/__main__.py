@@ -1,49 +1,25 @@
 """Fill each store with made-up debates, search them, and print a table."""
 
 import asyncio
+import math
 import os
 import sys
 import time
 from argparse import ArgumentParser
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Container
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import asynccontextmanager
-from multiprocessing import Manager
+from collections.abc import Container
 from pathlib import Path
 from random import Random
 from statistics import median
 from tempfile import TemporaryDirectory
-from threading import Barrier, Lock
 
-from redis import Redis
-
-from bcrew_adapters.store.redis import open_redis
-from bcrew_adapters.store.sqlite import open_sqlite
+from bcrew_adapters.store.postings import BLOCK_SLOTS
 from bcrew_engine.ports import Store
-from benchmarks.search import corpus
-from standins.stores import redis_server
+from benchmarks.search import corpus, stores
 
 _SEARCHES, _RESULTS, _TICK_S = 10, 10, 0.005
 _ASKERS = {"all": None, "1%": corpus.PUBLIC}
-Sized = tuple[Store, Callable[[], int]]
-"""A store, and a function that says how many bytes it takes."""
-
-
-@asynccontextmanager
-async def _sqlite(folder: Path) -> AsyncIterator[Sized]:
-    async with open_sqlite(path := folder / "sessions.db") as store:
-        yield store, lambda: path.stat().st_size
-
-
-@asynccontextmanager
-async def _redis(folder: Path) -> AsyncIterator[Sized]:
-    with redis_server(folder, "--appendonly", "no") as port, Redis("127.0.0.1", port) as client:
-        async with open_redis(f"redis://127.0.0.1:{port}") as store:
-            yield store, lambda: client.info("memory")["used_memory"]
-
-
-_STORES = {"redis": _redis, "sqlite": _sqlite}
+_STORES = {"Redis": stores.redis, "SQLite": stores.sqlite}
 
 
 async def _search(store: Store, words: str | None, channels: Container[str] | None) -> None:
@@ -90,51 +66,46 @@ async def _time_searches(store: Store) -> dict[str, str]:
     return column | {"The longest stall of the event loop |": f"{max(stalls):.2f} s"}
 
 
-async def _measure(name: str, count: int, filled: Barrier, turn: Lock) -> dict[str, str]:
-    """The store's column of the table, by row. The stores fill together, and search in turn."""
+async def _measure(name: str, blocks: int, copies: int) -> dict[str, str]:
+    """The store's column of the table, by row."""
+    written = blocks * BLOCK_SLOTS
     with TemporaryDirectory() as folder:
-        async with _STORES[name](Path(folder)) as (store, size):
-            _report(f"Filling {name}")
-            for number in range(count):
-                await store.create(corpus.debate(number))
-            _report(f"Indexing {name}")
-            without_index, began = size(), time.perf_counter()
-            await store.index.update(await store.index.backlog())
-            indexing_s = time.perf_counter() - began
-            filled.wait()
-            with turn:
-                _report(f"Searching {name}")
-                column = await _time_searches(store)
-            return column | {
-                "Indexing, for each debate |": f"{1_000 * indexing_s / count:.1f} ms",
-                "The index, for each debate |": f"{(size() - without_index) / count / 1e3:.1f} kB",
+        async with _STORES[name](Path(folder)) as subject:
+            index = subject.store.index
+            _report(f"Writing {written:,} debates to {name}")
+            for number in range(written):
+                await subject.store.create(corpus.debate(number))
+            without_index, began = subject.size_bytes(), time.perf_counter()
+            await index.update(await index.backlog())
+            indexing_s, size = time.perf_counter() - began, subject.size_bytes() - without_index
+            for number in range(1, copies):
+                subject.copy(number, blocks)
+            everything = (await index.matches(corpus.TEAM, None)).best(written * copies)
+            _report(f"Searching {len(set(everything)):,} debates")
+            del everything
+            return await _time_searches(subject.store) | {
+                "Indexing, for each debate |": f"{1_000 * indexing_s / written:.1f} ms",
+                "The index, for each debate |": f"{size / written / 1_000:.1f} kB",
             }
 
 
-def _in_child(name: str, count: int, filled: Barrier, turn: Lock) -> dict[str, str]:
-    try:
-        return asyncio.run(_measure(name, count, filled, turn))
-    except BaseException:
-        filled.abort()  # Or the other store would wait for ever.
-        raise
-
-
 def _report(step: str) -> None:
-    print(f"{time.strftime('%X')} {step} (load {os.getloadavg()[0]:.1f})", file=sys.stderr)
+    print(f"{step} (load {os.getloadavg()[0]:.1f})", file=sys.stderr)
 
 
 def main() -> None:
     parser = ArgumentParser("python -m benchmarks.search", description=__doc__)
-    parser.add_argument("--debates", type=int, default=100_000, help="default: %(default)s")
-    parser.add_argument("--store", choices=_STORES, help="default: both")
+    parser.add_argument("--debates", type=int, default=100_000, help="at least (%(default)s)")
+    parser.add_argument(
+        "--copies", type=int, default=49, help="how often each is in the index (%(default)s)"
+    )
     options = parser.parse_args()
-    names = [options.store] if options.store else list(_STORES)
-    with Manager() as shared, ProcessPoolExecutor(len(names)) as children:
-        filled, turn = shared.Barrier(len(names)), shared.Lock()
-        runs = [children.submit(_in_child, it, options.debates, filled, turn) for it in names]
-        columns = [run.result() for run in runs]
-    print(f"| Search | Visible | {' | '.join(f'{name}: median, worst' for name in names)} |")
-    print("| --- " * (2 + len(names)) + "|")
+    if min(options.debates, options.copies) < 1:
+        parser.error("--debates and --copies must be at least 1")
+    blocks = math.ceil(options.debates / options.copies / BLOCK_SLOTS)
+    columns = [asyncio.run(_measure(name, blocks, options.copies)) for name in _STORES]
+    print(f"| Search | Visible | {' | '.join(f'{name}: median, worst' for name in _STORES)} |")
+    print("| --- " * (2 + len(_STORES)) + "|")
     for row in columns[0]:
         print(f"| {row} | {' | '.join(column[row] for column in columns)} |")
 

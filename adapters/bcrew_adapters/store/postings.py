@@ -8,7 +8,6 @@ one string for each term and block. Under `DIRECTORY` a block has a line for eac
 
 import heapq
 import math
-from collections import Counter
 from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -24,7 +23,8 @@ DIRECTORY = "#"
 _IN_HEADING = "^"
 """Before a term of the topic or the outcome, which counts double."""
 _MAX_INDEXED_CHARS = 20_000
-_MAX_SCORED = 200_000
+_MAX_COUNTED = 10_000
+_MAX_SCORED = 150_000
 """Past that many postings, a query's commonest terms are left out. They tell the least."""
 _WEAKEST = 0.4
 """A match that scores less than this share of the best one is left out."""
@@ -118,12 +118,9 @@ class BlockMatches:
     def _scores(self, visible: Sequence[set[str]]) -> list[dict[str, float]]:
         """A term weighs more the rarer it is among the visible matches. No other debate counts."""
         assert self._query
-        total, counts = sum(map(len, visible)), Counter[str]()
-        for block, marks in zip(self._blocks, visible, strict=True):
-            for term in (*self._query.terms, *self._query.extras) if marks else ():
-                counts[term] += len(_among(marks, block.get(term, "")))
+        total, counts = sum(map(len, visible)), self._counts(visible)
         scores: list[dict[str, float]] = [{} for _ in visible]
-        scored = 0
+        scored = 0.0
         for term in sorted(counts, key=lambda it: (counts[it], it)):
             if scored and scored + counts[term] > _MAX_SCORED:
                 break
@@ -135,6 +132,18 @@ class BlockMatches:
                     for mark in _among(marks, block.get(field, "")):
                         found[mark] = found.get(mark, 0) + weight
         return scores
+
+    def _counts(self, visible: Sequence[set[str]]) -> dict[str, float]:
+        """How many visible matches have each term. If there are very many, this is an estimate."""
+        assert self._query
+        total = sum(map(len, visible))
+        blocks = [it for it in zip(self._blocks, visible, strict=True) if it[1]]
+        sample = blocks[:: 1 + total // _MAX_COUNTED]
+        scale = total / max(1, sum(len(marks) for _, marks in sample))
+        return {
+            term: scale * sum(len(_among(marks, block.get(term, ""))) for block, marks in sample)
+            for term in (*self._query.terms, *self._query.extras)
+        }
 
 
 def _among(marks: set[str], posting: str) -> Collection[str]:

@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 from bcrew.server.limits import erase_old
-from bcrew_adapters.store.postings import BLOCK_SLOTS
+from bcrew_adapters.store.postings import BLOCK_SLOTS, BlockMatches, Indexed, place_of
 from bcrew_adapters.store.redis import RedisStore, open_redis
 from bcrew_adapters.store.sqlite import open_sqlite
-from bcrew_adapters.store.terms import terms_of
+from bcrew_adapters.store.terms import Query, terms_of
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.reducer import replay
 from bcrew_engine.errors import Unavailable
@@ -135,6 +135,17 @@ async def test_rare_words_rank_first_then_topics_then_the_newest(store):
     assert await found(store, "flour") == [in_topic, rare, newer, older]
     assert (await found(store, "spelt flour"))[0] == rare
     assert await found(store, None) == [rare, newer, older, in_topic]
+
+
+def test_the_one_debate_with_a_rare_word_ranks_first_among_very_many_matches():
+    blocks, rare = [{} for _ in range(30)], BLOCK_SLOTS + 5  # Its block is not in the sample.
+    for slot in range(len(blocks) * BLOCK_SLOTS):
+        terms = "flour bread spelt" if slot == rare else "flour bread"
+        block, mark = place_of(slot)
+        Indexed(TEAM, f"{slot:09}\t1\tC1\t{slot}\n", terms, "").post(blocks[block], mark)
+    matches = BlockMatches(blocks, Query.of("bread flour spelt"), settled=False, headings=False)
+    assert [hit.id for hit in matches.best(3)] == [str(rare)]
+    assert matches.best(3, {"C2"}) == []
 
 
 async def test_hidden_channels_neither_crowd_out_nor_reorder_the_visible(store):
