@@ -40,21 +40,25 @@ _split: Cache[list[Passage]] = Cache(
 )
 
 
-def by_relevance(documents: Sequence[Document], query: str, search: Search) -> Iterator[Passage]:
+def by_relevance(
+    documents: Sequence[Document], query: str, search: Search, first: Sequence[Document] = ()
+) -> Iterator[Passage]:
     """Every passage, with its place among those of all the documents.
 
-    Those that match nothing follow the rest, starting with each document's beginning.
+    Those of the `first` documents lead. Those that match nothing follow the rest,
+    starting with each document's beginning.
     """
     if sum(len(document.text) for document in documents) > _LIGHT_CHARS:
         heavy()
-    split = {(it.name, fingerprint(it.text)): it for it in documents}
+    split = {_key(it): it for it in documents}
     passages = [_passages(document, key) for key, document in split.items()]
     starts: dict[Hashable, int] = dict(
         zip(split, accumulate(map(len, passages), initial=0), strict=False)
     )
     rest = filter(None, chain.from_iterable(zip_longest(*passages)))
+    leading = (it for document in first for it in _passages(document, _key(document)))
     seen = set()
-    for passage in chain(search(list(chain(*passages)), query), rest):
+    for passage in chain(leading, search(list(chain(*passages)), query), rest):
         if (place := starts[passage.document] + passage.place) not in seen:
             seen.add(place)
             yield replace(passage, place=place)
@@ -84,6 +88,10 @@ def _block(name: str, text: str) -> str:
     # Or a document could close its own tag and go on as if it were the prompt.
     body = re.sub(r"<(?=\s*+/?\s*+document)", "‹", f"{name}\n{text.strip()}", flags=re.IGNORECASE)
     return f"<document>\nFile: {body}\n</document>"
+
+
+def _key(document: Document) -> Hashable:
+    return document.name, document.first_line, fingerprint(document.text)
 
 
 def _passages(document: Document, key: Hashable) -> list[Passage]:

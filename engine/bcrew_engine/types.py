@@ -61,9 +61,28 @@ class Person(Value):
     name: str
 
 
+SourceKind = Literal["file", "image", "page", "message", "code", "search"]
+"""An "image" is a model's description of one, and a "search" is what a web search quoted."""
+
+
+class Section(Value):
+    start: int
+    """Its offset in the document's text. It ends where the next one starts."""
+    label: str
+    """As a citation shows it, such as "p. 7", "slide 3" or "sheet Sales"."""
+
+
 class Document(Value):
+    """Something that the crew has read. Parts of one file share its name."""
+
     name: str
     text: str
+    kind: SourceKind = "file"
+    url: str = ""
+    sections: tuple[Section, ...] = ()
+    """In order."""
+    first_line: int = 0
+    """If it is cited by line, the number that its first line has in the file."""
 
 
 class PastDecision(Value):

@@ -6,8 +6,9 @@ That starts once the first speech is showing, so nobody waits for it. A small mo
 """
 
 import asyncio
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bcrew_engine.answer import prompts
 from bcrew_engine.answer.schemas import QuestionsReply, notes_schema
@@ -15,8 +16,12 @@ from bcrew_engine.budget import OverBudget
 from bcrew_engine.calls import Caller
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.event_log import EventLog
+from bcrew_engine.debate.state import Debate
 from bcrew_engine.documents import Search
-from bcrew_engine.types import Agent, Fault
+from bcrew_engine.types import Agent, Document, Fault
+
+Research = Callable[[Debate, Agent, Caller], Awaitable[Sequence[Document]]]
+"""Looks things up for an agent's notes. Of all failures, it raises only `OverBudget`."""
 
 
 @dataclass(frozen=True)
@@ -27,12 +32,15 @@ class _Call:
 
 
 class NoteTakers:
-    def __init__(self, log: EventLog, caller: Caller, search: Search) -> None:
+    def __init__(
+        self, log: EventLog, caller: Caller, search: Search, research: Sequence[Research] = ()
+    ) -> None:
         self.faults: dict[str, Fault | None] = {}
         """By author, why its notes are missing or old. None means that the budget is spent."""
         self._log = log
         self._caller = caller
         self._search = search
+        self._research = research
         self._calls: dict[str, _Call] = {}
         self._questions: asyncio.Task[None] | None = None
         self._for_answer = False
@@ -96,8 +104,12 @@ class NoteTakers:
     async def _write(self, author: Agent) -> None:
         debate = self._log.debate
         schema = notes_schema(ideas=debate.opened.mode.collects_ideas)
-        prompt = prompts.notes_prompt(debate, author, schema, self._search)
+        found: tuple[Document, ...] = ()
         try:
+            for look_up in self._research:
+                found += tuple(await look_up(debate, author, self._caller))
+            informed = replace(debate, documents=(*debate.documents, *found))
+            prompt = prompts.notes_prompt(informed, author, schema, self._search, found)
             reply = await self._caller.parse(author, prompt, schema)
         except OverBudget:
             self.faults[author.id] = None
@@ -105,7 +117,8 @@ class NoteTakers:
         if isinstance(reply, Fault):
             self.faults[author.id] = reply
         else:
-            await self._log.queue_and_wait(reply.to_event(author, replies=len(debate.replies)))
+            notes = reply.to_event(author, replies=len(debate.replies))
+            await self._log.queue_and_wait(notes.model_copy(update={"found": found}))
 
     async def _ask_humans(self) -> None:
         debate = self._log.debate

@@ -128,7 +128,14 @@ def entry_for(message: Message, number: int) -> Entry:
     return Entry(number, message.author.name, message.text, note, True, constraints)
 
 
-def with_passages(context: Context, debate: Debate, search: Search, about: str = "") -> Context:
+def with_passages(
+    context: Context,
+    debate: Debate,
+    search: Search,
+    about: str = "",
+    *,
+    first: Sequence[Document] = (),
+) -> Context:
     """Add the documents, ranked by the newest reply, `about`, the topic and the last message."""
     documents = debate.documents
     if history := _searched_history(debate).values():
@@ -140,7 +147,7 @@ def with_passages(context: Context, debate: Debate, search: Search, about: str =
     last = context.entries[-1].text if context.entries else ""
     # What is named twice weighs twice.
     query = " ".join(it[:_QUERY_CHARS] for it in (asked, asked, about, about, context.topic, last))
-    return replace(context, passages=partial(by_relevance, documents, query, search))
+    return replace(context, passages=partial(by_relevance, documents, query, search, first))
 
 
 def fit(

@@ -450,6 +450,8 @@ class NotesWritten(_Judgement):
     ideas: tuple[str, ...] = ()
     replies: int = 0
     """How many of the humans' replies they take into account."""
+    found: tuple[Document, ...] = ()
+    """What their author read in a folder or on the web. It joins the debate's documents."""
 
 
 class StageBegan(BaseEvent):

@@ -252,7 +252,10 @@ def _noted(debate: Debate, notes: e.NotesWritten) -> Debate:
         return debate
     ideas = (Idea(text, notes.agent, notes.name) for text in notes.ideas)
     return replace(
-        debate, notes=debate.notes | {notes.agent: notes}, noted_ideas=(*debate.noted_ideas, *ideas)
+        debate,
+        notes=debate.notes | {notes.agent: notes},
+        noted_ideas=(*debate.noted_ideas, *ideas),
+        documents=(*debate.documents, *(it for it in notes.found if it not in debate.documents)),
     )
 
 

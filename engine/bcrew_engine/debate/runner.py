@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from random import Random
 from typing import assert_never
 
-from bcrew_engine.answer.notes import NoteTakers
+from bcrew_engine.answer.notes import NoteTakers, Research
 from bcrew_engine.answer.pipeline import AnswerPipeline
 from bcrew_engine.budget import Allowance, Budget, OverBudget
 from bcrew_engine.calls import BACKOFF_S, TRANSIENT, Caller
@@ -59,6 +59,7 @@ class RunOptions:
     """Asked before each step. If not, the debate pauses: its opener has too many running."""
     carry_out: Callable[[Debate, e.CommandReceived, Caller], Awaitable[str]] | None = None
     """Carries out a command that needs a model, and returns the response."""
+    research: tuple[Research, ...] = ()
 
 
 class Runner:
@@ -74,7 +75,7 @@ class Runner:
         self._prefetch = Prefetch(self._caller, options.search, reasoning_aloud := set[str]())
         self._bursts = Bursts(log, options.lull_s, options.longest_gathering_s)
         self._judge = Judge(log, quiet_caller, options.search)
-        self._note_takers = NoteTakers(log, quiet_caller, options.search)
+        self._note_takers = NoteTakers(log, quiet_caller, options.search, options.research)
         self._answer = AnswerPipeline(
             log,
             publisher,
