@@ -16,12 +16,13 @@ from bcrew_adapters.terminal.layout import styled
 from bcrew_agents.mode_files import parse_mode
 from bcrew_agents.parser import parse_agent, reporting_complex_yaml, text_of
 from bcrew_agents.registry import AgentRegistry
+from bcrew_engine.citations import Checker, Doubts
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.output_filter import OutputFilter
 from bcrew_engine.debate.reducer import replay
 from bcrew_engine.errors import BadInput
 from bcrew_engine.text import printable, unopened_reasoning_end
-from bcrew_engine.types import Person
+from bcrew_engine.types import Document, Person
 
 WORDS = [
     *("!bcrew ", "ask ", "add ", "end", " --agents ", " --turns ", " —mode=", "pm,tech", '"', "'"),
@@ -88,6 +89,13 @@ def stream_filter(text: str) -> None:
     assert speech_filter().apply(text[:end], complete=True).text.startswith(shown)
 
 
+def citations(text: str) -> None:
+    """Checking a text that is still arriving never takes anything back."""
+    checker = Checker([Document(name="a.md", text=text[::2])], Doubts())
+    shown = [checker.check(text[:end], complete=False).text for end in range(min(len(text), 80))]
+    assert all(map(str.startswith, [*shown[1:], checker.check(text).text], shown))
+
+
 def persona_file(text: str) -> None:
     with suppress(BadInput), reporting_complex_yaml("file"):
         agent = parse_agent("guest", text_of(text.encode(), "file"))
@@ -108,6 +116,7 @@ TARGETS: dict[str, Callable[[str], None]] = {
         discord_markup,
         terminal_markup,
         stream_filter,
+        citations,
         persona_file,
         mode_file,
     )

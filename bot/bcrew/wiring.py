@@ -5,6 +5,7 @@ from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanage
 from dataclasses import dataclass
 from functools import partial
 
+from bcrew.i18n import tr
 from bcrew.settings import Settings, Sources, read_platform
 from bcrew_adapters.chat.platform import Connector, Place
 from bcrew_adapters.llm.registry import ModelRegistry
@@ -13,6 +14,7 @@ from bcrew_agents.mode_files import ModeRegistry
 from bcrew_agents.registry import AgentRegistry
 from bcrew_engine.budget import Allowance, Budget, OverBudget, SharedLimit
 from bcrew_engine.calls import Caller
+from bcrew_engine.citations import Doubts
 from bcrew_engine.debate.events import DebateOpened
 from bcrew_engine.debate.runner import RunOptions
 from bcrew_engine.errors import BcrewError
@@ -34,7 +36,8 @@ class Services:
         pace_wpm = self.settings.pace_wpm
         if pace_wpm is None:
             pace_wpm = DEFAULT_PACE_WPM if paced else 0
-        return RunOptions(pace_wpm, self._allowance(opened), search)
+        doubts = Doubts(tr("record.unread"), tr("record.misquoted"))
+        return RunOptions(pace_wpm, self._allowance(opened), search, doubts=doubts)
 
     @asynccontextmanager
     async def caller(self, place: Place | None) -> AsyncIterator[tuple[Caller, list[Usage]]]:

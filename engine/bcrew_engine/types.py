@@ -1,5 +1,7 @@
 """The small immutable types that events, ports and adapters share."""
 
+from bisect import bisect_right
+from operator import attrgetter
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -83,6 +85,25 @@ class Document(Value):
     """In order."""
     first_line: int = 0
     """If it is cited by line, the number that its first line has in the file."""
+
+    def label_at(self, offset: int) -> str:
+        index = bisect_right(self.sections, offset, key=attrgetter("start"))
+        return self.sections[index - 1].label if index else ""
+
+
+class Citation(Value):
+    """Words that code has found in a document."""
+
+    source: str
+    """The document's name."""
+    place: str = ""
+    line: int = 0
+    quote: str
+
+    @property
+    def label(self) -> str:
+        name = f"{self.source}:{self.line}" if self.line else self.source
+        return f"{name}, {self.place}" if self.place else name
 
 
 class PastDecision(Value):

@@ -12,7 +12,7 @@ from bcrew_engine.debate.schemas import LedgerReply, ReadingReply
 from bcrew_engine.debate.state import Retraction, Speech
 from bcrew_engine.llm import Profile
 from bcrew_engine.tasks import cancel
-from bcrew_engine.types import Bid, Document, Mode
+from bcrew_engine.types import Bid, Document, Mode, Section
 from standins.debates import (
     AGENTS,
     CREW,
@@ -356,3 +356,19 @@ async def test_a_reply_that_is_deleted_during_the_ending_leaves_the_notes_and_th
     debate = await running
     assert (debate.answer.text, len(debate.notes)) == (ANSWER, 4)
     assert "zebra" not in str(await stage.store.read(stage.id))
+
+
+async def test_notes_see_what_their_author_looks_up_and_the_answer_cites_it_by_page(stage):
+    pages = [f"Bicycles deliver. {fresh()}\n" * 30 for _ in range(60)]
+    pages[51] = "Early termination costs 9,400 pounds.\n"
+    starts = [len("".join(pages[:n])) for n in range(60)]
+    sections = [Section(start=it, label=f"p. {n}") for n, it in enumerate(starts, 1)]
+    lease = Document(name="lease.pdf", text="".join(pages), sections=sections)
+    script(stage, look_ups=lambda call: {"look_ups": ["termination fee"]})
+    said = 'It is dear [lease.pdf: "costs 9,400 pounds"], and safe [poll.pdf: "all agree"].'
+    stage.model.writes = lambda call: said
+    debate = await stage.run(max_turns=0, documents=[lease])
+    notes = stage.model.given(NotesReply)
+    assert ["[p. 52]\nEarly termination" in it.text for it in notes] == [True] * len(CREW)
+    assert debate.answer.text == "It is dear [lease.pdf, p. 52], and safe [poll.pdf: not read]."
+    assert [it.quote for it in debate.answer.citations] == ["costs 9,400 pounds"]

@@ -1,7 +1,9 @@
 """A session as JSON. `json_import` reads it back."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import chain
 
 from pydantic.alias_generators import to_camel
 
@@ -10,8 +12,9 @@ from bcrew.presenter import speech_text
 from bcrew_engine.answer.matrix import flips
 from bcrew_engine.answer.record import Decision, Gap, Sheet
 from bcrew_engine.debate.events import HumanReplied, OutcomeDecided
+from bcrew_engine.debate.replies import documents_in
 from bcrew_engine.debate.state import Answer, Debate, Message, Speech, Verdict
-from bcrew_engine.types import Value
+from bcrew_engine.types import Citation, Document, Value
 
 SCHEMA, VERSION = "bcrew-session", 1
 _NOTES_FIELDS = {"agent", "name", "text", "gist"}
@@ -43,14 +46,30 @@ def as_json(debate: Debate) -> Json:
         **_position("decidedAfter", debate.verdict, debate),
         **_non_empty(outdated=debate.record_is_outdated),
         "ideas": [idea.text for idea in debate.ideas],
-        "sources": [{"name": it.name} for it in debate.documents],
+        "sources": [_source(*it) for it in debate.sources],
         **_non_empty(pastDecisions=[_camel(it.model_dump()) for it in debate.opened.past]),
         "notes": [it.model_dump(include=_NOTES_FIELDS) for it in debate.notes.values()],
         # Not the models that they ran on: an imported file does not choose where prompts go.
         "personas": [it.model_dump(exclude={"provider", "model"}) for it in agents.values()],
         **_non_empty(questions=list(debate.asked or ())),
-        **_non_empty(documents=_dumped(*debate.opened.documents)),
+        **_non_empty(documents=_files(debate.opened.documents), found=_files(_found(debate))),
     }
+
+
+def _source(document: Document, citations: Sequence[Citation]) -> Json:
+    quoted = [it.model_dump(exclude={"source"}, exclude_defaults=True) for it in citations]
+    known = document.model_dump(include={"name", "kind", "url"}, exclude_defaults=True)
+    return known | _non_empty(citations=quoted)
+
+
+def _found(debate: Debate) -> list[Document]:
+    """What no human gave."""
+    given = {*debate.opened.documents, *chain(*map(documents_in, debate.human_replies))}
+    return [it for it in debate.documents if it not in given]
+
+
+def _files(documents: Sequence[Document]) -> list[Json]:
+    return [_camel(it.model_dump(mode="json", exclude_defaults=True)) for it in documents]
 
 
 def outcome_json(decided: OutcomeDecided) -> Json:
@@ -152,7 +171,7 @@ def _message(number: int, said: Message) -> Json:
         "name": said.author.name,
         "kind": "reply" if said.manner == "ask" else said.manner,
         "content": said.text,
-        **_non_empty(documents=_dumped(*said.documents), reading=_reading(said)),
+        **_non_empty(documents=_files(said.documents), reading=_reading(said)),
     }
 
 

@@ -25,7 +25,7 @@ from bcrew_engine.debate.reducer import replay
 from bcrew_engine.debate.schemas import ReadingReply
 from bcrew_engine.errors import BadInput
 from bcrew_engine.text import decode, one_line
-from bcrew_engine.types import FACILITATOR, Agent, Mode, PastDecision, Person
+from bcrew_engine.types import FACILITATOR, Agent, Citation, Mode, PastDecision, Person
 
 T = TypeVar("T")
 
@@ -78,6 +78,12 @@ def read_session(
         former=former,
         answer=session.answer,
         answered_after=session.answered_after,
+        citations=tuple(
+            Citation(source=source.name, **it.model_dump())
+            for source in session.sources
+            for it in source.citations
+        ),
+        found=tuple(it.document() for it in session.found),
         notes=tuple(e.NotesWritten(at=at, **it.model_dump()) for it in session.notes),
         ideas=tuple(filter(None, session.ideas)),
     )

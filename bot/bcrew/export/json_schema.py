@@ -1,6 +1,7 @@
 """The shape of a session file. Keys may be in any letter case, and other keys are ignored."""
 
 from datetime import UTC, date, datetime
+from operator import itemgetter
 from typing import Annotated, Any, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -9,7 +10,7 @@ from pydantic.alias_generators import to_camel
 from bcrew_engine.answer import record
 from bcrew_engine.debate.events import Intent, Manner, SpeechKind
 from bcrew_engine.text import one_line, printable
-from bcrew_engine.types import Cause, Document
+from bcrew_engine.types import Cause, Document, SourceKind
 
 SPEECH_KINDS: dict[str, SpeechKind] = {it: it for it in get_args(SpeechKind) if it != "answer"}
 MANNERS: dict[str, Manner] = {it: it for it in get_args(Manner) if it != "ask"}
@@ -65,12 +66,33 @@ def _bare(key: str) -> str:
     return key.strip().replace("_", "").lower()
 
 
+class Section(_Part):
+    start: Annotated[int, Field(ge=0)]
+    label: Label
+
+
 class File(_Part):
     name: Label
     text: Text
+    kind: SourceKind = "file"
+    url: Annotated[Text, AfterValidator(lambda text: one_line(text, 4_000))] = ""
+    sections: list[Section] = []
+    first_line: Annotated[int, Field(ge=0, le=10**9)] = 0
 
     def document(self) -> Document:
-        return Document(name=self.name, text=self.text)
+        sections = sorted((it.model_dump() for it in self.sections), key=itemgetter("start"))
+        return Document.model_validate(self.model_dump() | {"sections": sections})
+
+
+class Citation(_Part):
+    quote: Line
+    place: Name = ""
+    line: Annotated[int, Field(ge=0, le=10**9)] = 0
+
+
+class Source(_Part):
+    name: Label
+    citations: list[Citation] = []
 
 
 class Reading(_Part):
@@ -252,4 +274,6 @@ class Session(_Part):
     decided_after: Annotated[int, Field(ge=0)] | None = None
     outdated: bool = False
     personas: list[Persona] = []
+    sources: list[Source] = []
+    found: list[File] = []
     documents: list[File] = []

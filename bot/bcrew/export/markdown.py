@@ -20,7 +20,7 @@ from bcrew_engine.answer.matrix import first_weight, is_overruled, totals_of
 from bcrew_engine.answer.record import Option, Outlook, Quote
 from bcrew_engine.debate.state import Debate, Idea, Message, Speech
 from bcrew_engine.text import has_too_much_markup, one_line
-from bcrew_engine.types import FACILITATOR, PastDecision
+from bcrew_engine.types import FACILITATOR, Citation, Document, PastDecision
 
 _LIVE_MARKUP = re.compile(r"(\\.)|(<(?=[A-Za-z/!?])|!(?=\[))")
 _WEB_ADDRESS = re.compile(r"https?://[^\s<>\\]+")
@@ -157,12 +157,28 @@ def _past_decisions(past: Sequence[PastDecision]) -> list[str]:
 
 
 def _sources(debate: Debate) -> list[str]:
-    named = {"models": list(debate.spent), "documents": [it.name for it in debate.documents]}
+    """Those that the answer cites are listed with their words. The others are only named."""
+    cited = [_cited(*source) for source in debate.sources if source[1]]
+    others = [_source_name(document) for document, citations in debate.sources if not citations]
+    named = {"also_read" if cited else "documents": others, "models": [*map(escaped, debate.spent)]}
     return [
-        tr(f"record.{kind}", names=escaped(", ".join(names)))
-        for kind, names in named.items()
-        if names
+        *([tr("record.cited"), "\n".join(cited)] if cited else []),
+        *(tr(f"record.{kind}", names=", ".join(names)) for kind, names in named.items() if names),
     ]
+
+
+def _cited(document: Document, citations: Sequence[Citation]) -> str:
+    lines = [f"- {_source_name(document)}"]
+    for it in citations:
+        place = tr("record.line", number=it.line) if it.line else it.place
+        lines.append(f"  - {escaped(f'{place}: ' if place else '')}“{escaped(it.quote)}”")
+    return "\n".join(lines)
+
+
+def _source_name(document: Document) -> str:
+    notes = [document.url, tr("record.described") if document.kind == "image" else ""]
+    about = ", ".join(it for it in notes if it and it != document.name)
+    return escaped(f"{document.name} ({about})" if about else document.name)
 
 
 def _recommendation(debate: Debate) -> list[str]:

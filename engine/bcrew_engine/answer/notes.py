@@ -11,14 +11,17 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from bcrew_engine.answer import prompts
-from bcrew_engine.answer.schemas import QuestionsReply, notes_schema
+from bcrew_engine.answer.schemas import LookUpsReply, QuestionsReply, notes_schema
 from bcrew_engine.budget import OverBudget
 from bcrew_engine.calls import Caller
+from bcrew_engine.citations import Checker, Doubts
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.event_log import EventLog
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.documents import Search
 from bcrew_engine.types import Agent, Document, Fault
+
+_CHARS_PER_TOKEN = 3
 
 Research = Callable[[Debate, Agent, Caller], Awaitable[Sequence[Document]]]
 """Looks things up for an agent's notes. Of all failures, it raises only `OverBudget`."""
@@ -33,7 +36,12 @@ class _Call:
 
 class NoteTakers:
     def __init__(
-        self, log: EventLog, caller: Caller, search: Search, research: Sequence[Research] = ()
+        self,
+        log: EventLog,
+        caller: Caller,
+        search: Search,
+        research: Sequence[Research],
+        doubts: Doubts,
     ) -> None:
         self.faults: dict[str, Fault | None] = {}
         """By author, why its notes are missing or old. None means that the budget is spent."""
@@ -41,6 +49,7 @@ class NoteTakers:
         self._caller = caller
         self._search = search
         self._research = research
+        self._doubts = doubts
         self._calls: dict[str, _Call] = {}
         self._questions: asyncio.Task[None] | None = None
         self._for_answer = False
@@ -109,7 +118,8 @@ class NoteTakers:
             for look_up in self._research:
                 found += tuple(await look_up(debate, author, self._caller))
             informed = replace(debate, documents=(*debate.documents, *found))
-            prompt = prompts.notes_prompt(informed, author, schema, self._search, found)
+            look_ups = await self._look_ups(debate, author)
+            prompt = prompts.notes_prompt(informed, author, schema, self._search, found, look_ups)
             reply = await self._caller.parse(author, prompt, schema)
         except OverBudget:
             self.faults[author.id] = None
@@ -118,7 +128,19 @@ class NoteTakers:
             self.faults[author.id] = reply
         else:
             notes = reply.to_event(author, replies=len(debate.replies))
-            await self._log.queue_and_wait(notes.model_copy(update={"found": found}))
+            checker = await Checker.of(informed.documents, self._doubts)
+            text = checker.check(notes.text, keep_quotes=True).text
+            await self._log.queue_and_wait(notes.model_copy(update={"found": found, "text": text}))
+
+    async def _look_ups(self, debate: Debate, author: Agent) -> list[str]:
+        """What to search long documents for. The topic's own words often miss what decides it."""
+        given = (it for it in debate.documents if it.kind not in ("code", "search"))
+        room = self._caller.models(author).main.profile.context_tokens * _CHARS_PER_TOKEN
+        if sum(len(it.text) for it in given) <= room:
+            return []
+        prompt = prompts.look_ups_prompt(debate, author, self._search)
+        reply = await self._caller.parse(author, prompt, LookUpsReply, cheap=True)
+        return [] if isinstance(reply, Fault) else reply.queries
 
     async def _ask_humans(self) -> None:
         debate = self._log.debate

@@ -19,6 +19,7 @@ from bcrew_engine.answer.record import Decision, Gap
 from bcrew_engine.answer.schemas import ChallengeReply
 from bcrew_engine.budget import OverBudget
 from bcrew_engine.calls import TRANSIENT, Caller
+from bcrew_engine.citations import Checker, Doubts
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.event_log import EventLog
 from bcrew_engine.debate.judge import Judge
@@ -49,6 +50,7 @@ class AnswerPipeline:
     search: Search
     rng: Random
     reasoning_aloud: set[str]
+    doubts: Doubts
 
     async def run(self) -> None:
         """Ends by recording a decision or a gap, unless it raises `Interrupted`."""
@@ -117,13 +119,14 @@ class AnswerPipeline:
     async def _first_draft(self) -> None:
         if self._debate.ending.draft or "draft" in self._debate.ending.failed:
             return
+        checker = await self._checker()
         heard = len(self._debate.messages)
         draft = self._draft(prompts.draft_prompt(self._debate, self.search))
         fault = await self._wait(draft.task)
         await self.log.append_if_current(
             e.AnswerStepFailed(step="draft", agent=FACILITATOR, fault=fault)
             if fault
-            else e.AnswerDrafted(text=draft.text, heard=heard)
+            else e.AnswerDrafted(text=checker.check(draft.text, keep_quotes=True).text, heard=heard)
         )
 
     async def _challenge(self) -> None:
@@ -142,7 +145,8 @@ class AnswerPipeline:
 
     async def _last_draft(self, *, again: bool = True) -> Fault | None:
         await self._begin("revision" if self._debate.ending.draft else "draft")
-        draft = self._draft(prompts.answer_prompt(self._debate, self.search))
+        checker = await self._checker()
+        draft = self._draft(prompts.answer_prompt(self._debate, self.search), checker)
         try:
             delivery = Delivery(draft, "answer", (), self.log, self.publisher)
             fault = await delivery.run(pace_wpm=0, on_text=lambda text: None)
@@ -158,10 +162,11 @@ class AnswerPipeline:
             e.AnswerStepFailed(step="revision", agent=FACILITATOR, fault=fault)
         )
         await self.log.show(self.publisher)
+        text, citations = (await self._checker()).check(self._debate.ending.draft)
         heard = self._debate.ending.draft_heard
         await self.log.append_if_current(
             e.SpeechStarted(speaker=FACILITATOR, kind="answer", heard=heard),
-            e.SpeechFinished(text=self._debate.ending.draft),
+            e.SpeechFinished(text=text, citations=citations),
         )
 
     async def _record(self) -> Decision | Gap:
@@ -198,10 +203,15 @@ class AnswerPipeline:
     def _maker(self) -> DecisionMaker:
         return DecisionMaker(self._debate, self.caller, self.search, self.rng)
 
-    def _draft(self, prompt: Prompt) -> Draft:
+    async def _checker(self) -> Checker:
+        if not self._debate.documents:
+            return Checker((), self.doubts)
+        return await self._wait(Checker.of(self._debate.documents, self.doubts))
+
+    def _draft(self, prompt: Prompt, checker: Checker | None = None) -> Draft:
         writer, words = self._debate.facilitator, _COMPACT_ANSWER_WORDS * self._is_compact
         output = OutputFilter(self._debate, writer, summary=True, max_words=words)
-        return Draft(self.caller, writer, prompt, output, self.reasoning_aloud)
+        return Draft(self.caller, writer, prompt, output, self.reasoning_aloud, checker=checker)
 
     async def _begin(self, stage: e.AnswerStage) -> None:
         if self._debate.ending.stage != stage:

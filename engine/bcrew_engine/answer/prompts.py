@@ -6,7 +6,8 @@ What is general stands here. What differs between kinds of help stands in each m
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from bcrew_engine.answer.schemas import BallotReply, ChallengeReply, QuestionsReply
+from bcrew_engine.answer.schemas import BallotReply, ChallengeReply, LookUpsReply, QuestionsReply
+from bcrew_engine.citations import HOW_TO_CITE
 from bcrew_engine.debate.addressing import is_question
 from bcrew_engine.debate.context_window import (
     RECENT_MESSAGES,
@@ -39,6 +40,7 @@ _ANSWER_TOKENS = 3_500
 _RULES_TOKENS = 1_000
 """About what the writer's rules take."""
 _UNSPOKEN_POINTS = 12
+_LOOK_UP_TOKENS = 2_500
 
 _GENERALIST = """\
 You are a seasoned all-round adviser. Work out which profession this request really belongs to, \
@@ -70,6 +72,14 @@ The humans have said more since you wrote the notes above. Those ideas are kept,
 ones, which fit all that the humans have now said.\
 """
 
+_LOOK_UP_RULES = f"""\
+You advise on the topic{{role}}. Its documents are too long to be shown whole, and these are only \
+the passages that share its words. The fact that decides the matter is often elsewhere: in an \
+exception, a fee, a limit, a deadline or an appendix. look_ups: up to five searches for what you \
+still need, each a few words that such a passage would itself use, in the documents' own terms and \
+language. {_MATERIAL}\
+"""
+
 _QUESTION_RULES = f"""\
 A crew of advisers has begun work on the topic. questions: the two or three questions to the \
 person whose answers would most change the advice. Ask for facts that only they have and can give \
@@ -95,7 +105,7 @@ refer them to other parts of the answer.
 - Use few figures. Put theirs to work in the one or two sums that decide the matter, shown on the \
 page. Call a guess a guess, and never build a chain of sums on guesses. Give one plan, without \
 branches within branches.
-- When you draw on a document or on one of the team's past decisions, name it. Give no scores, and \
+- When you draw on one of the team's past decisions, name it. Give no scores, and \
 never mention the advisers, the notes, this debate or a draft.
 - About 500 words, or more where what was asked for needs it, but never save words by compressing. \
 Use short paragraphs and lists with a few bold lead-ins, and no tables: it is read in a chat.\
@@ -139,12 +149,18 @@ def notes_prompt(
     schema: type[Schema],
     search: Search,
     found: Sequence[Document] = (),
+    look_ups: Sequence[str] = (),
 ) -> Prompt:
     """The facilitator's notes are the generalist's, and have no persona."""
     mode, earlier = debate.opened.mode, debate.notes.get(author.id)
     about = "" if author.facilitates else author.role
     context = with_passages(
-        with_team(humans_only(debate), debate), debate, search, about, first=found
+        with_team(humans_only(debate), debate),
+        debate,
+        search,
+        about,
+        first=found,
+        look_ups=look_ups,
     )
 
     def prompt(profile: Profile) -> Request:
@@ -156,7 +172,13 @@ def notes_prompt(
             fields = _IDEAS_FIELDS.format(count=max(4, words // 35), words=words // 5)
         specialist = paragraphs(clip_tokens(author.text, tokens // 4), _SPECIALIST)
         character = _GENERALIST if author.facilitates else specialist
-        rules = paragraphs(character, _NOTES_RULES, clip_tokens(mode.notes, tokens // 8), _MATERIAL)
+        rules = paragraphs(
+            character,
+            _NOTES_RULES,
+            clip_tokens(mode.notes, tokens // 8),
+            _citing(debate),
+            _MATERIAL,
+        )
         technique = debate.technique if earlier else ""
         task = paragraphs(
             tagged("notes", clip_tokens(_notes_text(earlier), tokens // 6)) if earlier else "",
@@ -167,6 +189,18 @@ def notes_prompt(
         return structured_prompt(context, rules, task, schema, 2_500)(profile)
 
     return prompt
+
+
+def look_ups_prompt(debate: Debate, author: Agent, search: Search) -> Prompt:
+    context = with_passages(humans_only(debate), debate, search)
+    role = (
+        "" if author.facilitates else f", in this role: {clip_tokens(author.role, 80).rstrip('.')}"
+    )
+    whole = structured_prompt(
+        context, _LOOK_UP_RULES.format(role=role), "Search.", LookUpsReply, 300
+    )
+    # A few passages are enough to show the documents' terms.
+    return lambda it: whole(replace(it, context_tokens=min(it.context_tokens, _LOOK_UP_TOKENS)))
 
 
 def questions_prompt(debate: Debate, search: Search) -> Prompt:
@@ -225,7 +259,11 @@ def ballot_prompt(debate: Debate, answer: str) -> Prompt:
 
 def _writer_rules(debate: Debate, profile: Profile) -> str:
     shape = clip_tokens(debate.opened.mode.answer, profile.context_tokens // 8)
-    return paragraphs(_WRITER_RULES, shape, _MATERIAL)
+    return paragraphs(_WRITER_RULES, shape, _citing(debate), _MATERIAL)
+
+
+def _citing(debate: Debate) -> str:
+    return HOW_TO_CITE if debate.documents else ""
 
 
 def _draft(debate: Debate, profile: Profile) -> str:

@@ -254,5 +254,13 @@ def _distinct(lines: Iterable[str], most: int) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, lines)))[:most]
 
 
+class LookUpsReply(Schema):
+    look_ups: list[str]
+
+    @property
+    def queries(self) -> list[str]:
+        return [one_line(it, 200) for it in self.look_ups[:5]]
+
+
 class BallotReply(Schema):
     best_ideas: list[Line]

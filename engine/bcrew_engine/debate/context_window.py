@@ -135,6 +135,7 @@ def with_passages(
     about: str = "",
     *,
     first: Sequence[Document] = (),
+    look_ups: Sequence[str] = (),
 ) -> Context:
     """Add the documents, ranked by the newest reply, `about`, the topic and the last message."""
     documents = debate.documents
@@ -147,7 +148,8 @@ def with_passages(
     last = context.entries[-1].text if context.entries else ""
     # What is named twice weighs twice.
     query = " ".join(it[:_QUERY_CHARS] for it in (asked, asked, about, about, context.topic, last))
-    return replace(context, passages=partial(by_relevance, documents, query, search, first))
+    passages = partial(by_relevance, documents, query, search, first, look_ups)
+    return replace(context, passages=passages)
 
 
 def fit(

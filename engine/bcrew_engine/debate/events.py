@@ -16,6 +16,7 @@ from bcrew_engine.types import (
     Agent,
     Bid,
     BudgetScope,
+    Citation,
     Document,
     Fault,
     Mode,
@@ -382,6 +383,11 @@ class SpeechFinished(BaseEvent):
     interrupted: bool = False
     by_code: bool = False
     """A summary put together from the log, because the facilitator could not write one."""
+    citations: tuple[Citation, ...] = ()
+    """Only an answer has them."""
+
+    def without_judgements(self) -> Self:
+        return self.model_copy(update={"citations": ()})
 
 
 class SpeechRetracted(BaseEvent):
@@ -550,6 +556,9 @@ class TranscriptImported(BaseEvent):
     answer: str = ""
     answered_after: int | None = None
     """How many messages came before the answer, if not all."""
+    citations: tuple[Citation, ...] = ()
+    found: tuple[Document, ...] = ()
+    """What the agents had looked up."""
     notes: tuple[NotesWritten, ...] = ()
     ideas: tuple[str, ...] = ()
 

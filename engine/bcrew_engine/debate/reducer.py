@@ -208,7 +208,7 @@ def _finished(debate: Debate, event: e.SpeechFinished) -> Debate:
         by_code=event.by_code,
     )
     if speech.kind == "answer":
-        return _answered(debate, speech)
+        return _answered(debate, speech, event)
     before, after = debate.messages[: debate.live_index], debate.messages[debate.live_index :]
     debate = replace(
         _settled(debate, speech),
@@ -240,9 +240,9 @@ def _finished(debate: Debate, event: e.SpeechFinished) -> Debate:
     )
 
 
-def _answered(debate: Debate, speech: Speech) -> Debate:
+def _answered(debate: Debate, speech: Speech, event: e.SpeechFinished) -> Debate:
     """The answer is shown like a speech, but it is not one of the messages."""
-    answer = Answer(speech.text, speech.heard, debate.ending.challenge)
+    answer = Answer(speech.text, speech.heard, debate.ending.challenge, citations=event.citations)
     answered = _progressed(_settled(debate, speech), answered=debate.phase == "ending")
     return replace(answered, answer=answer, on_screen=None, told={})
 
@@ -383,7 +383,7 @@ def _imported(debate: Debate, event: e.TranscriptImported) -> Debate:
     return replace(
         debate,
         phase="ended" if event.answer or any(it.kind == "summary" for it in speeches) else "paused",
-        answer=Answer(event.answer, heard) if event.answer else None,
+        answer=Answer(event.answer, heard, citations=event.citations) if event.answer else None,
         notes={notes.agent: notes for notes in event.notes},
         noted_ideas=tuple(map(Idea, event.ideas)),
         asked=(),
@@ -395,6 +395,7 @@ def _imported(debate: Debate, event: e.TranscriptImported) -> Debate:
         documents=(
             *debate.documents,
             *(it for r in human.values() for it in replies.documents_in(r)),
+            *event.found,
         ),
         turns_taken=sum(it.kind != "summary" and not it.interrupted for it in speeches),
         to_open=() if speeches else debate.to_open,

@@ -176,7 +176,7 @@ def erased(debate: Debate, event: e.ReplyErased) -> Debate:
         debate = replace(debate, ending=Ending(status_post_ids=debate.ending.status_post_ids))
     if event.edited and event.message_id in debate.reply_ids:
         return _edited(debate, debate.reply(event.message_id))
-    if event.edited and event.message_id in debate.opened.topic_parts:
+    if event.edited:  # It is a message that only the topic quotes.
         return _outdated(debate)
     return replace(
         _no_longer_unread(_with_notes_erased(debate), event.message_id),

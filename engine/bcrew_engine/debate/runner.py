@@ -15,6 +15,7 @@ from bcrew_engine.answer.notes import NoteTakers, Research
 from bcrew_engine.answer.pipeline import AnswerPipeline
 from bcrew_engine.budget import Allowance, Budget, OverBudget
 from bcrew_engine.calls import BACKOFF_S, TRANSIENT, Caller
+from bcrew_engine.citations import Doubts
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate import policy
 from bcrew_engine.debate.bidding import Round
@@ -60,6 +61,7 @@ class RunOptions:
     carry_out: Callable[[Debate, e.CommandReceived, Caller], Awaitable[str]] | None = None
     """Carries out a command that needs a model, and returns the response."""
     research: tuple[Research, ...] = ()
+    doubts: Doubts = field(default_factory=Doubts)
 
 
 class Runner:
@@ -75,7 +77,9 @@ class Runner:
         self._prefetch = Prefetch(self._caller, options.search, reasoning_aloud := set[str]())
         self._bursts = Bursts(log, options.lull_s, options.longest_gathering_s)
         self._judge = Judge(log, quiet_caller, options.search)
-        self._note_takers = NoteTakers(log, quiet_caller, options.search, options.research)
+        self._note_takers = NoteTakers(
+            log, quiet_caller, options.search, options.research, options.doubts
+        )
         self._answer = AnswerPipeline(
             log,
             publisher,
@@ -85,6 +89,7 @@ class Runner:
             options.search,
             options.rng,
             reasoning_aloud,
+            options.doubts,
         )
         self._turns_at_start = log.debate.turns_taken
         self._erasures = log.debate.erasures

@@ -34,7 +34,7 @@ from bcrew_engine.debate.events import (
 )
 from bcrew_engine.debate.ledger import Ledger
 from bcrew_engine.debate.outcome import DecisionOffer, Outcome, Vote
-from bcrew_engine.types import Agent, Bid, Document, Fault, Usage
+from bcrew_engine.types import Agent, Bid, Citation, Document, Fault, Usage
 
 Phase = Literal["running", "paused", "ending", "ended"]
 
@@ -91,6 +91,7 @@ class Answer:
     """A reply has been deleted since, and the notes with it, so ending again redoes them."""
     predates_edit: bool = False
     """A reply that bears on it has been edited since."""
+    citations: tuple[Citation, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -367,6 +368,13 @@ class Debate:
     def file_count(self) -> int:
         """Unlike `documents`, this leaves out long replies."""
         return len(self.opened.documents) + sum(len(it.documents) for it in self.human_replies)
+
+    @property
+    def sources(self) -> list[tuple[Document, list[Citation]]]:
+        """Each file or page that the crew has read, once, with what the answer cites from it."""
+        cited = self.answer.citations if self.answer else ()
+        named = {(it.name, it.url): it for it in self.documents}.values()
+        return [(it, [each for each in cited if each.source == it.name]) for it in named]
 
     @property
     def ideas(self) -> list[Idea]:

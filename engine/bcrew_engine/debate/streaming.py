@@ -7,6 +7,7 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from bcrew_engine.calls import Caller
+from bcrew_engine.citations import Checker, Cited
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.event_log import EventLog, Interrupted
 from bcrew_engine.debate.output_filter import OutputFilter
@@ -15,7 +16,7 @@ from bcrew_engine.errors import ModelError
 from bcrew_engine.llm import Meter, Prompt, Request
 from bcrew_engine.ports import Publisher
 from bcrew_engine.text import unopened_reasoning_end
-from bcrew_engine.types import Agent, Bid, Fault
+from bcrew_engine.types import Agent, Bid, Citation, Fault
 
 _MAX_REPLY_CHARS = 200_000
 """With the reasoning that comes before the speech."""
@@ -56,14 +57,17 @@ class Draft:
         reasoning_aloud: set[str],
         *,
         on_credit: bool = False,
+        checker: Checker | None = None,
     ) -> None:
         """`reasoning_aloud` collects the models whose reasoning has only a closing tag."""
         self.agent = agent
         self.prompt = prompt
         self.text = ""
+        self.citations: tuple[Citation, ...] = ()
         self.published = False
         self._llm = llm = caller.models(agent).main
         self._filter = output_filter
+        self._checker = checker
         self._reasoning_aloud = reasoning_aloud
         self._changed = asyncio.Event()
         self.task = asyncio.create_task(
@@ -85,6 +89,10 @@ class Draft:
     def fault(self) -> Fault | None:
         return self.task.result() if self.done else None
 
+    @property
+    def finished(self) -> e.SpeechFinished:
+        return e.SpeechFinished(text=self.text, citations=self.citations)
+
     async def until(self, enough: Callable[[str], object]) -> None:
         """Return once the text is `enough`, or there will be no more."""
         while not enough(self.text) and not self.done:
@@ -102,16 +110,21 @@ class Draft:
                     past_reasoning = past_reasoning or self._ends_reasoning(reply)
                     if self._llm.name in self._reasoning_aloud and not past_reasoning:
                         continue
-                    self.text, over = self._filter.apply(reply, complete=False)
+                    own, over = self._filter.apply(reply, complete=False)
+                    self.text = self._checked(own, complete=False).text
                     self._changed.set()
                     if over:
                         break
         except ModelError:
             self.text = self.text if self.published else ""
             raise
-        self.text = self._filter.apply(reply, complete=True).text
+        own = self._filter.apply(reply, complete=True).text
+        self.text, self.citations = self._checked(own, complete=True)
         if not self.text:
             raise ModelError(Fault(cause="invalid", model=self._llm.name))
+
+    def _checked(self, text: str, *, complete: bool) -> Cited:
+        return self._checker.check(text, complete=complete) if self._checker else Cited(text, ())
 
     def _ends_reasoning(self, reply: str) -> bool:
         if not unopened_reasoning_end(reply):
@@ -158,7 +171,7 @@ class Delivery:
         if self._draft.fault:
             return self._draft.fault
         if self._draft.done:
-            await self._log.append_if_current(self.started, e.SpeechFinished(text=self._draft.text))
+            await self._log.append_if_current(self.started, self._draft.finished)
             return None
         return await self._stream(on_text)
 
@@ -196,6 +209,5 @@ class Delivery:
             )
             raise
         fault = self._draft.fault
-        whole = e.SpeechFinished(text=self._draft.text)
-        await self._log.append(e.SpeechRetracted() if fault else whole)
+        await self._log.append(e.SpeechRetracted() if fault else self._draft.finished)
         return fault
