@@ -6,13 +6,15 @@ from contextlib import suppress
 from random import Random
 
 from bcrew.commands.syntax import MAX_REPLY_CHARS
-from bcrew.documents import MAX_FILE_BYTES, MAX_FILES, document
+from bcrew.documents import MAX_FILES
 from bcrew.export.markdown import as_markdown
 from bcrew.opening import DebateRequest
 from bcrew_adapters.chat.platform import Post
 from bcrew_adapters.discord import formatting as discord
 from bcrew_adapters.search import search
 from bcrew_adapters.slack import formatting as slack
+from bcrew_adapters.sources.formats import MAX_TEXT_BYTES
+from bcrew_adapters.sources.reading import read
 from bcrew_agents.mode_files import parse_mode
 from bcrew_agents.parser import MAX_FILE_KB, parse_agent
 from bcrew_engine.calls import Caller
@@ -75,15 +77,13 @@ def _files(text_of: Callable[[int, int], str], count: int, *, known: int = 0) ->
     """A turn with `count` files, after one with the first `known` of them."""
 
     async def prepare(share: float) -> Work:
-        size = int(MAX_FILE_BYTES * share)
+        size = int(MAX_TEXT_BYTES * share)
         files = [text_of(size, n).encode() for n in range(max(count, known))]
         question = text_of(400, 99)
 
-        def read(first: int) -> tuple[Document, ...]:
-            return tuple(document(f"{n}.txt", data) for n, data in enumerate(files[:first]))
-
         async def turn(first: int) -> None:
-            await _speak(question, await asyncio.to_thread(read, first))
+            contents = [await read(f"{n}.txt", data) for n, data in enumerate(files[:first])]
+            await _speak(question, tuple(it.document for it in contents if it.document))
 
         await turn(known)
         return lambda: turn(count)

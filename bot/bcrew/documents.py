@@ -1,46 +1,39 @@
-"""Reads the text files that a debate argues from, whether given by path or attached in chat."""
+"""Turns what was read from a file or a page into documents. A model looks at its images."""
 
-import re
+import asyncio
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
+from dataclasses import dataclass
+from itertools import accumulate
 
-from bcrew_adapters.files import read_start
-from bcrew_engine.errors import BadInput
-from bcrew_engine.text import decode, one_line, printable
-from bcrew_engine.types import Document
+from bcrew.i18n import error_text
+from bcrew.presenter import fault_text
+from bcrew.wiring import worded_budget_errors
+from bcrew_adapters.sources.formats import MAX_IMAGES, MAX_TEXT_BYTES
+from bcrew_adapters.sources.reading import Content
+from bcrew_engine.calls import Caller
+from bcrew_engine.errors import BadInput, BcrewError
+from bcrew_engine.images import describe
+from bcrew_engine.llm import Image
+from bcrew_engine.text import one_line
+from bcrew_engine.types import Agent, Document, Section
 
-MAX_FILE_BYTES = 1024 * 1024
 MAX_FILES = 20
-_UNMARKED_UTF16 = re.compile(rb"(?:[^\0]\0){2}|(?:\0[^\0]){2}")
-_NOT_TEXT = (b"%PDF-", b"PK\x03\x04", b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"\xd0\xcf\x11\xe0")
 
 
-def read_documents(paths: Sequence[Path]) -> tuple[Document, ...]:
-    """Each is named by its file name, or by its path if two have the same file name."""
-    paths = list({path.resolve(): path for path in paths}.values())
-    check_count(len(paths))
-    names = [path.name for path in paths]
-    return tuple(
-        document(
-            str(path) if names.count(path.name) > 1 else path.name,
-            read_start(path, MAX_FILE_BYTES + 1),
-        )
-        for path in paths
-    )
+@dataclass(frozen=True)
+class Evidence:
+    documents: tuple[Document, ...] = ()
+    notices: tuple[BcrewError, ...] = ()
+    """What was left out of them. These are shown, not raised."""
+
+    def __add__(self, other: "Evidence") -> "Evidence":
+        return Evidence(self.documents + other.documents, self.notices + other.notices)
 
 
-def document(name: str, data: bytes) -> Document:
-    name = one_line(name, 120)
-    check_size(name, len(data))
-    if not (text := printable(_text(name, data)).strip()):
-        raise BadInput("input.empty_file", file=name)
-    return Document(name=name, text=text)
-
-
-def check_size(name: str, size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise BadInput("input.big_file", file=one_line(name, 120), limit=MAX_FILE_BYTES // 2**20)
+def file_name(name: str) -> str:
+    """Short enough to show, with the ending that tells its kind."""
+    name = one_line(name, len(name))
+    return name if len(name) <= 120 else f"{name[:109]}…{name[-10:]}"
 
 
 def check_count(count: int) -> None:
@@ -48,9 +41,57 @@ def check_count(count: int) -> None:
         raise BadInput("input.many_files", limit=MAX_FILES)
 
 
-def _text(name: str, data: bytes) -> str:
-    with suppress(UnicodeDecodeError):
-        if not data.startswith(_NOT_TEXT) and "\0" not in (text := decode(data)):
-            return text
-    binary = data.startswith(_NOT_TEXT) or (b"\0" in data and not _UNMARKED_UTF16.match(data))
-    raise BadInput("input.not_text" if binary else "input.not_utf8", file=name)
+async def evidence_in(
+    name: str, content: Content, crew: Sequence[Agent], caller: Caller
+) -> Evidence:
+    """Its text, and a description of its images. Raises `BcrewError` if there is neither."""
+    documents = [content.document] if content.document else []
+    notices: list[BcrewError] = []
+    if content.is_cut:
+        notices.append(BadInput("files.cut", file=name, limit=MAX_TEXT_BYTES // 2**20))
+    if count := content.images_left_out:
+        notices.append(BadInput("files.many_scans", file=name, limit=MAX_IMAGES, count=count))
+    seen, unseen = await _look(content.images, crew, caller)
+    if seen:
+        starts = accumulate((len(text) + len("\n\n") for text in seen.values()), initial=0)
+        sections = (Section(start=at, label=it) for it, at in zip(seen, starts, strict=False) if it)
+        text = "\n\n".join(seen.values())
+        documents.append(Document(name=name, text=text, kind="image", sections=tuple(sections)))
+    if unseen:
+        cause = next(iter(unseen.values()))
+        if not documents:
+            raise BadInput("files.unseen", file=name, cause=cause)
+        pages = ", ".join(unseen)
+        notices.append(BadInput("files.partly_unseen", file=name, pages=pages, cause=cause))
+    return Evidence(tuple(documents), tuple(notices))
+
+
+async def _look(
+    images: Sequence[tuple[str, Image]], crew: Sequence[Agent], caller: Caller
+) -> tuple[dict[str, str], dict[str, str]]:
+    """By label: the descriptions, and for the images that have none, the cause."""
+    seen: dict[str, str] = {}
+    unseen: dict[str, str] = {}
+
+    async def look(label: str, image: Image) -> None:
+        try:
+            with worded_budget_errors():
+                found = await describe(image, crew, caller)
+        except BcrewError as error:
+            unseen[label] = error_text(error)
+        else:
+            if isinstance(found, str):
+                seen[label] = found
+            else:
+                unseen[label] = fault_text(found)
+
+    # The first goes alone, so that a model that cannot see is not sent the others.
+    for first in images[:1]:
+        await look(*first)
+    if unseen:
+        return {}, dict.fromkeys(dict(images), unseen[images[0][0]])
+    await asyncio.gather(*(look(*it) for it in images[1:]))
+    return (
+        {it: seen[it] for it, _ in images if it in seen},
+        {it: unseen[it] for it, _ in images if it in unseen},
+    )

@@ -17,6 +17,7 @@ from bcrew_engine.calls import Caller
 from bcrew_engine.citations import Doubts
 from bcrew_engine.debate.events import DebateOpened
 from bcrew_engine.debate.runner import RunOptions
+from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BcrewError
 from bcrew_engine.llm import ModelsFor
 from bcrew_engine.ports import Store
@@ -40,10 +41,15 @@ class Services:
         return RunOptions(pace_wpm, self._allowance(opened), search, doubts=doubts)
 
     @asynccontextmanager
-    async def caller(self, place: Place | None) -> AsyncIterator[tuple[Caller, list[Usage]]]:
+    async def caller(
+        self, spender: Place | Debate | None
+    ) -> AsyncIterator[tuple[Caller, list[Usage]]]:
         """For calls that no runner makes, under the same budgets. The list gets their tokens."""
         calls: list[Usage] = []
-        budget = Budget(self._allowance(place), report=calls.append)
+        if isinstance(spender, Debate):
+            budget = Budget(self._allowance(spender.opened), spender.tokens, calls.append)
+        else:
+            budget = Budget(self._allowance(spender), report=calls.append)
         try:
             with worded_budget_errors():
                 yield Caller(self.models, budget), calls

@@ -50,11 +50,14 @@ class Request:
     """The same for requests that are likely to share a prefix."""
 
     @property
+    def image_count(self) -> int:
+        return sum(isinstance(part, Image) for it in self.messages for part in it.parts)
+
+    @property
     def input_tokens(self) -> int:
         """An estimate."""
-        images = sum(isinstance(part, Image) for it in self.messages for part in it.parts)
         text = self.system + "".join(message.text for message in self.messages)
-        return estimate_tokens(text) + images * _IMAGE_TOKENS
+        return estimate_tokens(text) + self.image_count * _IMAGE_TOKENS
 
 
 def user_message(*parts: str | Text | Image) -> tuple[ChatMessage, ...]:

@@ -187,6 +187,7 @@ Cause = Literal[
     "overflow",
     "refused",  # any other rejection of the request
     "filtered",  # a content filter, or the model itself, would not have it
+    "cannot_see",  # it takes no images
     "daily_quota",
     "bad_address",  # what is there is not a model's API
     "bad_certificate",

@@ -10,6 +10,7 @@ from bcrew_engine.errors import Unavailable
 from bcrew_engine.text import one_line
 
 TIMEOUT_S = 15.0
+"""Of silence. The whole download may take four times as long."""
 
 
 def not_fetched(name: str) -> Unavailable:
@@ -21,9 +22,10 @@ async def download(
 ) -> bytes:
     """Return the first `max_bytes`. On a redirect to another host, aiohttp drops the token."""
     connector = NetworkConnector()
+    timeout = ClientTimeout(total=4 * TIMEOUT_S, connect=TIMEOUT_S, sock_read=TIMEOUT_S)
     try:
         async with (
-            ClientSession(connector=connector, timeout=ClientTimeout(total=TIMEOUT_S)) as session,
+            ClientSession(connector=connector, timeout=timeout) as session,
             session.get(url, headers=headers) as response,
         ):
             if response.status == 200 and not _is_web_page(response):

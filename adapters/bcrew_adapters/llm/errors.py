@@ -89,6 +89,15 @@ def server_error(body: object, status: int | None, headers: Mapping[str, str]) -
     )
 
 
+def names_images(error: RequestError) -> bool:
+    """Servers refuse an image with 400, OpenRouter with 404, and llama.cpp and Ollama with 500."""
+    return (
+        error.status in (400, 404, 422, 500, 501)
+        and error.cause not in ("filtered", "overflow")
+        and bool(re.search(r"(?<![-\w])(image|vision|multi-?modal)", error.message, re.IGNORECASE))
+    )
+
+
 def redact(text: str, secrets: Iterable[str]) -> str:
     """Servers echo a key whole, clipped or masked, so any word with a part of one is replaced."""
     for secret in filter(None, secrets):

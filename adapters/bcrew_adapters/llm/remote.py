@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from bcrew_adapters.llm.capabilities import Attempt, Capabilities
 from bcrew_adapters.llm.catalog import Access, ModelRef, split_model
-from bcrew_adapters.llm.errors import RequestError
+from bcrew_adapters.llm.errors import RequestError, names_images
 from bcrew_adapters.llm.servers import Connection
 from bcrew_engine.errors import InvalidReply, ModelError
 from bcrew_engine.llm import M, Meter, Profile, Request
@@ -90,9 +90,13 @@ class RemoteLLM:
                 await self._send(attempt, reply, meter)
                 return reply.text
             except RequestError as error:
-                if plainer := self._capabilities.next_attempt(attempt, error):
+                if request.image_count and names_images(error):
+                    error.cause = "cannot_see"
+                elif plainer := self._capabilities.next_attempt(attempt, error):
                     attempt = plainer
                     continue
+                elif request.image_count and error.cause == "refused" and error.status != 403:
+                    error.cause = "cannot_see"
                 if error.cause == "overflow":
                     shrunk = self._shrink(min(context_tokens, request.input_tokens))
                     if shrunk and on_text and reply.text:

@@ -116,8 +116,13 @@ def start(
     model: Model = None,
     pace: Pace = None,
     documents: Annotated[
-        list[Path] | None,
-        Option("--context", metavar="FILE", help="A text file to argue from; repeat for more."),
+        list[str] | None,
+        Option(
+            "--context",
+            metavar="FILE",
+            help="What to argue from: text, PDF, Word, Excel, PowerPoint, HTML or an image; "
+            "repeat for more.",
+        ),
     ] = None,
     as_json: Events = False,
 ) -> None:
@@ -128,7 +133,7 @@ def start(
     settings = context.obj.settings(BCREW_MODEL=model, BCREW_MAX_TURNS=turns, BCREW_PACE=pace)
     request = DebateRequest(" ".join(topic), agents, mode=mode)
     raise Exit(
-        debates.start(context.obj, settings, request, as_json=as_json, documents=documents or ())
+        debates.start(context.obj, settings, request, as_json=as_json, context=documents or ())
     )
 
 

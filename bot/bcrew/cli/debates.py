@@ -6,8 +6,8 @@ from pathlib import Path
 from uuid import uuid4
 
 from bcrew.cli.context import CliContext
+from bcrew.cli.evidence import read_context
 from bcrew.cli.lookup import resolve
-from bcrew.documents import read_documents
 from bcrew.i18n import error_text, in_language, tr
 from bcrew.memory import Asker
 from bcrew.opening import DebateRequest, first_events
@@ -30,20 +30,23 @@ def start(
     settings: Settings,
     request: DebateRequest,
     *,
-    documents: Sequence[Path],
+    context: Sequence[str],
     as_json: bool,
 ) -> int:
     asked = request.open(USER, settings)
     if request.picks_mode:
         for error in load_modes(settings).broken.values():
             cli.diagnostics.say(error_text(error), "yellow")
-    asked = asked.model_copy(update={"documents": (*read_documents(documents), *_knowledge(cli))})
 
     async def hold() -> int:
         async with open_services(settings) as services:
+            evidence, spent = await read_context(context, asked.crew, services)
+            for notice in evidence.notices:
+                cli.diagnostics.say(error_text(notice), "yellow")
+            given = asked.model_copy(update={"documents": (*evidence.documents, *_knowledge(cli))})
             await _prepare(cli, services, asked.crew)
-            opened, more = await first_events(request, asked, services, Asker(USER))
-            debate_id = await services.store.create([opened, *more])
+            opened, more = await first_events(request, given, services, Asker(USER))
+            debate_id = await services.store.create([opened, *spent, *more])
             return await _sit(cli, services, debate_id, as_json=as_json)
 
     with in_language(asked.topic, settings.language):

@@ -262,7 +262,7 @@ def whole_text(message: HumanMessage) -> str:
     """What the crew reads: the message, what came with it, and the names of its files."""
     quoted = "\n".join(f"> {line}" for line in printable(message.quoted).strip().splitlines())
     text = paragraphs(printable(message.text).strip(), quoted)
-    names = ", ".join(document.name for document in message.documents)
+    names = ", ".join(dict.fromkeys(document.name for document in message.documents))
     return f"{text} {tr('input.attached', names=names)}".strip() if names else text
 
 

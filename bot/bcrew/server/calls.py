@@ -1,6 +1,5 @@
 """Answers someone who calls the bot where no debate is: with a response, or by starting one."""
 
-import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -12,6 +11,7 @@ from bcrew.i18n import error_text, in_language, tr
 from bcrew.memory import Asker, Memory
 from bcrew.memory.team import TeamVerb
 from bcrew.presenter import Presenter
+from bcrew.server.holds import holding
 from bcrew.server.limits import check_channel, count_command, too_fast
 from bcrew.server.starting import Starter
 from bcrew.wiring import Services, load_agents
@@ -25,7 +25,7 @@ from bcrew_engine.types import FACILITATOR
 log = logging.getLogger(__name__)
 
 _REDELIVERED_WITHIN_S = 3_600
-_STARTING_S, _STARTING_POLL_S = 120, 0.2
+_STARTING_S = 120
 _PRESENTER = Presenter("chat")
 
 
@@ -119,15 +119,10 @@ class Calls:
 
     async def _start(self, message: IncomingMessage, follows: tuple[str, ...]) -> str:
         """One at a time in a thread. A call that finds a debate there is a message in it."""
-        turn = f"starting:{message.thread.key}", message.id
-        while not await self._store.hold(*turn, _STARTING_S, most=1):  # noqa: ASYNC110
-            await asyncio.sleep(_STARTING_POLL_S)
-        try:
+        async with holding(self._store, f"starting:{message.thread.key}", _STARTING_S, most=1):
             if await self._store.find(message.thread) in (None, *follows):
                 await self._starter.answer_call(message, follows)
                 return ""
-        finally:
-            await self._store.release(*turn)
         return "" if await self._pass_to_debate(message) else tr("team.other_bot")
 
 

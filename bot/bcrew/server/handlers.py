@@ -20,10 +20,10 @@ from bcrew.server.backfill import Backfill
 from bcrew.server.calls import Calls, command_in, respond
 from bcrew.server.deletion import Deletions
 from bcrew.server.limits import allows_channel, check_channel, count_command, too_fast
-from bcrew.server.listening import debate_for, hear, with_earlier
+from bcrew.server.listening import Hearing, debate_for, hear, with_earlier
 from bcrew.server.ownership import is_ours
 from bcrew.server.starting import JOINED_MESSAGES, Starter, as_earlier, find_once_stored
-from bcrew.server.uploads import read_uploads, stored_by_another_replica
+from bcrew.server.uploads import only_reader, read_uploads
 from bcrew.wiring import Services, load_agents, load_modes
 from bcrew_adapters.background import BackgroundTasks
 from bcrew_adapters.chat.platform import (
@@ -225,8 +225,13 @@ class ChatHandlers:
             self._tasks.run((await self._get_platform(thread.platform)).acknowledge(message))
         if hearing in ("new", "seen", "ignore"):
             return
-        if message.uploads and await stored_by_another_replica(self._store, debate.id, message.id):
-            return
+        async with only_reader(self._store, debate.id, message) as is_new:
+            if is_new:
+                await self._store_heard(debate, message, hearing)
+
+    async def _store_heard(
+        self, debate: Debate, message: IncomingMessage, hearing: Hearing
+    ) -> None:
         with logs.about(debate.id), in_language(debate.opened.topic, debate.opened.rules.language):
             try:
                 await self._reopen(debate)
@@ -236,7 +241,7 @@ class ChatHandlers:
                     await self._route(debate, message, is_review=hearing == "review")
             finally:
                 # Also after an error: the write may have succeeded although we got no answer.
-                self._wake(thread.platform, debate.id)
+                self._wake(message.thread.platform, debate.id)
 
     async def _store_edit(self, debate: Debate, message: IncomingMessage) -> None:
         with in_language(debate.opened.topic, debate.opened.rules.language):
@@ -269,7 +274,12 @@ class ChatHandlers:
 
     async def _route(self, debate: Debate, message: IncomingMessage, *, is_review: bool) -> None:
         platform = await self._get_platform(message.thread.platform)
-        documents, problems = await read_uploads(message.uploads, debate.file_count)
+        async with self._services.caller(debate) as (caller, calls):
+            documents, problems = await read_uploads(
+                message.uploads, debate.file_count, debate.crew, caller
+            )
+        if calls:
+            await self._store.add(debate.id, HumanInquired(calls=tuple(calls)), key=uuid4().hex)
         said = replace(
             _as_written(message), documents=documents, problems=problems, is_review=is_review
         )

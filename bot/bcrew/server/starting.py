@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 from uuid import uuid4
 
@@ -14,6 +14,7 @@ from bcrew.i18n import error_text, tr
 from bcrew.memory import Asker, Memory
 from bcrew.opening import DebateRequest, first_events
 from bcrew.presenter import Presenter
+from bcrew.server.holds import holding
 from bcrew.server.limits import RunningLimit
 from bcrew.server.uploads import read_uploads
 from bcrew.wiring import Services
@@ -96,7 +97,8 @@ class Starter:
                 history = await platform.read_thread(thread, JOINED_MESSAGES + 2)
             is_cut = len(history) > JOINED_MESSAGES + 1
             earlier = as_earlier(history, message, [message.author])
-            documents, problems = await read_uploads(message.uploads, 0)
+            async with self._services.caller(place) as (caller, calls):
+                documents, problems = await read_uploads(message.uploads, 0, asked.crew, caller)
             if message.quoted and message.where != "menu":
                 documents += (Document(name=tr("team.quoted"), text=message.quoted),)
             called = {
@@ -110,6 +112,7 @@ class Starter:
                 called["rules"] = asked.rules.model_copy(update={"max_turns": turns})
             asked = _with_topic(asked.model_copy(update=called), message, earlier, is_cut=is_cut)
             opened, spent = await first_events(request, asked, self._services, asker)
+            spent += (e.TokensSpent(calls=tuple(calls)),) if calls else ()
             cut = tr("team.long_thread", limit=JOINED_MESSAGES) if is_cut else ""
             welcome = Post(uuid4().hex[:12], paragraphs(_PRESENTER.welcome(opened), cut, problems))
             post_ids = [await platform.send(thread, part) for part in platform.fit(welcome)]
@@ -135,15 +138,8 @@ class Starter:
         ).starting():
             yield
 
-    @asynccontextmanager
-    async def _holding_replies(self, place: Place) -> AsyncIterator[None]:
-        opening = _openings_in(place), uuid4().hex
-        await self._store.hold(*opening, _OPENING_S)
-        try:
-            yield
-        finally:
-            with suppress(Unavailable):
-                await self._store.release(*opening)
+    def _holding_replies(self, place: Place) -> AbstractAsyncContextManager[None]:
+        return holding(self._store, _openings_in(place), _OPENING_S)
 
 
 async def find_once_stored(store: Store, thread: Thread) -> str | None:

@@ -1,41 +1,52 @@
 """Reads the files that people attach to a message."""
 
-import asyncio
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 
-from bcrew.documents import MAX_FILE_BYTES, check_count, check_size, document
+from bcrew.documents import Evidence, check_count, evidence_in, file_name
 from bcrew.i18n import tr
 from bcrew.presenter import Presenter
-from bcrew_adapters.chat.platform import Upload
+from bcrew.server.holds import holding
+from bcrew_adapters.chat.platform import IncomingMessage, Upload
+from bcrew_adapters.sources.kinds import most_bytes
+from bcrew_adapters.sources.reading import check_size, read
+from bcrew_engine.calls import Caller
 from bcrew_engine.errors import BcrewError
 from bcrew_engine.ports import Store
-from bcrew_engine.types import Document
+from bcrew_engine.text import paragraphs
+from bcrew_engine.types import Agent, Document
 
-_POLLS, _POLL_S = 80, 0.25
+_READING_S = 20
+_PRESENTER = Presenter("chat")
 
 
 async def read_uploads(
-    uploads: Sequence[Upload], files_so_far: int
+    uploads: Sequence[Upload], files_so_far: int, crew: Sequence[Agent], caller: Caller
 ) -> tuple[tuple[Document, ...], str]:
-    """Return the files that can be read, and a warning that names the others."""
-    documents: list[Document] = []
+    """Return the files that can be read, and a warning that names what was not."""
+    evidence, count = Evidence(), files_so_far
     problems: dict[str, None] = {}
     for upload in uploads:
+        name = file_name(upload.name)
         try:
-            check_count(files_so_far + len(documents) + 1)
-            check_size(upload.name, upload.size)
-            data = await upload.fetch(MAX_FILE_BYTES + 1)
-            documents.append(await asyncio.to_thread(document, upload.name, data))
+            check_count(count + 1)
+            check_size(name, upload.size, most_bytes(name))
+            content = await read(name, await upload.fetch(most_bytes(name) + 1))
+            evidence += await evidence_in(name, content, crew, caller)
+            count += 1
         except BcrewError as error:
-            problems[Presenter("chat").error(error)] = None
-    return tuple(documents), tr("input.unread", problems=" ".join(problems)) if problems else ""
+            problems[_PRESENTER.error(error)] = None
+    unread = tr("input.unread", problems=" ".join(problems)) if problems else ""
+    return evidence.documents, paragraphs(unread, *map(_PRESENTER.error, evidence.notices))
 
 
-async def stored_by_another_replica(store: Store, debate_id: str, message_id: str) -> bool:
-    """A message may reach every replica. The first downloads its files, and the rest wait."""
-    first = not await store.tally({}, {f"download:{message_id}": 1}, 1)
-    for _ in range(_POLLS):
-        if (stored := message_id in await store.keys(debate_id)) or first:
-            return stored
-        await asyncio.sleep(_POLL_S)
-    return False
+@asynccontextmanager
+async def only_reader(
+    store: Store, debate_id: str, message: IncomingMessage
+) -> AsyncIterator[bool]:
+    """A message may reach every replica. One reads its files, and the rest wait and get False."""
+    if not message.uploads:
+        yield True
+        return
+    async with holding(store, f"reading:{debate_id}:{message.id}", _READING_S, most=1):
+        yield message.id not in await store.keys(debate_id)

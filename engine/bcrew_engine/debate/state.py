@@ -366,8 +366,9 @@ class Debate:
 
     @property
     def file_count(self) -> int:
-        """Unlike `documents`, this leaves out long replies."""
-        return len(self.opened.documents) + sum(len(it.documents) for it in self.human_replies)
+        """Unlike `documents`, this leaves out long replies, and counts a file's parts as one."""
+        messages = (self.opened.documents, *(it.documents for it in self.human_replies))
+        return sum(len({it.name for it in documents}) for documents in messages)
 
     @property
     def sources(self) -> list[tuple[Document, list[Citation]]]:

@@ -14,6 +14,7 @@ from bcrew_adapters.llm.remote import compatible_llm
 from bcrew_engine.errors import ModelError
 from bcrew_engine.llm import LLM, M, Meter, Profile, Request
 from bcrew_engine.structured import json_schema
+from bcrew_engine.types import Fault
 
 _COMPACT_CONTEXT_TOKENS = 2_000
 _FULL_CONTEXT_TOKENS = 4_000
@@ -102,6 +103,8 @@ class LocalLLM:
         self, request: Request, options: Mapping[str, object]
     ) -> AsyncIterator[tuple[LLM, Request]]:
         """Wait for the server to be free. Yields an adapter for one call, and what to send it."""
+        if request.image_count:
+            raise ModelError(Fault(cause="cannot_see", model=self.name))
         # Before the lock, so that calls made together share one failure to load.
         await self.prepare()
         async with self._one_call:
