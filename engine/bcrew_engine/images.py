@@ -19,9 +19,9 @@ You put an image into words for people who will never see it. They will reason f
 alone and quote it as evidence, so it must be complete and exact.
 
 1. Say in one sentence what it is, such as a screenshot, a photo, a chart or a scanned page.
-2. Copy all of its text word for word, in reading order and in its own language. Keep every figure, \
-unit, date and name as written. Write a table as Markdown rows, with its empty cells. Give each \
-field with its value, and each message with its author.
+2. Copy all of its text word for word, in reading order and in its own language. Keep every \
+figure, unit, date and name as written. Write a table as Markdown rows, with its empty cells. Give \
+each field with its value, and each message with its author.
 3. Then tell what the text leaves out. For a chart: its axes, its series and their values, with \
 "about" before any that you read off an axis. For a diagram: what leads to what. For a screen or a \
 form: the layout, and what is selected, ticked, highlighted, crossed out or handwritten. For a \

@@ -143,7 +143,7 @@ async def test_attached_text_files_reach_the_model_and_unreadable_ones_are_named
         await says(chat, thread, ASKS)
         files = {"lease.md": "The rent is 900.".encode("utf-16"), "scan.pdf": b"%PDF-1.7"}
         await chat.reply(thread, "", files=files)
-        await says(chat, thread, "scan.pdf is not a text file")
+        await says(chat, thread, "scan.pdf is damaged")
         await says(chat, thread, ASKS, times=2)
     assert any("File: lease.md\nThe rent is 900." in request.text for request in models.requests)
 
