@@ -89,12 +89,12 @@ def search(passages: Sequence[Passage], query: str) -> list[Passage]:
 
 def _index_of(passages: Sequence[Passage]) -> _Index:
     key = hash(tuple((it.name, fingerprint(it.text)) for it in passages))
-    return _indexes.get(key, lambda: _Index(_terms(f"{it.name} {it.text}") for it in passages))
+    return _indexes.get(key, lambda: _Index(search_terms(f"{it.name} {it.text}") for it in passages))
 
 
 def _weights(query: str, indexes: Sequence[_Index], passages: int) -> dict[str, float]:
     """For the stems of the query's words. The rarer one is, the more it weighs."""
-    wanted = _Index([_terms(query)[:_MAX_TERMS]]).ask(_ALL_STEMS)
+    wanted = _Index([search_terms(query)[:_MAX_TERMS]]).ask(_ALL_STEMS)
     holders, occurrences = Counter[str](), Counter[str]()
     for index in indexes:
         for stem, held_by, times in index.ask(_FREQUENCIES, list(wanted)):
@@ -108,6 +108,6 @@ def _weights(query: str, indexes: Sequence[_Index], passages: int) -> dict[str, 
     return weights
 
 
-def _terms(text: str) -> list[str]:
+def search_terms(text: str) -> list[str]:
     """Names in code are split into their words, and Korean words lose their endings."""
     return [term[:2] if _HANGUL.match(term) else term for term in terms(_WORD_EDGE.sub(" ", text))]

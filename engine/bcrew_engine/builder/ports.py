@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypeVar
+from typing import Literal, NamedTuple, Protocol, TypeVar
 
 from bcrew_engine.builder.contracts import Outcome, StoredFile
 from bcrew_engine.builder.state import Build, IdPath
@@ -38,14 +38,29 @@ class CommandResult:
     """The files that it imported from the user's checkout instead of the worktree."""
 
 
-class FileTools(Protocol):
-    """Everything that a model can do to files. Any method may raise `ToolRefused`."""
+class Hit(NamedTuple):
+    """A line that a search found."""
+
+    path: str
+    line: int
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}:{self.text}"
+
+
+class ReadTools(Protocol):
+    """Any method may raise `ToolRefused`."""
 
     def paths(self, folder: str) -> list[str]: ...
 
     def read(self, path: str) -> str: ...
 
-    def search(self, text: str, folder: str) -> list[str]: ...
+    def search(self, text: str, folder: str) -> list[Hit]: ...
+
+
+class FileTools(ReadTools, Protocol):
+    """Everything that a model can do to files."""
 
     def write(self, path: str, text: str) -> None: ...
 

@@ -55,6 +55,7 @@ def _one_of(choices: Iterable[str]) -> Any:
 
 
 Verbatim = Annotated[str, BeforeValidator(_as_text)]
+LineNumber = Annotated[int, BeforeValidator(_as_line_number)]
 Title = Annotated[Verbatim, _one_line(160)]
 Sentence = Annotated[Verbatim, _one_line(400)]
 Paragraph = Annotated[Verbatim, _one_line(3_000)]
@@ -78,7 +79,7 @@ class NestedSchema(Schema):
 class Action(NestedSchema):
     tool: Sentence = _one_of(_WRITE_TOOLS)
     path: Verbatim = ""
-    line: Annotated[int, BeforeValidator(_as_line_number)] = 1
+    line: LineNumber = 1
     old: Verbatim = ""
     text: Verbatim = ""
 

@@ -95,11 +95,19 @@ class RoleRunner:
                     raise ToolRefused("you have no such tool")
                 result = _perform(action, self.files)
             except ToolRefused as refusal:
-                result, done = f"{_REFUSED}{refusal}.", False
-            query = one_line(action.text, 80) if action.tool == "search" else ""
-            call = f"> {one_line(action.tool, 20)} {one_line(action.path, 400)} {query}"
-            steps.append(f"{call.rstrip()}\n{result}")
+                result, done = refused(refusal), False
+            steps.append(step_text(action, result))
         return done
+
+
+def refused(refusal: ToolRefused) -> str:
+    return f"{_REFUSED}{refusal}."
+
+
+def step_text(action: Action, result: str) -> str:
+    query = one_line(action.text, 80) if action.tool == "search" else ""
+    call = f"> {one_line(action.tool, 20)} {one_line(action.path, 400)} {query}"
+    return f"{call.rstrip()}\n{result}"
 
 
 def role_request(
@@ -122,7 +130,7 @@ def role_request(
     room -= estimate_tokens(system)
     step_tokens = sum(estimate_tokens(step) + 1 for step in steps)
     material = _fit_material(assignment.material, room - min(step_tokens, room * 3 // 5))
-    recent = _fit_steps(steps, room - estimate_tokens(material))
+    recent = fit_steps(steps, room - estimate_tokens(material))
     tail = paragraphs(recent and f"<steps>\n{recent}\n</steps>", task)
     return Request(
         system=paragraphs(system, _MATERIAL),
@@ -155,7 +163,7 @@ def _fit_material(material: Material, tokens: int) -> str:
     return paragraphs(*(fitted.get(name, "") for name in parts))
 
 
-def _fit_steps(steps: Sequence[str], tokens: int) -> str:
+def fit_steps(steps: Sequence[str], tokens: int) -> str:
     """Keeps the newest steps."""
     kept: list[str] = []
     for step in reversed(steps):
@@ -175,7 +183,7 @@ def _perform(action: Action, files: FileTools) -> str:
             return _page(files.read(action.path), action.line)
         case "search":
             hits = files.search(action.text, action.path)
-            return _first_lines([one_line(hit, 240) for hit in hits], _MAX_FOUND)
+            return first_lines([one_line(str(hit), 240) for hit in hits], _MAX_FOUND)
         case "write":
             files.write(action.path, action.text)
         case "replace":
@@ -187,10 +195,10 @@ def _perform(action: Action, files: FileTools) -> str:
 
 def list_files(files: FileTools, folder: str = "") -> str:
     """Lists the shallowest paths first, so that a list that is cut still shows the layout."""
-    return _first_lines(sorted(files.paths(folder), key=lambda path: path.count("/")), _MAX_LISTED)
+    return first_lines(sorted(files.paths(folder), key=lambda path: path.count("/")), _MAX_LISTED)
 
 
-def _first_lines(lines: list[str], limit: int) -> str:
+def first_lines(lines: list[str], limit: int) -> str:
     more = [f"[and {len(lines) - limit} more]"] if len(lines) > limit else []
     return "\n".join(lines[:limit] + more) or "Nothing found."
 

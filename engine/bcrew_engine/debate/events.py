@@ -123,6 +123,8 @@ class DebateOpened(BaseEvent):
     follows: tuple[str, ...] = ()
     """The ids of the earlier debates in the same direct message, if that has no threads."""
     documents: tuple[Document, ...] = ()
+    folders: tuple[str, ...] = ()
+    """The absolute paths that agents may look into. Only `bcrew start` sets them."""
     profile: str = ""
     """What the team wants every debate to know."""
     past: tuple[PastDecision, ...] = ()
