@@ -89,7 +89,9 @@ def search(passages: Sequence[Passage], query: str) -> list[Passage]:
 
 def _index_of(passages: Sequence[Passage]) -> _Index:
     key = hash(tuple((it.name, fingerprint(it.text)) for it in passages))
-    return _indexes.get(key, lambda: _Index(search_terms(f"{it.name} {it.text}") for it in passages))
+    return _indexes.get(
+        key, lambda: _Index(search_terms(f"{it.name} {it.text}") for it in passages)
+    )
 
 
 def _weights(query: str, indexes: Sequence[_Index], passages: int) -> dict[str, float]:

@@ -30,7 +30,9 @@ def may_send(root: Path, path: Path) -> bool:
     """
     try:
         real_root = root.resolve()
-        inside = path.relative_to(root) if path.is_absolute() and path.is_relative_to(root) else path
+        inside = (
+            path.relative_to(root) if path.is_absolute() and path.is_relative_to(root) else path
+        )
         target = real_root / inside
         if target.resolve() != target or not target.is_relative_to(real_root):
             return False

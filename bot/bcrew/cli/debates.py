@@ -1,6 +1,7 @@
 """The commands that hold debates: `start`, `sessions resume` and `serve`."""
 
 import asyncio
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from uuid import uuid4
@@ -17,6 +18,7 @@ from bcrew.settings import Settings, read_settings
 from bcrew.wiring import Services, load_agents, load_modes, open_services, platforms, store_name
 from bcrew_adapters.llm.pricing import load_prices
 from bcrew_adapters.workspace.layout import Layout
+from bcrew_engine.answer.notes import Research
 from bcrew_engine.debate.event_log import load
 from bcrew_engine.debate.events import ContinueRequested, ThreadReopened, now
 from bcrew_engine.debate.state import Debate
@@ -37,17 +39,27 @@ def start(
     if request.picks_mode:
         for error in load_modes(settings).broken.values():
             cli.diagnostics.say(error_text(error), "yellow")
+    # Unlike a Path, this does not take an empty value for the current folder.
+    folders = [Path(it) for it in context if os.path.isdir(it)]  # noqa: PTH112
+    context = [it for it in context if not it or Path(it) not in folders]
+    research: tuple[Research, ...] = ()
+    if folders:
+        from bcrew.folders import add_folders
+
+        with in_language(asked.topic, settings.language):
+            asked, research = add_folders(asked, folders, cli.diagnostics.say)
 
     async def hold() -> int:
         async with open_services(settings) as services:
             evidence, spent = await read_context(context, asked.crew, services)
             for notice in evidence.notices:
                 cli.diagnostics.say(error_text(notice), "yellow")
-            given = asked.model_copy(update={"documents": (*evidence.documents, *_knowledge(cli))})
+            documents = (*evidence.documents, *_knowledge(cli), *asked.documents)
+            given = asked.model_copy(update={"documents": documents})
             await _prepare(cli, services, asked.crew)
             opened, more = await first_events(request, given, services, Asker(USER))
             debate_id = await services.store.create([opened, *spent, *more])
-            return await _sit(cli, services, debate_id, as_json=as_json)
+            return await _sit(cli, services, debate_id, research, as_json=as_json)
 
     with in_language(asked.topic, settings.language):
         return asyncio.run(hold())
@@ -60,12 +72,18 @@ def resume(cli: CliContext, settings: Settings, name: str, *, as_json: bool) -> 
             debate = await load(store, await resolve(store, name))
             await _prepare(cli, services, debate.crew)
             debate_id = debate.id
+            research: tuple[Research, ...] = ()
             if debate.opened.thread:
                 debate_id = await _copy_out_of_thread(store, debate)
                 cli.diagnostics.say(tr("sessions.copied", id=debate.id, copy=debate_id), "dim")
+            elif debate.opened.folders:
+                from bcrew.folders import reopen_folders
+
+                folders, say = debate.opened.folders, cli.diagnostics.say
+                research = await asyncio.to_thread(reopen_folders, folders, say)
             await store.add(debate_id, ContinueRequested(), key=uuid4().hex)
             with in_language(debate.opened.topic, debate.opened.rules.language):
-                return await _sit(cli, services, debate_id, as_json=as_json)
+                return await _sit(cli, services, debate_id, research, as_json=as_json)
 
     return asyncio.run(hold())
 
@@ -129,9 +147,16 @@ async def _prepare(cli: CliContext, services: Services, crew: Sequence[Agent]) -
         raise kind("cli.model_unusable", cause=fault_text(faults[0]))
 
 
-async def _sit(cli: CliContext, services: Services, debate_id: str, *, as_json: bool) -> int:
+async def _sit(
+    cli: CliContext,
+    services: Services,
+    debate_id: str,
+    research: Sequence[Research],
+    *,
+    as_json: bool,
+) -> int:
     try:
-        debate = await Repl(services, debate_id, as_json=as_json).run()
+        debate = await Repl(services, debate_id, research, as_json=as_json).run()
     except (Unavailable, OSError):
         cli.diagnostics.say(tr("sessions.saved", id=debate_id))
         raise
@@ -148,5 +173,7 @@ async def _sit(cli: CliContext, services: Services, debate_id: str, *, as_json: 
 
 async def _copy_out_of_thread(store: Store, debate: Debate) -> str:
     """Going on with the original would leave its thread without these turns."""
-    opened = debate.opened.model_copy(update={"thread": None, "bot": "", "at": now()})
+    opened = debate.opened.model_copy(
+        update={"thread": None, "bot": "", "folders": (), "at": now()}
+    )
     return await store.create([opened, *await store.read(debate.id, 1), ThreadReopened()])

@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from functools import partial
@@ -20,6 +20,7 @@ from bcrew_adapters.terminal.json_screen import JsonScreen
 from bcrew_adapters.terminal.keyboard import Keyboard, read_standard_input
 from bcrew_adapters.terminal.screen import Screen
 from bcrew_adapters.terminal.text_screen import StreamOutput, TextScreen
+from bcrew_engine.answer.notes import Research
 from bcrew_engine.debate.event_log import EventLog, delete, load
 from bcrew_engine.debate.events import EndRequested, HumanEvent, PauseRequested
 from bcrew_engine.debate.runner import Runner
@@ -41,9 +42,17 @@ class Deleted(Exception):
 
 
 class Repl:
-    def __init__(self, services: Services, debate_id: str, *, as_json: bool) -> None:
+    def __init__(
+        self,
+        services: Services,
+        debate_id: str,
+        research: Sequence[Research] = (),
+        *,
+        as_json: bool,
+    ) -> None:
         self._services = services
         self._id = debate_id
+        self._research = research
         self._as_json = as_json
         self._keyboard = Keyboard()
         self._router = Router(services, Presenter("terminal"))
@@ -127,8 +136,10 @@ class Repl:
 
     async def _run_to_rest(self, publisher: TerminalPublisher) -> Debate:
         services = self._services
+        options = services.run_options(paced=sys.stdout.isatty())
         options = replace(
-            services.run_options(paced=sys.stdout.isatty()),
+            options,
+            research=(*self._research, *options.research),
             carry_out=SlowCommands(services, self._router.presenter).carry_out,
         )
         self._set_busy(True)
