@@ -53,7 +53,7 @@ async def test_hits_and_pages_come_back_exactly_with_the_key_lines_first(rig):
         {"done": True, "key_lines": key_lines},
     )
     assert "app/use.py:2:print(setting_1234)" in rig.calls[1].text
-    assert f"\n1234:{LINES[1233]}\n" in rig.calls[2].text
+    assert f"\n1234| {LINES[1233]}\n" in rig.calls[2].text
     places = [(it.name, it.first_line) for it in found]
     assert places == [("app/settings.py", 1226), ("app/settings.py", 1200), ("app/use.py", 2)]
     for it in found[:2]:
@@ -66,6 +66,17 @@ async def test_a_file_with_many_hits_does_not_hide_another(rig):
     assert len(found) == 15
     assert "app/use.py" in {it.name for it in found}
     assert "more, most in app/settings.py" in rig.calls[1].text
+
+
+async def test_the_prompt_opens_small_folders_and_counts_large_ones(rig, tmp_path):
+    (tmp_path / "shop/data").mkdir()
+    for n in range(100):
+        (tmp_path / f"shop/data/{n}.csv").write_text("1,2")
+    rig.lookup = FolderLookup(Folder([tmp_path / "shop"]), search)
+    await rig.look({"actions": [{"tool": "list", "path": "data"}]}, {})
+    assert "<folder>\ndata/ (100 files)\napp/settings.py\napp/use.py\n<" in rig.calls[0].text
+    assert "> list data\ndata/0.csv\n" in rig.calls[1].text
+    assert "[and 20 more]" in rig.calls[1].text
 
 
 async def test_refusals_go_back_to_the_model(rig):

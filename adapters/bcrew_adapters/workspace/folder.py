@@ -44,8 +44,9 @@ class Folder(ConfinedFiles):
         super().__init__(Path(os.path.commonpath(folders)))
         self.is_cut = False
         """Whether the deepest files were left out, for being too many."""
-        self._topic = topic
-        stems = dict.fromkeys(term[:_STEM_CHARS].encode() for term in search_terms(topic))
+        # Each once: what a topic repeats is mostly words like "our", which are rare in code.
+        self._words = dict.fromkeys(search_terms(topic))
+        stems = dict.fromkeys(word[:_STEM_CHARS].encode() for word in self._words)
         self._stems = sorted(stems, key=len, reverse=True)[:_SCANNED_WORDS]
         self._files: dict[str, tuple[int, list[bytes]]] = {}
         """By path: how many bytes were scanned, and the topic's stems among them."""
@@ -85,7 +86,7 @@ class Folder(ConfinedFiles):
                 files.append(list(_passages(path, text := self._text(path))))
                 chars += len(text)
         matches, taken = [], Counter[str]()
-        for passage in search(list(chain(*files)), self._topic):
+        for passage in search(list(chain(*files)), " ".join(self._words)):
             taken[passage.name] += 1
             matches.append((taken[passage.name] > _PASSAGES_OF_ONE_FILE, passage))
         varied = (passage for _, passage in sorted(matches, key=lambda match: match[0]))

@@ -8,7 +8,7 @@ import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, groupby, zip_longest
+from itertools import accumulate, chain, groupby, pairwise, zip_longest
 
 from bcrew_engine.builder.paths import normalize
 from bcrew_engine.builder.ports import ReadTools, ToolRefused
@@ -35,7 +35,7 @@ CALLS_IN_ALL, TOKENS_IN_ALL = 8, 45_000
 """For each agent, over every rewriting of its notes."""
 _BASE_TOKENS, _STEP_TOKENS, _REPLY_TOKENS = 4_000, 6_000, 500
 _MAX_ACTIONS = 3
-_MAX_LISTED, _MAX_HITS, _HIT_CHARS = 50, 15, 200
+_MAX_LISTED, _MAX_HITS, _HIT_CHARS = 80, 15, 200
 _PAGE_LINES, _PAGE_CHARS = 80, 4_000
 _KEY_LINES, _AROUND_KEY_LINE = 4, 8
 
@@ -51,7 +51,7 @@ _TASK = f"""\
 actions: up to {_MAX_ACTIONS}, whose results you see next. Paths start at the folder's root, and \
 an empty path is all of it.
 - search: the lines under path that hold text. It is one literal string in any letter case, not a \
-pattern or a list of words, so give a name or a short phrase.
+pattern or a list of words, so give a name or a short phrase, as the files would spell it.
 - read: up to {_PAGE_LINES} lines of the file at path, starting at line. Start a little above a hit.
 - list: the files under path.
 key_lines: up to {_KEY_LINES} lines that you have seen and that decide the matter, the most \
@@ -124,14 +124,14 @@ class FolderLookup:
 
     def _prompt(self, debate: Debate, agent: Agent, steps: Sequence[str], left: int) -> Prompt:
         account, role = self._accounts[agent.id], "" if agent.facilitates else agent.role
-        context = with_passages(humans_only(debate), debate, self._search, role, first=account.key)
+        context = with_passages(humans_only(debate), debate, self._search, first=account.key)
         rules = _RULES.format(name=agent.name, role=role and f" ({role})")
 
         def prompt(profile: Profile) -> Request:
             room = profile.context_tokens
             results = fit_steps(steps, min(_STEP_TOKENS, room * 3 // 5))
             task = paragraphs(
-                tagged("folder", clip_tokens(self._layout, room // 12)),
+                tagged("folder", clip_tokens(self._layout, room // 10)),
                 results and tagged("steps", results),
                 _TASK,
                 _LAST_REPLY if left == 1 else _REPLIES_LEFT.format(count=left),
@@ -159,16 +159,22 @@ class FolderLookup:
             return refused(refusal), []
 
     def _list(self, folder: str) -> str:
-        """As many levels as fit. What lies deeper is counted."""
-        paths = [path.split("/") for path in self._files.paths(folder)]
-        shown = Counter[str]()
-        for depth in range(1, max(map(len, paths), default=0) + 1):
-            entries = Counter("/".join(it[:depth]) + "/" * (len(it) > depth) for it in paths)
-            if len(entries) > _MAX_LISTED and len(shown) > 1:
+        """Subfolders are opened while they fit, those with the fewest entries first."""
+        entries: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        sizes = Counter[str]()
+        for path in self._files.paths(folder):
+            parents = ["", *accumulate(f"{name}/" for name in path.split("/")[:-1])]
+            sizes.update(parents)
+            for parent, entry in pairwise([*parents, path]):
+                entries[parent][entry] = None
+        shown = list(entries.pop("", ()))
+        while closed := [it for it in shown if it in entries]:
+            smallest = min(closed, key=lambda it: len(entries[it]))
+            if len(shown) > 1 and len(shown) + len(entries[smallest]) > _MAX_LISTED:
                 break
-            shown = entries
-        folders = [f"{name} ({count} files)" for name, count in shown.items() if name[-1] == "/"]
-        return first_lines([*folders, *(name for name in shown if name[-1] != "/")], _MAX_LISTED)
+            shown = [*(it for it in shown if it != smallest), *entries[smallest]]
+        folders = [f"{it} ({sizes[it]} files)" for it in sorted(closed)]
+        return first_lines([*folders, *sorted(set(shown) - set(closed))], _MAX_LISTED)
 
     def _find(self, text: str, folder: str) -> tuple[str, list[Document]]:
         """The files take turns, so that one with many hits does not hide the others."""
@@ -189,7 +195,7 @@ class FolderLookup:
         text = "\n".join(lines[first - 1 : first - 1 + _PAGE_LINES])
         if len(text) > _PAGE_CHARS:
             text = text[:_PAGE_CHARS].rpartition("\n")[0] or text[:_PAGE_CHARS]
-        numbered = [f"{number}:{line}" for number, line in enumerate(text.split("\n"), first)]
+        numbered = [f"{number}| {line}" for number, line in enumerate(text.split("\n"), first)]
         head = f"Lines {first} to {first + len(numbered) - 1} of {len(lines)}:"
         return "\n".join([head, *numbered]), [_excerpt(normalize(path) or path, first, text)]
 
