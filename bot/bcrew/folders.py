@@ -20,7 +20,7 @@ def add_folders(
 ) -> tuple[DebateOpened, tuple[Research, ...]]:
     """`opened` with the folders and their best passages, and the look-up for its notes.
 
-    It takes seconds for a large folder, so call it off the event loop.
+    It blocks, for seconds if a folder is large.
     """
     names = tuple(dict.fromkeys(str(path.resolve()) for path in paths))
     folder = _open(names, opened.topic)

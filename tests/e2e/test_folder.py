@@ -102,6 +102,11 @@ async def test_a_chats_debate_gets_no_folder_even_once_copied(shop, models, home
     assert not any(map(is_lookup, models.requests))
 
 
+async def test_an_empty_value_does_not_mean_the_current_folder(shop, models, monkeypatch):
+    monkeypatch.chdir(shop)
+    assert ((await start("")).code, models.requests) == (2, [])
+
+
 async def test_an_empty_folder_is_refused_before_any_model_call(tmp_path, models):
     (tmp_path / "empty").mkdir()
     bcrew = await start(tmp_path / "empty")

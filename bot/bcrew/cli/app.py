@@ -120,8 +120,8 @@ def start(
         Option(
             "--context",
             metavar="FILE",
-            help="What to argue from: text, PDF, Word, Excel, PowerPoint, HTML or an image; "
-            "repeat for more.",
+            help="What to argue from: text, PDF, Word, Excel, PowerPoint, HTML, an image or a "
+            "folder; repeat for more.",
         ),
     ] = None,
     as_json: Events = False,
