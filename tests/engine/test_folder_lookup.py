@@ -61,9 +61,18 @@ async def test_hits_and_pages_come_back_exactly_with_the_key_lines_first(rig):
         assert lines == LINES[it.first_line - 1 :][: len(lines)]
 
 
+async def test_key_lines_stay_in_view_in_later_calls_and_rewritings(rig):
+    key_lines = [{"path": "app/settings.py", "line": 50}]
+    asked = {"actions": [{"tool": "list"}], "key_lines": key_lines}
+    await rig.look({"actions": [read(10)]}, asked, {})
+    found = await rig.look({})
+    assert found[0].first_line == 42
+    assert f"50| {LINES[49]}" in rig.calls[-1].text
+
+
 async def test_a_file_with_many_hits_does_not_hide_another(rig):
     found = await rig.look({"actions": [{"tool": "search", "text": "setting_1"}]}, {})
-    assert len(found) == 15
+    assert len(found) == 20
     assert "app/use.py" in {it.name for it in found}
     assert "more, most in app/settings.py" in rig.calls[1].text
 

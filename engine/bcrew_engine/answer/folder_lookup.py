@@ -8,7 +8,7 @@ import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import accumulate, chain, groupby, pairwise, zip_longest
+from itertools import accumulate, groupby, pairwise
 
 from bcrew_engine.builder.paths import normalize
 from bcrew_engine.builder.ports import ReadTools, ToolRefused
@@ -35,7 +35,7 @@ CALLS_IN_ALL, TOKENS_IN_ALL = 8, 45_000
 """For each agent, over every rewriting of its notes."""
 _BASE_TOKENS, _STEP_TOKENS, _REPLY_TOKENS = 4_000, 6_000, 500
 _MAX_ACTIONS = 3
-_MAX_LISTED, _MAX_HITS, _HIT_CHARS = 80, 15, 200
+_MAX_LISTED, _MAX_HITS, _HIT_CHARS = 80, 20, 200
 _PAGE_LINES, _PAGE_CHARS = 80, 4_000
 _KEY_LINES, _AROUND_KEY_LINE = 4, 8
 
@@ -124,7 +124,8 @@ class FolderLookup:
 
     def _prompt(self, debate: Debate, agent: Agent, steps: Sequence[str], left: int) -> Prompt:
         account, role = self._accounts[agent.id], "" if agent.facilitates else agent.role
-        context = with_passages(humans_only(debate), debate, self._search, first=account.key)
+        informed = replace(debate, documents=(*debate.documents, *account.key))
+        context = with_passages(humans_only(debate), informed, self._search, first=account.key)
         rules = _RULES.format(name=agent.name, role=role and f" ({role})")
 
         def prompt(profile: Profile) -> Request:
@@ -159,7 +160,7 @@ class FolderLookup:
             return refused(refusal), []
 
     def _list(self, folder: str) -> str:
-        """Subfolders are opened while they fit, those with the fewest entries first."""
+        """Subfolders are opened while they fit, those with the most files first."""
         entries: defaultdict[str, dict[str, None]] = defaultdict(dict)
         sizes = Counter[str]()
         for path in self._files.paths(folder):
@@ -168,23 +169,24 @@ class FolderLookup:
             for parent, entry in pairwise([*parents, path]):
                 entries[parent][entry] = None
         shown = list(entries.pop("", ()))
-        while closed := [it for it in shown if it in entries]:
-            smallest = min(closed, key=lambda it: len(entries[it]))
-            if len(shown) > 1 and len(shown) + len(entries[smallest]) > _MAX_LISTED:
-                break
-            shown = [*(it for it in shown if it != smallest), *entries[smallest]]
+        for name, _ in sizes.most_common():  # A folder comes before those inside it.
+            fits = len(shown) == 1 or len(shown) + len(entries[name]) <= _MAX_LISTED
+            if name in shown and (fits or len(entries[name]) == 1):
+                shown = [*(it for it in shown if it != name), *entries[name]]
+        closed = [it for it in shown if it in sizes]
         folders = [f"{it} ({sizes[it]} files)" for it in sorted(closed)]
         return first_lines([*folders, *sorted(set(shown) - set(closed))], _MAX_LISTED)
 
     def _find(self, text: str, folder: str) -> tuple[str, list[Document]]:
-        """The files take turns, so that one with many hits does not hide the others."""
+        """Each file's first hit is shown, and then more from each in proportion to its hits."""
         hits = self._files.search(text, folder)
         by_file = [list(its) for _, its in groupby(hits, lambda hit: hit.path)]
-        in_turn = list(filter(None, chain(*zip_longest(*by_file))))
+        shares = ((n / len(its), hit) for its in by_file for n, hit in enumerate(its))
+        in_turn = [hit for _, hit in sorted(shares)]
         shown = [it._replace(text=it.text[:_HIT_CHARS]) for it in sorted(in_turn[:_MAX_HITS])]
         lines = list(map(str, shown))
         if rest := Counter(hit.path for hit in in_turn[_MAX_HITS:]):
-            where = ", ".join(path for path, _ in rest.most_common(5))
+            where = ", ".join(f"{path} ({count})" for path, count in rest.most_common(5))
             lines.append(f"[at least {rest.total()} more, most in {where}: narrow the search]")
         return "\n".join(lines) or "Nothing found.", [_excerpt(*hit) for hit in shown]
 
