@@ -137,7 +137,11 @@ def _take_as_input(debate: Debate, reply: e.HumanReplied) -> Debate:
     if _is_held(debate, reply):
         is_owed_answer = (reply.addressee or reply.to_bot) and not reply.always_steers
         return _ask(debate, reply) if is_owed_answer else debate
-    if debate.opened.joined and not (reply.to_bot or reply.read == "later"):
+    if (
+        debate.opened.joined
+        and reply.manner != "ask"
+        and not (reply.to_bot or reply.read == "later")
+    ):
         # People go on talking in their own thread. That steers the turns that are left, no more.
         return phases.steered(debate) if debate.phase == "running" else debate
     granted = max(0, min(TURNS_AFTER_REPLY, debate.opened.rules.max_turns) - debate.turns_left)
