@@ -22,7 +22,10 @@ from bcrew.wiring import load_agents, load_modes, model_registry, open_store, st
 from bcrew_adapters.findings import Finding, failure
 from bcrew_adapters.llm.catalog import PROVIDERS, split_model
 from bcrew_adapters.llm.local.catalog import locate
+from bcrew_adapters.llm.web_search import SEARCH_S
 from bcrew_adapters.network import check_network
+from bcrew_engine.answer.web_search import searcher_of
+from bcrew_engine.budget import Budget
 from bcrew_engine.calls import Caller
 from bcrew_engine.debate.bidding import ask_for_bid
 from bcrew_engine.debate.events import DebateOpened, Rules
@@ -30,7 +33,7 @@ from bcrew_engine.debate.reducer import replay
 from bcrew_engine.errors import BadInput, BcrewError
 from bcrew_engine.llm import LLM, Meter, Models, Request, user_message
 from bcrew_engine.tasks import cancel
-from bcrew_engine.types import Agent, Fault, Person
+from bcrew_engine.types import Agent, Fault, Person, Usage
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +53,7 @@ _PROBE = Agent(
 _PROBE_DEBATE = DebateOpened(
     topic="Tea or coffee?", crew=(_PROBE,), rules=Rules(), opener=Person(id="", name="")
 )
+_PROBE_SEARCH = "Search the web once for today's price of coffee, and cite the page."
 _BACKOFF_S = (1,)
 
 
@@ -193,10 +197,15 @@ async def check_models(
         bidders = {pair.cheap.name for pair in pairs}
         # Leave time for the model's own timeout, whose message says more than ours.
         limit_s = LIMIT_S + (settings.timeout_s or max(it.timeout_s for it in PROVIDERS.values()))
-        checks = (
+        checks = [
             run_check(name, _check_model(model, skipped, bids=name in bidders), limit_s)
             for name, model in models.items()
-        )
+        ]
+        checks += [
+            run_check(name, _check_search(pair), limit_s + SEARCH_S)
+            for name, pair in {it.main.name: it for it in pairs}.items()
+            if settings.web_search and split_model(name)[0] not in skipped
+        ]
         return [finding for found in await asyncio.gather(*checks) for finding in found]
 
 
@@ -221,6 +230,24 @@ async def _check_model(model: LLM, skipped: Collection[str], *, bids: bool) -> l
     if isinstance(answer, Fault):
         return [_failed(answer)]
     return [Finding("ok", "doctor.model_bids" if bids else "doctor.model_speaks", facts)]
+
+
+async def _check_search(models: Models) -> list[Finding]:
+    """Make one real search, since a compatible server may accept the tool and ignore it."""
+    facts = {"model": models.main.name}
+    if not (web := searcher_of(models)):
+        return [Finding("warning", "search.unable", facts)]
+    calls: list[Usage] = []
+    caller = Caller(lambda _: models, Budget(report=calls.append), backoff_s=())
+    request = Request(_PROBE.text, user_message(_PROBE_SEARCH), max_output_tokens=500)
+    answer = await caller.call(
+        models.main, lambda _: request, lambda it, meter: web.search(it, 1, meter)
+    )
+    if isinstance(answer, Fault):
+        return [Finding("warning", "search.check_failed", facts | {"cause": fault_text(answer)})]
+    if not any(call.searches for call in calls):
+        return [Finding("warning", "search.check_ignored", facts)]
+    return [Finding("ok", "search.check_passed", facts)]
 
 
 async def _first_word(model: LLM, request: Request, meter: Meter) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bcrew.i18n import tr
+from bcrew_engine.answer.web_search import SEARCHES_PER_DEBATE
 from bcrew_engine.debate.events import (
     AgentJoined,
     AgentLeft,
@@ -19,6 +20,7 @@ from bcrew_engine.debate.events import (
     OutcomeDecided,
     QuestionsAsked,
     RateLimited,
+    SearchSkipped,
 )
 from bcrew_engine.debate.outcome import Vote
 from bcrew_engine.debate.speaker_selection import QUIET_SCORE
@@ -79,7 +81,9 @@ def spending(usages: Collection[Usage]) -> str:
     )
     about = any(usage.estimated for usage in usages)
     tokens = sum(usage.tokens for usage in usages)
-    return tr("debate.spent_about" if about else "debate.spent", tokens=tokens, cost=cost)
+    spent = tr("debate.spent_about" if about else "debate.spent", tokens=tokens, cost=cost)
+    searches = sum(usage.searches for usage in usages)
+    return f"{tr('search.count', searches=searches)} {spent}" if searches else spent
 
 
 @dataclass(frozen=True)
@@ -192,6 +196,10 @@ class Presenter:
         else:
             what = f"{self._tr('debate.failed', names=names)} {self.fault(news.fault)}"
         return f"{what} {tr('debate.benched')}" if news.benched else what
+
+    def search_skipped(self, skipped: SearchSkipped) -> str:
+        what = self._tr(f"search.{skipped.why}", model=skipped.model, cap=SEARCHES_PER_DEBATE)
+        return f"{what} {self.fault(skipped.fault)}" if skipped.fault else what
 
     def questions(self, debate: Debate, asked: QuestionsAsked) -> str:
         """Empty if the facilitator had nothing to ask."""

@@ -38,7 +38,8 @@ class Services:
         if pace_wpm is None:
             pace_wpm = DEFAULT_PACE_WPM if paced else 0
         doubts = Doubts(tr("record.unread"), tr("record.misquoted"))
-        return RunOptions(pace_wpm, self._allowance(opened), search, doubts=doubts)
+        allowance, web_search = self._allowance(opened), self.settings.web_search
+        return RunOptions(pace_wpm, allowance, search, doubts=doubts, web_search=web_search)
 
     @asynccontextmanager
     async def caller(

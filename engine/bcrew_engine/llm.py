@@ -13,6 +13,8 @@ M = TypeVar("M", bound=BaseModel)
 
 _IMAGE_TOKENS = 1_600
 """About the most that a provider charges for one image."""
+SEARCH_RESULT_TOKENS = 12_000
+"""What is set aside for one web search's results. Neither provider has a limit for them."""
 
 
 @dataclass(frozen=True)
@@ -109,11 +111,30 @@ class LLM(Protocol):
 
 
 @dataclass(frozen=True)
+class Citation:
+    """The provider's own statement that a part of a reply rests on a page that its search found."""
+
+    url: str
+    title: str
+    report: str
+    """That part of the reply, in the model's words."""
+    excerpt: str = ""
+    """The page's own words, if the provider gives them."""
+
+
+class WebSearcher(Protocol):
+    async def search(self, request: Request, most: int, meter: Meter) -> list[Citation]:
+        """Answer with at most `most` web searches. This behaves like a call of an `LLM`."""
+
+
+@dataclass(frozen=True)
 class Models:
     main: LLM
     """Speaks and writes."""
     cheap: LLM
     """Bids, reads humans' messages and keeps the ledger. It may be the main one."""
+    web: WebSearcher | None = None
+    """The main one with its provider's web search, if there is one."""
 
 
 ModelsFor = Callable[[Agent], Models]

@@ -74,6 +74,10 @@ class Section(Value):
     """As a citation shows it, such as "p. 7", "slide 3" or "sheet Sales"."""
 
 
+EXCERPT, REPORT = "excerpt", "model's report"
+"""The sections of a "search": the page's own words, and what a model said of it."""
+
+
 class Document(Value):
     """Something that the crew has read. Parts of one file share its name."""
 
@@ -150,7 +154,7 @@ BudgetScope = Literal["debate", "workspace", "daily"]
 
 
 class Usage(Value):
-    """The tokens of one call."""
+    """The tokens and web searches of one call."""
 
     model: str
     """As `provider:model`."""
@@ -158,6 +162,7 @@ class Usage(Value):
     """All of them, the cached ones included."""
     output_tokens: int
     cached_tokens: int = 0
+    searches: int = 0
     estimated: bool = False
 
     @property
@@ -170,6 +175,7 @@ class Usage(Value):
             input_tokens=self.input_tokens + other.input_tokens,
             output_tokens=self.output_tokens + other.output_tokens,
             cached_tokens=self.cached_tokens + other.cached_tokens,
+            searches=self.searches + other.searches,
             estimated=self.estimated or other.estimated,
         )
 
@@ -197,6 +203,7 @@ Cause = Literal[
     "no_package",  # a cloud's optional library is not installed
     "no_login",  # a cloud's credentials are missing or were refused
     "untrusted_address",  # an address from `.env` would be sent this machine's credentials
+    "no_search",  # the server has no web search, or the account may not use it
 ]
 _TEMPORARY = ("busy", "unreachable", "timeout", "invalid", "overflow", "refused", "filtered")
 

@@ -1,4 +1,4 @@
-"""A loopback stand-in for Chat Completions and Messages, as strict as the real ones.
+"""A loopback stand-in for Chat Completions, Responses and Messages, as strict as the real ones.
 
 async with ModelServer(lambda request: bid(60) if request.is_bid else "Try it.") as server:
     ...  # point OPENAI_BASE_URL at server.openai_url
@@ -16,11 +16,12 @@ from aiohttp import web
 
 from standins.models_events import FORMATS
 from standins.models_rules import broken_rule
+from standins.models_search import Searched
 
 
 @dataclass
 class Request:
-    api: Literal["openai", "anthropic"]
+    api: Literal["openai", "responses", "anthropic"]
     body: dict
     headers: Mapping[str, str]
     status: int | None = None
@@ -40,7 +41,8 @@ class Request:
 
     @property
     def system(self):
-        return _text(self.body.get("system", "")) + self._said_by("system")
+        own = self.body.get("system") or self.body.get("instructions", "")
+        return _text(own) + self._said_by("system")
 
     @property
     def text(self):
@@ -61,11 +63,20 @@ class Request:
         return "Reply with one JSON object and nothing else" in self.text
 
     @property
+    def searches_allowed(self):
+        """0 unless it offers the web search tool."""
+        tools = self.body.get("tools")
+        if not tools or self.body.get("tool_choice") == {"type": "none"}:
+            return 0
+        return self.body.get("max_tool_calls") or tools[0]["max_uses"]
+
+    @property
     def tokens(self):
         return len(self.text.encode()) // 4
 
     def _said_by(self, role):
-        return "".join(_text(m["content"]) for m in self.body["messages"] if m["role"] == role)
+        messages = self.body["input" if self.api == "responses" else "messages"]
+        return "".join(_text(m["content"]) for m in messages if m["role"] == role)
 
 
 @dataclass(frozen=True)
@@ -119,7 +130,7 @@ def bid(score, point="", move="build"):
 
 class ModelServer:
     def __init__(self, script, *, key=None, context_tokens=None, unknown_fields=()):
-        """`script(request)`, sync or async, gives a string, `Reply`, `Refusal` or `Raw`.
+        """`script(request)`, sync or async, gives text, a `Reply`, `Searched`, `Refusal` or `Raw`.
 
         It is not asked about a request with a key other than `key`, a prompt of more than
         `context_tokens`, one of `unknown_fields`, or anything that the real API would refuse.
@@ -133,7 +144,7 @@ class ModelServer:
 
     async def __aenter__(self):
         app = web.Application(client_max_size=2**24)
-        app.router.add_post("/v1/{path:chat/completions|messages}", self._handle)
+        app.router.add_post("/v1/{path:chat/completions|responses|messages}", self._handle)
         self._runner = web.AppRunner(
             app, handler_cancellation=True, shutdown_timeout=0.05, access_log=None
         )
@@ -150,7 +161,9 @@ class ModelServer:
             raise self._crashes[0]
 
     async def _handle(self, http):
-        api = "anthropic" if http.match_info["path"] == "messages" else "openai"
+        api = {"messages": "anthropic", "responses": "responses"}.get(
+            http.match_info["path"], "openai"
+        )
         request = Request(api, await http.json(), http.headers)
         self.requests.append(request)
         try:
@@ -167,6 +180,8 @@ class ModelServer:
     async def _ask(self, request):
         answer = self.script(request)
         answer = await answer if inspect.isawaitable(answer) else answer
+        if isinstance(answer, Searched):
+            return Raw.json(answer.body(request))
         return Reply(answer) if isinstance(answer, str) else answer
 
     def _refusal(self, request):

@@ -124,4 +124,4 @@ def _event(name, **fields):
     return f"event: {name}\ndata: {json.dumps({'type': name, **fields}, ensure_ascii=False)}\n\n"
 
 
-FORMATS = {"openai": ChatEvents, "anthropic": MessagesEvents}
+FORMATS = {"openai": ChatEvents, "responses": ChatEvents, "anthropic": MessagesEvents}

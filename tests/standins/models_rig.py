@@ -12,7 +12,7 @@ from bcrew.settings import Sources, read_settings
 from bcrew_adapters.llm.catalog import PROVIDERS, Access, parse_model
 from bcrew_adapters.llm.registry import ModelRegistry
 from bcrew_engine.errors import ModelError
-from bcrew_engine.llm import LLM, Request, Text, user_message
+from bcrew_engine.llm import LLM, Request, Text, WebSearcher, user_message
 from bcrew_engine.structured import Schema
 from bcrew_engine.types import Agent, Usage
 from standins.models import ModelServer
@@ -62,6 +62,7 @@ class Rig:
     llm: LLM
     server: ModelServer | None = None
     meter: Meter = field(default_factory=Meter)
+    web: WebSearcher | None = None
 
     @property
     def statuses(self):
@@ -76,6 +77,9 @@ class Rig:
 
     async def speak(self, request=SPEECH):
         return "".join([text async for text in self.stream(request)])
+
+    async def search(self, most=2):
+        return await self.web.search(QUESTION, most, self.meter)
 
     async def score(self, schema=Score):
         return (await self.llm.parse(QUESTION, schema, self.meter)).score
@@ -102,7 +106,7 @@ async def rig(model, script, *, official=True, api_key=KEY, timeout_s=None, **ru
             stack.enter_context(patch.dict(PROVIDERS, {name: moved}))
         models = registry(model, access={name: Access(api_key, url)}, timeout_s=timeout_s)
         stack.push_async_callback(models.aclose)
-        yield Rig(models.models_for(DEVIL).main, server)
+        yield Rig(models.models_for(DEVIL).main, server, web=models.models_for(DEVIL).web)
 
 
 @asynccontextmanager
@@ -117,7 +121,7 @@ async def rig_from_settings(model, environ):
     """With the keys and addresses that `environ` and `./.env` give."""
     access = read_settings(Sources({}, environ)).access
     async with aclosing(registry(model, access=access)) as models:
-        yield Rig(models.models_for(DEVIL).main)
+        yield Rig(models.models_for(DEVIL).main, web=models.models_for(DEVIL).web)
 
 
 @asynccontextmanager

@@ -7,7 +7,9 @@ _FIELDS = {
     "openai": _COMMON
     | {"max_completion_tokens", "stream_options", "reasoning_effort", "response_format"}
     | {"prompt_cache_key", "prompt_cache_options"},
-    "anthropic": _COMMON | {"system", "thinking", "output_config"},
+    "anthropic": _COMMON | {"system", "thinking", "output_config", "tools", "tool_choice"},
+    "responses": {"model", "instructions", "input", "reasoning", "store"}
+    | {"tools", "max_tool_calls", "max_output_tokens"},
 }
 _REFUSED_THINKING = {
     "gpt-6.2-sol": {"none"},
@@ -19,7 +21,7 @@ _REFUSED_THINKING = {
 
 def broken_rule(api, body, unknown_fields):
     """The complaint about `body`, or None."""
-    own = _chat(body) if api == "openai" else _messages(body)
+    own = {"openai": _chat, "responses": _responses, "anthropic": _messages}[api](body)
     return next(_common(api, body, unknown_fields), None) or next(own, None)
 
 
@@ -27,9 +29,11 @@ def _common(api, body, unknown_fields):
     names = {name for node in _objects(body) for name in node}
     for name in sorted((body.keys() - _FIELDS[api]) | (names & set(unknown_fields))):
         yield f"Unknown parameter: '{name}'."
-    if body["messages"][-1]["role"] != "user":
+    messages = body["input" if api == "responses" else "messages"]
+    # A turn that was paused during a search is sent back as it is.
+    if messages[-1]["role"] != "user" and "tools" not in body:
         yield "The conversation must end with a user message."
-    if not all(re.fullmatch(r"[\w-]+", m.get("name", "-"), re.ASCII) for m in body["messages"]):
+    if not all(re.fullmatch(r"[\w-]+", m.get("name", "-"), re.ASCII) for m in messages):
         yield "A message's 'name' does not match the pattern."
     for node in _objects(body):
         if node.get("type") == "text" and not node["text"].strip():
@@ -51,8 +55,16 @@ def _chat(body):
             yield "Invalid schema: 'required' must list every property."
 
 
+def _responses(body):
+    effort = body.get("reasoning", {}).get("effort")
+    if effort in _REFUSED_THINKING.get(body["model"], ()):
+        yield f"Unsupported value: 'reasoning.effort' does not support '{effort}' with this model."
+
+
 def _messages(body):
     thinking = body.get("thinking", {}).get("type")
+    if any(tool.get("max_uses", 1) < 1 for tool in body.get("tools", ())):
+        yield "tools.0.max_uses: Input should be greater than 0"
     if "max_tokens" not in body:
         yield "max_tokens: Field required"
     if any(message["role"] == "system" for message in body["messages"]):

@@ -30,11 +30,12 @@ class AnthropicClient(Client):
         self._signs_in = server.key is None
         self._sdk = _sdk_client(server)
 
-    async def post(self, attempt: Attempt) -> httpx2.Response:
+    def request_for(self, attempt: Attempt) -> tuple[str, Json]:
+        return "/v1/messages", _body(attempt)
+
+    async def post(self, path: str, body: Json) -> httpx2.Response:
         try:
-            response = await self._sdk.post(
-                "/v1/messages", body=_body(attempt), cast_to=httpx2.Response, stream=True
-            )
+            response = await self._sdk.post(path, body=body, cast_to=httpx2.Response, stream=True)
         except anthropic.APIStatusError as error:
             raise server_error(error.body, error.status_code, error.response.headers) from None
         except Exception as error:

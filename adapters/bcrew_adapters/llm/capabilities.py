@@ -146,6 +146,12 @@ class Capabilities:
             return replace(failed, features=failed.features - set(extras), thinking_levels=())
         return failed.without("stream") if failed.uses("stream") and not self._official else None
 
+    def with_other_thinking(self, failed: Attempt, error: RequestError) -> Attempt | None:
+        """The next level of thinking, if the server refused this one by name."""
+        named = re.search(_NAMED_BY["thinking"], error.message, re.IGNORECASE)
+        refused = error.cause == "refused" and error.status and failed.thinking
+        return failed.without("thinking") if refused and named else None
+
     def note_accepted(self, attempt: Attempt) -> None:
         self._features &= attempt.features
         self._thinking_levels = min(self._thinking_levels, attempt.thinking_levels, key=len)

@@ -35,6 +35,8 @@ class Provider:
     parallel: bool = True
     compact: bool = False
     """Whether its models are usually small."""
+    searches: bool = False
+    """Whether we can use its web search."""
 
     @property
     def settings(self) -> tuple[str, ...]:
@@ -52,6 +54,7 @@ PROVIDERS: Mapping[str, Provider] = {
         url_setting="OPENAI_BASE_URL",
         extra_settings=("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_CUSTOM_HEADERS"),
         base_url="https://api.openai.com/v1",
+        searches=True,
         thinking=("none", "low"),
     ),
     "anthropic": Provider(
@@ -67,6 +70,7 @@ PROVIDERS: Mapping[str, Provider] = {
             *("ANTHROPIC_PROFILE", "ANTHROPIC_FEDERATION_RULE_ID"),
         ),
         base_url="https://api.anthropic.com",
+        searches=True,
         thinking=_CLAUDE_THINKING,
     ),
     "google": Provider(

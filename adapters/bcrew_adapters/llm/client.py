@@ -47,8 +47,12 @@ class Client(ABC):
         self._calls = 0
 
     @abstractmethod
-    async def post(self, attempt: Attempt) -> httpx2.Response:
+    async def post(self, path: str, body: Json) -> httpx2.Response:
         """Return the response with its body unread. Raises `RequestError` for an error status."""
+
+    @abstractmethod
+    def request_for(self, attempt: Attempt) -> tuple[str, Json]:
+        """The path and the body."""
 
     @abstractmethod
     def read_event(self, event: Json) -> Delta:
@@ -61,7 +65,7 @@ class Client(ABC):
         """Add to `reply` what arrives. Raises only `RequestError`, and has no time limit."""
         self._calls += 1
         try:
-            async with aclosing(await self.post(attempt)) as response:
+            async with aclosing(await self.post(*self.request_for(attempt))) as response:
                 try:
                     await self._read(response, reply)
                 except _UNREADABLE:
@@ -70,6 +74,22 @@ class Client(ABC):
             raise _connection_error(error) from None
         finally:
             self._calls -= 1
+
+    async def ask(self, path: str, body: Json) -> Json:
+        """A reply in one piece. Raises only `RequestError`, and has no time limit."""
+        data = bytearray()
+        try:
+            async with aclosing(await self.post(path, body)) as response:
+                async for chunk in response.aiter_bytes():
+                    data += chunk
+                    if len(data) > _MAX_BODY_BYTES:
+                        raise RequestError("invalid", "the reply ran past its length limit")
+        except self._network_errors as error:
+            raise _connection_error(error) from None
+        fields = _json_or_text(data.decode(errors="replace"))
+        if not isinstance(fields, dict):
+            raise server_error(fields, response.status_code, response.headers)
+        return fields
 
     async def _read(self, response: httpx2.Response, reply: Reply) -> None:
         body = _Body(response, self, reply)

@@ -28,12 +28,14 @@ class OpenAIClient(Client):
             "OPENAI_CUSTOM_HEADERS", openai.omit, server.headers
         )
 
-    async def post(self, attempt: Attempt) -> httpx2.Response:
+    def request_for(self, attempt: Attempt) -> tuple[str, Json]:
+        return "/chat/completions", {**_body(attempt), **self._extra_body}
+
+    async def post(self, path: str, body: Json) -> httpx2.Response:
         # `chat.completions.create` would walk the body against its types. A test does that instead.
-        body = {**_body(attempt), **self._extra_body}
         try:
             response = await self._sdk.post(
-                "/chat/completions",
+                path,
                 body=body,
                 cast_to=httpx2.Response,
                 stream=True,

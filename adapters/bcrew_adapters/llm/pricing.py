@@ -1,4 +1,4 @@
-"""What tokens cost at list prices, by the table that comes inside genai-prices."""
+"""What tokens and web searches cost at list prices, by the table that comes inside genai-prices."""
 
 from collections.abc import Iterable
 from decimal import Decimal
@@ -34,12 +34,13 @@ def _cost_usd(usage: Usage) -> Decimal:
         (usage.input_tokens - cached) * _rate(usage.model, "input_tokens")
         + cached * _rate(usage.model, "input_tokens", "cache_read_tokens")
         + usage.output_tokens * _rate(usage.model, "output_tokens")
+        + (usage.searches * _rate(usage.model, "web_searches") if usage.searches else 0)
     )
 
 
 @cache
 def _rate(model: str, *counted_as: str) -> Decimal:
-    """Dollars for one token. A model at a router or a cloud is priced as at its maker."""
+    """Dollars for one token or search. A model at a router or a cloud is priced as at its maker."""
     import genai_prices
 
     provider, name = split_model(model)

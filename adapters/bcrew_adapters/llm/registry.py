@@ -14,6 +14,7 @@ from bcrew_adapters.llm.catalog import (
 )
 from bcrew_adapters.llm.remote import RemoteLLM
 from bcrew_adapters.llm.servers import Connection
+from bcrew_adapters.llm.web_search import RemoteSearcher
 from bcrew_engine.errors import ModelError
 from bcrew_engine.llm import LLM, M, Meter, Models, Profile, Request
 from bcrew_engine.types import Agent, Fault
@@ -41,13 +42,14 @@ class ModelRegistry:
         self._access = {name: access.get(name, Access()) for name in PROVIDERS}
         self._connections = {name: Connection(name, it) for name, it in self._access.items()}
         self._llms: dict[ModelRef, LLM] = {}
+        self._searchers: dict[ModelRef, RemoteSearcher] = {}
 
     def models_for(self, agent: Agent) -> Models:
         main = _main_model(agent, self._default)
         if main.provider not in PROVIDERS:
             return Models(unknown := _UnknownProvider(main), unknown)
         cheap = self._bid_model or cheap_model(main, self._access[main.provider])
-        return Models(self._llm(main), self._llm(cheap))
+        return Models(self._llm(main), self._llm(cheap), self._searcher(main))
 
     async def aclose(self) -> None:
         async with AsyncExitStack() as closing:
@@ -58,6 +60,13 @@ class ModelRegistry:
         if ref not in self._llms:
             self._llms[ref] = self._make(ref)
         return self._llms[ref]
+
+    def _searcher(self, ref: ModelRef) -> RemoteSearcher | None:
+        provider = PROVIDERS[ref.provider]
+        if provider.searches and ref not in self._searchers:
+            connection, timeout_s = self._connections[ref.provider], self._timeout_s
+            self._searchers[ref] = RemoteSearcher(ref, connection, timeout_s or provider.timeout_s)
+        return self._searchers.get(ref)
 
     def _make(self, ref: ModelRef) -> LLM:
         provider = PROVIDERS[ref.provider]

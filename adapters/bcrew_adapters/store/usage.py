@@ -18,7 +18,7 @@ from bcrew_engine.types import Usage
 Counts = Counter[tuple[str, str]]
 """By month and field. A field is a team, a model and what is counted, with tabs between them."""
 
-_KINDS = ("input_tokens", "output_tokens", "cached_tokens", "estimated")
+_KINDS = ("input_tokens", "output_tokens", "cached_tokens", "searches", "estimated")
 _UNCOUNTED = re.compile(r'\{"v": ?[123],')
 """The versions that wrote these formats kept no counts."""
 
@@ -68,6 +68,7 @@ def spending_in(fields: Mapping[str, int | str], team: str | None) -> Spending:
             input_tokens=it["input_tokens"],
             output_tokens=it["output_tokens"],
             cached_tokens=it["cached_tokens"],
+            searches=it["searches"],
             estimated=bool(it["estimated"]),
         )
         for model, it in sorted(models.items())

@@ -19,7 +19,7 @@ from typer.core import TyperGroup
 from typer.main import get_group
 
 from bcrew.cli.context import CliContext
-from bcrew.cli.options import Events, Id, Model, Pace, crews, mode_ids
+from bcrew.cli.options import Events, Id, Model, Pace, Search, crews, mode_ids
 from bcrew.logs import Diagnostics
 
 GROUPS = {
@@ -124,13 +124,16 @@ def start(
             "folder; repeat for more.",
         ),
     ] = None,
+    search: Search = None,
     as_json: Events = False,
 ) -> None:
     """Hold a debate here. Type to join in; q has the facilitator sum up."""
     from bcrew.cli import debates
     from bcrew.opening import DebateRequest
 
-    settings = context.obj.settings(BCREW_MODEL=model, BCREW_MAX_TURNS=turns, BCREW_PACE=pace)
+    settings = context.obj.settings(
+        BCREW_MODEL=model, BCREW_MAX_TURNS=turns, BCREW_PACE=pace, BCREW_SEARCH=search
+    )
     request = DebateRequest(" ".join(topic), agents, mode=mode)
     raise Exit(
         debates.start(context.obj, settings, request, as_json=as_json, context=documents or ())

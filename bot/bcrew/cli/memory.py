@@ -86,6 +86,7 @@ def _usage_json(*usages: Usage) -> dict[str, object]:
         "inputTokens": sum(it.input_tokens for it in usages),
         "outputTokens": sum(it.output_tokens for it in usages),
         "cachedTokens": sum(it.cached_tokens for it in usages),
+        "searches": sum(it.searches for it in usages),
         "estimated": any(it.estimated for it in usages),
         "costUsd": cost_usd(usages),
     }

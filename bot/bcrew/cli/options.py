@@ -109,5 +109,9 @@ Model = Annotated[
 Pace = Annotated[
     int | None, Option("--pace", metavar="WPM", help="Reading speed; 0 never waits for the reader.")
 ]
+Search = Annotated[
+    bool | None,
+    Option("--search/--no-search", help="Let agents search the web through OpenAI or Anthropic."),
+]
 Events = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 Array = Annotated[bool, Option("--json", help="Print a JSON array.")]

@@ -14,7 +14,7 @@ from bcrew.cli.context import CliContext
 from bcrew.cli.decide import decide
 from bcrew.cli.lookup import newest_first, resolve
 from bcrew.cli.memory import search
-from bcrew.cli.options import Array, Events, Id, Model, Pace
+from bcrew.cli.options import Array, Events, Id, Model, Pace, Search
 from bcrew.export.decision_text import DecisionText
 from bcrew.export.digest import terminal_ranking
 from bcrew.export.json_export import as_json as session_json
@@ -70,12 +70,17 @@ app.command(epilog="Example: bcrew sessions search pricing")(search)
 
 @app.command(epilog="Example: bcrew sessions resume last")
 def resume(
-    context: Context, name: Id, model: Model = None, pace: Pace = None, as_json: Events = False
+    context: Context,
+    name: Id,
+    model: Model = None,
+    pace: Pace = None,
+    search: Search = None,
+    as_json: Events = False,
 ) -> None:
     """Go on with a debate, for as many turns again."""
     from bcrew.cli import debates
 
-    settings = context.obj.settings(BCREW_MODEL=model, BCREW_PACE=pace)
+    settings = context.obj.settings(BCREW_MODEL=model, BCREW_PACE=pace, BCREW_SEARCH=search)
     raise Exit(debates.resume(context.obj, settings, name, as_json=as_json))
 
 

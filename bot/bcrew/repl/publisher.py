@@ -124,6 +124,8 @@ class TerminalPublisher:
                 AgentFailure() | e.AgentJoined() | e.AgentLeft() | e.FileTrimmed() | e.RateLimited()
             ):
                 self._screen.notice(self._presenter.notice(news))
+            case e.SearchSkipped():
+                self._screen.notice(self._presenter.search_skipped(news))
             case e.QuestionsAsked():
                 if text := self._presenter.questions(debate, news):
                     self._screen.notice(text)

@@ -51,7 +51,8 @@ class Metrics:
 
         def models(agent: Agent) -> Models:
             found = services.models(agent)
-            return Models(counted(found.main), counted(found.cheap))
+            web = found.web and _CountedSearcher(found.web, self)
+            return Models(counted(found.main), counted(found.cheap), web)
 
         return replace(
             services,
@@ -137,6 +138,12 @@ class _CountedMeter(_Counted):
     def __call__(self, usage: Usage) -> None:
         self._metrics.spent(usage)
         self._inner(usage)
+
+
+class _CountedSearcher(_Counted):
+    async def search(self, request: Request, most: int, meter: Meter) -> Any:
+        with self._metrics.call(meter) as counted:
+            return await self._inner.search(request, most, counted)
 
 
 class _CountedModel(_Counted):

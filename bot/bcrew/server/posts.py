@@ -42,6 +42,8 @@ def post_for(debate: Debate, outgoing: Outgoing) -> Post | None:
             return speech_post(debate, news)
         case AgentFailure() | e.AgentJoined() | e.AgentLeft() | e.FileTrimmed() | e.RateLimited():
             return Post(key, _PRESENTER.notice(news))
+        case e.SearchSkipped():
+            return Post(key, _PRESENTER.search_skipped(news))
         case e.QuestionsAsked():
             text = _PRESENTER.questions(debate, news)
             return Post(key, text) if text else None

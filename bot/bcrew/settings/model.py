@@ -188,6 +188,7 @@ class Settings(BaseSettings):
     compact: Annotated[
         Switch | None, Setting("BCREW_COMPACT", "compact", if_unset="config.by_model")
     ] = None
+    web_search: Annotated[Switch, Setting("BCREW_SEARCH", "search", flag="--search")] = False
 
     # Limits
     debate_tokens: Annotated[TokenBudget, Setting("BCREW_DEBATE_TOKENS", "debateTokens")] = 500_000

@@ -462,6 +462,27 @@ class NotesWritten(_Judgement):
     """What their author read in a folder or on the web. It joins the debate's documents."""
 
 
+class SearchesCounted(BaseEvent):
+    """Web searches are counted before they are made. A negative `count` gives back unused ones."""
+
+    type: Literal["searches_counted"] = "searches_counted"
+    count: int
+
+
+class SearchSkipped(BaseEvent):
+    """Notes are written without a web search. Each `subject` is stored and shown only once."""
+
+    type: Literal["search_skipped"] = "search_skipped"
+    why: Literal["unable", "failed", "cap", "budget"]
+    model: str = ""
+    """Empty if the reason holds for the whole debate."""
+    fault: Fault | None = None
+
+    @property
+    def subject(self) -> str:
+        return self.model or self.why
+
+
 class StageBegan(BaseEvent):
     """So that people can see what the crew is doing until the answer comes."""
 
@@ -637,6 +658,8 @@ RunnerEvent = (
     | DebateEnded
     | QuestionsAsked
     | NotesWritten
+    | SearchesCounted
+    | SearchSkipped
     | StageBegan
     | AnswerDrafted
     | DraftChallenged

@@ -137,6 +137,11 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
             return announce(replace(debate, asked=event.questions), event)
         case e.NotesWritten():
             return _noted(debate, event)
+        case e.SearchesCounted():
+            return replace(debate, searches=debate.searches + event.count)
+        case e.SearchSkipped():
+            notices = debate.search_notices | {event.subject}
+            return announce(replace(debate, search_notices=notices), event)
         case e.StageBegan():
             return announce(_progressed(debate, stage=event.stage), event)
         case e.AnswerDrafted():

@@ -13,6 +13,7 @@ from typing import assert_never
 
 from bcrew_engine.answer.notes import NoteTakers, Research
 from bcrew_engine.answer.pipeline import AnswerPipeline
+from bcrew_engine.answer.web_search import WebSearch
 from bcrew_engine.budget import Allowance, Budget, OverBudget
 from bcrew_engine.calls import BACKOFF_S, TRANSIENT, Caller
 from bcrew_engine.citations import Doubts
@@ -62,6 +63,7 @@ class RunOptions:
     """Carries out a command that needs a model, and returns the response."""
     research: tuple[Research, ...] = ()
     doubts: Doubts = field(default_factory=Doubts)
+    web_search: bool = False
 
 
 class Runner:
@@ -77,9 +79,9 @@ class Runner:
         self._prefetch = Prefetch(self._caller, options.search, reasoning_aloud := set[str]())
         self._bursts = Bursts(log, options.lull_s, options.longest_gathering_s)
         self._judge = Judge(log, quiet_caller, options.search)
-        self._note_takers = NoteTakers(
-            log, quiet_caller, options.search, options.research, options.doubts
-        )
+        self._web = WebSearch(log, options.search) if options.web_search else None
+        research = (*options.research, self._web.look_up) if self._web else options.research
+        self._note_takers = NoteTakers(log, quiet_caller, options.search, research, options.doubts)
         self._answer = AnswerPipeline(
             log,
             publisher,
@@ -140,6 +142,8 @@ class Runner:
 
     def _start_background_work(self) -> None:
         self._caller.budget.spent = self._log.tokens  # Others may have logged calls too.
+        if self._web:
+            self._web.announce_unable(self._caller)
         self._bursts.update()
         gathered = self._bursts.gathered
         has_spoken = self._debate.turns_taken > self._turns_at_start

@@ -25,6 +25,7 @@ from bcrew_engine.debate.events import (
     RateLimited,
     Reason,
     ReviewAsked,
+    SearchSkipped,
     SpeechKind,
     Stage,
     StageBegan,
@@ -149,6 +150,7 @@ News = (
     | AgentLeft
     | FileTrimmed
     | RateLimited
+    | SearchSkipped
     | QuestionsAsked
     | StageBegan
     | AnswerStepFailed
@@ -257,6 +259,10 @@ class Debate:
     """The newest, by agent."""
     noted_ideas: tuple[Idea, ...] = ()
     """Those of all notes, old and new."""
+    searches: int = 0
+    """The web searches that count against the debate's cap: made, or possibly made."""
+    search_notices: frozenset[str] = frozenset()
+    """The subjects of the `SearchSkipped` events so far."""
     last_bids: tuple[Bid, ...] = ()
     """Those of the last round that gave nobody the floor."""
     ending: Ending = Ending()

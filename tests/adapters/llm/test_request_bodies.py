@@ -6,13 +6,18 @@ from types import UnionType
 from typing import Literal, Required, Union, get_args, get_origin
 
 import pytest
-from anthropic.types.message_create_params import MessageCreateParamsStreaming
+from anthropic.types.message_create_params import (
+    MessageCreateParamsNonStreaming,
+    MessageCreateParamsStreaming,
+)
 from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
+from openai.types.responses.response_create_params import ResponseCreateParamsNonStreaming
 from typing_extensions import get_type_hints, is_typeddict
 
 from bcrew_engine.llm import ChatMessage, Image, Text, user_message
 from standins.models import bid
 from standins.models_rig import SPEECH, BoundedScore, rig
+from standins.models_search import Searched
 
 PARAMS = {"openai": CompletionCreateParamsStreaming, "anthropic": MessageCreateParamsStreaming}
 PICTURE = replace(SPEECH, messages=user_message("Look:", Image(b"\x89PNG", "image/png"), "Well?"))
@@ -58,6 +63,18 @@ async def test_every_kind_of_request_fits_the_sdks_types(model):
     assert on.statuses == [200] * 4
     for request in on.server.requests:
         assert fits(request.body, PARAMS[request.api]), request.body
+
+
+@pytest.mark.parametrize(
+    ("model", "params"),
+    [("openai", ResponseCreateParamsNonStreaming), ("anthropic", MessageCreateParamsNonStreaming)],
+)
+async def test_a_search_and_the_rest_of_a_paused_one_fit_the_sdks_types(model, params):
+    answers = iter([Searched(searches=2, paused=True), Searched(searches=0)])
+    async with rig(model, lambda _: next(answers)) as on:
+        await on.search()
+    for request in on.server.requests:
+        assert fits(request.body, params), request.body
 
 
 @pytest.mark.parametrize("api", PARAMS)
