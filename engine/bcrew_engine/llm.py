@@ -111,7 +111,7 @@ class LLM(Protocol):
 
 
 @dataclass(frozen=True)
-class Citation:
+class CitedPage:
     """The provider's own statement that a part of a reply rests on a page that its search found."""
 
     url: str
@@ -123,7 +123,7 @@ class Citation:
 
 
 class WebSearcher(Protocol):
-    async def search(self, request: Request, most: int, meter: Meter) -> list[Citation]:
+    async def search(self, request: Request, most: int, meter: Meter) -> list[CitedPage]:
         """Answer with at most `most` web searches. This behaves like a call of an `LLM`."""
 
 

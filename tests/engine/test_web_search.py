@@ -7,13 +7,14 @@ import pytest
 
 from bcrew_engine.answer.web_search import SEARCHES_PER_DEBATE, documents_from
 from bcrew_engine.budget import Allowance, SharedLimit
+from bcrew_engine.citations import Checker, Doubts
 from bcrew_engine.debate import events as e
-from bcrew_engine.llm import Citation, Profile
+from bcrew_engine.llm import CitedPage, Profile
 from bcrew_engine.tasks import cancel
 from bcrew_engine.types import EXCERPT, REPORT, Usage
 from standins.debates import AGENTS, CREW, failure, read, text_of, until
 
-CITED = Citation("https://bikes.example/", "Prices", "Bikes cost a lot.", "From 4,200 euros.")
+CITED = CitedPage("https://bikes.example/", "Prices", "Bikes cost a lot.", "From 4,200 euros.")
 LARGE_CREW = (*CREW, *(AGENTS["pm"].model_copy(update={"id": f"pm{n}"}) for n in range(6)))
 
 
@@ -86,13 +87,19 @@ async def test_a_search_is_told_the_humans_words_and_no_speech(stage, web):
 
 
 def test_a_pages_words_and_the_models_report_are_separate_sections():
-    reported = Citation("https://vans.example/", "\x1b[2J", "Vans cost more.")
-    bikes, vans = documents_from([CITED, reported, CITED, Citation("https://x.example/", "", "")])
+    reported = CitedPage("https://vans.example/", "\x1b[2J", "Vans cost more.")
+    bikes, vans = documents_from([CITED, reported, CITED, CitedPage("https://x.example/", "", "")])
     excerpt, report = bikes.sections
     assert (excerpt.label, report.label) == (EXCERPT, REPORT)
     assert bikes.text[excerpt.start : report.start].strip() == CITED.excerpt
-    assert bikes.text[report.start :].endswith(f"not the page's own words:\n{CITED.report}")
+    assert bikes.text[report.start :] == CITED.report
     assert (vans.name, [(it.start, it.label) for it in vans.sections]) == (vans.url, [(0, REPORT)])
+
+
+def test_a_quotation_of_the_models_report_is_not_shown_as_the_pages():
+    checker = Checker(documents_from([CITED]), Doubts())
+    checked = checker.check('[Prices: "From 4,200 euros"] [Prices: "Bikes cost a lot"]')
+    assert checked.text == "[Prices, excerpt] [Prices, model's report]"
 
 
 async def test_the_cap_holds_when_many_agents_search_at_once(stage, web):

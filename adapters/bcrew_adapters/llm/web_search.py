@@ -16,7 +16,7 @@ from bcrew_adapters.llm.errors import RequestError, server_error
 from bcrew_adapters.llm.servers import Connection
 from bcrew_adapters.urls import is_url
 from bcrew_engine.errors import ModelError
-from bcrew_engine.llm import SEARCH_RESULT_TOKENS, Citation, Meter, Request
+from bcrew_engine.llm import SEARCH_RESULT_TOKENS, CitedPage, Meter, Request
 from bcrew_engine.types import Usage
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class _Turn:
     """What one request brought."""
 
     usage: Usage
-    citations: list[Citation]
+    citations: list[CitedPage]
     error: RequestError | None = None
     """A search that failed, or a reply that ended early, although the status was 200."""
     paused: list[Json] | None = None
@@ -54,7 +54,7 @@ class RemoteSearcher:
         self._capabilities = Capabilities(ref, official=connection.official)
         self._api = _Messages() if PROVIDERS[ref.provider].api == "messages" else _Responses()
 
-    async def search(self, request: Request, most: int, meter: Meter) -> list[Citation]:
+    async def search(self, request: Request, most: int, meter: Meter) -> list[CitedPage]:
         attempt = self._capabilities.first_attempt(request, None)
         # A model may think between searches, whatever it is told.
         attempt = replace(attempt, features=frozenset(), always_thinks=True)
@@ -73,7 +73,7 @@ class RemoteSearcher:
 
     async def _search(
         self, client: "Client", attempt: Attempt, most: int, meter: Meter
-    ) -> list[Citation]:
+    ) -> list[CitedPage]:
         """Whatever was cited is kept, even if another search of the same call failed."""
         turns: list[_Turn] = []
         while not turns or (turns[-1].paused is not None and len(turns) <= _MOST_PAUSES):
@@ -177,7 +177,7 @@ class _Responses:
             error = _ended_early(details.get("reason"))
         return _Turn(usage, [it for part in parts for it in self._citations(part)], error)
 
-    def _citations(self, part: Json) -> Iterator[Citation]:
+    def _citations(self, part: Json) -> Iterator[CitedPage]:
         """An annotation marks the link that follows a claim, so the claim is the text before it."""
         cited = [it for it in part.get("annotations") or () if it["type"] == "url_citation"]
         start, report = 0, ""
@@ -187,7 +187,7 @@ class _Responses:
             claim = _claim(text[max(start, line) : end])
             # Several links may follow one claim.
             start, report = end, claim if any(map(str.isalnum, claim)) else report
-            yield Citation(str(it["url"]), str(it.get("title") or ""), report)
+            yield CitedPage(str(it["url"]), str(it.get("title") or ""), report)
 
 
 class _Messages:
@@ -221,7 +221,7 @@ class _Messages:
             searches=tool_use.get("web_search_requests", len(results) - len(codes)),
         )
         citations = [
-            Citation(
+            CitedPage(
                 str(it["url"]),
                 str(it.get("title") or ""),
                 _claim(block["text"]),

@@ -20,7 +20,7 @@ from bcrew_engine.documents import Search
 from bcrew_engine.errors import ModelError
 from bcrew_engine.llm import (
     SEARCH_RESULT_TOKENS,
-    Citation,
+    CitedPage,
     Meter,
     Models,
     Profile,
@@ -39,7 +39,6 @@ _OUTPUT_TOKENS = 1_500
 _TOKENS_PER_SEARCH = 2 * _PROMPT_TOKENS + 3 * SEARCH_RESULT_TOKENS // 2
 """About what a call reserves for each of its searches."""
 _PAGES_PER_CALL, _LINES_PER_SECTION, _LINE_CHARS = 8, 6, 600
-_REPORT_HEADING = "A model's report of this page, not the page's own words:"
 
 _GENERALIST = "You are an all-round adviser. Look up the facts that the request most turns on."
 _SPECIALIST = "Others look up the obvious, so look up what your own field needs."
@@ -152,7 +151,7 @@ class _Call:
     _usages: list[Usage] = field(default_factory=list)
     _lost: bool = False
 
-    async def send(self, request: Request, meter: Meter) -> list[Citation]:
+    async def send(self, request: Request, meter: Meter) -> list[CitedPage]:
         self._meter = meter
         try:
             return await self.web.search(request, self.most, self)
@@ -193,18 +192,17 @@ def search_prompt(debate: Debate, author: Agent, search: Search, most: int) -> P
     return prompt
 
 
-def documents_from(citations: Iterable[Citation]) -> list[Document]:
+def documents_from(citations: Iterable[CitedPage]) -> list[Document]:
     """One for each page: its own words in an `EXCERPT` section, then the model's in a `REPORT`."""
-    pages: dict[str, list[Citation]] = {}
+    pages: dict[str, list[CitedPage]] = {}
     for citation in citations:
         pages.setdefault(citation.url, []).append(citation)
     return [it for it in map(_document, pages.values()) if it.text][:_PAGES_PER_CALL]
 
 
-def _document(citations: Sequence[Citation]) -> Document:
+def _document(citations: Sequence[CitedPage]) -> Document:
     excerpt = _lines(it.excerpt for it in citations)
     report = _lines(it.report for it in citations)
-    report = report and f"{_REPORT_HEADING}\n{report}"
     text, url = paragraphs(excerpt, report), citations[0].url
     starts = {EXCERPT: (excerpt, 0), REPORT: (report, len(text) - len(report))}
     return Document(

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from bcrew_adapters.llm import web_search
 from bcrew_adapters.llm.pricing import cost_usd
-from bcrew_engine.llm import SEARCH_RESULT_TOKENS, Citation
+from bcrew_engine.llm import SEARCH_RESULT_TOKENS, CitedPage
 from bcrew_engine.types import Usage
 from standins.debates import until
 from standins.models import ModelServer, Raw, Refusal
@@ -34,7 +34,7 @@ async def test_only_pages_that_the_provider_cites_come_back(provider, official):
     async with rig(provider, answer, official=official) as on:
         citations = await on.search(most=2)
     excerpt = PAGE.excerpt if provider == "anthropic" else ""
-    assert citations == [Citation(PAGE.url, PAGE.title, PAGE.report, excerpt)]
+    assert citations == [CitedPage(PAGE.url, PAGE.title, PAGE.report, excerpt)]
     tokens = on.server.requests[0].tokens + 2 * RESULT_TOKENS
     assert on.meter.used == [
         Usage(model=on.llm.name, input_tokens=tokens, output_tokens=OUTPUT_TOKENS, searches=2)
