@@ -9,6 +9,7 @@ from bcrew_engine.answer.web_search import SEARCHES_PER_DEBATE, documents_from
 from bcrew_engine.budget import Allowance, SharedLimit
 from bcrew_engine.citations import Checker, Doubts
 from bcrew_engine.debate import events as e
+from bcrew_engine.debate.state import Speech
 from bcrew_engine.llm import CitedPage, Profile
 from bcrew_engine.tasks import cancel
 from bcrew_engine.types import EXCERPT, REPORT, Usage
@@ -157,7 +158,7 @@ async def test_searches_in_flight_leave_half_of_the_budget_free(stage, web):
     stage.options["allowance"] = Allowance(120_000)
     web.open.clear()
     running = await stage.start(max_turns=2)
-    await until(lambda: web.requests and stage.publisher.frames)
+    await until(lambda: web.requests and len(stage.publisher.of(Speech)) == 2)
     assert web.made == 2
     await cancel(running)
 
