@@ -121,6 +121,16 @@ async def test_calls_are_limited_for_each_agent_over_all_rewritings(rig):
     assert len(rig.calls) == limits.CALLS_IN_ALL + limits.CALLS_AT_ONCE
 
 
+async def test_an_agent_stops_once_it_has_many_hits(rig):
+    numbers = count(1)
+    rig.model.fills = lambda call: {
+        "actions": [{"tool": "search", "text": f"{next(numbers)} = "} for _ in range(3)]
+    }
+    assert len(await rig.look()) == limits.EXCERPTS_IN_ALL
+    await rig.look()
+    assert len(rig.calls) == 2
+
+
 @pytest.mark.parametrize("context_tokens", [3_000, 8_000, 200_000])
 async def test_a_greedy_reader_stays_within_its_tokens_and_its_context(rig, context_tokens):
     starts = count(1, 80)

@@ -31,8 +31,8 @@ from bcrew_engine.text import clip_tokens, estimate_tokens, paragraphs
 from bcrew_engine.types import Agent, Document, Fault
 
 CALLS_AT_ONCE = 4
-CALLS_IN_ALL, TOKENS_IN_ALL = 8, 45_000
-"""For each agent, over every rewriting of its notes."""
+CALLS_IN_ALL, TOKENS_IN_ALL, EXCERPTS_IN_ALL = 8, 45_000, 120
+"""For each agent, over every rewriting of its notes. Each later prompt searches the excerpts."""
 _BASE_TOKENS, _STEP_TOKENS, _REPLY_TOKENS = 4_000, 6_000, 500
 _MAX_ACTIONS = 3
 _MAX_LISTED, _MAX_HITS, _HIT_CHARS = 80, 20, 200
@@ -55,7 +55,7 @@ pattern or a list of words, so give a name or a short phrase, as the files would
 - read: up to {_PAGE_LINES} lines of the file at path, starting at line. Start a little above a hit.
 - list: the files under path.
 key_lines: up to {_KEY_LINES} lines that you have seen and that decide the matter, the most \
-important first. They and the lines around them will be in front of you when you write your notes.
+important first. They, and what you read around them, will be before you as you write your notes.
 done: true if you need to see no more. Give no actions if what you have seen is enough.\
 """
 _REPLIES_LEFT = "Replies left, this one included: {count}."
@@ -112,14 +112,15 @@ class FolderLookup:
                 async with self._one_at_a_time:
                     result, shown = await asyncio.to_thread(self._perform, action)
                 steps.append(step_text(action, result))
-                account.seen[:0] = shown
+                account.seen = list(dict.fromkeys([*shown, *account.seen]))
             known = (*account.seen, *debate.documents)
             key = (_around(it, known) for it in reply.key_lines[:_KEY_LINES])
             account.key = _without_repeats(filter(None, key)) or account.key
             if reply.done or not actions:
                 break
         pages_first = sorted(account.seen, key=lambda it: "\n" not in it.text)
-        unstored = (it for it in pages_first if it not in debate.documents)
+        stored = {it for it in debate.documents if it.first_line}
+        unstored = (it for it in pages_first if it not in stored)
         return _without_repeats([*account.key, *unstored])
 
     def _prompt(self, debate: Debate, agent: Agent, steps: Sequence[str], left: int) -> Prompt:
@@ -205,8 +206,9 @@ class FolderLookup:
 def _can_afford(account: _Account, caller: Caller, steps: Sequence[str]) -> bool:
     """The second half of the debate's budget is left for the notes, the talk and the answer."""
     most = _BASE_TOKENS + min(_STEP_TOKENS, sum(map(estimate_tokens, steps))) + _REPLY_TOKENS
+    has_room = account.tokens + most <= TOKENS_IN_ALL and len(account.seen) < EXCERPTS_IN_ALL
     budget = caller.budget
-    return account.tokens + most <= TOKENS_IN_ALL and budget.spent < budget.allowance.tokens // 2
+    return has_room and budget.spent < budget.allowance.tokens // 2
 
 
 def _excerpt(path: str, first_line: int, text: str) -> Document:
