@@ -1,4 +1,4 @@
-"""What every test shares: a home of its own, no real keys, and the switches for real services."""
+"""What every test shares: a home of its own, no real keys or hosts, and switches for real services."""
 
 import compileall
 import gc
@@ -51,12 +51,19 @@ def pytest_runtest_setup(item):
         (pytest.fail if IN_CI else pytest.skip)("redis-server is not installed")
 
 
+async def no_such_host(host):
+    raise OSError(f"Tests look up no host, so not {host}.")
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith(OURS + CLOUDS):
             monkeypatch.delenv(name)
     monkeypatch.setenv("BCREW_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("BCREW_LINKS", "false")
+    # Settings that a test builds itself do not see that variable.
+    monkeypatch.setattr("bcrew_adapters.sources.fetch.look_up", no_such_host)
     set_language(None)
     monkeypatch.chdir(tmp_path)
     return tmp_path / "home"

@@ -15,6 +15,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import httpx2
+from aiohttp.abc import AbstractResolver
 from aiohttp.connector import Connection
 from yarl import URL
 
@@ -36,12 +37,12 @@ _SUMMARIES = {
 class NetworkConnector(aiohttp.TCPConnector):
     """Raises `BadInput` if the proxy's or the certificates' setting cannot be used."""
 
-    def __init__(self) -> None:
+    def __init__(self, resolver: AbstractResolver | None = None) -> None:
         self._proxies = {secure: _proxy(secure=secure) for secure in (True, False)}
         self.fault: Unavailable | None = None
         """Set if a proxy or a certificate stopped the latest attempt to connect."""
         self._failed_at = 0.0
-        super().__init__(ssl=_certificates(), limit=0)
+        super().__init__(ssl=_certificates(), limit=0, resolver=resolver)
 
     async def connect(self, req: aiohttp.ClientRequest, *args: Any, **kwargs: Any) -> Connection:
         proxy = self._proxies[req.is_ssl()]
@@ -58,6 +59,10 @@ class NetworkConnector(aiohttp.TCPConnector):
         """`fault` in a few words. An idle bot may not try again, so while connected it lapses."""
         lapsed = connected and time.monotonic() - self._failed_at > _RECENT_S
         return _SUMMARIES[self.fault.code] if self.fault and not lapsed else None
+
+
+def goes_by_proxy(url: URL) -> bool:
+    return bool(_proxy(secure=url.scheme == "https")) and not _is_exempt(url)
 
 
 def network_fault(error: BaseException) -> Unavailable | None:

@@ -204,6 +204,7 @@ def clean_env(home: Path) -> dict[str, str]:
         "PATH": os.environ.get("PATH", ""),
         "HOME": str(Path.home()),
         "BCREW_HOME": str(home),
+        "BCREW_LINKS": "false",
         "PYTHONPYCACHEPREFIX": str(_cache_folder() / "bytecode"),
     }
 

@@ -43,6 +43,7 @@ def model_env(server):
         "OPENAI_API_KEY": KEY,
         "OPENAI_BASE_URL": server.openai_url,
         "BCREW_MODEL": "openai:test",
+        "BCREW_LINKS": "false",  # Or a link in a test's text would be looked up and fetched.
     }
 
 

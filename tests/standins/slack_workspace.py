@@ -228,7 +228,9 @@ class Workspace:
         messages += [as_written(it) for it in self.replies.values() if it.thread == thread]
         messages += [_as_shared(id, it) for id, it in self.uploads.items() if it.thread == thread]
         after = args.get("cursor") or args.get("oldest") or ""
-        later = sorted((it for it in messages if it["ts"] > after), key=lambda it: it["ts"])
+        first = after if args.get("inclusive") in ("1", "true", True) else None
+        later = [it for it in messages if it["ts"] > after or it["ts"] == first]
+        later.sort(key=lambda it: it["ts"])
         page = later[: min(int(args["limit"]), self.page_size)]
         return {
             "messages": [{"type": "message"} | it for it in (self.listed(thread), *page)],

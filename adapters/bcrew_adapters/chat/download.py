@@ -29,7 +29,7 @@ async def download(
             session.get(url, headers=headers) as response,
         ):
             if response.status == 200 and not _is_web_page(response):
-                return await _read_up_to(response, max_bytes)
+                return await read_up_to(response, max_bytes)
     except (ClientError, TimeoutError, ValueError):
         pass  # Do not chain the error: it holds the request, and therefore the token.
     if fault := connector.fault:
@@ -43,7 +43,7 @@ def _is_web_page(response: ClientResponse) -> bool:
     return response.content_type == "text/html" and not response.content_disposition
 
 
-async def _read_up_to(response: ClientResponse, max_bytes: int) -> bytes:
+async def read_up_to(response: ClientResponse, max_bytes: int) -> bytes:
     data = bytearray()
     while len(data) < max_bytes and (chunk := await response.content.read(max_bytes - len(data))):
         data += chunk

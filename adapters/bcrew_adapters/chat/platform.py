@@ -157,6 +157,9 @@ class Platform(Protocol):
         may not read the thread, raise `BadInput` with the fix.
         """
 
+    async def find_linked(self, link: str, here: "Place") -> "LinkedMessage | None":
+        """Return None unless `link` leads into this platform. Never raises, and reads no message."""
+
     async def open_thread(self, message: "IncomingMessage", title: str) -> None:
         """Make sure that `message.thread` exists and takes our posts, or raise `BadInput`."""
 
@@ -267,6 +270,16 @@ class IncomingMessage:
     """For a click or a menu: shows Markdown to its author alone. Never raises."""
     at: datetime = field(default_factory=now)
     """When it was first written."""
+
+
+@dataclass(frozen=True)
+class LinkedMessage:
+    """What a link into the platform leads to. The bot decides whether it may be read."""
+
+    place: Place | None = None
+    """None if it is no message, is in another workspace, or that is in doubt."""
+    read: Callable[[], Awaitable[IncomingMessage | None]] | None = None
+    """Returns None if it is gone or closed to the bot. Never raises."""
 
 
 class Handlers(Protocol):

@@ -1,21 +1,33 @@
-"""Reads a Discord thread, for the bot's own posts, the messages it missed, or all that was said.
+"""Reads a Discord thread, for the bot's own posts, missed or linked messages, or all that was said.
 
 A stored message has no nonce and no field for our key, so a post is matched by its author and its
 text.
 """
 
+import re
 from collections.abc import Container, Sequence
 from functools import partial
 
 import discord
 
-from bcrew_adapters.chat.platform import Attachment, FoundPost, IncomingMessage, Post, ThreadHistory
+from bcrew_adapters.chat.platform import (
+    Attachment,
+    FoundPost,
+    IncomingMessage,
+    LinkedMessage,
+    Place,
+    Post,
+    ThreadHistory,
+)
 from bcrew_adapters.discord import formatting, incoming, places
-from bcrew_adapters.discord.client import ErrorCode, ignoring, translate_errors
+from bcrew_adapters.discord.client import FAILURES, ErrorCode, ignoring, translate_errors
 from bcrew_engine.errors import BadInput, PostRejected, ThreadGone
 from bcrew_engine.types import Agent, Thread
 
 _MAX_MESSAGES = 5_000
+_LINK = re.compile(
+    r"https://(?:\w+\.)?discord(?:app)?\.com/channels/(?:(@me|\d+)/(\d{1,20})/(\d{1,20}))?"
+)
 
 
 async def find_own_posts(
@@ -63,6 +75,29 @@ async def read_thread(client: discord.Client, thread: Thread, most: int) -> list
     except (ThreadGone, PostRejected):
         raise BadInput("discord.cannot_read") from None
     return [said] if (said := _from_others(client, thread, starter)) else []
+
+
+async def find_linked(client: discord.Client, link: str, here: Place) -> LinkedMessage | None:
+    if not (found := _LINK.match(link)):
+        return None
+    if found[1] != ("@me" if places.is_direct(here) else here.workspace):
+        return LinkedMessage()
+    channel_id, message_id = int(found[2]), int(found[3])
+    try:
+        # Discord, and not the link, says which server the channel is in.
+        thread = await places.locate(client, await client.fetch_channel(channel_id), message_id)
+    except (*FAILURES, discord.InvalidData):
+        return LinkedMessage()
+
+    async def read() -> IncomingMessage | None:
+        channel = client.get_partial_messageable(channel_id, guild_id=places.server_id(thread))
+        try:
+            return incoming.message_of(client, thread, await channel.fetch_message(message_id))
+        except FAILURES:
+            return None
+
+    is_ours = thread.workspace == here.workspace
+    return LinkedMessage(Place.of(thread), read) if is_ours else LinkedMessage()
 
 
 async def _newest(client: discord.Client, thread: Thread, most: int) -> list[IncomingMessage]:

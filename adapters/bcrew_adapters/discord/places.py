@@ -63,17 +63,17 @@ def parent_id(place: Place | Thread) -> int:
 
 
 def inside(client: discord.Client, thread: Thread) -> discord.PartialMessageable:
-    return client.get_partial_messageable(int(thread.id), guild_id=_server_id(thread))
+    return client.get_partial_messageable(int(thread.id), guild_id=server_id(thread))
 
 
 def parent(client: discord.Client, thread: Thread) -> discord.PartialMessageable:
-    return client.get_partial_messageable(parent_id(thread), guild_id=_server_id(thread))
+    return client.get_partial_messageable(parent_id(thread), guild_id=server_id(thread))
 
 
 def link(opened: DebateOpened) -> str:
     if not (thread := opened.thread):
         return ""
-    address = f"https://discord.com/channels/{_server_id(thread) or '@me'}/{thread.id}"
+    address = f"https://discord.com/channels/{server_id(thread) or '@me'}/{thread.id}"
     first = opened.first_post_id.partition(",")[0].partition(":")[0]
     return f"{address}/{first}" if first else address
 
@@ -92,5 +92,5 @@ def _thread(workspace: int | str, channel: int, thread: int, kind: int | None = 
     return Thread(platform=_PLATFORM, workspace=str(workspace), channel=place, id=str(thread))
 
 
-def _server_id(thread: Thread) -> int | None:
+def server_id(thread: Thread) -> int | None:
     return None if is_direct(thread) else int(thread.workspace)

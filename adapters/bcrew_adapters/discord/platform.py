@@ -23,6 +23,7 @@ from bcrew_adapters.chat.platform import (
     FoundPost,
     Handlers,
     IncomingMessage,
+    LinkedMessage,
     Place,
     Post,
     Role,
@@ -131,6 +132,9 @@ class DiscordPlatform:
 
     async def read_thread(self, thread: Thread, most: int) -> list[IncomingMessage]:
         return await history.read_thread(self._client, thread, most)
+
+    async def find_linked(self, link: str, here: Place) -> LinkedMessage | None:
+        return await history.find_linked(self._client, link, here)
 
     async def open_thread(self, message: IncomingMessage, title: str) -> None:
         await access.open_thread(self._client, self._handlers, message, title)

@@ -1,15 +1,29 @@
-"""Reads a Slack thread, for the bot's own posts, for messages that it missed, or to join it."""
+"""Reads a Slack thread, for the bot's own posts, for missed or linked messages, or to join it."""
 
+import re
 from collections.abc import Container
+from dataclasses import asdict, replace
 from functools import partial
 
-from bcrew_adapters.chat.platform import Attachment, FoundPost, IncomingMessage, Post, ThreadHistory
+from bcrew_adapters.chat.platform import (
+    Attachment,
+    FoundPost,
+    IncomingMessage,
+    LinkedMessage,
+    Place,
+    Post,
+    ThreadHistory,
+)
 from bcrew_adapters.slack.client import Identity, SlackClient, SlackError, call
 from bcrew_adapters.slack.formatting import Json, key_of
 from bcrew_adapters.slack.incoming import MessageParser, has_content
+from bcrew_engine.errors import Unavailable
 from bcrew_engine.types import Thread
 
 _PAGE_SIZE, _LARGEST_PAGE, _MAX_PAGES = 200, 1000, 25
+_INTO_SLACK = re.compile(r"https://[\w.-]+\.slack(?:-gov)?\.com/(?:archives|client|files|docs)/")
+_PERMALINK = re.compile(r"/archives/(\w+)/p(\d{1,12})(\d{6})(?:\?|/?$)")
+_THREAD = re.compile(r"[?&]thread_ts=(\d{1,12}\.\d{6})")
 
 
 class ThreadReader:
@@ -39,6 +53,32 @@ class ThreadReader:
         messages, _ = await self._messages(thread, "", _LARGEST_PAGE)
         others = [it for it in messages if has_content(it) and not self._identity.wrote(it)]
         return await self._parser.parse_all(thread, others[max(0, len(others) - most) :])
+
+    def find_linked(self, link: str, here: Place) -> LinkedMessage | None:
+        if not _INTO_SLACK.match(link):
+            return None
+        if not (found := _PERMALINK.search(link)):
+            return LinkedMessage()
+        channel, ts, root = found[1], f"{found[2]}.{found[3]}", _THREAD.search(link)
+        # An organisation's token also reads workspaces that the people here are not in.
+        is_ours = link.startswith(self._identity.url) and not self._identity.whole_organisation
+        if channel != here.channel and not is_ours:
+            return LinkedMessage()
+        place = replace(here, channel=channel)
+        thread = Thread(**asdict(place), id=root[1] if root else ts)
+        return LinkedMessage(place, partial(self._one, thread, ts))
+
+    async def _one(self, thread: Thread, ts: str) -> IncomingMessage | None:
+        try:
+            page = await call(
+                self._client.conversations_replies(
+                    channel=thread.channel, ts=thread.id, oldest=ts, inclusive=True, limit=2
+                )
+            )
+        except Unavailable:
+            return None
+        found = next((it for it in page["messages"] if it["ts"] == ts and has_content(it)), None)
+        return await self._parser.parse(thread, found) if found else None
 
     async def _if_readable(self, thread: Thread, after: str) -> tuple[list[Json], bool]:
         """If we have no permission to read the thread, the list is empty and not complete."""

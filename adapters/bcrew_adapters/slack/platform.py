@@ -17,6 +17,7 @@ from bcrew_adapters.chat.platform import (
     FoundPost,
     Handlers,
     IncomingMessage,
+    LinkedMessage,
     Place,
     Post,
     Role,
@@ -178,6 +179,9 @@ class SlackPlatform:
     async def read_thread(self, thread: Thread, most: int) -> list[IncomingMessage]:
         read = partial(self._reader.newest, thread, most)
         return await self._access.as_member(thread.channel, read)
+
+    async def find_linked(self, link: str, here: Place) -> LinkedMessage | None:
+        return self._reader.find_linked(link, here)
 
     async def open_thread(self, message: IncomingMessage, title: str) -> None:
         """Any message can have a thread. Reading it shows that its replies will reach us."""

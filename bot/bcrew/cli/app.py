@@ -120,8 +120,8 @@ def start(
         Option(
             "--context",
             metavar="FILE",
-            help="What to argue from: text, PDF, Word, Excel, PowerPoint, HTML, an image or a "
-            "folder; repeat for more.",
+            help="What to argue from: text, PDF, Word, Excel, PowerPoint, HTML, an image, a "
+            "folder or a URL; repeat for more.",
         ),
     ] = None,
     search: Search = None,

@@ -51,7 +51,7 @@ def start(
 
     async def hold() -> int:
         async with open_services(settings) as services:
-            evidence, spent = await read_context(context, asked.crew, services)
+            evidence, spent = await read_context(context, asked.crew, services, asked.topic)
             for notice in evidence.notices:
                 cli.diagnostics.say(error_text(notice), "yellow")
             documents = (*evidence.documents, *_knowledge(cli), *asked.documents)

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import assert_never, cast
+from typing import Self, assert_never, cast
 
 from bcrew.commands.deciding import read_ballot, read_decision
 from bcrew.commands.syntax import MAX_REPLY_CHARS, Command, parse_command, unknown_command
@@ -48,7 +48,7 @@ class HumanMessage:
     """It begins by mentioning a colleague."""
     documents: tuple[Document, ...] = ()
     problems: str = ""
-    """Why some of its files could not be read."""
+    """Why some of its files or links could not be read."""
     piped: bool = False
     """It comes from a script, not from a keyboard."""
     to_bot: bool = False
@@ -61,6 +61,22 @@ class HumanMessage:
 
     def command(self, debate: Debate) -> Command | None:
         return parse_command(self.text, to_bot=self.to_bot, crew=debate.crew)
+
+    def for_crew(self, debate: Debate) -> str:
+        """Its author's own words, if they are for the crew: not an aside, a review or a command."""
+        if len(self.text) + len(self.quoted) > MAX_REPLY_CHARS or self.is_review:
+            return ""
+        if command := self.command(debate):
+            return command.rest if command.verb == "ask" else ""
+        return "" if self.is_aside else self.text
+
+    @property
+    def is_aside(self) -> bool:
+        return (self.to_person and not self.to_bot) or printable(self.text).strip().startswith("//")
+
+    def with_documents(self, documents: tuple[Document, ...], problems: str) -> Self:
+        problems = paragraphs(self.problems, problems)
+        return replace(self, documents=self.documents + documents, problems=problems)
 
 
 @dataclass(frozen=True)
@@ -262,7 +278,7 @@ def whole_text(message: HumanMessage) -> str:
     """What the crew reads: the message, what came with it, and the names of its files."""
     quoted = "\n".join(f"> {line}" for line in printable(message.quoted).strip().splitlines())
     text = paragraphs(printable(message.text).strip(), quoted)
-    names = ", ".join(dict.fromkeys(document.name for document in message.documents))
+    names = ", ".join(dict.fromkeys(it.name for it in message.documents if not it.url))
     return f"{text} {tr('input.attached', names=names)}".strip() if names else text
 
 
@@ -270,7 +286,7 @@ def _said(debate: Debate, message: HumanMessage) -> e.HumanReplied | e.HumanInqu
     text = printable(message.text).strip()
     if not whole_text(message):
         return e.HumanInquired()
-    if (message.to_person and not message.to_bot) or text.startswith("//"):
+    if message.is_aside:
         return _reply(debate, message, None, "aside")
     addressee = explicit_addressee(text, debate.crew)
     if message.is_review:

@@ -11,7 +11,8 @@ from uuid import uuid4
 from bcrew.commands.router import Delete, HumanMessage, Router, Unlogged, let_responses_out
 from bcrew.commands.slow import SlowCommands
 from bcrew.commands.syntax import VERBS, parse_command
-from bcrew.i18n import tr
+from bcrew.i18n import error_text, tr
+from bcrew.links import LinkReader
 from bcrew.presenter import Presenter
 from bcrew.repl.publisher import TerminalPublisher
 from bcrew.signals import on_stop_signals
@@ -22,7 +23,7 @@ from bcrew_adapters.terminal.screen import Screen
 from bcrew_adapters.terminal.text_screen import StreamOutput, TextScreen
 from bcrew_engine.answer.notes import Research
 from bcrew_engine.debate.event_log import EventLog, delete, load
-from bcrew_engine.debate.events import EndRequested, HumanEvent, PauseRequested
+from bcrew_engine.debate.events import EndRequested, HumanEvent, HumanInquired, PauseRequested
 from bcrew_engine.debate.runner import Runner
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BcrewError, Fenced
@@ -106,13 +107,22 @@ class Repl:
 
     async def _respond(self, publisher: TerminalPublisher, message: HumanMessage) -> None:
         store = self._services.store
-        match await self._router.handle(await load(store, self._id), message):
+        debate = await load(store, self._id)
+        match await self._router.handle(debate, await self._with_links(debate, message)):
             case Unlogged(text):
                 publisher.respond(text)
             case Delete():
                 await delete(store, self._id)
                 publisher.farewell(tr("terminal.deleted"))
                 raise Deleted
+
+    async def _with_links(self, debate: Debate, message: HumanMessage) -> HumanMessage:
+        async with self._services.caller(debate) as (caller, calls):
+            links = LinkReader(self._services.settings, debate.crew, caller)
+            found = await links.read(message.for_crew(debate), debate.documents, debate.file_count)
+        if calls:
+            await self._add(HumanInquired(calls=tuple(calls)))
+        return message.with_documents(found.documents, " ".join(map(error_text, found.notices)))
 
     async def _run_until_done(self, publisher: TerminalPublisher) -> Debate:
         while True:

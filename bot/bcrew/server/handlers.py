@@ -17,13 +17,15 @@ from bcrew.i18n import error_text, in_language, tr
 from bcrew.memory import Asker
 from bcrew.presenter import Presenter
 from bcrew.server.backfill import Backfill
+from bcrew.server.backlog import Backlog, Kind
 from bcrew.server.calls import Calls, command_in, respond
 from bcrew.server.deletion import Deletions
 from bcrew.server.limits import allows_channel, check_channel, count_command, too_fast
+from bcrew.server.links import note_added_links, with_links
 from bcrew.server.listening import Hearing, debate_for, hear, with_earlier
 from bcrew.server.ownership import is_ours
 from bcrew.server.starting import JOINED_MESSAGES, Starter, as_earlier, find_once_stored
-from bcrew.server.uploads import only_reader, read_uploads
+from bcrew.server.uploads import needs_fetching, only_reader, read_uploads
 from bcrew.wiring import Services, load_agents, load_modes
 from bcrew_adapters.background import BackgroundTasks
 from bcrew_adapters.chat.platform import (
@@ -69,6 +71,7 @@ class ChatHandlers:
         self._presenter = Presenter("chat")
         self._get_platform = get_platform
         self._tasks = BackgroundTasks()
+        self._backlog = Backlog(self._tasks)
         self._starter = Starter(services, get_platform, wake)
         self._calls = Calls(services, get_platform, self._starter, self._pass_to_debate)
         self.deletions = Deletions(services, get_platform)
@@ -125,11 +128,14 @@ class ChatHandlers:
                 debate = await self.backfill.catch_up(await load(self._store, debate_id))
                 await self._store_message(debate, message)
 
-        try:
-            await _retry_store(store)
-        except BcrewError as error:
-            log.error("A message could not be stored: %s", error_text(error))
-            self._tasks.run(self._respond_without_log(debate_id, message, error))
+        async def store_or_say_why() -> None:
+            try:
+                await _retry_store(store)
+            except BcrewError as error:
+                log.error("A message could not be stored: %s", error_text(error))
+                self._tasks.run(self._respond_without_log(debate_id, message, error))
+
+        await self._backlog.run(debate_id, store_or_say_why, self._kind(message))
 
     async def on_message_edited(self, debate_id: str, message: IncomingMessage) -> None:
         async def edit() -> None:
@@ -138,7 +144,7 @@ class ChatHandlers:
                 for debate in await with_earlier(self._store, await load(self._store, debate_id)):
                     await self._store_edit(debate, message)
 
-        await _store_change(edit)
+        await self._backlog.run(debate_id, partial(_store_change, edit))
 
     async def on_message_deleted(self, debate_id: str, thread: Thread, message_id: str) -> None:
         async def erase() -> None:
@@ -152,7 +158,7 @@ class ChatHandlers:
                     await self._store.erase(debate.id, message_id)
                     self._wake(thread.platform, debate.id)
 
-        await _store_change(erase)
+        await self._backlog.run(debate_id, partial(_store_change, erase))
 
     async def on_thread_closed(self, thread: Thread) -> None:
         async def pause() -> None:
@@ -191,6 +197,16 @@ class ChatHandlers:
     async def aclose(self, grace_s: float) -> None:
         await self._tasks.aclose(grace_s)
 
+    def _kind(self, message: IncomingMessage) -> Kind:
+        if command := command_in(message, None):
+            if command.verb == "pause":
+                return "pause"
+            if command.verb in ("continue", "end", "ask"):
+                return "restart"
+        # A direct message may start a new debate, which the next message must be able to find.
+        is_slow = message.where != "direct" and needs_fetching(self._settings, message)
+        return "slow" if is_slow else "other"
+
     async def _find(self, thread: Thread) -> str | None:
         debate_id = await find_once_stored(self._store, thread)
         if not debate_id or not (info := await self._store.info(debate_id)):
@@ -225,7 +241,7 @@ class ChatHandlers:
             self._tasks.run((await self._get_platform(thread.platform)).acknowledge(message))
         if hearing in ("new", "seen", "ignore"):
             return
-        async with only_reader(self._store, debate.id, message) as is_new:
+        async with only_reader(self._services, debate.id, message) as is_new:
             if is_new:
                 await self._store_heard(debate, message, hearing)
 
@@ -245,7 +261,9 @@ class ChatHandlers:
 
     async def _store_edit(self, debate: Debate, message: IncomingMessage) -> None:
         with in_language(debate.opened.topic, debate.opened.rules.language):
-            await Router(self._services, self._presenter).edit(debate, _as_written(message))
+            edit = _as_written(message)
+            await Router(self._services, self._presenter).edit(debate, edit)
+            await note_added_links(self._settings, self._store, debate, edit)
         self._wake(message.thread.platform, debate.id)
 
     async def _within_limit(self, debate: Debate, message: IncomingMessage) -> bool:
@@ -278,11 +296,12 @@ class ChatHandlers:
             documents, problems = await read_uploads(
                 message.uploads, debate.file_count, debate.crew, caller
             )
+            said = replace(
+                _as_written(message), documents=documents, problems=problems, is_review=is_review
+            )
+            said = await with_links(self._settings, platform, debate, said, caller)
         if calls:
             await self._store.add(debate.id, HumanInquired(calls=tuple(calls)), key=uuid4().hex)
-        said = replace(
-            _as_written(message), documents=documents, problems=problems, is_review=is_review
-        )
         match await Router(self._services, self._presenter, platform).handle(debate, said):
             case Delete():
                 await self._delete(debate.id, message, platform)

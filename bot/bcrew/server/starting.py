@@ -16,6 +16,7 @@ from bcrew.opening import DebateRequest, first_events
 from bcrew.presenter import Presenter
 from bcrew.server.holds import holding
 from bcrew.server.limits import RunningLimit
+from bcrew.server.links import ChatLinks
 from bcrew.server.uploads import read_uploads
 from bcrew.wiring import Services
 from bcrew_adapters.chat.platform import (
@@ -70,9 +71,15 @@ class Starter:
             asker = await self._asker(command.opener, command.place)
             asked = request.open(asker.person, self._settings, await self._memory.agents(asker))
             async with self._limited(asked, command.place):
+                async with self._services.caller(command.place) as (caller, calls):
+                    links = ChatLinks(self._settings, asker, asked.crew, caller)
+                    pages, unread = await links.read(asked.topic)
+                asked = asked.model_copy(update={"documents": pages})
                 opened, spent = await first_events(request, asked, self._services, asker)
+                spent += (e.TokensSpent(calls=tuple(calls)),) if calls else ()
                 async with self._holding_replies(command.place):
-                    yield PendingDebate(opened, _PRESENTER.welcome(opened), command, spent)
+                    welcome = paragraphs(_PRESENTER.welcome(opened), unread)
+                    yield PendingDebate(opened, welcome, command, spent)
 
     async def store(
         self, opened: e.DebateOpened, thread: Thread, first_post_id: str, rest: Sequence[e.Event]
@@ -99,6 +106,12 @@ class Starter:
             earlier = as_earlier(history, message, [message.author])
             async with self._services.caller(place) as (caller, calls):
                 documents, problems = await read_uploads(message.uploads, 0, asked.crew, caller)
+                pages, unread = await ChatLinks(self._settings, asker, asked.crew, caller).read(
+                    "" if message.where == "menu" else message.text,
+                    paragraphs(message.text, message.quoted, *(it.text for it in earlier)),
+                    files=len(documents) + bool(message.quoted),
+                )
+            documents, problems = documents + pages, paragraphs(problems, unread)
             if message.quoted and message.where != "menu":
                 documents += (Document(name=tr("team.quoted"), text=message.quoted),)
             called = {

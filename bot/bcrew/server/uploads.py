@@ -7,12 +7,14 @@ from bcrew.documents import Evidence, check_count, evidence_in, file_name
 from bcrew.i18n import tr
 from bcrew.presenter import Presenter
 from bcrew.server.holds import holding
+from bcrew.settings import Settings
+from bcrew.wiring import Services
 from bcrew_adapters.chat.platform import IncomingMessage, Upload
 from bcrew_adapters.sources.kinds import most_bytes
 from bcrew_adapters.sources.reading import check_size, read
 from bcrew_engine.calls import Caller
 from bcrew_engine.errors import BcrewError
-from bcrew_engine.ports import Store
+from bcrew_engine.links import has_link
 from bcrew_engine.text import paragraphs
 from bcrew_engine.types import Agent, Document
 
@@ -40,12 +42,17 @@ async def read_uploads(
     return evidence.documents, paragraphs(unread, *map(_PRESENTER.error, evidence.notices))
 
 
+def needs_fetching(settings: Settings, message: IncomingMessage) -> bool:
+    return bool(message.uploads) or (settings.links and has_link(message.text))
+
+
 @asynccontextmanager
 async def only_reader(
-    store: Store, debate_id: str, message: IncomingMessage
+    services: Services, debate_id: str, message: IncomingMessage
 ) -> AsyncIterator[bool]:
-    """A message may reach every replica. One reads its files, and the rest wait and get False."""
-    if not message.uploads:
+    """A message may reach every replica. One fetches for it, and the rest wait and get False."""
+    store = services.store
+    if not needs_fetching(services.settings, message):
         yield True
         return
     async with holding(store, f"reading:{debate_id}:{message.id}", _READING_S, most=1):

@@ -17,6 +17,7 @@ from bcrew.settings.types import (
     ChannelIds,
     Folder,
     Host,
+    Hosts,
     HttpUrl,
     Language,
     Model,
@@ -189,6 +190,11 @@ class Settings(BaseSettings):
         Switch | None, Setting("BCREW_COMPACT", "compact", if_unset="config.by_model")
     ] = None
     web_search: Annotated[Switch, Setting("BCREW_SEARCH", "search", flag="--search")] = False
+
+    # Links
+    links: Annotated[Switch, Setting("BCREW_LINKS", "links")] = True
+    link_hosts: Annotated[Hosts, Setting("BCREW_LINK_HOSTS", "linkHosts")] = frozenset()
+    """Hosts that may be read although their address is private."""
 
     # Limits
     debate_tokens: Annotated[TokenBudget, Setting("BCREW_DEBATE_TOKENS", "debateTokens")] = 500_000

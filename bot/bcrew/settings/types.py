@@ -18,7 +18,7 @@ from pydantic_core import PydanticCustomError
 
 from bcrew.i18n import error_text, tr
 from bcrew_adapters.llm.catalog import ModelRef, parse_model, split_model
-from bcrew_adapters.urls import is_url
+from bcrew_adapters.urls import host_entry, is_url
 from bcrew_engine.errors import BadInput
 from bcrew_engine.text import one_line
 
@@ -75,6 +75,22 @@ def _url(scheme: str) -> AfterValidator:
     return AfterValidator(validate)
 
 
+def _hosts(text: object) -> frozenset[str]:
+    from yarl import URL  # Slow to import, and few set this.
+
+    hosts = set()
+    for entry in re.findall(r"[^\s,;]+", str(text)):
+        is_bare_ipv6 = entry.count(":") > 1 and "[" not in entry
+        try:
+            url = URL(f"//[{entry}]" if is_bare_ipv6 else f"//{entry}")
+            if not url.raw_host or url.explicit_port == 0 or re.search(r"[/@*?#]", entry):
+                raise ValueError
+            hosts.add(host_entry(url.raw_host, url.explicit_port))
+        except ValueError:
+            raise invalid("settings.bad_value", expected=tr("settings.hosts")) from None
+    return frozenset(hosts)
+
+
 def _model(text: object) -> ModelRef:
     try:
         return parse_model(str(text))
@@ -109,6 +125,7 @@ Host = Annotated[
     Field(pattern=r"^([\w.-]+|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*(%\w+)?)$"),
     expecting("settings.a_host"),
 ]
+Hosts = Annotated[frozenset[str], PlainValidator(_hosts)]
 Model = Annotated[ModelRef, PlainValidator(_model)]
 ProviderName = Annotated[Text, AfterValidator(_provider)]
 # Ids and not names, because anyone who can rename a channel could otherwise let it in.

@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 
 from bcrew_engine.answer.record import Challenge, Decision, Frame, Gap
 from bcrew_engine.debate.ledger import Findings
+from bcrew_engine.links import still_linked
 from bcrew_engine.text import one_line
 from bcrew_engine.types import (
     Agent,
@@ -136,7 +137,9 @@ class DebateOpened(BaseEvent):
             message_id: text[:MAX_TOPIC_CHARS] if leads else one_line(text, 300)
         }
         topic = ": ".join(filter(None, parts.values()))[:MAX_TOPIC_CHARS] or "…"
-        files = self.documents if text or message_id != self.called_by else ()
+        files = self.documents
+        if message_id == self.called_by:
+            files = still_linked(files, text) if text else ()
         return self.model_copy(update={"topic_parts": parts, "topic": topic, "documents": files})
 
 
@@ -214,7 +217,8 @@ class HumanReplied(BaseEvent):
 
     def edited(self, text: str) -> Self:
         reading = self.reading and Reading(intent=self.reading.intent)
-        return self.model_copy(update={"text": text, "reading": reading})
+        documents = still_linked(self.documents, text)
+        return self.model_copy(update={"text": text, "reading": reading, "documents": documents})
 
     def erased(self) -> Self:
         """What stays of a deleted reply. Without it, the events after it would not replay."""
