@@ -1,4 +1,4 @@
-"""What every test shares: a home of its own, no real keys or hosts, and switches for real services."""
+"""What every test shares: its own home, no real keys or hosts, and switches for real ones."""
 
 import compileall
 import gc

@@ -18,6 +18,21 @@ from standins.site import Site
 PUBLIC = "127.0.0.2"
 """It stands for a public address, so that no test needs a real one."""
 MB = 2**20
+SPECIAL = """
+0.0.0.0 10.0.0.1 100.64.0.1 127.0.0.1 169.254.0.1 172.16.0.1 192.168.0.1 192.0.0.100 192.0.2.1
+198.18.0.1 224.0.1.1 240.0.0.1 255.255.255.255 :: ::1 fe80::1 fec0::1 fd00::1 ff0e::1 2001:db8::1
+::ffff:10.0.0.1 ::10.0.0.1 ::ffff:0:10.0.0.1 64:ff9b::10.0.0.1 64:ff9b:1::10.0.0.1 2002:a00:1::
+2001:0:a00:1::1 2a00::5efe:10.0.0.1 3fff::1
+"""
+"""These are only classified, never fetched."""
+PRIVATE_HOSTS = """
+wiki.test WIKI.test mixed.test mapped.test 127.0.0.1 １２７。０。０。１ [::1] [0:0:0:0:0:0:0:1]
+[::ffff:127.0.0.1] [::ffff:7f00:1]
+"""
+ODD_HOSTS = """
+127.1 2130706433 0x7f000001 0x7f.0.0.1 0177.0.0.1 127.0.0.1. 127.000.000.001 %31%32%37.0.0.1
+[::1%25lo] wiki.test.. wiki.test:0 wiki.test:99999 [::1
+"""
 
 
 class Network:
@@ -63,40 +78,7 @@ async def refusal(link, hosts=(), most=MB):
     return raised.value.code
 
 
-@pytest.mark.parametrize(
-    "address",
-    [
-        "0.0.0.0",
-        "10.0.0.1",
-        "100.64.0.1",
-        "127.0.0.1",
-        "169.254.0.1",
-        "172.16.0.1",
-        "192.168.0.1",
-        "192.0.0.100",
-        "192.0.2.1",
-        "198.18.0.1",
-        "224.0.1.1",
-        "240.0.0.1",
-        "255.255.255.255",
-        "::",
-        "::1",
-        "fe80::1",
-        "fec0::1",
-        "fd00::1",
-        "ff0e::1",
-        "2001:db8::1",
-        "::ffff:10.0.0.1",
-        "::10.0.0.1",
-        "::ffff:0:10.0.0.1",
-        "64:ff9b::10.0.0.1",
-        "64:ff9b:1::10.0.0.1",
-        "2002:a00:1::",
-        "2001:0:a00:1::1",
-        "2a00::5efe:10.0.0.1",
-        "3fff::1",
-    ],
-)
+@pytest.mark.parametrize("address", SPECIAL.split())
 def test_a_special_address_is_not_public_in_any_wrapping(address):
     assert not is_public(ip_address(address))
 
@@ -116,39 +98,8 @@ async def test_the_connection_goes_to_the_address_that_was_checked(net):
 @pytest.mark.parametrize(
     ("host", "code"),
     [
-        *(
-            (host, "links.private")
-            for host in [
-                "wiki.test",
-                "mixed.test",
-                "mapped.test",
-                "127.0.0.1",
-                "[::1]",
-                "[::ffff:127.0.0.1]",
-                "[::ffff:7f00:1]",
-                "[0:0:0:0:0:0:0:1]",
-                "１２７。０。０。１",
-                "WIKI.test",
-            ]
-        ),
-        *(
-            (host, "links.bad_address")
-            for host in [
-                "127.1",
-                "2130706433",
-                "0x7f000001",
-                "0x7f.0.0.1",
-                "0177.0.0.1",
-                "127.0.0.1.",
-                "127.000.000.001",
-                "%31%32%37.0.0.1",
-                "[::1%25lo]",
-                "wiki.test..",
-                "wiki.test:0",
-                "wiki.test:99999",
-                "[::1",
-            ]
-        ),
+        *((host, "links.private") for host in PRIVATE_HOSTS.split()),
+        *((host, "links.bad_address") for host in ODD_HOSTS.split()),
         ("shop.test@127.0.0.1", "links.has_login"),
         ("ana:secret@shop.test", "links.has_login"),
         ("nowhere.test", "links.no_host"),

@@ -141,6 +141,7 @@ async def test_links_that_nobody_wrote_to_the_crew_are_not_fetched(chat, site, m
         thread = await paused(chat)
         await chat.reply(thread, f"// {link}")
         await chat.reply(thread, f"!bcrew search {link}")
+        await chat.reply(thread, f"!bcrew ask nobody {link}")
         await is_heard(chat, thread)
         assert count(chat, thread, notice) == 0
         await chat.forward(thread, f"Look at {link}", "What about this?")

@@ -158,7 +158,7 @@ class Platform(Protocol):
         """
 
     async def find_linked(self, link: str, here: "Place") -> "LinkedMessage | None":
-        """Return None unless `link` leads into this platform. Never raises, and reads no message."""
+        """None unless `link` leads into this platform. Never raises, and reads no message."""
 
     async def open_thread(self, message: "IncomingMessage", title: str) -> None:
         """Make sure that `message.thread` exists and takes our posts, or raise `BadInput`."""

@@ -67,7 +67,10 @@ class HumanMessage:
         if len(self.text) + len(self.quoted) > MAX_REPLY_CHARS or self.is_review:
             return ""
         if command := self.command(debate):
-            return command.rest if command.verb == "ask" else ""
+            try:
+                return _asked(command.rest, debate)[1] if command.verb == "ask" else ""
+            except BadInput:
+                return ""
         return "" if self.is_aside else self.text
 
     @property

@@ -28,7 +28,8 @@ class Backlog:
         earlier = dict(self._waiting.get(debate_id, {}))
         goes_first = kind == "pause" and "restart" not in earlier.values()
         if goes_first or (not earlier and kind != "slow"):
-            return await work()
+            await work()
+            return
 
         async def in_turn() -> None:
             try:
