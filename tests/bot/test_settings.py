@@ -162,3 +162,12 @@ def test_secrets_are_known_and_in_no_repr(sources):
     found = sources(OPENAI_API_KEY="sk-secret", REDIS_URL="redis://:p%40ssword@127.0.0.1:1")
     assert found.secrets() == {"sk-secret", "p%40ssword", "p@ssword"}
     assert not any(secret in repr(read_settings(found)) for secret in found.secrets())
+
+
+def test_link_hosts_have_one_spelling_and_an_address_is_no_host(sources):
+    settings = read_settings(sources(BCREW_LINK_HOSTS="Wiki.corp., 10.0.0.5:80 ::1;[::1]:81"))
+    assert settings.link_hosts == {"wiki.corp", "10.0.0.5:80", "[::1]", "[::1]:81"}
+    for value in ("https://wiki.corp", "*.corp", "wiki.corp:x", "10.0.0.0/8"):
+        with pytest.raises(BadInput) as raised:
+            read_settings(sources(BCREW_LINK_HOSTS=value))
+        assert "a list of hosts" in error_text(raised.value)

@@ -2,8 +2,10 @@
 
 import json
 import sqlite3
+from io import BytesIO
 
 import pytest
+from PIL import Image
 
 from standins.bcrew import lively, run, running
 from standins.debates import until
@@ -90,6 +92,23 @@ async def test_the_terminal_reads_the_topic_context_and_typed_links_once_each(si
     assert not told_unread(models, van)
 
 
+async def test_a_linked_image_is_looked_at_and_a_bad_file_or_an_empty_page_is_named(site, models):
+    picture = BytesIO()
+    Image.new("RGB", (40, 40), "red").save(picture, "PNG")
+    links = (
+        site.serve("/chart", body=picture.getvalue(), content_type="image/png"),
+        site.serve("/report", body=b"%PDF-1.7 cut off", content_type="application/pdf"),
+        site.serve("/app", text="<script>start()</script>", content_type="text/html"),
+        site.serve("/ko", text="밴은 9137원", content_type="text/plain", charset="euc-kr"),
+    )
+    done = await run("start", " ".join(links), "--turns", "1")
+    assert done.code == 0
+    assert f"{site.host}/report is damaged" in done.err
+    assert f"no text at {site.host}/app" in done.err
+    assert "밴은 9137원" in prompts(models)
+    assert f"File: {site.host}/chart\nA model's description" in prompts(models)
+
+
 async def test_a_private_link_is_not_read_and_both_sides_know(site, models):
     link = site.page("/van", "A van costs 9137 euros.")
     topic = "start", f"Is {link} right?", "--turns", "1"
@@ -113,6 +132,7 @@ async def test_a_link_that_a_page_a_file_a_model_or_an_import_holds_is_not_fetch
     assert (await run("start", f"{link}?", "--context", "notes.txt", "--turns", "2")).code == 0
     session = json.loads((await run("sessions", "export", "last", "--format", "json")).out)
     (tmp_path / "session.json").write_text(json.dumps(session | {"topic": f"Is {other} right?"}))
+    assert (await run("sessions", "delete", "last", "--yes")).code == 0
     assert (await run("sessions", "import", "session.json")).code == 0
     assert (await run("sessions", "resume", "last")).code == 0
     assert told_unread(models, other)
