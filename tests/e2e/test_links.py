@@ -93,6 +93,7 @@ async def test_the_terminal_reads_the_topic_context_and_typed_links_once_each(si
 
 
 async def test_a_linked_image_is_looked_at_and_a_bad_file_or_an_empty_page_is_named(site, models):
+    models.script = lambda it: "A red square." if ";base64," in str(it.body) else lively(it)
     picture = BytesIO()
     Image.new("RGB", (40, 40), "red").save(picture, "PNG")
     links = (
@@ -106,7 +107,7 @@ async def test_a_linked_image_is_looked_at_and_a_bad_file_or_an_empty_page_is_na
     assert f"{site.host}/report is damaged" in done.err
     assert f"no text at {site.host}/app" in done.err
     assert "밴은 9137원" in prompts(models)
-    assert f"File: {site.host}/chart\nA model's description" in prompts(models)
+    assert f"{links[0]}\nA red square." in prompts(models)
 
 
 async def test_a_private_link_is_not_read_and_both_sides_know(site, models):
