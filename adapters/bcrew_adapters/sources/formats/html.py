@@ -4,9 +4,15 @@ from collections.abc import Iterator
 
 import trafilatura
 import webencodings
+from bs4 import BeautifulSoup
 from bs4.dammit import EncodingDetector
 
 from bcrew_adapters.sources.formats import Part, Text, Title, Unreadable
+from bcrew_adapters.sources.formats.markup import as_markdown
+
+_SHORT_CHARS = 500
+"""With less to go on, trafilatura keeps menus and takes tables apart."""
+_NOT_CONTENT = "head, script, style, noscript, template, svg, nav, aside, body > footer, [hidden]"
 
 
 def read(data: bytes, charset: str) -> Iterator[Part]:
@@ -18,8 +24,18 @@ def read(data: bytes, charset: str) -> Iterator[Part]:
         ]
     except UnicodeDecodeError:
         raise Unreadable("not_utf8") from None
-    # A fragment, such as a table alone, is not taken for a page without these tags.
-    tree = trafilatura.load_html(html if "<html" in html.lower() else f"<html>{html}</html>")
+    tree = trafilatura.load_html(html)
+    main = ""
     if tree is not None:
         yield Title(tree.findtext(".//title") or "")
-        yield Text(trafilatura.extract(tree, output_format="markdown", favor_recall=True) or "")
+        main = trafilatura.extract(tree, output_format="markdown", favor_recall=True) or ""
+    yield Text(main if len(main) > _SHORT_CHARS else _whole(html))
+
+
+def _whole(html: str) -> str:
+    page = BeautifulSoup(html, "lxml")
+    for element in page.select(_NOT_CONTENT):
+        element.extract()
+    for link in page.select("a"):
+        link.unwrap()
+    return as_markdown(page)
