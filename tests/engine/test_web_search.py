@@ -163,6 +163,25 @@ async def test_searches_in_flight_leave_half_of_the_budget_free(stage, web):
     await cancel(running)
 
 
+async def test_the_pause_after_the_last_turn_waits_for_searches(stage, web):
+    web.open.clear()
+    running = await stage.start(max_turns=2)
+    await until(lambda: web.requests and len(stage.publisher.of(Speech)) == 2)
+    await asyncio.wait([running], timeout=0.2)  # Time to pause, if it were not going to wait.
+    web.open.set()
+    assert (await running).reason == "turn_limit"
+    assert (await stage.then(e.EndRequested())).answer
+    assert len(web.requests) == len(CREW)
+
+
+async def test_a_humans_pause_does_not_wait_for_searches(stage, web):
+    web.open.clear()
+    running = await stage.start(max_turns=2)
+    await until(lambda: web.requests and len(stage.publisher.of(Speech)) == 2)
+    await stage.human(e.PauseRequested())
+    assert (await running).reason == "user"
+
+
 @pytest.mark.parametrize(
     ("cause", "uses", "counted"), [("no_search", 0, 0), ("busy", 1, 4), ("unreachable", 0, 8)]
 )

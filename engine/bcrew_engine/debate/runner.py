@@ -350,6 +350,9 @@ class Runner:
         )
 
     async def _pause(self, pause: Pause, bids: tuple[Bid, ...] = ()) -> None:
+        if self._web and pause.reason in ("turn_limit", "facilitator", "question"):
+            # A pause drops unfinished notes, and with them searches that are already paid for.
+            await self._log.wait_until(lambda: not self._note_takers.busy, self._publisher)
         await self._stop(
             e.DebatePaused(reason=pause.reason, bids=bids, detail=pause.detail, fault=pause.fault)
         )
