@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, chain, count, pairwise, zip_longest
+from operator import attrgetter
 from sys import getsizeof
 
 from bcrew_engine.cache import Cache, fingerprint
@@ -48,7 +49,7 @@ class Passage:
     def shown(self) -> str:
         if not self.line:
             return self.text
-        lines = enumerate(self.text.removesuffix("\n").split("\n"), self.line)
+        lines = enumerate(_lines_of(self.text), self.line)
         return "".join(f"{number}| {line}\n" for number, line in lines)
 
 
@@ -74,20 +75,52 @@ def by_relevance(
     """
     if sum(len(document.text) for document in documents) > _LIGHT_CHARS:
         heavy()
-    split = {_key(it): it for it in documents}
+    split = {_key(it): it for it in _merged(documents)}
     passages = [_passages(document, key) for key, document in split.items()]
     starts: dict[Hashable, int] = dict(
         zip(split, accumulate(map(len, passages), initial=0), strict=False)
     )
     rest = filter(None, chain.from_iterable(zip_longest(*passages)))
-    leading = (it for document in first for it in _passages(document, _key(document)))
     every = list(chain(*passages))
+    leading = (it for document in first for it in every if _is_part_of(it, document))
     looked_up = zip_longest(*(search(every, it)[:_PASSAGES_PER_LOOK_UP] for it in look_ups))
     seen = set()
     for passage in chain(leading, filter(None, chain(*looked_up)), search(every, query), rest):
         if (place := starts[passage.document] + passage.place) not in seen:
             seen.add(place)
             yield replace(passage, place=place)
+
+
+def _merged(documents: Sequence[Document]) -> Iterator[Document]:
+    """Excerpts of a file that overlap or touch become one."""
+    yield from (it for it in documents if not it.first_line)
+    last = None
+    for it in sorted(
+        filter(attrgetter("first_line"), documents), key=attrgetter("name", "first_line")
+    ):
+        if last and last.name == it.name and it.first_line <= _end_line(last):
+            more = _lines_of(it.text)[_end_line(last) - it.first_line :]
+            last = last.model_copy(update={"text": "\n".join([*_lines_of(last.text), *more, ""])})
+        else:
+            yield from [last] if last else []
+            last = it
+    yield from [last] if last else []
+
+
+def _lines_of(text: str) -> list[str]:
+    return text.removesuffix("\n").split("\n")
+
+
+def _end_line(excerpt: Document) -> int:
+    """The number of the line after its last."""
+    return excerpt.first_line + excerpt.text.removesuffix("\n").count("\n") + 1
+
+
+def _is_part_of(passage: Passage, document: Document) -> bool:
+    if passage.name != document.name or not passage.line:
+        return passage.name == document.name and passage.text in document.text
+    end = passage.line + len(_lines_of(passage.text))
+    return passage.line < _end_line(document) and document.first_line < end
 
 
 def quoted(passages: Iterable[Passage], tokens: int) -> str:

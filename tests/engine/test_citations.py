@@ -78,6 +78,13 @@ def test_a_prompt_shows_pages_lines_and_addresses():
         assert part in shown
 
 
+def test_excerpts_that_overlap_or_touch_are_shown_as_one():
+    parts = {3: "c\nd\n", 1: "a\nb\nc\n", 5: "e", 9: "i"}
+    excerpts = [Document(name="f.py", text=it, first_line=n) for n, it in parts.items()]
+    shown = quoted(by_relevance(excerpts, "", search, first=excerpts[:1]), 2_000)
+    assert "f.py\n1| a\n2| b\n3| c\n4| d\n5| e\n\n[…]\n9| i\n</" in shown
+
+
 def test_the_record_lists_what_was_cited_and_an_import_keeps_it(tmp_path):
     answer, citations = CHECKER.check('Pay [lease.pdf: "is 2,760"], stop [retry.py: `>= 3`].')
     debate = debate_of(
