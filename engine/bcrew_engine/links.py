@@ -5,13 +5,12 @@ Nothing here fetches one. A front does that, and only for what a human has just 
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
 
 from bcrew_engine.text import one_line
 from bcrew_engine.types import Document
 
 _LINK = re.compile(r"https?://(?:(?!\]\()[^\s<>\"`|“”「」。，、（）])+", re.IGNORECASE)
-_MOST_LOOKED_AT = 200
+_MOST_CHARS_SEARCHED = 20_000
 _PUNCTUATION = ".,;:!?'’*~…！？"
 _BRACKETS = {")": "(", "]": "[", "}": "{"}
 # Korean writes a particle straight after the word that it belongs to, also after a link.
@@ -28,8 +27,13 @@ def has_link(text: str) -> bool:
 
 
 def unread_links(texts: Iterable[str], documents: Iterable[Document]) -> list[str]:
-    """Those that no document came from. Every prompt asks, so only the first are looked at."""
-    links = islice(chain.from_iterable(map(_each_link, texts)), _MOST_LOOKED_AT)
+    """Those that no document came from. Every prompt asks, so only the first texts count."""
+    links: list[str] = []
+    room = _MOST_CHARS_SEARCHED
+    for text in texts:
+        if room > 0 and "://" in text:
+            links += _each_link(text)
+            room -= len(text)
     read = {it.url for it in documents}
     return [it for it in dict.fromkeys(links) if it not in read]
 

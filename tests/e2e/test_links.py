@@ -267,3 +267,10 @@ async def test_a_channel_with_outsiders_gets_no_other_channels_message(fenced, m
         thread = await paused(chat, f"Is {link} right?", channel=shared)
         assert "everyone here may see" in chat.first_post(thread).text
     assert "cost 9137" not in prompts(models)
+
+
+async def test_hosts_that_config_set_has_saved_are_read(site):
+    link = site.page("/van", "A van costs 9137.")
+    assert (await run("config", "set", "linkHosts", f"wiki.test,{site.host}")).code == 0
+    assert (await run("start", link, "--turns", "0", BCREW_LINK_HOSTS="")).code == 0
+    assert site.paths == ["/van"]

@@ -72,7 +72,12 @@ class ThreadReader:
         try:
             page = await call(
                 self._client.conversations_replies(
-                    channel=thread.channel, ts=thread.id, oldest=ts, inclusive=True, limit=2
+                    channel=thread.channel,
+                    ts=thread.id,
+                    oldest=ts,
+                    latest=ts,
+                    inclusive=True,
+                    limit=2,
                 )
             )
         except Unavailable:

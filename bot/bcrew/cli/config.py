@@ -195,7 +195,7 @@ def _set(
         cli.diagnostics.hide([text])
     entry = Entry(text, setting.key, "command_line", in_config=not whole_model)
     value = sources.parse(setting.name, entry)
-    changes: dict[str, object] = {setting.name: value}
+    changes: dict[str, object] = {setting.name: text if isinstance(value, frozenset) else value}
     if isinstance(value, ModelRef):
         _refuse_misspelt_provider(value)
         changes = model_changes(text) if whole_model else {setting.name: text}

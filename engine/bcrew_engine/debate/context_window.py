@@ -229,7 +229,7 @@ def team_text(context: Context, tokens: int, *, compact: bool = False) -> str:
 
 
 def _unread_text(context: Context, profile: Profile) -> str:
-    links = " ".join(one_line(it, 100) for it in context.unread_links)
+    links = " ".join(one_line(it, 100) for it in context.unread_links[:20])
     return links and f"{_UNREAD_NOTE} {clip_tokens(links, min(200, profile.context_tokens // 30))}"
 
 
