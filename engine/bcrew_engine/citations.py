@@ -24,8 +24,8 @@ HOW_TO_CITE = """\
 After each fact that you take from a document, cite it as [its file name: "up to 15 of its words, \
 copied exactly"], or with backticks in place of the quotation marks for a line of code. Quote the \
 words that hold the fact. Code checks them, and shows the reader only the name with the page or \
-line, so your sentence must give the fact itself. Cite nothing but documents, and use square \
-brackets for nothing else.\
+line, so your sentence must give the fact itself. You may copy a citation from notes or a \
+draft. Cite nothing but documents, and use square brackets for nothing else.\
 """
 
 _HEAD = r"\[(?P<head>[^\[\]\n]{1,250}?)"

@@ -372,3 +372,4 @@ async def test_notes_see_what_their_author_looks_up_and_the_answer_cites_it_by_p
     assert ["[p. 52]\nEarly termination" in it.text for it in notes] == [True] * len(CREW)
     assert debate.answer.text == "It is dear [lease.pdf, p. 52], and safe [poll.pdf: not read]."
     assert [it.quote for it in debate.answer.citations] == ["costs 9,400 pounds"]
+    assert "Early termination" in stage.model.given(FrameReply)[0].text

@@ -26,6 +26,7 @@ from bcrew_engine.types import Agent, Document, PastDecision
 RECENT_MESSAGES = 40
 """A turn's prompt draws on no older speeches, so its cost does not grow with the debate."""
 _QUERY_CHARS = 400
+_MOST_LOOK_UPS = 5
 _MOST_LEDGER_TOKENS = 800
 _LEAST_ENTRY_TOKENS = 30
 _EARLIER_CHARS = 4_000
@@ -157,6 +158,8 @@ def with_passages(
     last = context.entries[-1].text if context.entries else ""
     # What is named twice weighs twice.
     query = " ".join(it[:_QUERY_CHARS] for it in (asked, asked, about, about, context.topic, last))
+    if debate.answer and not look_ups:  # Scores and later questions need the facts that it cites.
+        look_ups = [it.quote for it in debate.answer.citations[:_MOST_LOOK_UPS]]
     passages = partial(by_relevance, documents, query, search, first, look_ups)
     return replace(context, passages=passages)
 
