@@ -25,7 +25,8 @@ async def test_a_file_that_takes_longer_than_the_hold_is_read_by_one_replica(tmp
     message = SimpleNamespace(id="m1", uploads=["scan.pdf"])
 
     async def replica(store):
-        async with only_reader(store, debate_id, message) as is_new:
+        services = SimpleNamespace(store=store, settings=None)
+        async with only_reader(services, debate_id, message) as is_new:
             if is_new:
                 await asyncio.sleep(2)
                 await store.add(debate_id, HumanInquired(), key=message.id)
