@@ -40,8 +40,8 @@ async def test_an_idle_cache_lets_go_of_its_values():
 
 
 def test_adding_or_deleting_a_document_does_not_index_the_others_again(monkeypatch):
-    texts, indexed, real = {name: fresh() for name in "abc"}, [], searching._terms
-    monkeypatch.setattr(searching, "_terms", lambda text: indexed.append(text) or real(text))
+    texts, indexed, real = {name: fresh() for name in "abc"}, [], searching.search_terms
+    monkeypatch.setattr(searching, "search_terms", lambda text: indexed.append(text) or real(text))
     for names in ("ab", "abc", "bc"):
         list(by_relevance([Document(name=it, text=texts[it]) for it in names], "", search))
     assert [text[0] for text in indexed if text] == ["a", "b", "c"]
