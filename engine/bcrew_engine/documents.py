@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, chain, count, pairwise, zip_longest
+from itertools import accumulate, chain, count, pairwise, takewhile, zip_longest
 from operator import attrgetter
 from sys import getsizeof
 
@@ -92,19 +92,15 @@ def by_relevance(
 
 
 def _merged(documents: Sequence[Document]) -> Iterator[Document]:
-    """Excerpts of a file that overlap or touch become one."""
+    """Excerpts of a file that overlap or touch become one. If it has changed, the later wins."""
     yield from (it for it in documents if not it.first_line)
-    last = None
-    for it in sorted(
-        filter(attrgetter("first_line"), documents), key=attrgetter("name", "first_line")
-    ):
-        if last and last.name == it.name and it.first_line <= _end_line(last):
-            more = _lines_of(it.text)[_end_line(last) - it.first_line :]
-            last = last.model_copy(update={"text": "\n".join([*_lines_of(last.text), *more, ""])})
-        else:
-            yield from [last] if last else []
-            last = it
-    yield from [last] if last else []
+    files: dict[str, dict[int, str]] = {}
+    for it in filter(attrgetter("first_line"), documents):
+        files.setdefault(it.name, {}).update(enumerate(_lines_of(it.text), it.first_line))
+    for name, lines in sorted(files.items()):
+        for first in sorted(number for number in lines if number - 1 not in lines):
+            text = "".join(f"{lines[it]}\n" for it in takewhile(lines.__contains__, count(first)))
+            yield Document(name=name, text=text, kind="code", first_line=first)
 
 
 def _lines_of(text: str) -> list[str]:

@@ -67,9 +67,10 @@ async def test_prompts_start_with_passages_and_notes_get_what_was_looked_up(shop
 
 async def test_a_resumed_debate_has_the_tools_while_the_folder_is_there(shop, models):
     await start(shop)
-    (shop / "zz.py").write_text("GRACE_DAYS = 30\n")
+    (shop / "zz.py").write_text("\n" * 41 + "GRACE_DAYS = 30\n")
     await reply_to("last")
-    assert any("GRACE_DAYS = 30" in it.text for it in models.requests)
+    notes = [it.text for it in models.requests if asks_for(it, "notes")][-1]
+    assert ("GRACE_DAYS = 30" in notes, "GRACE_DAYS = 14" in notes) == (True, False)
 
     shutil.rmtree(shop)
     models.requests.clear()
