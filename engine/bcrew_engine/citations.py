@@ -17,6 +17,7 @@ from itertools import accumulate, islice
 from typing import NamedTuple, Self
 
 from bcrew_engine.cache import Cache, fingerprint
+from bcrew_engine.links import links_in
 from bcrew_engine.text import one_line
 from bcrew_engine.types import Citation, Document
 
@@ -29,10 +30,13 @@ draft. Cite nothing but documents, and use square brackets for nothing else.\
 """
 
 _HEAD = r"\[(?P<head>[^\[\]\n]{1,250}?)"
+_WORDS = r"""(?:(?!\[[^\[\]\n]{1,250}?:\ ?["“`])[^\n]){1,800}?"""
+"""They never run on into the next mark, or the prose between the two would be lost."""
+_TAIL = r"""[^\[\]\n"“”`]{0,40}\]"""
 _PIECE = re.compile(
     rf"""(?P<code>```(?s:.*?)(?:```|\Z)|`[^`\n]*`?)
-    |{_HEAD}:\ ?(?:["“](?P<quote>[^\n]{{1,250}}?)["”]|`(?P<line>[^\n]{{1,250}}?)`)\]
-    |(?P<open>\[[^\[\]\n]{{0,250}}?(?::\ ?["“`][^\n]{{0,251}}|:\ ?|\])?\Z)
+    |{_HEAD}:\ ?(?:["“](?P<quote>{_WORDS})["”]|`(?P<line>{_WORDS})`){_TAIL}
+    |(?P<open>\[[^\[\]\n]{{0,250}}?(?::\ ?["“`][^\n]{{0,841}}|:\ ?|\])?\Z)
     |\[(?P<bare>[^\[\]\n]{{1,250}})\](?!\()
     |(?P<url>(?<!\]\()https?://[^\s<>\[\]`]*)
     |\]\((?P<linked>https?://[^\s<>\[\]`()]*)\)?""",
@@ -43,6 +47,7 @@ _FILE_NAME = re.compile(r"[^\n]*\w\.[a-z]{2,4}(?::[\d–-]+|, [^,]*\d[^,]*)?")
 _TOKEN = re.compile(r"(\d+(?:[.,]\d+)*)|([^\W\d_]+|[<>=%$€£])")
 _THOUSANDS = re.compile(r",(?=\d{3}(?!\d))")
 _ELLIPSIS = re.compile(r"\[?(?:…|\.\.\.)\]?")
+_MARKUP = re.compile(r"[*`~\\]|\|\||\b_|_\b")
 _AFTER_URL = ".,;:!?)*_\"”'"
 _MOST_CHECKED = 60
 _MOST_OCCURRENCES = 200
@@ -125,7 +130,9 @@ class Checker:
             return piece[0], None
         if url := (piece["url"] or piece["linked"] or "").rstrip(_AFTER_URL):
             end = len(url) if piece["url"] else len(piece[0])
-            doubt = "" if _address(url) in self._urls else f" [{self._doubts.unread}]"
+            end += url.count("(") > url.count(")") and piece[0].startswith(")", end)
+            is_read = any(_address(it) in self._urls for it in (url, *links_in(url)))
+            doubt = "" if is_read else f" [{self._doubts.unread}]"
             return piece[0][:end] + doubt + piece[0][end:], None
         head, quote = piece["head"] or piece["bare"], piece["quote"] or piece["line"]
         if head.endswith((self._doubts.unread, self._doubts.misquoted)):
@@ -133,7 +140,8 @@ class Checker:
         if not (sources := self._sources(head)):
             is_citation = quote or (self._named and _FILE_NAME.fullmatch(head))
             return f"[{head}: {self._doubts.unread}]" if is_citation else piece[0], None
-        name = citable(sources[0][0].name)
+        written = citable if keep_quotes else _literal
+        name = written(sources[0][0].name)
         if not quote and (quoted := _QUOTED_BEFORE.search(before[-410:])):
             quote = quoted[1]
         if not quote:
@@ -141,12 +149,13 @@ class Checker:
         if not (citation := self._find(head, quote, sources)):
             return f"[{name}: {self._doubts.misquoted}]", None
         words = f": `{quote}`" if piece["line"] else f': "{quote}"'
-        return f"[{citable(citation.label)}{words * keep_quotes}]", citation
+        return f"[{written(citation.label)}{words * keep_quotes}]", citation
 
     def _sources(self, head: str) -> list[tuple[Document, _Lines]]:
-        """The name may be followed by a page or a line."""
+        """The name may be followed by a page or a line. What has exactly that name comes first."""
         names = (head, head.rpartition(",")[0], head.rpartition(":")[0])
-        return next((self._named[it] for it in map(_plain, names) if it in self._named), [])
+        found = next((self._named[it] for it in map(_plain, names) if it in self._named), [])
+        return sorted(found, key=lambda it: citable(it[0].name) not in names)
 
     def _find(
         self, head: str, quote: str, sources: Sequence[tuple[Document, _Lines]]
@@ -159,7 +168,8 @@ class Checker:
                 for index in islice(lines.holding(quote), _MOST_OCCURRENCES)
                 if index >= 0
             ]
-            meant = (it for it in found if _plain(it.label).endswith(_plain(head)))
+            said = _plain(head)
+            meant = (it for it in found if _plain(it.label).endswith(said))
             self._checked[head, quote] = next(meant, found[0] if found else None)
         return self._checked.get((head, quote))
 
@@ -169,10 +179,17 @@ def citable(name: str) -> str:
     return name.replace("[", "(").replace("]", ")")
 
 
+def _literal(label: str) -> str:
+    """As code if Markdown would change it, as it makes `__init__.py` a bold "init"."""
+    label = citable(label)
+    return "`{}`".format(label.replace("`", "'")) if _MARKUP.search(label) else label
+
+
 def _citation(document: Document, offset: int, line_index: int, quote: str) -> Citation:
     place = document.label_at(offset)
     line = document.first_line and document.first_line + line_index
-    return Citation(source=document.name, place=place, line=line, quote=one_line(quote, 400))
+    quote = one_line(quote, 400)
+    return Citation(source=document.name, url=document.url, place=place, line=line, quote=quote)
 
 
 def _plain(text: str) -> str:

@@ -100,6 +100,8 @@ class Citation(Value):
 
     source: str
     """The document's name."""
+    url: str = ""
+    """The document's, since two pages may have one title."""
     place: str = ""
     line: int = 0
     quote: str

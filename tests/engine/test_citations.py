@@ -8,6 +8,7 @@ from bcrew.export.json_export import as_json
 from bcrew.export.json_import import read_session
 from bcrew.export.markdown import as_markdown
 from bcrew_adapters.search import search
+from bcrew_adapters.slack.formatting import to_mrkdwn
 from bcrew_engine.citations import Checker, Doubts
 from bcrew_engine.debate import events as e
 from bcrew_engine.debate.reducer import replay
@@ -42,10 +43,17 @@ MARKS = {
     "“No pets” [lease.pdf]": "“No pets” [lease.pdf: quotation not found]",
     "“due monthly” [lease.pdf]": "“due monthly” [lease.pdf, p. 1]",
     "https://b.example/x.": "https://b.example/x [not read].",
+    "(https://b.example/A_(b))": "(https://b.example/A_(b) [not read])",
+    '[lease.pdf: "monthly", p. 9] Pay. [lease.pdf: "5".]': (
+        "[lease.pdf, p. 1] Pay. [lease.pdf: quotation not found]"
+    ),
+    '[lease.pdf: "monthly] Pay. [lease.pdf: "monthly"]': "[lease.pdf] Pay. [lease.pdf, p. 1]",
+    f'[lease.pdf, p. 9: "{"made up " * 33}"]': "[lease.pdf: quotation not found]",
     "[this](https://b.example/x)": "[this](https://b.example/x) [not read]",
 }
 UNTOUCHED = [
     "https://a.example/p/#top",
+    "https://a.example/p를 보세요",
     "Dear [your name], see a[0] and [",
     '`[x.py: "y"] https://b.example`',
     '```\n[x.py: "y"]\n```',
@@ -99,3 +107,31 @@ def test_the_record_lists_what_was_cited_and_an_import_keeps_it(tmp_path):
     (file := tmp_path / "s.json").write_text(json.dumps(as_json(debate)))
     copy = replay("", read_session(file, AGENTS, e.Rules(), {}).log)
     assert copy.sources == debate.sources
+
+
+def test_a_name_that_looks_like_markdown_is_shown_as_it_is():
+    checker = Checker([CODE.model_copy(update={"name": "shop/__init__.py"})], Doubts())
+    draft = checker.check("[__init__.py: `>= 3`]", keep_quotes=True).text
+    assert to_mrkdwn(checker.check(draft).text) == "[`shop/__init__.py:41`]"
+
+
+def test_a_whole_name_is_not_taken_for_the_end_of_another():
+    files = [Document(name=it, text="Hello.") for it in ("docs/README.md", "README.md")]
+    marks = '[README.md] [README.md: "Hello"]'
+    assert Checker(files, Doubts()).check(marks).text == "[README.md] [README.md]"
+
+
+def test_of_two_pages_with_one_title_the_record_credits_the_one_that_has_the_words(tmp_path):
+    pages = [
+        Document(name="Prices", text=f"{it} costs 9.", kind="search", url=f"https://{it}.example")
+        for it in ("van", "bike")
+    ]
+    answer, citations = Checker(pages, Doubts()).check('[Prices: "bike costs 9"]')
+    debate = debate_of(
+        e.NotesWritten(agent="tech", name="Tech", text="Look.", found=pages),
+        e.SpeechStarted(speaker="facilitator", kind="answer"),
+        e.SpeechFinished(text=answer, citations=citations),
+    )
+    assert [len(cited) for _, cited in debate.sources] == [0, 1]
+    (file := tmp_path / "s.json").write_text(json.dumps(as_json(debate)))
+    assert replay("", read_session(file, AGENTS, e.Rules(), {}).log).sources == debate.sources

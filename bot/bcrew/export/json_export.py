@@ -57,7 +57,7 @@ def as_json(debate: Debate) -> Json:
 
 
 def _source(document: Document, citations: Sequence[Citation]) -> Json:
-    quoted = [it.model_dump(exclude={"source"}, exclude_defaults=True) for it in citations]
+    quoted = [it.model_dump(exclude={"source", "url"}, exclude_defaults=True) for it in citations]
     known = document.model_dump(include={"name", "kind", "url"}, exclude_defaults=True)
     return known | _non_empty(citations=quoted)
 

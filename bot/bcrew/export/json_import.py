@@ -79,7 +79,7 @@ def read_session(
         answer=session.answer,
         answered_after=session.answered_after,
         citations=tuple(
-            Citation(source=source.name, **it.model_dump())
+            Citation(source=source.name, url=source.url, **it.model_dump())
             for source in session.sources
             for it in source.citations
         ),

@@ -40,6 +40,7 @@ def _clean(value: Any) -> Any:
 Text = Annotated[str, BeforeValidator(_clean)]
 Line = Annotated[Text, AfterValidator(lambda text: one_line(text, 1_000))]
 Name = Annotated[Text, AfterValidator(lambda text: one_line(text, 120))]
+Url = Annotated[Text, AfterValidator(lambda text: one_line(text, 4_000))]
 Words = Annotated[Text, AfterValidator(str.strip), AfterValidator(_not_blank)]
 Label = Annotated[Name, AfterValidator(_not_blank)]
 Id = Annotated[Label, AfterValidator(str.lower)]
@@ -75,7 +76,7 @@ class File(_Part):
     name: Label
     text: Text
     kind: SourceKind = "file"
-    url: Annotated[Text, AfterValidator(lambda text: one_line(text, 4_000))] = ""
+    url: Url = ""
     sections: list[Section] = []
     first_line: Annotated[int, Field(ge=0, le=10**9)] = 0
 
@@ -92,6 +93,7 @@ class Citation(_Part):
 
 class Source(_Part):
     name: Label
+    url: Url = ""
     citations: list[Citation] = []
 
 

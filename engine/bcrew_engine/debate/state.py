@@ -380,8 +380,11 @@ class Debate:
     def sources(self) -> list[tuple[Document, list[Citation]]]:
         """Each file or page that the crew has read, once, with what the answer cites from it."""
         cited = self.answer.citations if self.answer else ()
-        named = {(it.name, it.url): it for it in self.documents}.values()
-        return [(it, [each for each in cited if each.source == it.name]) for it in named]
+        named = {(it.name, it.url): it for it in self.documents}
+        return [
+            (document, [it for it in cited if (it.source, it.url) == key])
+            for key, document in named.items()
+        ]
 
     @property
     def ideas(self) -> list[Idea]:
