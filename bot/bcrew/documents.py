@@ -29,6 +29,10 @@ class Evidence:
     def __add__(self, other: "Evidence") -> "Evidence":
         return Evidence(self.documents + other.documents, self.notices + other.notices)
 
+    def named(self, name: str) -> "Evidence":
+        documents = tuple(it.model_copy(update={"name": name}) for it in self.documents)
+        return Evidence(documents, self.notices)
+
 
 def file_name(name: str) -> str:
     """Short enough to show, with the ending that tells its kind."""

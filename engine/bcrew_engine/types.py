@@ -1,6 +1,7 @@
 """The small immutable types that events, ports and adapters share."""
 
 from bisect import bisect_right
+from collections.abc import Iterable
 from operator import attrgetter
 from typing import Literal
 
@@ -93,6 +94,11 @@ class Document(Value):
     def label_at(self, offset: int) -> str:
         index = bisect_right(self.sections, offset, key=attrgetter("start"))
         return self.sections[index - 1].label if index else ""
+
+
+def count_files(documents: Iterable[Document]) -> int:
+    """A file's parts count as one, and a folder's passages not at all."""
+    return len({(it.name, it.url) for it in documents if it.kind != "code"})
 
 
 class Citation(Value):

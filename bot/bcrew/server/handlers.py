@@ -294,7 +294,7 @@ class ChatHandlers:
         platform = await self._get_platform(message.thread.platform)
         async with self._services.caller(debate) as (caller, calls):
             documents, problems = await read_uploads(
-                message.uploads, debate.file_count, debate.crew, caller
+                message.uploads, debate.file_count, debate.crew, caller, debate.documents
             )
             said = replace(
                 _as_written(message), documents=documents, problems=problems, is_review=is_review

@@ -18,7 +18,7 @@ from bcrew_engine.errors import BadInput
 from bcrew_engine.links import link_name, links_in
 from bcrew_engine.ports import Store
 from bcrew_engine.text import one_line, paragraphs, printable
-from bcrew_engine.types import Agent, Document
+from bcrew_engine.types import Agent, Document, count_files
 
 _PRESENTER = Presenter("chat")
 
@@ -68,7 +68,7 @@ async def with_links(
     written = message.for_crew(debate)
     passed_on = message.quoted if written or not message.text else ""
     links = ChatLinks(settings, Asker.within(debate, message.author, platform), debate.crew, caller)
-    files = debate.file_count + len(message.documents)
+    files = debate.file_count + count_files(message.documents)
     return message.with_documents(*await links.read(written, passed_on, debate.documents, files))
 
 

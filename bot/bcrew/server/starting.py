@@ -32,7 +32,7 @@ from bcrew_engine.debate.events import MAX_TOPIC_CHARS
 from bcrew_engine.errors import BadInput, ThreadGone, Unavailable
 from bcrew_engine.ports import Store
 from bcrew_engine.text import one_line, paragraphs, printable
-from bcrew_engine.types import Document, Person, Thread
+from bcrew_engine.types import Document, Person, Thread, count_files
 
 log = logging.getLogger(__name__)
 
@@ -109,7 +109,7 @@ class Starter:
                 pages, unread = await ChatLinks(self._settings, asker, asked.crew, caller).read(
                     "" if message.where == "menu" else message.text,
                     paragraphs(message.text, message.quoted, *(it.text for it in earlier)),
-                    files=len(documents) + bool(message.quoted),
+                    files=count_files(documents) + bool(message.quoted),
                 )
             documents, problems = documents + pages, paragraphs(problems, unread)
             if message.quoted and message.where != "menu":

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from posixpath import splitext
 
 from bcrew.documents import Evidence, check_count, evidence_in, file_name
 from bcrew.i18n import tr
@@ -23,7 +24,11 @@ _PRESENTER = Presenter("chat")
 
 
 async def read_uploads(
-    uploads: Sequence[Upload], files_so_far: int, crew: Sequence[Agent], caller: Caller
+    uploads: Sequence[Upload],
+    files_so_far: int,
+    crew: Sequence[Agent],
+    caller: Caller,
+    known: Sequence[Document] = (),
 ) -> tuple[tuple[Document, ...], str]:
     """Return the files that can be read, and a warning that names what was not."""
     evidence, count = Evidence(), files_so_far
@@ -34,12 +39,21 @@ async def read_uploads(
             check_count(count + 1)
             check_size(name, upload.size, most_bytes(name))
             content = await read(name, await upload.fetch(most_bytes(name) + 1))
-            evidence += await evidence_in(name, content, crew, caller)
+            found = await evidence_in(name, content, crew, caller)
+            evidence += found.named(_unused(name, (*known, *evidence.documents)))
             count += 1
         except BcrewError as error:
             problems[_PRESENTER.error(error)] = None
     unread = tr("input.unread", problems=" ".join(problems)) if problems else ""
     return evidence.documents, paragraphs(unread, *map(_PRESENTER.error, evidence.notices))
+
+
+def _unused(name: str, known: Sequence[Document]) -> str:
+    """A second `image.png` is `image (2).png`, so that prompts and citations tell them apart."""
+    taken = {it.name for it in known}
+    stem, suffix = splitext(name)
+    names = (name, *(f"{stem} ({n}){suffix}" for n in range(2, len(taken) + 2)))
+    return next(it for it in names if it not in taken)
 
 
 def needs_fetching(settings: Settings, message: IncomingMessage) -> bool:

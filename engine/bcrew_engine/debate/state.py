@@ -35,7 +35,7 @@ from bcrew_engine.debate.events import (
 )
 from bcrew_engine.debate.ledger import Ledger
 from bcrew_engine.debate.outcome import DecisionOffer, Outcome, Vote
-from bcrew_engine.types import Agent, Bid, Citation, Document, Fault, Usage
+from bcrew_engine.types import Agent, Bid, Citation, Document, Fault, Usage, count_files
 
 Phase = Literal["running", "paused", "ending", "ended"]
 
@@ -372,9 +372,9 @@ class Debate:
 
     @property
     def file_count(self) -> int:
-        """Unlike `documents`, this leaves out long replies, and counts a file's parts as one."""
+        """Unlike `documents`, this leaves out long replies."""
         messages = (self.opened.documents, *(it.documents for it in self.human_replies))
-        return sum(len({it.name for it in documents}) for documents in messages)
+        return sum(map(count_files, messages))
 
     @property
     def sources(self) -> list[tuple[Document, list[Citation]]]:
