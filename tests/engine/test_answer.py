@@ -364,7 +364,8 @@ async def test_notes_see_what_their_author_looks_up_and_the_answer_cites_it_by_p
     starts = [len("".join(pages[:n])) for n in range(60)]
     sections = [Section(start=it, label=f"p. {n}") for n, it in enumerate(starts, 1)]
     lease = Document(name="lease.pdf", text="".join(pages), sections=sections)
-    script(stage, look_ups=lambda call: {"look_ups": ["termination fee"]})
+    noted = {"notes": 'Mind this [lease.pdf: "costs 9,400"].', "gist": "Wait."}
+    script(stage, look_ups=lambda _: {"look_ups": ["termination fee"]}, notes=lambda _: noted)
     said = 'It is dear [lease.pdf: "costs 9,400 pounds"], and safe [poll.pdf: "all agree"].'
     stage.model.writes = lambda call: said
     debate = await stage.run(max_turns=0, documents=[lease])
@@ -372,4 +373,5 @@ async def test_notes_see_what_their_author_looks_up_and_the_answer_cites_it_by_p
     assert ["[p. 52]\nEarly termination" in it.text for it in notes] == [True] * len(CREW)
     assert debate.answer.text == "It is dear [lease.pdf, p. 52], and safe [poll.pdf: not read]."
     assert [it.quote for it in debate.answer.citations] == ["costs 9,400 pounds"]
-    assert "Early termination" in stage.model.given(FrameReply)[0].text
+    for call in (stage.model.drafts[0], stage.model.given(FrameReply)[0]):
+        assert "Early termination" in call.text

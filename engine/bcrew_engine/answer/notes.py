@@ -129,8 +129,9 @@ class NoteTakers:
         else:
             notes = reply.to_event(author, replies=len(debate.replies))
             checker = await Checker.of(informed.documents, self._doubts)
-            text = checker.check(notes.text, keep_quotes=True).text
-            await self._log.queue_and_wait(notes.model_copy(update={"found": found, "text": text}))
+            text, citations = checker.check(notes.text, keep_quotes=True)
+            more = {"found": found, "text": text, "citations": citations}
+            await self._log.queue_and_wait(notes.model_copy(update=more))
 
     async def _look_ups(self, debate: Debate, author: Agent) -> list[str]:
         """What to search long documents for. The topic's own words often miss what decides it."""

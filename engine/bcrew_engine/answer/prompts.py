@@ -5,6 +5,7 @@ What is general stands here. What differs between kinds of help stands in each m
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain, zip_longest
 
 from bcrew_engine.answer.schemas import BallotReply, ChallengeReply, LookUpsReply, QuestionsReply
 from bcrew_engine.citations import HOW_TO_CITE
@@ -41,6 +42,7 @@ _RULES_TOKENS = 1_000
 """About what the writer's rules take."""
 _UNSPOKEN_POINTS = 12
 _LOOK_UP_TOKENS = 2_500
+_CITED_PASSAGES = 6
 
 _GENERALIST = """\
 You are a seasoned all-round adviser. Work out which profession this request really belongs to, \
@@ -276,7 +278,9 @@ def _with_material(
 ) -> Request:
     """The humans' words and the documents come first. The findings and notes share what is left."""
     gists = " ".join(notes.gist for notes in debate.notes.values())
-    context = with_passages(_humans_with_questions(debate), debate, search, gists)
+    cited = zip_longest(*(notes.citations for notes in debate.notes.values()))
+    quotes = list(dict.fromkeys(it.quote for it in chain(*cited) if it))[:_CITED_PASSAGES]
+    context = with_passages(_humans_with_questions(debate), debate, search, gists, look_ups=quotes)
     task = paragraphs(task, context.language)
     room = profile.context_tokens - estimate_tokens(rules + task)
     said = estimate_tokens(" ".join([context.topic, *context.asked]))

@@ -464,6 +464,7 @@ class NotesWritten(_Judgement):
     """How many of the humans' replies they take into account."""
     found: tuple[Document, ...] = ()
     """What their author read in a folder or on the web. It joins the debate's documents."""
+    citations: tuple[Citation, ...] = ()
 
 
 class SearchesCounted(BaseEvent):
