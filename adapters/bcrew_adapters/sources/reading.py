@@ -39,8 +39,6 @@ _UNMARKED_UTF16 = re.compile(rb"(?:[^\0]\0){2}|(?:\0[^\0]){2}")
 class Content:
     document: Document | None
     """Its text. None only if there are `images`."""
-    title: str = ""
-    """An HTML page's own title."""
     is_cut: bool = False
     """Whether only the first `MAX_TEXT_BYTES` of the text were kept."""
     images: tuple[tuple[str, Image], ...] = ()
@@ -168,7 +166,6 @@ def _content(name: str, output: bytes) -> Content:
         raise BadInput("files.no_text", file=name)
     return Content(
         Document(name=name, text=text, sections=tuple(sections)) if text else None,
-        one_line(found["title"], 120),
         found["is_cut"],
         images,
         found["images_left_out"],

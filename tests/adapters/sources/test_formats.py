@@ -135,14 +135,14 @@ async def test_slides_keep_their_groups_tables_charts_and_notes():
 
 
 @pytest.mark.parametrize("paragraphs", [1, 30])
-async def test_a_page_gives_its_title_main_text_and_rows(paragraphs):
+async def test_a_page_gives_its_main_text_and_rows(paragraphs):
     prose = "".join(f"<p>The rent of shop {n} is due in March.</p>" for n in range(paragraphs))
     html = f"""<html><head><title>Rents</title><script>track()</script></head><body>
         <nav><a href="/">Home</a></nav><article>{prose}<table><tr><th>Plan</th><th>Price</th></tr>
         <tr><td>Bronze</td><td>315</td></tr></table></article><footer>Cookies</footer>"""
     content = await read("a.html", html.encode())
     text = content.document.text
-    assert (content.title, text.count("is due in March.")) == ("Rents", paragraphs)
+    assert text.count("is due in March.") == paragraphs
     assert "| Bronze | 315 |" in text
     assert not any(it in text for it in ("Home", "track", "Cookies"))
 

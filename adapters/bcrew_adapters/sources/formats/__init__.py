@@ -27,12 +27,7 @@ class Picture:
     label: str = ""
 
 
-@dataclass(frozen=True)
-class Title:
-    text: str
-
-
-Part = Text | Picture | Title
+Part = Text | Picture
 
 
 class Unreadable(Exception):

@@ -15,7 +15,6 @@ from bcrew_adapters.sources.formats import (
     Part,
     Picture,
     Text,
-    Title,
     Unreadable,
 )
 
@@ -35,11 +34,9 @@ def main(kind: str, charset: str, lifetime_s: str) -> None:
 def _collect(parts: Iterable[Part]) -> dict[str, object]:
     texts: list[Text] = []
     images: list[tuple[str, str, str]] = []
-    title, pictures, room = "", 0, MAX_TEXT_BYTES
+    pictures, room = 0, MAX_TEXT_BYTES
     for part in parts:
         match part:
-            case Title():
-                title = part.text
             case Picture():
                 if (pictures := pictures + 1) <= MAX_IMAGES:
                     media_type, data = part.encode()
@@ -50,7 +47,6 @@ def _collect(parts: Iterable[Part]) -> dict[str, object]:
                     break
     sections = groupby(texts, lambda it: it.label)
     return {
-        "title": title,
         "texts": [(label, "\n".join(it.text for it in lines)) for label, lines in sections],
         "is_cut": room < 0,
         "images": images,

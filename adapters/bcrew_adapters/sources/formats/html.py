@@ -1,4 +1,4 @@
-"""An HTML page's title and main text, without its menus, banners and scripts."""
+"""An HTML page's main text, without its menus, banners and scripts."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ import webencodings
 from bs4 import BeautifulSoup
 from bs4.dammit import EncodingDetector
 
-from bcrew_adapters.sources.formats import Part, Text, Title, Unreadable
+from bcrew_adapters.sources.formats import Part, Text, Unreadable
 from bcrew_adapters.sources.formats.markup import as_markdown
 
 _SHORT_CHARS = 500
@@ -18,16 +18,14 @@ _NOT_CONTENT = "head, script, style, noscript, template, svg, nav, aside, body >
 def read(data: bytes, charset: str) -> Iterator[Part]:
     declared = charset or EncodingDetector.find_declared_encoding(data, is_html=True) or ""
     encoding = webencodings.lookup(declared)
+    errors = "replace" if encoding else "strict"
     try:
-        html = webencodings.decode(data, encoding or "utf-8", "replace" if encoding else "strict")[
-            0
-        ]
+        html, _ = webencodings.decode(data, encoding or "utf-8", errors)
     except UnicodeDecodeError:
         raise Unreadable("not_utf8") from None
     tree = trafilatura.load_html(html)
     main = ""
     if tree is not None:
-        yield Title(tree.findtext(".//title") or "")
         main = trafilatura.extract(tree, output_format="markdown", favor_recall=True) or ""
     yield Text(main if len(main) > _SHORT_CHARS else _whole(html))
 
