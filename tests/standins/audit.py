@@ -12,6 +12,7 @@ from bcrew_engine.debate.state import Retraction, Speech, Verdict
 
 ENDED = "The debate has ended."
 _AFTER_ENDING = tr("chat.after_quiet"), tr("chat.after_closed")
+_AFTER_PAUSE = tuple(tr(f"chat.then_{it}")[-12:] for it in ("held", "answer", "fix", "choose"))
 _STATUS = "⏳", *(tr(f"answer.status_{it}") for it in ("done", "stands", "stopped"))
 _LONG_QUEUE = 5
 _serial = itertools.count()
@@ -100,7 +101,7 @@ def _notices(items):
     in_long_queue = set()
     for item, debate, posted in items:
         match item:
-            case Speech() | Retraction() | e.HumanReplied() | e.TalkRanOut():
+            case Speech() | Retraction() | e.HumanReplied() | e.TalkRanOut() | e.ButtonPressed():
                 pass
             case e.QuestionsAsked(questions=()):
                 pass
@@ -142,4 +143,6 @@ def _file_kind(name):
 def _kind(post):
     if post.text.startswith(_STATUS):
         return "status"
-    return "paused" if post.buttons else "ended" if post.text.endswith(_AFTER_ENDING) else "other"
+    if post.text.endswith(_AFTER_PAUSE):
+        return "paused"
+    return "ended" if post.text.endswith(_AFTER_ENDING) else "other"

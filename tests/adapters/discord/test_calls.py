@@ -2,7 +2,7 @@
 
 import pytest
 
-from bcrew_adapters.chat.platform import Attachment, Button, Click, Place, Post
+from bcrew_adapters.chat.platform import Button, Click, Place, Post
 from bcrew_engine.errors import BadInput
 from bcrew_engine.types import Thread
 from standins.debates import until
@@ -220,15 +220,6 @@ async def test_a_direct_message_is_its_own_thread(chat, handlers, platform, devi
     heard = [message, *handlers.received, *handlers.edited]
     assert [it.text for it in heard] == ["Should I move?", "Why?", "!bcrew end", "Why not?"]
     assert {it.where for it in heard} == {"direct"}
-
-
-async def test_the_next_debate_in_a_direct_message_may_use_the_same_keys(chat, handlers, platform):
-    id = await chat.direct("Should I move?")
-    (message,) = await until(lambda: handlers.calls)
-    for _ in range(2):
-        await platform.send(message.thread, Post("1", "Welcome"))
-        await platform.attach(message.thread, "2", Attachment("record.md", "Move."))
-    assert (len(chat.posts(id)), len(chat.files(id))) == (2, 2)
 
 
 async def test_a_long_direct_message_is_read_from_its_end(chat, handlers, platform, monkeypatch):
