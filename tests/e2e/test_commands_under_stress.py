@@ -153,7 +153,8 @@ async def test_agents_described_together_fill_the_crew_and_no_more_are_paid_for(
         thread = await paused_debate(chat)
         wishes = (f"!bcrew add an expert in field {n}" for n in range(25))
         await asyncio.gather(*(chat.reply(thread, it, user=f"Person{it[-1]}") for it in wishes))
-        await until(lambda: len(chat.posts(thread)) == 2 + 25)
+        await says(chat, thread, "joins the crew", times=10)
+        await says(chat, thread, "at most 12 agents")
     [session] = json.loads((await run("sessions", "list", "--json")).out)
     assert (len(session["agents"]), sum(map(drafts_an_agent, models.requests))) == (12, 10)
 
