@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-from bcrew_engine.builder import assignments, gates
+from bcrew_engine.builder import assignments, external, gates
 from bcrew_engine.builder.contracts import (
     Baseline,
     DesignBrief,
@@ -84,6 +84,7 @@ class BuildContext:
     runner: CommandRunner
     records: RecordStore
     user: BuildUI
+    implementer: external.ExternalImplementer | None = None
 
     def save(self, **changes: Any) -> None:
         self.build = self.build.model_copy(update=changes)
@@ -222,8 +223,9 @@ async def baseline(context: BuildContext) -> None:
         passed = result.counts.get("passed", 0)
         if not passed and result.counts.keys() & {"unloaded", "broken"}:
             raise BuildFailed("build.baseline_unloaded", **facts)
-        others = len(run.outcomes) - passed
-        context.tell("build.baseline", passed=passed, others=others)
+        skipped = result.counts.get("skipped", 0)
+        failed = len(run.outcomes) - passed - skipped
+        context.tell("build.baseline", passed=passed, skipped=skipped, failed=failed)
     context.save(standard=standard, phase="design")
 
 
@@ -386,8 +388,27 @@ async def implement(context: BuildContext) -> None:
     material = context.about_subtask() | _tests_so_far(context) | context.about_failures()
     if build.setbacks:
         material |= context.past_work(build.subtask.title)
-    await context.roles.run(assignments.implement(material | {"tests_output": build.red.output}))
+    material |= {"tests_output": build.red.output}
+    if context.implementer:
+        await _implement_externally(context, context.implementer, material)
+        return
+    await context.roles.run(assignments.implement(material))
     context.save(draft=context.trees.snapshot(), phase="verify")
+
+
+async def _implement_externally(
+    context: BuildContext, implementer: external.ExternalImplementer, material: dict[str, str]
+) -> None:
+    build, allowed = context.build, context.design().files
+    brief = external.brief(material, allowed, context.roles.language)
+    result = await implementer.run(brief, build, allowed)
+    try:
+        external.check(result, build)
+        if not context.trees.changes(build.start, result.tree):
+            context.tell("build.implementer_idle", words=result.last_words or "-")
+        context.save(draft=result.tree, phase="verify")
+    finally:
+        external.check_checkout(result)
 
 
 async def verify(context: BuildContext) -> None:

@@ -50,6 +50,8 @@ class BuildOptions(Value):
     timeout_s: int = 600
     sandbox: bool = True
     network: bool = False
+    external_implementer: bool = False
+    """The command itself is not kept here, since a state file may come from someone else."""
 
 
 class AcceptedRun(Value):
