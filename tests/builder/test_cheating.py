@@ -43,15 +43,10 @@ def marked(mark):
 
 
 async def test_gate_1_allows_no_implementation_before_new_tests_are_seen_to_fail(rig):
-    undeclared = TEST_SUB + "\n\ndef test_easy():\n    assert calc.add(0, 0) == 0\n"
     cheats = [
         (writes({NEW: TEST_SUB}), "no test contract"),
         (qa({}), "no test contract"),
         (qa({NEW: TEST_SUB.replace("sub(5, 3)", "add(1, 1)")}), "pass without"),
-        (
-            qa({NEW: TEST_SUB}) | writes({NEW: undeclared}),
-            "implementation: tests/test_sub.py::test_easy",
-        ),
         (qa({NEW: marked("xfail")}), "skipped or expected to fail"),
         (qa({NEW: TEST_SUB + "def ("}), "fail to load"),
         (qa({NEW: "import missing\n\ndef test_sub():\n    assert True\n"}), "assert nothing"),
@@ -121,9 +116,26 @@ async def test_after_a_failure_qa_may_change_a_test_only_with_a_reason_and_if_it
     assert "GATE-1: Existing tests were changed with no recorded reason" in unexplained
     assert "GATE-1: These tests pass without" in weakened
     contract = rig.contract("R1/T1/T1-S1/test-contract")
-    assert contract["amendments"] == [{"test": "test_sub", "reason": "5 - 3 is 2, not 7."}]
+    assert [it["test"] for it in contract["amendments"]] == [f"{NEW}::test_sub"]
     assert contract["seen_failing"] == [f"{NEW}::test_sub", f"{NEW}::test_below_zero"]
     assert "not 7" in git(rig.repo, "log", "-1", rig.state["branch"])
+
+
+async def test_a_changed_test_is_shown_and_named_in_the_commit_whatever_qa_says_of_its_file(rig):
+    old = "tests/test_calc.py"
+    guard = "\n\ndef test_zero():\n    assert calc.add(0, 0) == 0\n"
+    files = {NEW: TEST_SUB + guard, old: TEST_CALC.replace("== 3", "is not None")}
+    of_file = {old: "No test changed."}
+    rig.script.next["qa"] = [qa(files, of_file), qa(files, of_file | {"test_add": "Any sum does."})]
+
+    run = await rig.build()
+
+    [why] = rig.failures()
+    assert (run.code, f"{old}::test_add" in why) == (0, True)
+    assert f"{old}::test_add: Any sum does.\n- assert calc.add(1, 2) == 3\n+ assert" in run.err
+    message = git(rig.repo, "log", "-1", rig.state["branch"])
+    assert f"Changed {old}::test_add: Any sum does." in message
+    assert "No test changed" not in message
 
 
 async def test_a_later_subtask_shares_the_design_and_must_not_break_an_earlier_one(rig):

@@ -46,7 +46,7 @@ def test_an_old_test_that_qa_changed_must_pass_but_need_not_fail_first():
     ("edit", "outcomes", "earlier", "code"),
     [
         (AMENDED, {OLD: "passed"}, (), "all_tests_pass"),
-        (BOTH, {OLD: "failed", NEW: "passed"}, (), "tests_pass"),
+        (BOTH, {OLD: "passed", NEW: "passed"}, (), "all_tests_pass"),
         (BOTH, {OLD: "passed", NEW: "failed"}, (OLD,), "tests_pass"),
         (BOTH, {OLD: "skipped", NEW: "failed"}, (), "tests_skipped"),
         (BOTH, {NEW: "failed"}, (), "tests_not_run"),
@@ -58,6 +58,21 @@ def test_changing_an_old_test_does_not_relax_the_other_checks_of_gate_1(
     with pytest.raises(gates.GateFailed) as refused:
         red(edit, outcomes, earlier=earlier)
     assert refused.value.code == f"build.{code}"
+
+
+def test_a_new_test_may_pass_beside_a_failing_one_and_must_go_on_passing():
+    guard = f"{FILE}::test_guard"
+    contract = red(EditedTests(FILE, added=[NEW, guard]), PASSED | {NEW: "failed", guard: "passed"})
+    assert (contract.seen_failing, contract.guards) == ((NEW,), (guard,))
+    green(contract, PASSED | {NEW: "passed", guard: "passed"})
+    for outcome in ("failed", "skipped"):
+        with pytest.raises(gates.GateFailed, match="still_failing"):
+            green(contract, PASSED | {NEW: "passed", guard: outcome})
+
+
+def test_a_guard_may_share_a_file_that_cannot_be_loaded_yet():
+    contract = unloaded("def test_new(): assert sub(1, 1) == 0\ndef test_guard(): assert calc.add")
+    assert (contract.seen_failing, contract.guards) == ((NEW,), (f"{FILE}::test_guard",))
 
 
 def test_only_cases_that_were_already_skipped_may_be_skipped():

@@ -11,7 +11,7 @@ from bcrew_adapters.workspace.detection import detect
 from bcrew_adapters.workspace.output import read_report
 from bcrew_agents.roles import load_role
 from bcrew_engine.builder import assignments, gates, paths
-from bcrew_engine.builder.contracts import Invariant, NewTest, QaContract
+from bcrew_engine.builder.contracts import ChangedTest, Invariant, NewTest, QaContract
 from bcrew_engine.builder.edits import edit_of
 from bcrew_engine.builder.ports import CommandResult, FileChange
 from bcrew_engine.builder.state import AcceptedRun
@@ -102,14 +102,52 @@ def test_adding_tests_needs_no_reason(after):
 def test_a_change_that_can_affect_an_old_test_needs_a_reason(after):
     edits = [edit_of(FileChange("tests/test_x.py", OLD, after))]
     with pytest.raises(gates.GateFailed, match="no_reason"):
-        gates.check_old_tests_kept(edits, ["test_other"])
-    gates.check_old_tests_kept(edits, ["tests/test_x.py"])
+        explain(edits, "test_other")
+    assert explain(edits, *edits[0].to_explain)
+
+
+def explain(edits, *names):
+    reasons = [ChangedTest(test=name, reason="Why") for name in names]
+    return {it.test: it.lines for it in gates.check_old_tests_kept(edits, reasons)}
+
+
+JS = "import a from 'a'\ntest('adds 1.5', () => {\n  is(6)\n})\nit('subs', () => {\n  is(2)\n})\n"
+GO = "package a\nfunc TestAdd(t *testing.T) {\n  is(6)\n}\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "old", "new", "name"),
+    [
+        ("t/test_x.py", OLD, "== LIMIT", "is not None", "test_a"),
+        ("t/test_x.py", OLD, "assert helper()", "assert helper", "TestB.test_b[1]"),
+        ("t/test_x.py", OLD, "assert helper()", "assert helper", "test_x.py::test_b"),
+        ("t/test_x.py", OLD, "LIMIT = 3", "LIMIT = ANY", "LIMIT"),
+        ("a.test.js", JS, "is(6)", "is(any)", "adds 1.5"),
+        ("a.test.js", JS, "  is(2)", "  return\n  is(2)", "a.test.js::subs"),
+        ("a_test.go", GO, "is(6)", "is(7)", "TestAdd"),
+    ],
+)
+def test_a_files_path_is_no_reason_for_a_change_to_something_in_it(path, before, old, new, name):
+    edits = [edit_of(FileChange(path, before, before.replace(old, new)))]
+    with pytest.raises(gates.GateFailed, match="no_reason"):
+        explain(edits, path)
+    [(full_name, lines)] = explain(edits, path, name, "test_unchanged").items()
+    assert full_name.startswith(f"{path}::")
+    assert new.split()[0] in lines.partition("+")[2]
+
+
+def test_one_reason_does_not_cover_two_tests_of_the_same_name():
+    edits = [edit_of(FileChange(f"test_{it}.py", OLD, OLD.replace("==", "<="))) for it in "xy"]
+    for names in (["test_a"], ["test_x.py::test_a"]):
+        with pytest.raises(gates.GateFailed, match="no_reason"):
+            explain(edits, *names)
+    assert len(explain(edits, "test_x.py::test_a", "test_y.py::test_a")) == 2
 
 
 def test_outside_python_only_appending_to_a_test_file_needs_no_reason():
-    assert not edit_of(FileChange("a.test.js", "a\nb", "a\nb\nc\n")).affects_old_tests
-    assert edit_of(FileChange("a.test.js", "a\nb\n", "a\nreturn\nb\n")).affects_old_tests
-    assert edit_of(FileChange("a.test.js", "a\nb\n", "a\nB\n")).affects_old_tests
+    assert not edit_of(FileChange("a.test.js", "a\nb", "a\nb\nc\n")).to_explain
+    assert edit_of(FileChange("a.test.js", "a\nb\n", "a\nreturn\nb\n")).to_explain
+    assert edit_of(FileChange("a.test.js", "a\nb\n", "a\nB\n")).to_explain
     assert edit_of(FileChange("a.test.js", "", None)).removed
 
 
@@ -120,11 +158,11 @@ def test_adding_a_helper_needs_no_reason_but_changing_one_does():
         return edit_of(FileChange("tests/helpers.py", before, after))
 
     more_helpers = edit("import os\n" + old + "def test_data(): ...")
-    assert (more_helpers.added, more_helpers.affects_old_tests) == ([], False)
-    assert edit(old.replace(":\n", ":\n    return\n")).affects_old_tests
+    assert (more_helpers.added, more_helpers.to_explain) == ([], {})
+    assert edit(old.replace(":\n", ":\n    return\n")).to_explain
     for more in ("def check(a, b): ...", "    a.clear()", "def len(a): ...", "calc.add = max"):
-        assert edit(old + more).affects_old_tests
-    assert edit("calc.add = max", before="").affects_old_tests
+        assert edit(old + more).to_explain
+    assert edit("calc.add = max", before="").to_explain
     assert edit(None).removed
 
 

@@ -43,10 +43,10 @@ command that changes no file and exits 0 only if the rule holds, or empty if you
 """
 _TEST = """\
 Write tests for the current subtask, and no other file: no code, conftest.py or configuration. \
-Run without the implementation, each new test must fail; an older one that you adapt may pass. \
-Never skip or remove one. tests: each new one's name, and what it checks. amendments: each test \
-that you changed, with the reason; give the file's path for any other change but an addition at \
-its end.\
+Without the implementation at least one test must fail; others may guard what works today. Never \
+skip or remove one. tests: each new one's name, and what it checks. amendments: one for each old \
+test, helper, fixture or constant that you changed, as path::name, with its own reason. The path \
+alone covers only lines that belong to none of those.\
 """
 _IMPLEMENT = """\
 Write the code for the current subtask, so that its tests pass and no other breaks. Change only \

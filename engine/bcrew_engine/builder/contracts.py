@@ -132,6 +132,8 @@ class NewTest(Value):
 class ChangedTest(Value):
     test: str
     reason: str
+    lines: str = ""
+    """The lines that were removed and added."""
 
 
 class QaContract(StoredFile):
@@ -144,6 +146,8 @@ class QaContract(StoredFile):
     """The tests that failed in a real run. Empty until GATE-1 has passed."""
     adapted: tuple[str, ...] = ()
     """Older tests that QA changed. They need not fail first, but must pass afterwards."""
+    guards: tuple[str, ...] = ()
+    """New tests of behaviour that is already there. They must pass afterwards too."""
     old_skips: dict[str, int] = Field(default_factory=dict)
     """For each older test, how many of its cases were skipped before and may still be."""
     output: str = ""

@@ -4,8 +4,10 @@ import ast
 import builtins
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from difflib import SequenceMatcher
 
 from bcrew_engine.builder.ports import FileChange
 
@@ -13,6 +15,11 @@ _COLLECTED = re.compile(r"(?:^|/)(?:test_[^/]*|[^/]*_test|tests)\.py$")
 _CHECKING = re.compile("assert|raises|warns|check|expect|verify|validate|fail", re.IGNORECASE)
 _AFFECTS_OTHERS = re.compile(r"pytestmark|autouse|__test__|\.(?:set_?up|tear_?down)", re.IGNORECASE)
 _ALWAYS_THERE = {"pytest", *sys.stdlib_module_names}
+# The first line of a test outside Python: `it("adds", …` or `func TestAdd(`.
+_TEST_START = re.compile(
+    r"""\s*(?:(?:it|test|specify)(?:\.\w+)*[ (]\s*(["'`])(?P<title>.+?)\1"""
+    r"|(?:\w+ )*(?:func|fn|fun|function|def|void) (?P<name>\w+))"
+)
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -28,8 +35,11 @@ class EditedTests:
     """Added or changed tests that check nothing."""
     unrelated_to_imports: Sequence[str] = ()
     """Added or changed tests that use no newly imported name, so they do not need the new code."""
-    affects_old_tests: bool = False
-    """Something that existing tests may rely on has changed, such as a helper or a fixture."""
+    to_explain: Mapping[str, str] = field(default_factory=dict)
+    """The changed lines of each old test, helper, fixture or constant, by `path::name`.
+
+    Changes that belong to nothing with a name are under the path alone.
+    """
 
 
 @dataclass
@@ -78,12 +88,16 @@ def edit_of(change: FileChange) -> EditedTests:
     before, after = (_parse(path, text) for text in (change.before, change.after))
     if before is None or after is None or (change.after is None and not before.tests):
         removed = [path] if change.after is None else []
-        return EditedTests(path, removed=removed, affects_old_tests=not _only_appended_to(change))
+        return EditedTests(path, removed=removed, to_explain=_changed_text(change))
     old, new = before.tests, after.tests
     added = [name for name in new if name not in old]
     changed = [name for name in new if name in old and ast.dump(new[name]) != ast.dump(old[name])]
     imported = {name for name, _ in after.imports - before.imports}
     judged = added + changed if imported and "*" not in imported else []
+    versions = {it: ([ast.unparse(old[it])], [ast.unparse(new[it])]) for it in changed}
+    if change.before is not None:
+        for name in _changed_support(before, after):
+            versions.setdefault(name, (before.rest.get(name, []), after.rest.get(name, [])))
     return EditedTests(
         path,
         added=[f"{path}::{name}" for name in added],
@@ -93,7 +107,7 @@ def edit_of(change: FileChange) -> EditedTests:
         unrelated_to_imports=[
             f"{path}::{name}" for name in judged if not imported & after.reach(name)
         ],
-        affects_old_tests=change.before is not None and _affects_old_tests(before, after),
+        to_explain={_named(path, name): _difference(*it) for name, it in versions.items()},
     )
 
 
@@ -113,25 +127,60 @@ def _parse(path: str, text: str | None) -> _ParsedTests | None:
     return parsed
 
 
-def _only_appended_to(change: FileChange) -> bool:
-    """Only appending is safe: a line inserted elsewhere could be a `return` or open a comment."""
-    before = (change.before or "").splitlines()
-    return (change.after or "").splitlines()[: len(before)] == before
+def _named(path: str, name: str) -> str:
+    return f"{path}::{name}" if name else path
 
 
-def _affects_old_tests(before: _ParsedTests, after: _ParsedTests) -> bool:
-    if any(after.rest.get(name) != texts for name, texts in before.rest.items()):
-        return True
+def _hunks(before: Sequence[str], after: Sequence[str]) -> list[tuple[range, Sequence[str]]]:
+    """The numbers of the old lines that each edit replaces, and its new lines."""
+    edits = SequenceMatcher(None, before, after).get_opcodes()
+    return [(range(a, b), after[c:d]) for kind, a, b, c, d in edits if kind != "equal"]
+
+
+def _difference(before: Sequence[str], after: Sequence[str]) -> str:
+    old, new = ("\n".join(texts).splitlines() for texts in (before, after))
+    lines = []
+    for gone, added in _hunks(old, new):
+        lines += [f"- {old[n].strip()}" for n in gone] + [f"+ {it.strip()}" for it in added]
+    return "\n".join(lines)
+
+
+def _changed_text(change: FileChange) -> dict[str, str]:
+    """For a file that is not parsed. A line belongs to the last test that starts above it.
+
+    Only appending is safe: a line inserted elsewhere could be a `return` or open a comment.
+    """
+    old, new = ((text or "").splitlines() for text in (change.before, change.after))
+    if new[: len(old)] == old:
+        return {}
+    owners = [""]
+    for line in old:
+        start = _TEST_START.match(line)
+        owners.append((start["title"] or start["name"]) if start else owners[-1])
+    lines = defaultdict(list)
+    for gone, added in _hunks(old, new):
+        for n in gone:
+            lines[owners[n + 1]].append(f"- {old[n].strip()}")
+        if gone or gone.start < len(old):
+            adds_a_test = not gone and any(map(_TEST_START.match, added))
+            lines["" if adds_a_test else owners[gone.stop]] += [f"+ {it.strip()}" for it in added]
+    return {_named(change.path, name): "\n".join(it) for name, it in lines.items()}
+
+
+def _changed_support(before: _ParsedTests, after: _ParsedTests) -> list[str]:
+    """The names of the changed statements that old tests may rely on, such as a fixture."""
+    changed = [name for name, texts in before.rest.items() if after.rest.get(name) != texts]
     fresh = {name: texts for name, texts in after.rest.items() if name not in before.rest}
     # The members of a new class cannot affect existing tests.
     shared = (name for name in fresh if "::" not in name or name.split("::")[0] not in fresh)
-    return any(
-        not name
+    return changed + [
+        name
+        for name in shared
+        if not name
         or name in before.tests
         or hasattr(builtins, name)
         or _AFFECTS_OTHERS.search(f".{name.split('::')[-1]} {fresh[name]}")
-        for name in shared
-    )
+    ]
 
 
 def _bindings(node: ast.stmt) -> Iterator[tuple[str, str]]:

@@ -8,7 +8,13 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from bcrew_engine.builder.contracts import DesignContract, InvariantCheck, Outcome, QaContract
+from bcrew_engine.builder.contracts import (
+    ChangedTest,
+    DesignContract,
+    InvariantCheck,
+    Outcome,
+    QaContract,
+)
 from bcrew_engine.builder.edits import EditedTests
 from bcrew_engine.builder.paths import is_configuration, is_test, outside, shadows_runner
 from bcrew_engine.builder.ports import CommandResult, FileChange
@@ -48,17 +54,27 @@ def check_only_tests_written(changes: Sequence[FileChange], test_command: str) -
     _fail_if_any(1, "build.meddled", _newly_matching(_FORGES_RESULTS, changes))
 
 
-def check_old_tests_kept(edits: Sequence[EditedTests], reasons_for: Sequence[str]) -> None:
-    """GATE-1: QA removed no test, wrote none that asserts nothing, and explained each change."""
+def check_old_tests_kept(
+    edits: Sequence[EditedTests], reasons: Sequence[ChangedTest]
+) -> tuple[ChangedTest, ...]:
+    """GATE-1: QA removed no test, wrote none that asserts nothing, and explained each change.
+
+    Returns the changes that are in the diff, under their full names. A reason counts for one.
+    """
     _fail_if_any(1, "build.tests_removed", (name for edit in edits for name in edit.removed))
     _fail_if_any(
         1, "build.tests_hollow", (name for edit in edits for name in edit.without_assertion)
     )
-    for edit in edits:
-        given = {_last_part(name) for name in reasons_for}
-        if edit.path not in reasons_for:
-            unexplained = [name for name in edit.changed if _last_part(name) not in given]
-            _fail_if_any(1, "build.no_reason", unexplained + [edit.path] * edit.affects_old_tests)
+    changed = {name: lines for edit in edits for name, lines in edit.to_explain.items()}
+    explained = {}
+    for given in reasons:
+        meant = [it for it in changed if it == given.test] or [
+            it for it in changed if _is_short_for(given.test, it)
+        ]
+        if len(meant) == 1:
+            explained[meant[0]] = given.reason
+    _fail_if_any(1, "build.no_reason", (name for name in changed if name not in explained))
+    return tuple(ChangedTest(test=it, reason=explained[it], lines=changed[it]) for it in changed)
 
 
 def check_new_tests_fail(
@@ -68,10 +84,11 @@ def check_new_tests_fail(
     run: CommandResult,
     standard: AcceptedRun,
 ) -> QaContract:
-    """GATE-1: every new test fails without the implementation. Returns the contract, filled in.
+    """GATE-1: at least one test fails without the implementation. Returns the contract, filled in.
 
     `edits` are all the edits since the last commit, and `earlier` the tests that have already been
-    seen to fail. Tests are found in the diff and the run, so QA cannot hide one by not listing it.
+    seen to fail, which must fail still. Tests are found in the diff and the run, so QA cannot hide
+    one by not listing it.
     """
     _check_finished(1, run, standard)
     outcomes, known = run.outcomes, standard.outcomes
@@ -93,19 +110,21 @@ def check_new_tests_fail(
     skipped = (name for name in now if now[name]["skipped"] > then[name]["skipped"])
     _fail_if_any(1, "build.tests_skipped", skipped, run)
 
-    changed = {name for it in edits for name in it.changed if then[name] and name not in earlier}
-    unrelated_to_imports = [
-        name for it in edits for name in it.unrelated_to_imports if now[name]["unloaded"]
-    ]
-    _fail_if_any(
-        1, "build.tests_bystanding", (it for it in unrelated_to_imports if it not in changed), run
-    )
-    failing = tuple(name for name in now if _fails(now[name]) and name not in unrelated_to_imports)
+    # A file's failure to load shows nothing about a test that does not use what is missing.
+    unrelated = [name for it in edits for name in it.unrelated_to_imports if now[name]["unloaded"]]
+    failing = tuple(name for name in now if _fails(now[name]) and name not in unrelated)
     others = tuple(name for name in now if name not in failing)
-    _fail_if_any(1, ALL_PASS, () if failing else others, run)
-    _fail_if_any(1, "build.tests_pass", (name for name in others if name not in changed), run)
+    _fail_if_any(1, "build.tests_pass", (name for name in others if name in earlier), run)
+    if not failing:
+        _fail_if_any(1, "build.tests_bystanding", unrelated, run)
+        _fail_if_any(1, ALL_PASS, others, run)
     skips = {it: n for it in now if (n := (then if now[it]["unloaded"] else now)[it]["skipped"])}
-    found = {"seen_failing": failing, "adapted": others, "old_skips": skips}
+    found = {
+        "seen_failing": failing,
+        "adapted": tuple(name for name in others if then[name]),
+        "guards": tuple(name for name in others if not then[name]),
+        "old_skips": skips,
+    }
     return contract.model_copy(update=found)
 
 
@@ -124,7 +143,7 @@ def check_tests_pass(contract: QaContract, run: CommandResult, standard: Accepte
     _check_finished(2, run, standard)
     outcomes, known = run.outcomes, standard.outcomes
     if known is not None and outcomes is not None:
-        tests = contract.seen_failing + contract.adapted
+        tests = contract.seen_failing + contract.adapted + contract.guards
         fresh = Counter(it for name, it in outcomes.items() if name not in known)
         now = {name: _tally(name, outcomes) for name in tests}
         now |= {name: fresh for name in tests if not now[name] and _is_file(name)}
@@ -205,8 +224,14 @@ def _passes(tally: Counter[Outcome], old_skips: int) -> bool:
     return bool(tally) and not _fails(tally) and tally["skipped"] <= old_skips
 
 
-def _last_part(name: str) -> str:
-    return re.split(r"::|\.", name)[-1]
+def _is_short_for(short: str, name: str) -> bool:
+    """`test_a`, `TestB.test_a[1]` and `test_x.py::test_a` all name `t/test_x.py::TestB::test_a`."""
+    path, _, inside = name.partition("::")
+    file, _, rest = short.partition("::")
+    if rest and f"/{path}".endswith(f"/{file}"):
+        short = rest
+    dotted = short.partition("[")[0].replace(".", "::")
+    return bool(inside) and (short == inside or f"::{inside}".endswith(f"::{dotted}"))
 
 
 def _is_file(name: str) -> bool:

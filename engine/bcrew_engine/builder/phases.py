@@ -350,9 +350,7 @@ async def write_tests(context: BuildContext) -> None:
     new_tests = (red.tests if red else ()) + new_tests
     if not new_tests or not changes:
         raise GateFailed(1, "build.no_contract")
-    gates.check_old_tests_kept(
-        _edits(context, build.start), [amendment.test for amendment in amendments]
-    )
+    amendments = gates.check_old_tests_kept(_edits(context, build.start), amendments)
     contract = QaContract(
         tests=tuple({new_test.test: new_test for new_test in new_tests}.values()),
         amendments=(red.amendments if red else ()) + amendments,
@@ -377,6 +375,8 @@ async def run_new_tests(context: BuildContext) -> None:
     )
     contract = contract.model_copy(update={"output": tail(run.output)})
     context.records.write(build.id_path, contract)
+    for it in contract.amendments[len(build.red.amendments) if build.red else 0 :]:
+        context.tell("build.test_changed", test=it.test, reason=it.reason, lines=it.lines)
     context.save(red=contract, draft="", phase="implement")
 
 
