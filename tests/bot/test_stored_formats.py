@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from contextlib import asynccontextmanager, closing
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -55,6 +56,25 @@ async def test_an_old_session_lists_exports_and_goes_on(version, old_store):
         assert (debate.phase, debate.tokens) == ("ended", 950 if version < 4 else 4_100)
         assert await store.find(debate.opened.thread) == stage.id
         assert (await stage.then(reply(manner="ask"))).turns_taken > debate.turns_taken
+
+
+@pytest.mark.parametrize(("kind", "old_store"), [("sqlite", old_sqlite), ("redis", old_redis)])
+async def test_a_teams_decision_evidence_and_memory_open(kind, old_store):
+    sample, team = SAMPLES / "v4-team", "slack:T0CREW"
+    expected = json.loads((sample / f"export-{kind}.json").read_text("utf-8"))
+    assert all((expected["turnedOut"], expected["vote"], expected["sources"][0]["citations"]))
+    async with old_store(sample) as store:
+        exported = json.loads(json.dumps(as_json(await load(store, expected["id"]))))
+        assert {key: exported[key] for key in expected} == expected
+        await store.index.backlog()
+        await store.index.update(10)
+        assert [it.id for it in (await store.index.matches(team, "June")).best(5)] == [
+            expected["id"]
+        ]
+        assert "four bakers" in (await store.index.facts(f"profile:{team}"))["profile"]
+        assert list(await store.index.facts(f"agents:{team}")) == ["baker"]
+        month = datetime.fromisoformat(expected["createdAt"])
+        assert (await store.index.spending(team, month)).debates == 1
 
 
 @pytest.mark.parametrize("version", [1, 2])
