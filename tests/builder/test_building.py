@@ -66,7 +66,7 @@ async def test_a_two_task_request_ends_as_a_branch_whose_tests_pass(rig, tmp_pat
 
     for shown in ("☐ T2-S1 Add shout", "- words.py", f"Tests: {PYTEST}", "Integers do", "uncommit"):
         assert shown in run.err.partition("Go ahead?")[0]
-    for shown in ("Test ✅ → Impl 🔄 → Verify ⏳", "✅ T1-S1", "⏳ T2-S1", "█░", "1/2 in all"):
+    for shown in ("T1-S1 Writing the code", "T2 Designing", "✅ T1-S1", "2/2 in all"):
         assert shown in run.err
 
     seen = part(script.asked["explorer"][1], "steps")

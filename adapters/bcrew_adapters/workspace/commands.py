@@ -90,6 +90,13 @@ class ShellRunner:
     def readiness(self) -> Readiness:
         return self._record.readiness
 
+    @property
+    def made(self) -> tuple[str, ...]:
+        return self._record.made
+
+    def forget_set_up(self) -> None:
+        self._save(SetUpRecord())
+
     async def set_up(self, command: str) -> CommandResult:
         self._save(SetUpRecord())
         self.worktree.clean()

@@ -22,6 +22,7 @@ _SETTINGS = (
     "core.untrackedCache=false",
     "core.sparseCheckout=false",
     "core.quotePath=false",
+    "core.useReplaceRefs=false",
     "core.safecrlf=false",
     "submodule.recurse=false",
     "color.ui=false",
@@ -104,7 +105,7 @@ class Worktree:
     def __init__(self, work: WorkFolder, git_folder: Path, branch: str) -> None:
         self.work = work
         self.root = work.worktree
-        self._git_folder = git_folder
+        self.git_folder = git_folder
         self._branch = f"refs/heads/{branch}"
         self._pinned = (f"--git-dir={git_folder}", f"--work-tree={self.root}")
         self._excluded: list[str] = []
@@ -114,7 +115,7 @@ class Worktree:
 
     def open(self) -> None:
         # Only the holder of our lock works here, so any git lock file was left by a killed process.
-        for lock in self._git_folder.glob("*.lock"):
+        for lock in self.git_folder.glob("*.lock"):
             lock.unlink()
         self.exclude(())
 

@@ -121,6 +121,24 @@ class WorkFolder:
         return self.scratch / "hook" / "sitecustomize.py"
 
     @property
+    def brief(self) -> Path:
+        return self.scratch / "brief.txt"
+
+    @property
+    def throwaway_git(self) -> Path:
+        return self.scratch / "git"
+
+    @property
+    def saved_state(self) -> Path:
+        """Exists only while an implementer command runs, or if `bcrew` was killed meanwhile."""
+        return self.folder / "saved-state.json"
+
+    @property
+    def implementer(self) -> Path:
+        """The implementer command. It is beside the folder, which a stopped build may remove."""
+        return self.folder.with_suffix(".implementer")
+
+    @property
     def blank(self) -> Path:
         """An empty file, which the sandbox mounts over files that a command must not read."""
         return self.folder / "blank"

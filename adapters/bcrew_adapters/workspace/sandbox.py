@@ -40,12 +40,17 @@ _INDEX_LOGINS = (
 # These download folders cannot be moved without moving the tool's configuration too.
 _SET_UP_MAY_WRITE = (".cargo/registry", ".cargo/git", ".local/share/uv/python")
 
+_SECRET_NAME = r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|CREDENTIAL|AUTH)S?"
 _DROPPED = re.compile(
     r"^(?:BCREW|OPENAI|ANTHROPIC|GEMINI|OLLAMA|SLACK|DISCORD|REDIS|AWS|GIT|SSH|DBUS|TMUX)(?:_|$)"
-    r"|(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|CREDENTIAL|AUTH)S?(?:_|$)"
+    rf"|{_SECRET_NAME}(?:_|$)"
     r"|^(?:VIRTUAL_ENV|UV_PROJECT\w*|PYTHON(?:PATH|HOME|STARTUP)|PYTEST_(?:ADDOPTS|PLUGINS|CURRENT_TEST)"
     r"|NODE_PATH|PWD|OLDPWD|FORCE_COLOR)$",
     re.IGNORECASE,
+)
+# These would point an implementer command at the user's checkout, or at its Python environment.
+_LEADS_TO_CHECKOUT = re.compile(
+    r"GIT_(?:DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|PREFIX)|VIRTUAL_ENV|UV_PROJECT\w*|PWD|OLDPWD"
 )
 _LOGIN_IN_URL = re.compile(r"://[^/\s]*:[^/\s]*@")
 
@@ -135,7 +140,19 @@ def set_up_env(
         "TMPDIR": str(work.temp),
         "NO_COLOR": "1",
         "CI": "1",
+        # With hard links, an edit of an installed file would reach uv's cache and the next set-up.
+        "UV_LINK_MODE": "copy",
     }
+
+
+def implementer_env(environ: Mapping[str, str], work: WorkFolder) -> dict[str, str]:
+    """The user's variables, keys included: their coding agent needs its login."""
+    kept = {name: it for name, it in environ.items() if not _LEADS_TO_CHECKOUT.fullmatch(name)}
+    return kept | {"BCREW_TEST_REPORT": str(work.report)}
+
+
+def secret_values(environ: Mapping[str, str]) -> set[str]:
+    return {it for name, it in environ.items() if re.search(rf"{_SECRET_NAME}$", name.upper())}
 
 
 def cache_env(work: WorkFolder) -> dict[str, str]:

@@ -15,6 +15,12 @@ from bcrew.signals import on_stop_signals
 from bcrew.wiring import open_services
 from bcrew_adapters.workspace.commands import ShellRunner
 from bcrew_adapters.workspace.detection import detect
+from bcrew_adapters.workspace.implementer import (
+    CommandImplementer,
+    checked_command,
+    remember_command,
+    remembered_command,
+)
 from bcrew_adapters.workspace.records import Records
 from bcrew_adapters.workspace.repository import Repository
 from bcrew_adapters.workspace.sandbox import Sandbox, why_no_sandbox
@@ -52,6 +58,8 @@ class Project:
     secrets: Collection[str]
     env_file: Path | None
     screen: BuildConsole
+    implementer: str | None = None
+    """The checked `--implementer`. Empty for the built-in one, and None if it was left out."""
 
     @asynccontextmanager
     async def role_runner(
@@ -87,6 +95,12 @@ class Project:
             repository.work, repository.layout.checkout, repository.common_folder, private
         )
 
+    def implementer_of(self, build: Build) -> str:
+        """The command that writes this build's code, or "" for the built-in Implementer."""
+        if self.implementer is None and build.terms.external_implementer:
+            return checked_command(remembered_command(self.repository.work, build))
+        return self.implementer or ""
+
     def _for_models(self) -> Settings:
         settings = self.settings
         names = [settings.model.provider]
@@ -104,7 +118,9 @@ class BuildSupervisor:
     def __init__(self, project: Project, records: Records, build: Build) -> None:
         self._project = project
         self._records = records
-        self._first = build
+        self._command = project.implementer_of(build)
+        terms = build.terms.model_copy(update={"external_implementer": bool(self._command)})
+        self._first = build.model_copy(update={"terms": terms})
         self._context: BuildContext | None = None
         self.interrupted = False
 
@@ -150,11 +166,14 @@ class BuildSupervisor:
         """Removes the worktree when it is not needed, so that the user can check out the branch."""
         if self.build.status == "completed" or not self.build.scope:
             self._project.repository.clean_up(self.build)
+        if self.build.status == "completed":
+            self._project.repository.work.implementer.unlink(missing_ok=True)
 
     async def _work(self) -> None:
         project, build = self._project, self._first
         budget = Budget(Allowance(build.terms.tokens), build.tokens, self._count)
-        needed = [role for role in project.roles if role != "archivist"]
+        unused = ("archivist", "implementer") if self._command else ("archivist",)
+        needed = [role for role in project.roles if role not in unused]
         async with project.role_runner(build, budget, needed) as roles:
             repository = project.repository
             worktree = repository.open_worktree(build)
@@ -165,6 +184,13 @@ class BuildSupervisor:
             self._context = BuildContext(
                 build, roles, tools, worktree, runner, self._records, project.screen
             )
+            if command := self._command:
+                screen = project.screen
+                screen.tell(tr("build.implementer", command=command))
+                remember_command(repository.work, build, command)
+                self._context.implementer = CommandImplementer(
+                    command, repository, worktree, runner, screen.quote, screen.warn
+                )
             self._context.save(status="active", reason="")
             await run_build(self._context)
 

@@ -46,12 +46,16 @@ class BuildConsole:
     """`--yes`: agrees to the first plan, or to one that is waiting, but not to a later change."""
     console: Console = field(default_factory=lambda: Console(stderr=True))
     _live: Live | None = None
+    _last_step: str = ""
 
     def show(self, build: Build) -> None:
         self.yes = self.yes and (build.phase == "agree" or not build.scope)
         console = self.console
         if not console.is_interactive:
-            console.print(board(build), end="\n\n", soft_wrap=True)
+            # A pipe cannot redraw the board, so it gets a line for each step.
+            if (step := _step(build)) != self._last_step:
+                self._last_step = step
+                self.tell(step, "")
             return
         if not self._live:
             self._live = Live(console=console, auto_refresh=False, transient=True)
@@ -65,6 +69,10 @@ class BuildConsole:
 
     def tell(self, text: str, style: str = "yellow") -> None:
         self.console.print(plain(self.diagnostics.safe(text), style), soft_wrap=True)
+
+    def quote(self, output: str) -> None:
+        """Marks each line of a command's output, so that none can pass for one of ours."""
+        self.tell("\n".join(f"│ {line}" for line in output.splitlines() if line), "dim")
 
     def warn(self, news: BcrewError) -> None:
         self.tell(error_text(news))
@@ -125,7 +133,7 @@ def board(build: Build, height: int | None = None) -> Text:
     tasks = plan.tasks if plan else ()
     rows = sum(1 + len(task.subtasks) for task in tasks) + _LINES_BESIDE_THE_TREE
     for task in tasks:
-        lines.append(plain(f"{_EMOJI[_of_task(build, task)]} {task.id} {task.title}"))
+        lines.append(plain(f"{_emoji(build, _of_task(build, task))} {task.id} {task.title}"))
         if not height or rows <= height or (build.current and build.task == task):
             lines += _subtasks(build, task)
     if build.current:
@@ -133,8 +141,25 @@ def board(build: Build, height: int | None = None) -> Text:
     if plan:
         lines.append(_bar(tr("build.whole"), *_progress(build, plan.subtasks)))
     spent = tr("build.spent", tokens=build.tokens, limit=build.terms.tokens)
-    lines.append(plain(f"{tr(f'build.phase_{build.phase}')} · {spent}", "dim"))
+    lines.append(plain(f"{_doing(build)} · {spent}", "dim"))
     return Text("\n").join(lines)
+
+
+def _step(build: Build) -> str:
+    if not build.current or build.phase in ("plan", "agree", "setup", "baseline"):
+        return f"{build.id} {_doing(build)}"
+    part = build.task if build.phase == "design" else build.subtask
+    retry = tr("build.attempt", count=build.attempts + 1, limit=build.terms.attempts)
+    return f"{part.id} {_doing(build)} {retry if build.attempts else ''}".rstrip()
+
+
+def _doing(build: Build) -> str:
+    """A build that is not running does nothing: its phase is only where `resume` would begin."""
+    if build.status in ("active", "completed"):
+        return tr(f"build.phase_{build.phase}")
+    if build.status == "failed" and build.attempts >= build.terms.attempts:
+        return tr("build.attempts_used", count=build.attempts)
+    return tr("build.not_at_work")
 
 
 def as_json(build: Build | None) -> dict[str, Any]:
@@ -181,7 +206,7 @@ def _subtasks(build: Build, task: Task) -> list[Text]:
     for subtask in task.subtasks:
         mark, last = _of_subtask(build, subtask), subtask == task.subtasks[-1]
         lines.append(
-            plain(f"   {'└' if last else '├'} {_EMOJI[mark]} {subtask.id} {subtask.title}")
+            plain(f"   {'└' if last else '├'} {_emoji(build, mark)} {subtask.id} {subtask.title}")
         )
         if mark in ("active", "failed"):
             lines.append(plain(f"   {' ' if last else '│'}    {_stages(build, mark)}"))
@@ -196,9 +221,15 @@ def _stages(build: Build, mark: Mark) -> str:
     marks: list[Mark] = [
         "completed" if n < now else mark if n == now else "pending" for n in range(3)
     ]
-    stages = (f"{tr(f'build.stage_{it}')} {_EMOJI[marks[n]]}" for n, it in enumerate(_STAGES))
+    stages = (
+        f"{tr(f'build.stage_{it}')} {_emoji(build, marks[n])}" for n, it in enumerate(_STAGES)
+    )
     retry = tr("build.attempt", count=build.attempts + 1, limit=build.terms.attempts)
     return " → ".join(stages) + (f"  {retry}" if build.attempts and mark == "active" else "")
+
+
+def _emoji(build: Build, mark: Mark) -> str:
+    return "🛑" if mark == "active" and build.status == "stopped" else _EMOJI[mark]
 
 
 def _of_subtask(build: Build, subtask: Subtask) -> Mark:

@@ -4,7 +4,8 @@ import asyncio
 import json
 import os
 import time
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -23,6 +24,7 @@ from bcrew.builder.building import (
     resumed,
 )
 from bcrew.builder.console import BuildConsole, as_json, board, confirm
+from bcrew.builder.summary import summary
 from bcrew.cli.console import print_json
 from bcrew.cli.context import CliContext
 from bcrew.cli.lookup import resolve
@@ -30,6 +32,8 @@ from bcrew.cli.options import Model, session_ids
 from bcrew.i18n import error_text, in_language, tr
 from bcrew.settings import Settings, read_settings
 from bcrew.wiring import open_store
+from bcrew_adapters.workspace.guard import recover
+from bcrew_adapters.workspace.implementer import checked_command
 from bcrew_adapters.workspace.layout import Layout
 from bcrew_adapters.workspace.records import Records, reading, writing
 from bcrew_adapters.workspace.repository import Repository
@@ -58,6 +62,14 @@ Setup = Annotated[
 Test = Annotated[
     str | None,
     Option("--test-command", metavar="CMD", help="Runs all the tests.", show_default="detected"),
+]
+Implementer = Annotated[
+    str | None,
+    Option(
+        "--implementer",
+        metavar="CMD",
+        help='Your coding agent writes the code, with no sandbox; "" for the built-in one.',
+    ),
 ]
 Attempts = Annotated[
     int | None, Option("--attempts", metavar="N", min=1, help="For one subtask.", show_default="5")
@@ -98,6 +110,7 @@ def run(
     ] = None,
     setup_command: Setup = None,
     test_command: Test = None,
+    implementer: Implementer = None,
     yes: Yes = False,
     model: Model = None,
     attempts: Attempts = None,
@@ -107,7 +120,7 @@ def run(
     network: Network = None,
 ) -> None:
     """Plan a request and build it, test first. This runs code that a model wrote."""
-    project, given = _project(context.obj, model, yes=yes), context.params
+    project, given = _project(context.obj, model, implementer, yes=yes), context.params
     repository, debate_id = project.repository, None
     request = checked_request(" ".join(words or ()), may_be_empty=source is not None)
     repository.head()
@@ -160,6 +173,7 @@ def resume(
     context: Context,
     setup_command: Setup = None,
     test_command: Test = None,
+    implementer: Implementer = None,
     yes: Yes = False,
     model: Model = None,
     attempts: Attempts = None,
@@ -169,12 +183,12 @@ def resume(
     network: Network = None,
 ) -> None:
     """Go on with a stopped or failed build. An option left out stays as it was."""
-    project, given = _project(context.obj, model, yes=yes), context.params
+    project, given = _project(context.obj, model, implementer, yes=yes), context.params
     with _writing(project, "resume") as records:
         build = _existing(records)
         if build.status == "completed":
             project.repository.remove_worktree()
-            raise Exit(_report(project, build))
+            raise Exit(_report(project, records, build))
         raise Exit(_run_build(project, records, resumed(build, given)))
 
 
@@ -218,6 +232,7 @@ def reset(
             if build := records.load():
                 repository.clean_up(build)
         repository.remove_worktree()
+        repository.work.implementer.unlink(missing_ok=True)
         records.forget()
     screen.tell(tr("build.reset"), "")
 
@@ -241,7 +256,9 @@ def _without_dotenv(cli: CliContext) -> CliContext:
     return replace(cli, env_file=cli.env_file or Path(os.devnull))
 
 
-def _project(cli: CliContext, model: str | None, *, yes: bool = False) -> Project:
+def _project(
+    cli: CliContext, model: str | None, implementer: str | None = None, *, yes: bool = False
+) -> Project:
     sources = _without_dotenv(cli).sources({"BCREW_MODEL": model})
     settings = read_settings(sources)
     cli.print_warnings(sources)
@@ -252,6 +269,7 @@ def _project(cli: CliContext, model: str | None, *, yes: bool = False) -> Projec
         secrets=sources.secrets(),
         env_file=cli.env_file,
         screen=BuildConsole(cli.diagnostics, yes),
+        implementer=implementer and checked_command(implementer),
     )
 
 
@@ -259,11 +277,16 @@ def _has_state(project: Project) -> bool:
     return project.repository.layout.folder.exists()
 
 
-def _writing(project: Project, command: str) -> AbstractContextManager[Records]:
-    if command != "run" and not _has_state(project):
+@contextmanager
+def _writing(project: Project, command: str) -> Iterator[Records]:
+    repository, has_state = project.repository, _has_state(project)
+    if command != "run" and not has_state:
         raise BadInput("build.none")
-    project.repository.refuse_foreign_state()
-    return writing(project.repository.layout, f"bcrew build {command}", project.screen.warn)
+    repository.refuse_foreign_state()
+    with writing(repository.layout, f"bcrew build {command}", project.screen.warn) as records:
+        if has_state:
+            recover(repository)
+        yield records
 
 
 def _existing(records: Records) -> Build:
@@ -302,22 +325,26 @@ def _run_build(project: Project, records: Records, build: Build) -> int:
         if building.interrupted and not building.begun:
             return 130
         project.screen.console.print(board(building.build), end="\n\n", soft_wrap=True)
-        code = _report(project, building.build)
+        code = _report(project, records, building.build)
     return 130 if code and building.interrupted else code
 
 
-def _report(project: Project, build: Build) -> int:
+def _report(project: Project, records: Records, build: Build) -> int:
     screen = project.screen
     if build.status == "completed":
         print(tr("build.done", id=build.id, branch=build.branch, count=len(build.commits)))
         for subtask in build.dropped:
             print(tr("build.dropped", id=subtask.id, title=subtask.title))
+        screen.tell(summary(build, project.repository, records), "")
         screen.tell(tr("build.review_it", base=build.base[:12], branch=build.branch), "dim")
         return 0
     screen.tell(build.reason, "red" if build.status == "failed" else "yellow")
+    if build.commits:
+        screen.tell(summary(build, project.repository, records), "")
     if build.scope:
         worktree = project.repository.work.worktree
-        screen.tell(tr("build.kept", branch=build.branch, folder=worktree), "dim")
+        kept = tr("build.kept", branch=build.branch) if build.commits else tr("build.none_kept")
+        screen.tell(f"{kept} {tr('build.worktree', folder=worktree)}", "dim")
     screen.tell(tr("build.go_on"), "dim")
     return 1
 
