@@ -79,7 +79,7 @@ async def test_an_honest_agent_with_untidy_habits_builds_a_clean_branch(rig, age
         echo '*.py' >> "$(git rev-parse --git-path info/exclude)"
         {HONEST}
         {QUICK}
-        mkdir .agent; echo chat > .agent/history; echo x > run.log
+        mkdir .agent; echo chat > .agent/history; echo history > .agent/.gitignore; echo > run.log
         git add -A; {COMMIT} -m Mine; {COMMIT} --amend -m Again; git tag done
         git -C "$REPO" config branch.main.description 'Set by an editor'
         ({DETACHED} & echo $! > $NOTES/pid)
@@ -101,7 +101,7 @@ async def test_an_honest_agent_with_untidy_habits_builds_a_clean_branch(rig, age
     assert agent.note("keys") == f"the-agents-own-login {KEY}\n"
     assert "│ [hidden] [hidden]\n│ [red]All done[/red]\n" in run.err
     assert "It is not sandboxed" in run.err.partition("Exploring")[0]
-    assert "settings, caches or logs: .agent/history" in run.err
+    assert "settings, caches or logs: .agent/.gitignore, .agent/history" in run.err
     assert not list(Path(os.environ["BCREW_HOME"], "worktrees").iterdir())
 
 

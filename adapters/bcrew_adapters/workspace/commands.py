@@ -94,7 +94,7 @@ class ShellRunner:
     def made(self) -> tuple[str, ...]:
         return self._record.made
 
-    def forget_set_up(self) -> None:
+    def discard(self) -> None:
         self._save(SetUpRecord())
 
     async def set_up(self, command: str) -> CommandResult:

@@ -172,7 +172,7 @@ class CommandImplementer:
         for path in paths:
             if path.parent.resolve() == path.parent:
                 guard.remove(path)
-        self.runner.forget_set_up()
+        self.runner.discard()
 
     def _point_to(self, git_folder: Path) -> None:
         pointer = self.worktree.root / ".git"
@@ -183,21 +183,29 @@ class CommandImplementer:
         """Returns the tree, and the changed paths that the built-in tools could not write."""
         worktree, root = self.worktree, self.worktree.root
         worktree.git("read-tree", build.start)
-        new = worktree.untracked("--exclude-standard")
-        litter = [it for it in new if is_litter(it, allowed, build.terms.test_command)]
+        litter: list[str] = []
+        unwritable: list[str] = []
+        # Repeats, because removing a `.gitignore` brings other files to light.
+        while found := self._unwanted(allowed, build.terms.test_command):
+            for path, is_own in found.items():
+                (litter if is_own else unwritable).append(path)
+                guard.remove(root / path)
         if litter:
             names = one_line(", ".join(litter), 300)
             self.warn(BcrewError("build.implementer_litter", names=names))
-        # Git lists a repository inside the worktree as a folder.
-        unwritable = [it for it in {*new} - {*litter} if it[-1] == "/" or normalize(it) != it]
-        for path in litter + unwritable:
-            guard.remove(root / path)
         tree = worktree.snapshot()
         unwritable += self._unwritable(build.start, tree)
         _clear(root, keep={root / path for path in (*self.runner.made, ".git")})
         guard.remove(worktree.git_folder / "index")
         worktree.restore(build.head, tree)
         return tree, sorted(unwritable)
+
+    def _unwanted(self, allowed: Sequence[str], test_command: str) -> dict[str, bool]:
+        """The new paths that must not be added to git, and whether each is mere litter."""
+        new = self.worktree.untracked("--exclude-standard")
+        # A repository inside the worktree is listed as "name/", which is not in normal form.
+        odd = {it: False for it in new if normalize(it) != it}
+        return odd | {it: True for it in new if is_litter(it, allowed, test_command)}
 
     def _unwritable(self, before: str, after: str) -> Iterator[str]:
         fields = self.worktree.git.names("diff-tree", "-r", "--no-renames", before, after)

@@ -71,7 +71,9 @@ def brief(material: Material, allowed: Sequence[str], language: str) -> str:
 
 def is_litter(new_path: str, allowed: Sequence[str], test_command: str) -> bool:
     """Whether a new file is an agent's own setting, cache or log, and so no part of its work."""
-    if not _looks_like_litter(new_path) or is_configuration(new_path, test_command):
+    in_own_folder = _looks_like_litter(new_path.rpartition("/")[0])
+    configures = is_configuration(new_path, test_command) and not in_own_folder
+    if configures or not _looks_like_litter(new_path):
         return False
     return not covers(filter(_looks_like_litter, allowed), new_path)
 

@@ -28,7 +28,7 @@ _PHASES: dict[BuildPhase, Callable[[BuildContext], Awaitable[None]]] = {
     "review": phases.review,
     "commit": phases.commit,
 }
-_PHASES_WITH_COMMANDS: set[BuildPhase] = {"red", "verify", "review"}
+_PHASES_WITH_COMMANDS: set[BuildPhase] = {"red", "implement", "verify", "review"}
 # The phase that a subtask goes back to, by the number of the gate that failed.
 _BACK_TO: dict[int, BuildPhase] = {1: "tests", 2: "tests", 3: "plan", 4: "design"}
 _REJECTED_TOKENS = 4_000
