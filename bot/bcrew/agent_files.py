@@ -7,8 +7,9 @@ from itertools import count
 from pathlib import Path
 
 from bcrew_adapters.files import write_atomically, write_new
+from bcrew_agents.character_cards import card_as_markdown
 from bcrew_agents.importers import id_for
-from bcrew_agents.names import numbered_ids
+from bcrew_agents.names import numbered_ids, slug
 from bcrew_agents.parser import agent_from_bytes, read_bytes
 from bcrew_agents.registry import AgentRegistry, read_agent
 from bcrew_engine.errors import BadInput, Unavailable
@@ -37,13 +38,16 @@ class Importer:
         self._by_text = {agent.text: agent for agent in registry.agents.values()}
 
     def add(self, source: Path) -> tuple[Agent, bool]:
-        """The agent, and whether it is new. The file is copied byte for byte."""
+        """The agent, and whether it is new. Any file but JSON is copied byte for byte."""
         file = one_line(str(source), 500)
         data = read_bytes(source, file)
+        if card := card_as_markdown(data, file, is_json=source.suffix.lower() == ".json"):
+            data = card.encode()
         agent = agent_from_bytes(data, "", file)
         if known := self._by_text.get(agent.text):
             return known, False
-        path = save(self._folder, id_for(source, agent), data, taken=self._ids)
+        agent_id = (card and slug(agent.name)) or id_for(source, agent)
+        path = save(self._folder, agent_id, data, taken=self._ids)
         self._by_text[agent.text] = added = agent_from_bytes(data, path.stem, file)
         return added, True
 

@@ -127,7 +127,7 @@ def import_files(
         Argument(metavar="FILE", help="Persona files.", readable=False),
     ],
 ) -> None:
-    """Copy in personas, such as those for Claude Code, Copilot or BMAD."""
+    """Copy in personas, such as character cards or files for Claude Code, Copilot or BMAD."""
     cli: CliContext = context.obj
     importer = Importer(_folder(cli.settings()))
     exit_code = 0
