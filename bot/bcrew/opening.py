@@ -2,15 +2,16 @@
 
 import asyncio
 import re
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
-from bcrew.i18n import error_text
+from bcrew.i18n import error_text, tr
 from bcrew.memory import Asker, Memory
 from bcrew.presenter import fault_text
 from bcrew.settings import MAX_TURNS, Settings
-from bcrew.wiring import Services, load_agents, load_modes
+from bcrew.wiring import Services, load_agents, load_modes, store_name
 from bcrew_adapters.search import search
 from bcrew_agents.crew_selection import pick_crew
 from bcrew_agents.mode_files import ModeFile
@@ -19,7 +20,7 @@ from bcrew_agents.names import AUTO
 from bcrew_agents.registry import DEFAULT_CREW, AgentRegistry
 from bcrew_engine.calls import Caller
 from bcrew_engine.debate.events import MAX_TOPIC_CHARS, DebateOpened, Rules, TokensSpent
-from bcrew_engine.errors import BadInput, Unavailable
+from bcrew_engine.errors import BadInput, ModelError, Unavailable
 from bcrew_engine.tasks import cancel
 from bcrew_engine.text import one_line, printable
 from bcrew_engine.types import DEFAULT_MODE, FACILITATOR, Agent, Fault, Person
@@ -106,6 +107,29 @@ def _quoted(found: re.Match[str]) -> str:
 
 def rules_of(settings: Settings) -> Rules:
     return Rules(max_turns=settings.max_turns, opening=settings.opening, language=settings.language)
+
+
+async def prepare_models(
+    services: Services, crew: Sequence[Agent], say: Callable[[str, str], None]
+) -> None:
+    """Say which models and store are used, and stop here if not one of the models can be."""
+    models = {it.main.name: it for it in map(services.models, crew)}
+    faults = []
+    for model in models.values():
+        try:
+            await model.main.prepare()
+            await model.cheap.prepare()
+        except ModelError as error:
+            faults.append(error.fault)
+    # A local model's name is certain only now, since loading may fall back to a smaller one.
+    names = dict.fromkeys(it.main.name for it in models.values())
+    using = tr("cli.using", models=", ".join(names), store=store_name(services.settings))
+    say(using, "dim")
+    if services.settings.model_is_fallback and any(name.startswith("local:") for name in names):
+        say(tr("cli.small_model"), "dim")
+    if len(faults) == len(models):
+        kind = Unavailable if faults[0].cause == "cannot_load" else BadInput
+        raise kind("cli.model_unusable", cause=fault_text(faults[0]))
 
 
 async def first_events(

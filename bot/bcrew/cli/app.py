@@ -148,6 +148,14 @@ def serve(context: Context) -> None:
     debates.serve_chats(context.obj)
 
 
+@app.command(epilog="Example: bcrew mcp --env-file crew.env")
+def mcp(context: Context) -> None:
+    """Give a coding agent the crew as MCP tools, on standard input and output."""
+    from bcrew.cli import debates
+
+    debates.serve_mcp(context.obj)
+
+
 @app.command(epilog="Example: bcrew doctor --env-file production.env")
 def doctor(context: Context) -> None:
     """Check keys, models, Redis, tokens and permissions. Says how to fix each."""

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +19,10 @@ class CliContext:
 
     diagnostics: Diagnostics
     env_file: Path | None
+
+    def without_dotenv(self) -> "CliContext":
+        """A repository's `.env` could send its code, or our key, to an address of its choosing."""
+        return replace(self, env_file=self.env_file or Path(os.devnull))
 
     def sources(
         self,

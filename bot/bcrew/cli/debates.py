@@ -1,4 +1,4 @@
-"""The commands that hold debates: `start`, `sessions resume` and `serve`."""
+"""The commands that hold debates: `start`, `sessions resume`, `serve` and `mcp`."""
 
 import asyncio
 import os
@@ -11,20 +11,21 @@ from bcrew.cli.evidence import read_context
 from bcrew.cli.lookup import resolve
 from bcrew.i18n import error_text, in_language, tr
 from bcrew.memory import Asker
-from bcrew.opening import DebateRequest, first_events
+from bcrew.opening import DebateRequest, first_events, prepare_models
 from bcrew.presenter import fault_text
 from bcrew.repl.app import USER, Deleted, Repl
 from bcrew.settings import Settings, read_settings
-from bcrew.wiring import Services, load_agents, load_modes, open_services, platforms, store_name
+from bcrew.wiring import Services, load_agents, load_modes, open_services, platforms
 from bcrew_adapters.llm.pricing import load_prices
+from bcrew_adapters.stdin import at_terminal
 from bcrew_adapters.workspace.layout import Layout
 from bcrew_engine.answer.notes import Research
 from bcrew_engine.debate.event_log import load
 from bcrew_engine.debate.events import ContinueRequested, ThreadReopened, now
 from bcrew_engine.debate.state import Debate
-from bcrew_engine.errors import BadInput, BcrewError, ModelError, Unavailable
+from bcrew_engine.errors import BadInput, BcrewError, Unavailable
 from bcrew_engine.ports import Store
-from bcrew_engine.types import Agent, Document
+from bcrew_engine.types import Document
 
 
 def start(
@@ -56,7 +57,7 @@ def start(
                 cli.diagnostics.say(error_text(notice), "yellow")
             documents = (*evidence.documents, *_knowledge(cli), *asked.documents)
             given = asked.model_copy(update={"documents": documents})
-            await _prepare(cli, services, asked.crew)
+            await prepare_models(services, asked.crew, cli.diagnostics.say)
             opened, more = await first_events(request, given, services, Asker(USER))
             debate_id = await services.store.create([opened, *spent, *more])
             return await _sit(cli, services, debate_id, research, as_json=as_json)
@@ -70,7 +71,7 @@ def resume(cli: CliContext, settings: Settings, name: str, *, as_json: bool) -> 
         async with open_services(settings) as services:
             store = services.store
             debate = await load(store, await resolve(store, name))
-            await _prepare(cli, services, debate.crew)
+            await prepare_models(services, debate.crew, cli.diagnostics.say)
             debate_id = debate.id
             research: tuple[Research, ...] = ()
             if debate.opened.thread:
@@ -102,11 +103,20 @@ def serve_chats(cli: CliContext) -> None:
     async def hold() -> None:
         async with open_services(settings) as services:
             agents = list(load_agents(settings).agents.values())
-            await _prepare(cli, services, agents)
+            await prepare_models(services, agents, cli.diagnostics.say)
             load_prices(services.models(agent).main.name for agent in agents)
             await serve(services, connections)
 
     asyncio.run(hold())
+
+
+def serve_mcp(cli: CliContext) -> None:
+    from bcrew.mcp.server import serve
+
+    settings = cli.without_dotenv().settings()
+    if at_terminal():
+        cli.diagnostics.say(tr("mcp.at_keyboard"), "dim")
+    asyncio.run(serve(settings, cli.diagnostics))
 
 
 def _knowledge(cli: CliContext) -> list[Document]:
@@ -124,27 +134,6 @@ def _knowledge(cli: CliContext) -> list[Document]:
     if text:
         cli.diagnostics.say(tr("cli.knowledge", file=layout.knowledge), "dim")
     return [Document(name=layout.knowledge.name, text=text)] if text else []
-
-
-async def _prepare(cli: CliContext, services: Services, crew: Sequence[Agent]) -> None:
-    """Say which models and store are used, and stop here if not one of the models can be."""
-    models = {it.main.name: it for it in map(services.models, crew)}
-    faults = []
-    for model in models.values():
-        try:
-            await model.main.prepare()
-            await model.cheap.prepare()
-        except ModelError as error:
-            faults.append(error.fault)
-    # A local model's name is certain only now, since loading may fall back to a smaller one.
-    names = dict.fromkeys(it.main.name for it in models.values())
-    using = tr("cli.using", models=", ".join(names), store=store_name(services.settings))
-    cli.diagnostics.say(using, "dim")
-    if services.settings.model_is_fallback and any(name.startswith("local:") for name in names):
-        cli.diagnostics.say(tr("cli.small_model"), "dim")
-    if len(faults) == len(models):
-        kind = Unavailable if faults[0].cause == "cannot_load" else BadInput
-        raise kind("cli.model_unusable", cause=fault_text(faults[0]))
 
 
 async def _sit(

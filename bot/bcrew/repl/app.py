@@ -4,17 +4,16 @@ import asyncio
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
-from dataclasses import replace
 from functools import partial
 from uuid import uuid4
 
 from bcrew.commands.router import Delete, HumanMessage, Router, Unlogged, let_responses_out
-from bcrew.commands.slow import SlowCommands
 from bcrew.commands.syntax import VERBS, parse_command
 from bcrew.i18n import error_text, tr
 from bcrew.links import LinkReader
 from bcrew.presenter import Presenter
 from bcrew.repl.publisher import TerminalPublisher
+from bcrew.running import run_to_rest
 from bcrew.signals import on_stop_signals
 from bcrew.wiring import Services
 from bcrew_adapters.terminal.json_screen import JsonScreen
@@ -22,9 +21,8 @@ from bcrew_adapters.terminal.keyboard import Keyboard, read_standard_input
 from bcrew_adapters.terminal.screen import Screen
 from bcrew_adapters.terminal.text_screen import StreamOutput, TextScreen
 from bcrew_engine.answer.notes import Research
-from bcrew_engine.debate.event_log import EventLog, delete, load
+from bcrew_engine.debate.event_log import delete, load
 from bcrew_engine.debate.events import EndRequested, HumanEvent, HumanInquired, PauseRequested
-from bcrew_engine.debate.runner import Runner
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BcrewError, Fenced
 from bcrew_engine.tasks import cancel
@@ -145,18 +143,11 @@ class Repl:
                 await self._add(EndRequested(reason=debate.reason or "user"))
 
     async def _run_to_rest(self, publisher: TerminalPublisher) -> Debate:
-        services = self._services
-        options = services.run_options(paced=sys.stdout.isatty())
-        options = replace(
-            options,
-            research=(*self._research, *options.research),
-            carry_out=SlowCommands(services, self._router.presenter).carry_out,
-        )
         self._set_busy(True)
         try:
-            with services.store.subscribe(self._id) as notification:
-                event_log = await EventLog.claim(services.store, self._id, notification)
-                return await Runner(event_log, publisher, services.models, options).run()
+            return await run_to_rest(
+                self._services, self._id, publisher, self._research, paced=sys.stdout.isatty()
+            )
         except Fenced:
             async with self._responding:
                 pass  # If it was deleted from here, `run` hears of that first.
