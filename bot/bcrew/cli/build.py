@@ -2,11 +2,9 @@
 
 import asyncio
 import json
-import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Annotated
@@ -251,15 +249,10 @@ def learn(context: Context, model: Model = None) -> None:
     project.screen.tell(tr("build.learnt", count=count, file=records.layout.knowledge), "dim")
 
 
-def _without_dotenv(cli: CliContext) -> CliContext:
-    """A repository's `.env` could send its code, or our key, to an address of its choosing."""
-    return replace(cli, env_file=cli.env_file or Path(os.devnull))
-
-
 def _project(
     cli: CliContext, model: str | None, implementer: str | None = None, *, yes: bool = False
 ) -> Project:
-    sources = _without_dotenv(cli).sources({"BCREW_MODEL": model})
+    sources = cli.without_dotenv().sources({"BCREW_MODEL": model})
     settings = read_settings(sources)
     cli.print_warnings(sources)
     return Project(
@@ -350,7 +343,7 @@ def _report(project: Project, records: Records, build: Build) -> int:
 
 
 def _repository(cli: CliContext) -> Repository:
-    return Repository.around(Path.cwd(), _without_dotenv(cli).sources().home)
+    return Repository.around(Path.cwd(), cli.without_dotenv().sources().home)
 
 
 def _is_running(layout: Layout) -> bool:
