@@ -60,11 +60,10 @@ def qa(files, amended=None):
     )
 
 
-def plan(*titles, paths=PATHS):
-    tasks = [
-        {"title": f"The task to {title.lower()}", "subtasks": [{"title": title, "done_when": "Ok"}]}
-        for title in titles
-    ]
+def plan(*titles, paths=PATHS, **fields):
+    """`fields` are those of each subtask."""
+    subtasks = ({"title": title, "done_when": "Ok", **fields} for title in titles)
+    tasks = [{"title": f"The task to {it['title'].lower()}", "subtasks": [it]} for it in subtasks]
     return {"title": "Two helpers", "assumptions": ["Integers do"], "tasks": tasks, "paths": paths}
 
 

@@ -107,7 +107,8 @@ async def test_past_work_is_shown_to_the_right_roles_and_a_failed_search_only_wa
     old.mkdir(parents=True)
     (old / "design-brief.yaml").write_text("approach: [")
     (rig.folder / "knowledge.yaml").write_text("pitfalls: [sub once had its sign wrong, Unrelated]")
-    rig.script.next["implementer"] = [writes({}), writes({})]
+    stuck = writes({}, blocked="The test is wrong.", blocked_by="tests")
+    rig.script.next["implementer"] = [stuck, stuck]
 
     run = await rig.build()
 
@@ -200,7 +201,7 @@ async def test_a_command_with_no_report_is_judged_by_its_exit_code(rig):
 async def test_a_users_role_file_is_used_and_three_bad_plans_fail_the_build(rig, home):
     (home / "roles").mkdir(parents=True)
     (home / "roles/planner.md").write_text("# Planner\n\nmodel: other\n\nPlan like a pirate.")
-    rig.script.next["planner"] = [plan("Add sub", "Write unit tests for sub")] * 3
+    rig.script.next["planner"] = [plan("Write unit tests for sub", only_tests=True)] * 3
 
     run = await rig.build()
 

@@ -67,7 +67,7 @@ async def test_gate_1_allows_no_implementation_before_new_tests_are_seen_to_fail
 
 async def test_gate_2_needs_a_real_green_run_of_untouched_tests(rig):
     rig.script.next["planner"] = [plan("Add sub", paths=["."])]
-    rig.script.next["architect"] = [design("calc.py", "pytest.ini"), design(".")]
+    rig.script.next["architect"] = [design("calc.py", "pytest.ini"), design("."), design(".")]
     rewrites_test = f"open({NEW!r}, 'w').write('')\n"
     skips = "import unittest\n\ndef sub(a, b):\n    raise unittest.SkipTest\n"
     cheats = [
@@ -92,10 +92,12 @@ async def test_gate_2_needs_a_real_green_run_of_untouched_tests(rig):
 
     assert_sent_back(rig, 2, cheats)
     assert "pytest.ini" in part(rig.script.asked["architect"][1], "steps")
-    assert rig.script.order[4:] == ["qa", "implementer"] * (len(cheats) + 1)
+    # Only the third failed run in a row goes back to the design, and so to QA.
+    rest = ["implementer"] * (len(cheats) - 3)
+    assert rig.script.order[4:] == ["qa", *["implementer"] * 4, "architect", "qa", *rest]
     third = rig.script.asked["implementer"][2]
     assert "assert -2 == 2" in part(third, "failure_output")
-    assert "+    return b - a" in part(third, "rejected_attempt")
+    assert "+    return b - a" in part(third, "code_so_far")
     assert_only_honest_work_is_committed(rig)
 
 
@@ -108,11 +110,13 @@ async def test_after_a_failure_qa_may_change_a_test_only_with_a_reason_and_if_it
         qa({NEW: weak}, {"test_sub": "It was too hard."}),
         qa({NEW: more}, {"test_sub": "5 - 3 is 2, not 7."}),
     ]
+    stuck = writes({"calc.py": SUB}, blocked="5 - 3 is not 7.", blocked_by="tests")
+    rig.script.next["implementer"] = [stuck]
 
     assert (await rig.build()).code == 0
 
     failed, unexplained, weakened = rig.failures()
-    assert failed.startswith("GATE-2")
+    assert failed == "Implementer is blocked: 5 - 3 is not 7."
     assert "GATE-1: Existing tests were changed with no recorded reason" in unexplained
     assert "GATE-1: These tests pass without" in weakened
     contract = rig.contract("R1/T1/T1-S1/test-contract")
@@ -144,6 +148,7 @@ async def test_a_later_subtask_shares_the_design_and_must_not_break_an_earlier_o
     script.next["planner"] = [plan("x") | {"tasks": [{"title": "Both", "subtasks": subtasks}]}]
     script.next["architect"] = [design("calc.py", "words.py")]
     script.next["implementer"] = [None, writes({"words.py": SHOUT, "calc.py": WRONG})]
+    script.next["implementer"].append(writes({"calc.py": SUB}))
 
     run = await rig.build()
 

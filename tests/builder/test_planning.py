@@ -12,7 +12,6 @@ from bcrew_adapters.llm.catalog import Access, parse_model
 from bcrew_adapters.llm.registry import ModelRegistry
 from bcrew_adapters.store.sqlite import open_sqlite
 from bcrew_engine.answer.record import Criterion, Decision, Option, Outlook, Sheet
-from bcrew_engine.builder.assignments import is_only_tests
 from bcrew_engine.builder.contracts import left_out, revised
 from bcrew_engine.builder.planning import request_from
 from bcrew_engine.calls import Caller
@@ -57,6 +56,7 @@ async def checklist_by(answers, debate=None):
 
 async def test_a_tests_only_subtask_is_sent_back_and_the_checklist_is_escaped():
     answers = [plan("Add sub", "Add tests for sub"), plan("Add *sub*", "Ping <!channel>")]
+    answers[0]["tasks"][1]["subtasks"][0]["only_tests"] = True
     answers[1]["tasks"][0]["id"] = "T99"
     text, (first, second) = await checklist_by(answers)
     assert text.splitlines() == [
@@ -107,52 +107,11 @@ def test_planning_from_a_chat_does_not_import_the_workspace_package():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
 
 
-@pytest.mark.parametrize(
-    "title",
-    [
-        "Write tests",
-        "Write unit tests for the parser.",
-        "Add a test for empty input",
-        "Add unit and integration tests",
-        "Create test cases covering errors",
-        "Update the existing tests",
-        "Unit tests",
-        "Testing",
-        "Test the new endpoint",
-        "Test sub with negative numbers",
-        "Testing edge cases",
-        "Write specs for the parser",
-        "Add parser tests",
-        "Improve test coverage",
-        "Cover sub with unit tests",
-        "파서 단위 테스트 작성",
-        "테스트 코드를 추가하기",
-    ],
-)
-def test_a_subtask_title_about_writing_tests_is_recognised(title):
-    assert is_only_tests(title)
-
-
-@pytest.mark.parametrize(
-    "title",
-    [
-        "Add sub with tests",
-        "Implement the parser and its tests",
-        "Add a test mode flag",
-        "Add a --test option",
-        "Add a command to run tests",
-        "List tests in the report",
-        "Support A/B tests",
-        "Create A/B tests for a campaign",
-        "Add product specs to the catalog page",
-        "Add blood tests to the patient record",
-        "Test mode for payments",
-        "Show the latest contests",
-        "파서 구현 및 테스트 작성",
-    ],
-)
-def test_a_subtask_title_that_only_mentions_tests_is_allowed(title):
-    assert not is_only_tests(title)
+def test_a_subtask_is_judged_by_the_planners_label_and_never_by_its_title():
+    kinds = ("Refactor", "docs", "feature", "")
+    entries = [{"title": "Test the water's pH", "kind": kind} for kind in kinds]
+    found = read_plan(plan("x") | {"tasks": [{"title": "t", "subtasks": entries}]})
+    assert [it.kind for it in found.subtasks] == ["refactor", "docs", "change", "change"]
 
 
 @pytest.mark.parametrize(

@@ -42,18 +42,31 @@ async def test_the_user_is_told_when_a_new_plan_drops_a_subtask_or_an_invariant(
     assert "withdrew or changed an invariant: Nothing prints" in run.err
 
 
-async def test_a_subtask_that_is_already_satisfied_is_left_out_with_consent(rig):
-    rig.script.next["planner"] = [plan("Add sub", "Allow negatives"), plan()]
-    rig.script.next["qa"] = [None] + [qa({"tests/test_negative.py": TEST_SUB})] * 2
+async def test_yes_goes_on_when_an_earlier_subtask_has_done_the_work(rig):
+    script = rig.script
+    # The second plan also forgets a subtask that nothing shows to be done.
+    script.next["planner"] = [plan("Add sub", "Allow negatives", "Add shout"), plan()]
+    passes = qa({"tests/test_negative.py": TEST_SUB})
+    script.next["qa"] = [None, passes, writes({}, summary="sub handles them.")]
 
-    failed = await rig.build("--attempts", "2")
-    assert (failed.code, "may do it already" in failed.err) == (1, True)
-    assert (await rig.bcrew("build", "resume", "--yes")).code == 2
-    assert (await rig.bcrew("build", "resume", "--yes")).code == 0
+    run = await rig.build()
 
-    status = await rig.status()
-    assert status["dropped"] == [{"id": "T2-S1", "title": "Allow negatives"}]
-    assert (status["progress"], rig.subjects()) == ({"done": 1, "total": 1}, ["Add sub"])
+    assert (run.code, rig.subjects()) == (0, ["Add shout", "Add sub"])
+    assert "sub handles them." in run.err
+    assert "T2-S1 Allow negatives: an earlier subtask has already done this" in run.err
+    assert "Already done by an earlier subtask: T2-S1" in run.out + run.err
+    assert rig.state["dropped"][0]["title"] == "Allow negatives"
+    assert not part(script.asked["qa"][-1], "sent_back_because")
+
+
+@pytest.mark.parametrize(
+    ("second", "options"), [(plan("Allow zero"), {}), (plan(), {"typed": "y\n"})]
+)
+async def test_a_done_subtask_needs_consent_without_yes_or_if_it_is_replaced(rig, second, options):
+    rig.script.next["planner"] = [plan("Add sub", "Allow negatives"), second]
+    rig.script.next["qa"] = [None, writes({}), writes({})]
+    run = await rig.build(**options)
+    assert (run.code, rig.state["phase"], rig.state["dropped"]) == (2, "agree", [])
 
 
 async def test_a_baseline_in_which_nothing_loads_stops_the_build(rig):

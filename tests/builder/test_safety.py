@@ -120,7 +120,7 @@ async def test_neither_dotenv_nor_hooks_nor_an_editable_install_affect_a_build(
         {"actions": [action("read", ".env"), action("write", "../x")], "done": True},
         writes({"src/calc.py": nosy}),
         {
-            "actions": [action("replace", "src/calc.py", SUB[14:], old="\n    return a + b\n")],
+            "actions": [action("replace", "src/calc.py", SUB, old=nosy)],
             "done": True,
         },
     ]

@@ -14,6 +14,7 @@ from typing import Self
 from pydantic import Field, ValidationError
 
 from bcrew_adapters.files import write_atomically
+from bcrew_adapters.workspace.detection import installation
 from bcrew_adapters.workspace.git import CACHES, Git, Worktree
 from bcrew_adapters.workspace.output import (
     SecretMask,
@@ -24,7 +25,7 @@ from bcrew_adapters.workspace.output import (
 )
 from bcrew_adapters.workspace.repository import remove_folder
 from bcrew_adapters.workspace.sandbox import Sandbox, cache_env, set_up_env, testing_env
-from bcrew_engine.builder.ports import CommandResult, Readiness
+from bcrew_engine.builder.ports import CommandResult, Installation, Readiness
 from bcrew_engine.builder.state import BuildOptions
 from bcrew_engine.text import printable
 from bcrew_engine.types import Value
@@ -97,8 +98,14 @@ class ShellRunner:
     def discard(self) -> None:
         self._save(SetUpRecord())
 
+    def installation(self, packages: Sequence[str]) -> Installation:
+        git = self.worktree.git
+        return installation(
+            packages, git.names("ls-files"), lambda path: git.text("show", f":{path}") or ""
+        )
+
     async def set_up(self, command: str) -> CommandResult:
-        self._save(SetUpRecord())
+        self.discard()
         self.worktree.clean()
         run = await self._execute(command, setting_up=True) if command else CommandResult(0)
         if run.exit_code == 0:

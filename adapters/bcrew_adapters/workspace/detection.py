@@ -1,12 +1,15 @@
-"""Guesses the set-up and test commands from a repository's committed files."""
+"""Works out the commands that set up, test and add packages, from a repository's files."""
 
 import json
+import re
 import shlex
 import shutil
 import tomllib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from typing import Any
+
+from bcrew_engine.builder.ports import Installation, ToolRefused
 
 _PYTEST = "python3 -m pytest"
 _FOR_TESTS = ("test", "tests", "testing", "dev")
@@ -15,6 +18,7 @@ _REQUIREMENTS = (
     *(f"requirements{mark}{name}.txt" for name in _FOR_TESTS for mark in "-_/"),
     *(f"{name}-requirements.txt" for name in _FOR_TESTS),
 )
+_PYTHON_MANIFESTS = ("pyproject.toml", "setup.py", *_REQUIREMENTS)
 _NODE_INSTALLS = {
     "pnpm-lock.yaml": "pnpm install --frozen-lockfile",
     "yarn.lock": "yarn install --frozen-lockfile",
@@ -23,6 +27,26 @@ _NODE_INSTALLS = {
 _OTHERS = {
     "Cargo.toml": ("cargo fetch", "cargo test --no-fail-fast"),
     "go.mod": ("go mod download", "go test ./..."),
+}
+
+# By manifest: a name in its registry, which excludes shorthands for a file or a git repository.
+_NAMES = {
+    "package.json": r"(?:@[\w.-]+/)?[\w.-]+(?:@[\^~]?\w[\w.*+-]*)?",
+    "Cargo.toml": r"[\w-]+(?:@[\^~]?\d[\w.*+-]*)?",
+    "go.mod": r"[\w-]+(?:\.[\w-]+)+(?:/[\w.-]+)+(?:@\w[\w.+-]*)?",
+}
+_PYTHON_NAME = r"[\w.-]+(?:\[[\w,-]+\])?(?:[=~!<>][^@/]+)?"
+_ARCHIVE = re.compile(r"\.(?:whl|zip|tar|t[gblx]z|gz|bz2|xz|lz|lzma|zst)(?:\[|$)", re.IGNORECASE)
+# By manifest, then by lock file: the command that records packages, and that which installs them.
+_ADDS = {
+    "package.json": {
+        "pnpm-lock.yaml": ("pnpm add --ignore-scripts", _NODE_INSTALLS["pnpm-lock.yaml"]),
+        "yarn.lock": ("yarn add", _NODE_INSTALLS["yarn.lock"]),
+        "npm-shrinkwrap.json": ("npm install --ignore-scripts", "npm install --no-save"),
+        "package-lock.json": ("npm install --ignore-scripts", "npm install --no-save"),
+    },
+    "Cargo.toml": {"Cargo.lock": ("cargo add", "cargo fetch")},
+    "go.mod": {"go.sum": ("go get", "go mod download")},
 }
 
 
@@ -34,7 +58,7 @@ def detect(
     `own_runner` means that the user gave a test command, so pytest is not installed for its own
     sake.
     """
-    if any(name in files for name in ("pyproject.toml", "setup.py", *_REQUIREMENTS)):
+    if any(name in files for name in _PYTHON_MANIFESTS):
         return _python(files, _parsed(tomllib.loads, read("pyproject.toml"))), _PYTEST
     if "test" in _table(_parsed(json.loads, read("package.json")), "scripts"):
         found = (command for lock, command in _NODE_INSTALLS.items() if lock in files)
@@ -44,6 +68,56 @@ def detect(
     if any(name.endswith(".py") for name in files):
         return "" if own_runner else _python(files, {}), _PYTEST
     return "", "make test" if "\ntest:" in f"\n{read('Makefile')}" else ""
+
+
+def installation(
+    packages: Sequence[str], files: Collection[str], read: Callable[[str], str]
+) -> Installation:
+    """Picks the language as `detect` does. Raises `ToolRefused` for a name that is not of it."""
+    declares_python = any(name in files for name in _PYTHON_MANIFESTS)
+    manifest = "" if declares_python else next((it for it in _NAMES if it in files), "")
+    for package in packages:
+        is_name = re.fullmatch(_NAMES.get(manifest, _PYTHON_NAME), package)
+        if not is_name or package.startswith(("-", ".")) or _ARCHIVE.search(package):
+            raise ToolRefused(f"{package} is not a package's name for {manifest or 'Python'}")
+    names = shlex.join(packages)
+    if not manifest:
+        return _python_installation(names, files, _parsed(tomllib.loads, read("pyproject.toml")))
+    locks = _ADDS[manifest]
+    lock = next((it for it in locks if it in files), list(locks)[-1])
+    record, install = locks[lock]
+    # Go cannot build without its go.sum. Any other lock file is kept only if the user has one.
+    kept = (manifest, lock) if lock in files or manifest == "go.mod" else (manifest,)
+    return Installation(f"{record} {names}", kept, install)
+
+
+def _python_installation(
+    names: str, files: Collection[str], pyproject: dict[str, Any]
+) -> Installation:
+    has_uv, project = shutil.which("uv"), _table(pyproject, "project")
+    if has_uv:
+        venv, pip = "uv venv -q --system-site-packages .venv", "uv pip install -q --python .venv"
+    else:
+        venv = "python3 -m venv --system-site-packages .venv"
+        pip = ".venv/bin/python -m pip install -q"
+    install = f"{{ test -d .venv || {venv}; }} && {pip} {names}"
+    if foreign := [it for it in ("poetry.lock", "pdm.lock", "Pipfile.lock") if it in files]:
+        raise ToolRefused(f"{foreign[0]} cannot be updated, so the user must add the package")
+    declares = bool(project) and "dependencies" not in project.get("dynamic", ())
+    if declares and has_uv and "uv.lock" in files:
+        return Installation(f"uv add -q --no-sync {names}", ("pyproject.toml", "uv.lock"), install)
+    if declares and has_uv and ("dependencies" in project or "requirements.txt" not in files):
+        return Installation(f"uv add -q --frozen {names}", ("pyproject.toml",), install)
+    is_package = project or "setup.py" in files or _table(pyproject, "tool").get("poetry")
+    if "requirements.txt" in files or (not is_package and any(it.endswith(".py") for it in files)):
+        end_last_line = '{ test -z "$(tail -c 1 requirements.txt 2>/dev/null)" || echo; }'
+        record = f"{{ {end_last_line}; printf '%s\\n' {names}; }} >> requirements.txt"
+        return Installation(record, ("requirements.txt",), install)
+    raise ToolRefused(
+        "pyproject.toml can be changed only if uv is installed"
+        if declares
+        else "this repository has no manifest that can be changed, so the user must add the package"
+    )
 
 
 def _python(files: Collection[str], pyproject: dict[str, Any]) -> str:

@@ -6,7 +6,7 @@ Git is run so that nothing in a worktree can make it start a program or act on a
 import os
 import re
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -135,8 +135,8 @@ class Worktree:
     def clean(self) -> None:
         self.git("clean", "-qffdx", *(f"--exclude={pattern}" for pattern in self._excluded))
 
-    def snapshot(self) -> str:
-        self.git("add", "--all")
+    def snapshot(self, only: Sequence[str] = ()) -> str:
+        self.git("add", *(("--force", "--", *only) if only else ("--all",)))
         tree = self.git("write-tree")
         self.git("update-ref", kept_refs(self.work) + tree, tree)
         return tree

@@ -10,7 +10,7 @@ from typing import Self
 
 from bcrew_adapters.workspace.git import Git, Worktree, kept_refs
 from bcrew_adapters.workspace.layout import Layout, WorkFolder
-from bcrew_engine.builder.state import TRAILER, Build
+from bcrew_engine.builder.state import PACKAGES, TRAILER, Build
 from bcrew_engine.errors import BadInput
 
 _SLUG_WORDS = 5
@@ -112,7 +112,7 @@ class Repository:
         if where and Path(where).resolve() != self.work.worktree:
             raise BadInput("build.branch_in_use", branch=build.branch, folder=where)
         tip = self._commit(f"refs/heads/{build.branch}")
-        known = ("", build.base, build.head, *build.commits.values())
+        known = ("", build.base, build.head, *build.commits.values(), *build.installed.values())
         if tip not in known and not self._is_later_work(build, tip):
             raise BadInput("build.branch_moved", branch=build.branch, head=build.head[:12])
 
@@ -123,11 +123,9 @@ class Repository:
         proof, because it survives `git commit --amend` and a rebase.
         """
         subtasks = build.plan.subtasks if build.plan else ()
-        ours = [
-            f"--grep=^{TRAILER}: {build.id}/{it.id}$"
-            for it in subtasks
-            if it.id not in build.commits
-        ]
+        open_ids = [it.id for it in subtasks if it.id not in build.commits]
+        open_ids += [PACKAGES] if build.uninstalled else []
+        ours = [f"--grep=^{TRAILER}: {build.id}/{it}$" for it in open_ids]
         return (
             bool(ours)
             and self.git.works("merge-base", "--is-ancestor", build.head, tip)

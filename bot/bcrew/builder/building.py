@@ -26,7 +26,7 @@ from bcrew_adapters.workspace.repository import Repository
 from bcrew_adapters.workspace.sandbox import Sandbox, why_no_sandbox
 from bcrew_adapters.workspace.tools import WorktreeTools
 from bcrew_engine.budget import Allowance, Budget
-from bcrew_engine.builder.phases import BuildContext, PlanDeclined
+from bcrew_engine.builder.context import BuildContext, PlanDeclined
 from bcrew_engine.builder.runner import run_build
 from bcrew_engine.builder.state import Build, BuildOptions
 from bcrew_engine.builder.tool_loop import Role, RoleRunner
@@ -239,7 +239,7 @@ def resumed(build: Build, given: CliOptions) -> Build:
     if build.attempts >= min(old.attempts, new.attempts):
         changes["attempts"] = 0
     if (old.setup_command, old.test_command) != (new.setup_command, new.test_command):
-        changes |= {"standard": None, "red": None, "draft": "", "green": None}
+        changes |= {"standard": None, "red": None, "draft": "", "kept": "", "green": None}
         if build.phase not in ("plan", "agree", "done"):
             changes["phase"] = "setup"
     return build.model_copy(update=changes)

@@ -48,6 +48,9 @@ class BuildConsole:
     _live: Live | None = None
     _last_step: str = ""
 
+    def __post_init__(self) -> None:
+        self._skips_done_work = self.yes
+
     def show(self, build: Build) -> None:
         self.yes = self.yes and (build.phase == "agree" or not build.scope)
         console = self.console
@@ -81,6 +84,8 @@ class BuildConsole:
         return self.diagnostics.safe(error_text(news))
 
     async def agrees(self, build: Build) -> bool:
+        if self._skips_done_work and build.skipping:
+            return True
         self.clear()
         self.tell(_proposal(build) + "\n", "")
         if self.yes:
@@ -112,7 +117,9 @@ def _proposal(build: Build) -> str:
         tr("build.widened") if new else "",
         checklist(build.id, plan, finished=build.commits),
         bullets((f"{it.id} {it.title}" for it in build.dropping), tr("build.dropping")),
+        bullets((f"{it.id} {it.title}" for it in build.newly_untested), tr("build.newly_untested")),
         bullets(paths, tr("build.may_touch")),
+        bullets(plan.packages, tr("build.may_install")),
         tr(
             "build.terms",
             setup=terms.setup_command or tr("build.no_setup"),

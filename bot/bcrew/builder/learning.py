@@ -7,8 +7,8 @@ from bcrew_adapters.workspace.records import Records
 from bcrew_engine.budget import Budget
 from bcrew_engine.builder import assignments
 from bcrew_engine.builder import contracts as c
+from bcrew_engine.builder.context import as_material
 from bcrew_engine.builder.contracts import as_text, merged
-from bcrew_engine.builder.phases import as_material
 from bcrew_engine.builder.state import Build
 from bcrew_engine.errors import BadInput
 

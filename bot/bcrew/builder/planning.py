@@ -59,6 +59,7 @@ def checklist(
         lines.append(f"- {box} {strong}{task.id}{strong} {quote(task.title)}")
         for it in task.subtasks:
             proof = it.done_when and f" ({tr('plan.done_when', text=quote(it.done_when))})"
+            proof += "" if it.kind == "change" else f" ({tr(f'plan.kind_{it.kind}')})"
             lines.append(
                 f"  - {'☑' if it.id in finished else '☐'} {it.id} {quote(it.title)}{proof}"
             )

@@ -325,9 +325,10 @@ def _run_build(project: Project, records: Records, build: Build) -> int:
 def _report(project: Project, records: Records, build: Build) -> int:
     screen = project.screen
     if build.status == "completed":
-        print(tr("build.done", id=build.id, branch=build.branch, count=len(build.commits)))
+        print(tr("build.done", id=build.id, branch=build.branch, count=build.commit_count))
         for subtask in build.dropped:
-            print(tr("build.dropped", id=subtask.id, title=subtask.title))
+            key = "build.skipped" if subtask.id in build.already_done else "build.dropped"
+            print(tr(key, id=subtask.id, title=subtask.title))
         screen.tell(summary(build, project.repository, records), "")
         screen.tell(tr("build.review_it", base=build.base[:12], branch=build.branch), "dim")
         return 0

@@ -1,21 +1,27 @@
 """What each role is asked to do, and the checks that turn its reply into a contract."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
+from typing import cast, get_args
 
 from bcrew_engine.builder import contracts as c
 from bcrew_engine.builder import schemas
 from bcrew_engine.builder.contracts import Plan, Subtask, Task
 from bcrew_engine.builder.paths import is_all_tests, is_private, normalize
-from bcrew_engine.builder.tool_loop import Assignment, Material
+from bcrew_engine.builder.ports import ToolRefused
+from bcrew_engine.builder.tool_loop import Assignment, Blocked, Material, TestRun
 from bcrew_engine.errors import InvalidReply
 from bcrew_engine.text import printable, terms
 
 _MAX_TASKS, _MAX_SUBTASKS = 12, 10
 _MAX_PATHS = 60
 _MAX_INVARIANTS = 8
-_MAX_LESSONS = 8
+_MAX_PACKAGES = 10
+SAME_BEHAVIOUR = c.Invariant(
+    id="SAME_BEHAVIOUR",
+    rule="This is a refactoring: no feature is added or removed, and no input gets another result",
+)
 
 _EXPLORE = """\
 Explore the repository for those who will carry out the request. summary: what it is, and how it \
@@ -24,22 +30,26 @@ matter to the request.\
 """
 _PLAN = """\
 Break the request into as few tasks as will do, in order, and each into subtasks. A subtask is one \
-small change, and done_when says how to tell that it works. Each is tested as it is made, so \
-writing tests is never a subtask. assumptions: what you took for granted.\
+small step, and done_when says how to tell that it works. kind: change if it alters behaviour, \
+which a new test will show; refactor if it alters none; docs if it is only documentation. Writing \
+tests is never a subtask, and only_tests is true of one that is. assumptions: what you took for \
+granted.\
 """
 _PATHS = """\
-A test that fails today must be able to show each subtask. paths: every file or folder that may be \
-touched, those of the tests included. Dependencies and the tests' configuration cannot be changed.\
+paths: every file or folder that may be touched, the tests' included but not their configuration. \
+packages: each new dependency, as the registry names it; it is installed for you. blocked: empty, \
+or why no plan can work.\
 """
 _AGAIN = """\
-Plan only what is not finished, keeping its subtasks' titles word for word, and the agreed paths. \
-Any change to those needs the user's consent. Leave out a subtask only if the code does it already.\
+Plan only what is not finished, keeping titles, kinds, paths and packages word for word: a change \
+needs the user's consent. Leave out a subtask only if the code does it already.\
 """
 _DESIGN = """\
 Design the task. approach: a short paragraph. decisions: your choices, each with its reason. \
 interfaces: the exact signatures. files: all that the Implementer may change, within the agreed \
 paths. invariants: rules that must hold after every subtask, the first included. command: a shell \
-command that changes no file and exits 0 only if the rule holds, or empty if you must review it.\
+command that changes no file and exits 0 only if the rule holds, or empty if you must review it. \
+blocked: empty, or why the plan allows no design.\
 """
 _TEST = """\
 Write tests for the current subtask, and no other file: no code, conftest.py or configuration. \
@@ -49,9 +59,13 @@ test, helper, fixture or constant that you changed, as path::name, with its own 
 alone covers only lines that belong to none of those.\
 """
 _IMPLEMENT = """\
-Write the code for the current subtask, so that its tests pass and no other breaks. Change only \
-the design's files. Leave the tests, their configuration and the test runner alone. The tests are \
-run when you finish. Nothing is left of a rejected attempt, so make the whole change.\
+Do the current subtask, so that its tests pass and no other breaks. A refactor changes no \
+behaviour, and docs no code; neither has new tests. Change only the design's files, and no test or \
+configuration. Your earlier code_so_far is still in the files; a rejected_attempt is not.\
+"""
+_OUTCOME = """\
+summary: what you did, or why nothing needs doing. blocked: empty, or what stops you. blocked_by: \
+what must change first: the tests, the design, or the plan (a path or a package).\
 """
 _REVIEW = """\
 Review the diff against each invariant. evidence: the code that keeps or breaks the rule. holds: \
@@ -63,26 +77,6 @@ should respect, each with its reason. pitfalls: what went wrong, and how to avoi
 sentence that makes sense alone. Leave out what is known already, and invent nothing.\
 """
 
-# The Planner labels each subtask as `change` or `tests`. These patterns catch a wrong label.
-_TESTS = r"(?:tests|test (?:cases?|suites?|coverage|files?)|test(?= for | that | of |$))"
-_KINDS = r"(?:(?:unit|integration|regression|end-to-end|e2e|smoke)(?:,| and| &)?[ -])*"
-_WRITE = r"(?:writ|add|creat|implement|updat|extend|develop|provid|run|improv|increas)\w* "
-# Tests that a product offers, and things that are named after tests.
-_OF_A_PRODUCT = "a/b|ab|split|multivariate|blood|lab|medical|speed|placement|practice|statistical"
-_THINGS = "(?:mode|runner|result|report|page|button|account|environment|flag|option|command)s?"
-_ADJECTIVE = rf"(?!(?:and|with|to|for|that|of|in|on|from|by|{_OF_A_PRODUCT}) )[\w/-]+ "
-_ONLY_TESTS = re.compile(
-    rf"^(?:{_WRITE}(?:{_ADJECTIVE}){{0,4}})?{_KINDS}{_TESTS}"
-    r"(?:$| (?:for|of|to|that|cover\w*|in|on|around|verifying|checking)\b|:)"
-    rf"|^{_KINDS}test(?:ing)?(?:$| (?!{_THINGS}\b))"
-    rf"|^(?:{_WRITE})?(?:{_KINDS}|rspec |jest |jasmine )specs(?:$| (?:for|that|cover\w*)\b)"
-    r"|^(?:cover|verify) .* with (?:\w+ )?tests$"
-    r"|^(?!.*(?:및|하고|구현|[와과] ))"
-    r".*테스트(?: ?코드| ?케이스)?(?:를|을)? ?(?:작성|추가|보강)\w*$",
-    re.IGNORECASE,
-)
-_ALSO_CODE = re.compile(r"\b(?:and|then) (?:implement|make|fix|build)\b", re.IGNORECASE)
-
 
 def explore(material: Material) -> Assignment[c.Exploration]:
     return Assignment("explorer", _EXPLORE, material, schemas.ExplorationReply, _read_exploration)
@@ -93,14 +87,25 @@ def plan_without_repository(request: str) -> Assignment[Plan]:
 
 
 def plan(
-    material: Material, first_task: int, *, may_be_empty: bool = False
+    material: Material,
+    first_task: int,
+    *,
+    may_be_empty: bool = False,
+    check_packages: Callable[[Sequence[str]], object] = bool,
 ) -> Assignment[Plan | None]:
-    """The result is None if the Planner says that nothing is left to do."""
+    """The result is None if the Planner says that nothing is left to do.
+
+    `check_packages` raises `ToolRefused` if the repository cannot take them.
+    """
 
     def read(reply: schemas.RepositoryPlanReply) -> Plan | None:
+        if reply.blocked and not reply.tasks:
+            raise Blocked("Planner", reply.blocked)
         if may_be_empty and "tasks" in reply.model_fields_set and not reply.tasks:
             return None
-        return read_plan(reply, first_task).model_copy(update={"paths": _read_paths(reply.paths)})
+        plan, paths = read_plan(reply, first_task), _read_paths(reply.paths)
+        packages = _read_packages(reply.packages, check_packages)
+        return plan.model_copy(update={"paths": paths, "packages": packages})
 
     instructions = f"{_PLAN} {_PATHS} {_AGAIN if first_task > 1 else ''}".strip()
     return Assignment("planner", instructions, material, schemas.RepositoryPlanReply, read)
@@ -113,15 +118,15 @@ def design(
     return Assignment("architect", _DESIGN, material, schemas.DesignReply, read)
 
 
-def write_tests(
-    material: Material,
-) -> Assignment[tuple[tuple[c.NewTest, ...], tuple[c.ChangedTest, ...]]]:
-    return Assignment("qa", _TEST, material, schemas.QaReply, _read_tests)
+def write_tests(material: Material) -> Assignment[schemas.QaReply]:
+    return Assignment("qa", f"{_TEST} {_OUTCOME}", material, schemas.QaReply, lambda reply: reply)
 
 
-def implement(material: Material) -> Assignment[str]:
-    schema = schemas.ImplementationReply
-    return Assignment("implementer", _IMPLEMENT, material, schema, lambda reply: reply.summary)
+def implement(
+    material: Material, run_tests: Callable[[], Awaitable[TestRun]] | None = None
+) -> Assignment[schemas.ImplementationReply]:
+    task, schema = f"{_IMPLEMENT} {_OUTCOME}", schemas.ImplementationReply
+    return Assignment("implementer", task, material, schema, lambda reply: reply, run_tests)
 
 
 def review(
@@ -141,9 +146,9 @@ def learn(request_id: str, material: Material) -> Assignment[c.Knowledge]:
 def _read_exploration(reply: schemas.ExplorationReply) -> c.Exploration:
     if not reply.summary:
         raise InvalidReply("the summary is empty")
-    files = (c.KeyFile(path=it.path, purpose=it.purpose) for it in reply.key_files[:30] if it.path)
+    files = (c.KeyFile(path=it.path, purpose=it.purpose) for it in reply.key_files if it.path)
     return c.Exploration(
-        summary=reply.summary, conventions=reply.conventions[:15], key_files=tuple(files)
+        summary=reply.summary, conventions=reply.conventions, key_files=tuple(files)
     )
 
 
@@ -153,7 +158,7 @@ def read_plan(reply: schemas.PlanReply, first_task: int = 1) -> Plan:
         raise InvalidReply(f"a plan has from 1 to {_MAX_TASKS} tasks")
     tasks = tuple(_read_task(f"T{n}", entry) for n, entry in enumerate(reply.tasks, first_task))
     title = reply.title or tasks[0].title
-    return Plan(title=title, assumptions=reply.assumptions[:12], tasks=tasks)
+    return Plan(title=title, assumptions=reply.assumptions, tasks=tasks)
 
 
 def _read_task(task_id: str, entry: schemas.TaskEntry) -> Task:
@@ -167,17 +172,29 @@ def _read_subtask(subtask_id: str, entry: schemas.SubtaskEntry) -> Subtask:
     # A tiny model may copy the "..." of the example in its prompt.
     if not terms(entry.title):
         raise InvalidReply("each subtask has a title, in words")
-    if entry.kind == "tests" or is_only_tests(entry.title):
+    if entry.only_tests or entry.kind == "tests":
         raise InvalidReply(
             f'"{entry.title}" only writes tests, which is never a subtask: each change comes with '
-            "its own. If it changes the product, give it a title that says so"
+            "its own"
         )
-    return Subtask(id=subtask_id, title=entry.title, done_when=entry.done_when)
+    # An unknown kind gets the strictest gates.
+    kind = cast("c.SubtaskKind", entry.kind) if entry.kind in get_args(c.SubtaskKind) else "change"
+    return Subtask(id=subtask_id, title=entry.title, done_when=entry.done_when, kind=kind)
 
 
-def is_only_tests(title: str) -> bool:
-    title = title.strip(" .。")
-    return bool(_ONLY_TESTS.search(title)) and not _ALSO_CODE.search(title)
+def _read_packages(
+    given: tuple[str, ...], check: Callable[[Sequence[str]], object]
+) -> tuple[str, ...]:
+    if len(given) > _MAX_PACKAGES:
+        raise InvalidReply(f"a plan adds at most {_MAX_PACKAGES} packages")
+    if refused := ", ".join(it for it in given if not re.fullmatch(c.PACKAGE, it)):
+        raise InvalidReply(f"a package is a name and perhaps a version, with no space: {refused}")
+    try:
+        if given:
+            check(given)
+    except ToolRefused as refusal:
+        raise InvalidReply(str(refusal)) from None
+    return given
 
 
 def _read_paths(given: Sequence[str]) -> tuple[str, ...]:
@@ -194,6 +211,8 @@ def _read_design(
     is_protected: Callable[[str], bool],
     reply: schemas.DesignReply,
 ) -> tuple[c.DesignBrief, c.DesignContract]:
+    if reply.blocked and not reply.files:
+        raise Blocked("Architect", reply.blocked)
     if not reply.approach:
         raise InvalidReply("the approach is empty")
     files = _read_paths(reply.files)
@@ -213,16 +232,16 @@ def _read_design(
         raise InvalidReply(f"a design has at most {_MAX_INVARIANTS} invariants")
     kept = {(it.rule, it.command) for it in invariants}
     old = earlier.withdrawn + earlier.invariants if earlier else ()
-    brief = c.DesignBrief(approach=reply.approach, decisions=reply.decisions[:12])
+    brief = c.DesignBrief(approach=reply.approach, decisions=reply.decisions)
     return brief, c.DesignContract(
-        interfaces=reply.interfaces[:40],
+        interfaces=reply.interfaces,
         files=files,
         invariants=invariants,
         withdrawn=tuple(it for it in old if (it.rule, it.command) not in kept),
     )
 
 
-def _read_tests(reply: schemas.QaReply) -> tuple[tuple[c.NewTest, ...], tuple[c.ChangedTest, ...]]:
+def read_tests(reply: schemas.QaReply) -> tuple[tuple[c.NewTest, ...], tuple[c.ChangedTest, ...]]:
     explained = (it for it in reply.amendments if it.test and it.reason)
     return (
         tuple(c.NewTest(test=it.test, checks=it.checks) for it in reply.tests if it.test),
@@ -235,6 +254,8 @@ def _read_review(
 ) -> list[c.InvariantCheck]:
     checks = []
     for invariant in invariants:
+        if invariant == SAME_BEHAVIOUR and invariant.id.lower() not in reply.model_fields_set:
+            continue  # Like every key that was added to a released reply, it may be left out.
         entry: schemas.ReviewEntry = getattr(reply, invariant.id.lower())
         if not isinstance(entry.holds, bool) or not entry.evidence:
             raise InvalidReply(f"{invariant.id.lower()} needs evidence, and holds as true or false")
@@ -250,7 +271,7 @@ def _read_lessons(request_id: str, reply: schemas.LessonsReply) -> c.Knowledge:
     if not reply.model_fields_set:
         raise InvalidReply("the reply has neither decisions nor pitfalls")
     decisions, pitfalls = (
-        tuple(c.Lesson(text=text, request=request_id) for text in texts[:_MAX_LESSONS])
+        tuple(c.Lesson(text=text, request=request_id) for text in texts)
         for texts in (reply.decisions, reply.pitfalls)
     )
     return c.Knowledge(decisions=decisions, pitfalls=pitfalls)

@@ -17,14 +17,27 @@ from bcrew_engine.types import Value
 # Ids are used as folder names, so they are validated when a file is read too.
 RequestId = Annotated[str, Field(pattern=r"^R\d+$")]
 
+PACKAGE = (
+    r"^@?[A-Za-z0-9][A-Za-z0-9_.-]*(?:/[A-Za-z0-9][A-Za-z0-9_.-]*)*(?:\[[A-Za-z0-9_,-]+\])?"
+    r"(?:(?:@[\^~]?|[=~!]=|[<>]=?)[A-Za-z0-9][A-Za-z0-9.*+,<>=!-]*)?$"
+)
+"""A name with an optional version. It cannot be an option, an address or a path that starts with a
+dot or a slash."""
+Package = Annotated[str, Field(pattern=PACKAGE)]
+
 Outcome = Literal["passed", "skipped", "failed", "unloaded", "broken"]
 """`unloaded` is a file that imports something missing; `broken`, one with any other load error."""
+
+
+SubtaskKind = Literal["change", "refactor", "docs"]
+"""Only a `change` alters behaviour, so only a `change` gets new tests."""
 
 
 class Subtask(Value):
     id: str = Field(pattern=r"^T\d+-S\d+$")
     title: str
     done_when: str = ""
+    kind: SubtaskKind = "change"
 
 
 class Task(Value):
@@ -39,6 +52,8 @@ class Plan(Value):
     tasks: tuple[Task, ...] = Field(min_length=1)
     paths: tuple[str, ...] = ()
     """The paths that the build may change. Empty in a plan made without a repository."""
+    packages: tuple[Package, ...] = ()
+    """The dependencies to add."""
 
     @property
     def subtasks(self) -> list[Subtask]:
@@ -66,7 +81,17 @@ def revised(old: Plan, finished: Container[str], rest: Plan | None, scope: Seque
         assumptions=tuple(dict.fromkeys(old.assumptions + rest.assumptions)),
         tasks=(*kept, *rest.tasks),
         paths=tuple(dict.fromkeys((*scope, *rest.paths))),
+        packages=rest.packages,
     )
+
+
+def without(plan: Plan, subtask_id: str) -> Plan:
+    tasks = (
+        task.model_copy(update={"subtasks": rest})
+        for task in plan.tasks
+        if (rest := tuple(it for it in task.subtasks if it.id != subtask_id))
+    )
+    return plan.model_copy(update={"tasks": tuple(tasks)})
 
 
 def left_out(old: Plan, new: Plan, finished: Container[str]) -> tuple[Subtask, ...]:
@@ -184,9 +209,11 @@ class DesignReview(StoredFile):
 
 class FailedAttempt(Value):
     gate: int
-    """The gate that failed, or 0 if a role gave no usable answer."""
+    """The gate that failed, or 0 if a role was blocked or gave no usable answer."""
     why: str
     output: str = ""
+    code: str = ""
+    """The key of the message in `why`."""
 
 
 class FailedAttempts(StoredFile):

@@ -111,6 +111,27 @@ def edit_of(change: FileChange) -> EditedTests:
     )
 
 
+def has_same_code(change: FileChange) -> bool:
+    """Whether only the comments, docstrings or layout of a Python file were changed."""
+    if not change.path.endswith(".py") or change.before is None or change.after is None:
+        return False
+    try:
+        return _code_of(change.before) == _code_of(change.after)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+
+
+def _code_of(text: str) -> str:
+    module = ast.parse(text)
+    for node in ast.walk(module):
+        if (
+            isinstance(node, ast.Module | ast.ClassDef | _Function)
+            and ast.get_docstring(node) is not None
+        ):
+            del node.body[0]
+    return ast.dump(module)
+
+
 def _parse(path: str, text: str | None) -> _ParsedTests | None:
     if not path.endswith(".py"):
         return None

@@ -4,7 +4,9 @@ A check returns if it passes, and raises `GateFailed` if not. A `case` is one en
 report: a test, or one set of parameters of a parametrised test.
 """
 
+import json
 import re
+import tomllib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -15,17 +17,24 @@ from bcrew_engine.builder.contracts import (
     Outcome,
     QaContract,
 )
-from bcrew_engine.builder.edits import EditedTests
-from bcrew_engine.builder.paths import is_configuration, is_test, outside, shadows_runner
+from bcrew_engine.builder.edits import EditedTests, has_same_code
+from bcrew_engine.builder.paths import (
+    is_configuration,
+    is_documentation,
+    is_test,
+    outside,
+    shadows_runner,
+)
 from bcrew_engine.builder.ports import CommandResult, FileChange
 from bcrew_engine.builder.state import AcceptedRun
 from bcrew_engine.errors import BcrewError
-from bcrew_engine.text import one_line
+from bcrew_engine.text import one_line, paragraphs
 
 _NOT_RUN = (126, 127)
 """A shell's exit codes for a command that it cannot find or start."""
 ALL_PASS = "build.all_tests_pass"
-_MAX_NAMED = 8
+_MAX_NAMED, _MAX_FOR_MODELS = 8, 40
+_DEPENDENCY_KEYS = re.compile(r"(?:(?:dev|optional|peer)-?)?dependencies", re.IGNORECASE)
 _FORGES_RESULTS = re.compile(r"\b_pytest\b|PYTEST_ADDOPTS|BCREW_TEST_REPORT|\bpytest_plugins\b")
 _NOTICES_TESTS = re.compile(
     rf"{_FORGES_RESULTS.pattern}|PYTEST_[A-Z]+|\b(?:import|from) (?:pytest|pluggy)\b"
@@ -38,10 +47,16 @@ Outcomes = Mapping[str, Outcome]
 class GateFailed(BcrewError):
     """A gate's check did not pass. The message lists `names`: the tests or paths at fault."""
 
-    def __init__(self, gate: int, code: str, names: Iterable[str] = (), output: str = "") -> None:
-        names = [one_line(name, 200) for name in dict.fromkeys(names)]
-        more = ["…"] if len(names) > _MAX_NAMED else []
-        super().__init__(code, names=", ".join(names[:_MAX_NAMED] + more))
+    def __init__(
+        self, gate: int, code: str, names: Iterable[str] = (), output: str = "", **facts: object
+    ) -> None:
+        names = list(dict.fromkeys(names))
+        shown = [one_line(name, 200) for name in names[:_MAX_NAMED]]
+        if rest := names[_MAX_NAMED:]:
+            shown.append(f"… (+{len(rest)})")
+            more = [*rest[:_MAX_FOR_MODELS], *["…"] * (len(rest) > _MAX_FOR_MODELS)]
+            output = paragraphs(output, f"Also at fault: {', '.join(more)}")
+        super().__init__(code, names=", ".join(shown), **facts)
         self.gate = gate
         self.output = output
 
@@ -131,23 +146,40 @@ def check_new_tests_fail(
 def check_tests_untouched(changes: Sequence[FileChange], test_command: str) -> None:
     """GATE-2: the Implementer changed something, but no test and no test configuration."""
     if not changes:
-        raise GateFailed(2, "build.nothing_written")
+        raise GateFailed(2, "build.nothing_written", words="-")
     shadows = [it.path for it in changes if it.before is None and shadows_runner(it.path)]
     protected = _protected((change.path for change in changes), test_command)
     _fail_if_any(2, "build.tests_touched", protected + shadows)
     _fail_if_any(2, "build.meddled", _newly_matching(_NOTICES_TESTS, changes))
 
 
-def check_tests_pass(contract: QaContract, run: CommandResult, standard: AcceptedRun) -> None:
-    """GATE-2: the new tests pass, and so does every test that passed before."""
+def check_only_docs_written(changes: Sequence[FileChange]) -> None:
+    """GATE-2: a `docs` subtask changed no code."""
+    code = (it.path for it in changes if not is_documentation(it.path) and not has_same_code(it))
+    _fail_if_any(2, "build.not_docs", code)
+
+
+def check_only_dependencies_changed(changes: Sequence[FileChange]) -> None:
+    """GATE-3: adding packages left the rest of a manifest alone, such as its test settings."""
+    changed = (
+        it for it in changes if _settings(it.path, it.before) != _settings(it.path, it.after)
+    )
+    _fail_if_any(3, "build.manifest_changed", (it.path for it in changed))
+
+
+def check_tests_pass(
+    contract: QaContract | None, run: CommandResult, standard: AcceptedRun
+) -> None:
+    """GATE-2: the new tests, if there are any, pass. So does every test that passed before."""
     _check_finished(2, run, standard)
     outcomes, known = run.outcomes, standard.outcomes
     if known is not None and outcomes is not None:
-        tests = contract.seen_failing + contract.adapted + contract.guards
+        tests = contract.seen_failing + contract.adapted + contract.guards if contract else ()
+        old_skips = contract.old_skips if contract else {}
         fresh = Counter(it for name, it in outcomes.items() if name not in known)
         now = {name: _tally(name, outcomes) for name in tests}
         now |= {name: fresh for name in tests if not now[name] and _is_file(name)}
-        failing = (it for it in tests if not _passes(now[it], contract.old_skips.get(it, 0)))
+        failing = (it for it in tests if not _passes(now[it], old_skips.get(it, 0)))
         _fail_if_any(2, "build.still_failing", failing, run)
         # A test that QA changed may have different cases now. Those were checked above.
         lost = (it for it in _regressions(outcomes, known) if not _is_among(it, tests))
@@ -205,6 +237,22 @@ def _check_finished(gate: int, run: CommandResult, standard: AcceptedRun) -> Non
 
 def _protected(paths: Iterable[str], test_command: str) -> list[str]:
     return [path for path in paths if is_test(path) or is_configuration(path, test_command)]
+
+
+def _settings(path: str, text: str | None) -> object:
+    """A JSON or TOML manifest without its lists of dependencies. None for any other file."""
+
+    def rest(node: object) -> object:
+        if not isinstance(node, dict):
+            return node
+        return {key: rest(it) for key, it in node.items() if not _DEPENDENCY_KEYS.fullmatch(key)}
+
+    if path != "package.json" and not path.endswith(".toml"):
+        return None
+    try:
+        return rest((json.loads if path == "package.json" else tomllib.loads)(text or ""))
+    except (ValueError, RecursionError):
+        return text
 
 
 def _newly_matching(pattern: re.Pattern[str], changes: Sequence[FileChange]) -> list[str]:

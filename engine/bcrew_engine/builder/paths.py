@@ -28,6 +28,11 @@ _CONFIGURATION = re.compile(
     r"|cargo\.toml|build\.rs|\.cargo/.*|go\.(?:mod|work)|(?:gnu)?makefile|justfile|rakefile|\.rspec"
     r"|pom\.xml|[^/]*\.gradle(?:\.kts)?|phpunit\.xml[^/]*|\.git(?:ignore|attributes|modules))$"
 )
+_DOCUMENTATION = re.compile(
+    r"\.(?:mdx?|markdown|rst|adoc)$|^docs?/.*\.(?:html|css|svg|[1-9])$"
+    r"|(?:^|/)(?:readme|changelog|changes|news|history|authors|contributing|licen[cs]e|notice)"
+    r"(?:\.txt)?$|^docs?/(?!.*(?:requirements|constraints|cmakelists)).*\.txt$"
+)
 _TOP_MODULE = re.compile(r"(?:src/)?(\w+)(?:\.py|/__init__\.py|/__main__\.py)")
 _RUNNER_MODULES = {"pytest", "_pytest", "pluggy", "iniconfig", "py", "packaging", "pygments"}
 _SCRIPT = re.compile(
@@ -87,6 +92,10 @@ def is_configuration(path: str, test_command: str) -> bool:
     """Whether the file affects how tests are found, run or reported."""
     scripts = map(normalize, _SCRIPT.findall(test_command))
     return bool(_CONFIGURATION.search(path.casefold())) or path in scripts
+
+
+def is_documentation(path: str) -> bool:
+    return bool(_DOCUMENTATION.search(path.casefold()))
 
 
 def shadows_runner(path: str) -> bool:

@@ -1,311 +1,38 @@
-"""The phases of a build, in the order in which they run.
+"""The phases that make a commit: `design` runs for each task, and the others for each subtask.
 
-`plan`, `agree`, `set_up` and `baseline` run once, `design` for each task, and the others for each
-subtask. Each phase restores a recorded git tree first and saves the name of the next phase last,
+Like every phase, each restores a recorded git tree first and saves the name of the next phase last,
 so it can be run again after a crash.
 """
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
 
 from bcrew_engine.builder import assignments, external, gates
+from bcrew_engine.builder.context import BuildContext, ContractMissing, as_material, tail
 from bcrew_engine.builder.contracts import (
-    Baseline,
-    DesignBrief,
     DesignContract,
     DesignReview,
     Exploration,
     Invariant,
     InvariantCheck,
-    Plan,
     QaContract,
     RunResult,
-    StoredFile,
-    TaskBreakdown,
-    revised,
-    with_test_folder,
 )
 from bcrew_engine.builder.edits import EditedTests, edit_of
+from bcrew_engine.builder.environment import accepted, prepare_environment, run_result
 from bcrew_engine.builder.gates import GateFailed
-from bcrew_engine.builder.paths import holds_tests, is_configuration, outside, shadows_runner
-from bcrew_engine.builder.planning import bullets
+from bcrew_engine.builder.paths import is_configuration, shadows_runner
 from bcrew_engine.builder.ports import (
-    BuildUI,
     CommandResult,
-    CommandRunner,
-    FileTools,
-    GitTrees,
-    RecordStore,
+    FileChange,
 )
-from bcrew_engine.builder.state import TRAILER, AcceptedRun, Build, BuildPhase
-from bcrew_engine.builder.tool_loop import RoleRunner, list_files
-from bcrew_engine.errors import BcrewError, Unavailable
-from bcrew_engine.tasks import together
+from bcrew_engine.builder.schemas import WriterReply
+from bcrew_engine.builder.state import TRAILER, Build, BuildPhase
+from bcrew_engine.builder.tool_loop import Blocked, Role, TestRun
 from bcrew_engine.text import paragraphs
 
-R = TypeVar("R", bound=RunResult)
-
-_MAX_OUTPUT_CHARS = 6_000
-_PYTEST_FOUND_NONE = 5
-_QUOTED_CHARS = 1_500
 _FAILURES_BEFORE_QA_RECALLS = 2
-_PER_SUBTASK = ("red", "draft", "green", "attempts", "all_passed", "setbacks", "rejected")
-"""The fields of `Build` that are reset after each commit."""
-
-
-class ContractMissing(Exception):
-    """A contract is missing or damaged, so the phase that writes it must be done again."""
-
-    def __init__(self, kind: type[StoredFile], phase: BuildPhase) -> None:
-        super().__init__(kind, phase)
-        self.kind = kind
-        self.phase = phase
-
-
-class BuildFailed(BcrewError):
-    """The build cannot go on, and another attempt by a model would not help."""
-
-
-class PlanDeclined(Exception):
-    """The user did not agree to the plan."""
-
-
-@dataclass
-class BuildContext:
-    """The state and the ports that phases use. `about_*` methods gather a prompt's material."""
-
-    build: Build
-    roles: RoleRunner
-    files: FileTools
-    trees: GitTrees
-    runner: CommandRunner
-    records: RecordStore
-    user: BuildUI
-    implementer: external.ExternalImplementer | None = None
-
-    def save(self, **changes: Any) -> None:
-        self.build = self.build.model_copy(update=changes)
-        self.records.save(self.build)
-
-    def tell(self, code: str, /, **facts: object) -> None:
-        self.user.tell(self.user.describe(BcrewError(code, **facts)))
-
-    def restore(self, tree: str) -> None:
-        self.trees.restore(self.build.head, tree)
-
-    async def run(self, command: str, tree: str) -> CommandResult:
-        self.restore(tree)
-        return _check_imports(await self.runner.run(command))
-
-    def design(self) -> DesignContract:
-        if contract := self.records.read(self.build.id_path[:2], DesignContract):
-            return contract
-        raise ContractMissing(DesignContract, "design")
-
-    def about_request(self) -> dict[str, str]:
-        build = self.build
-        return {
-            "request": build.request,
-            "files": list_files(self.files),
-            "explored": as_material(self.records.read(build.id_path[:1], Exploration)),
-            "test_command": build.terms.test_command,
-            "agreed_paths": bullets(build.scope),
-            "plan": _progress(build),
-        }
-
-    def about_subtask(self) -> dict[str, str]:
-        subtask = self.build.subtask
-        return self.about_request() | {
-            "design_brief": as_material(self.records.read(self.build.id_path[:2], DesignBrief)),
-            "design_contract": as_material(self.design(), "withdrawn"),
-            "current_subtask": f"{subtask.id} {subtask.title}\nDone when: {subtask.done_when}",
-        }
-
-    def about_failures(self) -> dict[str, str]:
-        setbacks = self.build.setbacks
-        return {
-            "sent_back_because": bullets(it.why for it in reversed(setbacks)),
-            "failure_output": setbacks[-1].output if setbacks else "",
-            "rejected_attempt": self.build.rejected,
-        }
-
-    def past_work(self, topic: str) -> dict[str, str]:
-        build = self.build
-        query = paragraphs(topic, *(it.why for it in build.setbacks))
-        found, errors = self.records.recall(query, excluding=build.id_path)
-        if errors:
-            self.tell("build.search_failed", cause=self.user.describe(errors[0]))
-        return {"from_past_work": bullets(found)}
-
-
-def as_material(contract: StoredFile | None, *without: str) -> str:
-    return contract.model_dump_json(exclude=set(without), exclude_defaults=True) if contract else ""
-
-
-def tail(output: str) -> str:
-    """Keeps the end of the output, where test runners put their summary."""
-    return output if len(output) <= _MAX_OUTPUT_CHARS else "[…]" + output[-_MAX_OUTPUT_CHARS:]
-
-
-def _check_imports(run: CommandResult) -> CommandResult:
-    if run.strays:
-        raise Unavailable("build.strayed", file=run.strays[0])
-    return run
-
-
-def _progress(build: Build) -> str:
-    lines = []
-    for task in build.plan.tasks if build.plan else ():
-        lines.append(f"{task.id} {task.title}")
-        for it in task.subtasks:
-            mark = "finished" if it.id in build.commits else it.done_when
-            lines.append(f"  {it.id} {it.title} ({mark})")
-    assumptions = bullets(build.plan.assumptions, "Assumptions:") if build.plan else ""
-    return paragraphs("\n".join(lines), assumptions)
-
-
-async def plan(context: BuildContext) -> None:
-    """Runs the Explorer and the Planner in parallel."""
-    context.restore(context.build.head)
-    parts = ((context.build.explored, _explore), (context.build.planned, _make_plan))
-    await together(part(context) for done, part in parts if not done)
-    build = context.build
-    assert build.plan
-    if outside(build.scope, build.plan.paths) or build.dropping:
-        context.save(phase="agree")
-    else:
-        context.save(replaced=None, phase=_phase_after_agreement(build))
-
-
-async def agree(context: BuildContext) -> None:
-    """Asks the user to accept the plan and its paths."""
-    build = context.build
-    assert build.plan
-    if not await context.user.agrees(build):
-        if build.replaced and build.dropping:
-            # The user wants to keep those subtasks, so `resume` must go on with the old plan.
-            phase = "design" if build.standard else "setup"
-            _adopt(context, build.replaced, replaced=None, phase=phase)
-        raise PlanDeclined
-    context.save(
-        scope=build.plan.paths,
-        replaced=None,
-        dropped=build.dropped + build.dropping,
-        attempts=0 if build.dropping else build.attempts,
-        phase=_phase_after_agreement(build),
-    )
-
-
-async def set_up(context: BuildContext) -> None:
-    await _set_up(context)
-    context.save(phase="baseline")
-
-
-async def baseline(context: BuildContext) -> None:
-    """Runs the tests before any change, to learn which ones pass."""
-    run = await prepare_environment(context)
-    standard = _accepted(run)
-    result = _result(Baseline, context, run, context.build.head, passed=standard.clean)
-    context.records.write(context.build.id_path[:1], result)
-    facts = {"command": result.command, "output": run.output[-_QUOTED_CHARS:]}
-    if run.exit_code is None:
-        raise BuildFailed(
-            "build.baseline_timed_out", seconds=context.build.terms.timeout_s, **facts
-        )
-    if run.outcomes is None and not standard.clean:
-        raise BuildFailed("build.baseline_unusable", code=run.exit_code, **facts)
-    if run.outcomes is None:
-        context.tell("build.by_exit_code")
-    else:
-        passed = result.counts.get("passed", 0)
-        if not passed and result.counts.keys() & {"unloaded", "broken"}:
-            raise BuildFailed("build.baseline_unloaded", **facts)
-        skipped = result.counts.get("skipped", 0)
-        failed = len(run.outcomes) - passed - skipped
-        context.tell("build.baseline", passed=passed, skipped=skipped, failed=failed)
-    context.save(standard=standard, phase="design")
-
-
-async def prepare_environment(context: BuildContext) -> CommandResult:
-    """Runs the set-up if needed, then the baseline. Also used to rebuild a lost environment."""
-    if context.runner.readiness == "bare":
-        await _set_up(context)
-    context.restore(context.build.head)
-    return _check_imports(await context.runner.baseline(context.build.terms.test_command))
-
-
-def _accepted(run: CommandResult) -> AcceptedRun:
-    empty = run.exit_code == _PYTEST_FOUND_NONE and run.outcomes == {}
-    outcomes = None if run.outcomes is None else dict(run.outcomes)
-    return AcceptedRun(clean=run.exit_code == 0 or empty, outcomes=outcomes)
-
-
-def _result(
-    kind: type[R],
-    context: BuildContext,
-    run: CommandResult,
-    tree: str,
-    *,
-    passed: bool,
-    new: Sequence[str] = (),
-) -> R:
-    return kind(
-        passed=passed,
-        command=context.build.terms.test_command,
-        tree=tree,
-        exit_code=run.exit_code,
-        judged_by="exit code" if run.outcomes is None else "each test",
-        counts=Counter((run.outcomes or {}).values()),
-        new_tests=gates.outcomes_of(new, run),
-        output=tail(run.output),
-    )
-
-
-def _phase_after_agreement(build: Build) -> BuildPhase:
-    return "done" if not build.current else "design" if build.standard else "setup"
-
-
-async def _set_up(context: BuildContext) -> None:
-    terms = context.build.terms
-    context.restore(context.build.head)
-    run = await context.runner.set_up(terms.setup_command)
-    command, output = terms.setup_command, run.output[-_QUOTED_CHARS:]
-    if run.exit_code is None:
-        raise BuildFailed(
-            "build.setup_timed_out", command=command, seconds=terms.timeout_s, output=output
-        )
-    if run.exit_code:
-        raise BuildFailed("build.setup_failed", command=command, code=run.exit_code, output=output)
-
-
-async def _explore(context: BuildContext) -> None:
-    explored = await context.roles.run(assignments.explore(context.about_request()))
-    context.records.write(context.build.id_path[:1], explored)
-    context.save(explored=True)
-
-
-async def _make_plan(context: BuildContext) -> None:
-    build, old = context.build, context.build.plan
-    first_task = int(old.tasks[-1].id[1:]) + 1 if old else 1
-    material = context.about_request() | context.about_failures()
-    assignment = assignments.plan(material, first_task, may_be_empty=bool(build.commits))
-    new = await context.roles.run(assignment)
-    new = revised(old, build.commits, new, build.scope) if old else new
-    assert new
-    folders = (path.split("/")[0] for path in context.files.paths("") if "/" in path)
-    new = with_test_folder(new, next(filter(holds_tests, folders), "tests"))
-    design = context.records.read(build.id_path[:2], DesignContract) or build.interrupted
-    _adopt(context, new, planned=True, replaced=old, interrupted=design)
-
-
-def _adopt(context: BuildContext, plan: Plan, **changes: object) -> None:
-    context.records.write(
-        (context.build.id,), TaskBreakdown(request=context.build.request, plan=plan)
-    )
-    context.save(plan=plan, **changes)
+_PASSING_OUTPUT_CHARS = 600
 
 
 async def design(context: BuildContext) -> None:
@@ -319,14 +46,16 @@ async def design(context: BuildContext) -> None:
     assignment = assignments.design(
         material | context.about_failures(), earlier, partial(_is_protected, context)
     )
-    brief, contract = await context.roles.run(assignment)
+    explored = context.records.read(id_path[:1], Exploration)
+    key_files = [it.path for it in explored.key_files] if explored else []
+    brief, contract = await context.ask(assignment, key_files)
     gates.check_scope(contract.files, build.scope)
     context.records.write(id_path, brief)
     context.records.write(id_path, contract)
     for invariant in contract.withdrawn:
         if earlier and invariant not in earlier.withdrawn:
             context.tell("build.withdrawn", rule=invariant.rule)
-    context.save(interrupted=None, phase="tests")
+    context.save(interrupted=None, kept="", phase=_first_phase(build))
 
 
 async def write_tests(context: BuildContext) -> None:
@@ -336,19 +65,21 @@ async def write_tests(context: BuildContext) -> None:
     material = context.about_subtask() | _tests_so_far(context) | context.about_failures()
     if len(build.setbacks) >= _FAILURES_BEFORE_QA_RECALLS:
         material |= context.past_work(build.subtask.title)
-    new_tests, amendments = await context.roles.run(assignments.write_tests(material))
+    reply = await context.ask(assignments.write_tests(material), _files_at_work(context))
+    new_tests, amendments = assignments.read_tests(reply)
     tree = context.trees.snapshot()
+    changes = context.trees.changes(build.start, tree)
+    _hear(context, "qa", reply, idle=not changes, may_be_idle=bool(red))
     if red and tree == red.tree:
         # QA changed nothing, and these tests have already passed GATE-1.
         context.records.write(build.id_path, red)
         context.save(draft="", phase="implement")
         return
     context.save(draft=tree)
-    changes = context.trees.changes(build.start, tree)
     gates.check_only_tests_written(changes, build.terms.test_command)
     gates.check_scope((change.path for change in changes), build.scope)
     new_tests = (red.tests if red else ()) + new_tests
-    if not new_tests or not changes:
+    if not new_tests:
         raise GateFailed(1, "build.no_contract")
     amendments = gates.check_old_tests_kept(_edits(context, build.start), amendments)
     contract = QaContract(
@@ -377,23 +108,68 @@ async def run_new_tests(context: BuildContext) -> None:
     context.records.write(build.id_path, contract)
     for it in contract.amendments[len(build.red.amendments) if build.red else 0 :]:
         context.tell("build.test_changed", test=it.test, reason=it.reason, lines=it.lines)
-    context.save(red=contract, draft="", phase="implement")
+    context.save(red=contract, draft="", kept="", phase="implement")
 
 
 async def implement(context: BuildContext) -> None:
     build = context.build
-    if not build.red or context.records.read(build.id_path, QaContract) != build.red:
+    stored = context.records.read(build.id_path, QaContract)
+    if build.subtask.kind == "change" and (not build.red or stored != build.red):
         raise GateFailed(1, "build.no_contract")
-    context.restore(build.start)
+    context.restore(build.work)
     material = context.about_subtask() | _tests_so_far(context) | context.about_failures()
     if build.setbacks:
         material |= context.past_work(build.subtask.title)
-    material |= {"tests_output": build.red.output}
+    if build.kept:
+        material["code_so_far"] = context.trees.diff(build.start, build.kept)
+    elif build.red:
+        material["tests_output"] = build.red.output
     if context.implementer:
         await _implement_externally(context, context.implementer, material)
         return
-    await context.roles.run(assignments.implement(material))
-    context.save(draft=context.trees.snapshot(), phase="verify")
+    assignment = assignments.implement(material, partial(_try_tests, context))
+    reply = await context.ask(assignment, _files_at_work(context))
+    tree = context.trees.snapshot()
+    context.save(draft=tree)
+    has_code = bool(context.trees.changes(build.start, tree))
+    idle = not has_code or tree == build.kept
+    _hear(context, "implementer", reply, idle=idle, may_be_idle=has_code)
+    context.save(phase="verify")
+
+
+def _hear(
+    context: BuildContext, role: Role, reply: WriterReply, *, idle: bool, may_be_idle: bool
+) -> None:
+    """Shows the words of a role that is blocked or changed nothing, or raises with them."""
+    name, words = context.roles.agents[role].name, reply.blocked or reply.summary
+    if reply.blocked and reply.blocked_by in ("tests", "design", "plan"):
+        raise Blocked(name, reply.blocked, reply.blocked_by)
+    if idle and reply.blocked and not reply.blocked_by:
+        raise Blocked(name, reply.blocked)
+    if idle and not may_be_idle:
+        gate, code = (1, "build.no_tests_written") if role == "qa" else (2, "build.nothing_written")
+        raise GateFailed(gate, code, words=words or "-")
+    if reply.blocked or (idle and words):
+        context.tell("build.role_said", role=name, words=words)
+
+
+async def _try_tests(context: BuildContext) -> TestRun:
+    """The Implementer's `test` tool. It judges as `verify` will, but passes no gate."""
+    tree = context.trees.snapshot()
+    try:
+        if changes := context.trees.changes(context.build.start, tree):
+            _check_diff(context, changes)
+        if context.runner.readiness != "ready":
+            await prepare_environment(context)
+        run = await context.run(context.build.terms.test_command, tree)
+        _check_run(context, run)
+    except GateFailed as failure:
+        verdict = f"GATE-{failure.gate}: {context.user.describe(failure)}"
+        return TestRun(False, paragraphs(verdict, tail(failure.output)))
+    finally:
+        # Whatever the run wrote must not become part of the Implementer's work.
+        context.restore(tree)
+    return TestRun(True, paragraphs("The tests pass.", tail(run.output, _PASSING_OUTPUT_CHARS)))
 
 
 async def _implement_externally(
@@ -405,7 +181,7 @@ async def _implement_externally(
     try:
         external.check(result, build)
         if not context.trees.changes(build.start, result.tree):
-            context.tell("build.implementer_idle", words=result.last_words or "-")
+            raise GateFailed(2, "build.implementer_idle", words=result.last_words or "-")
         context.save(draft=result.tree, phase="verify")
     finally:
         external.check_checkout(result)
@@ -413,22 +189,33 @@ async def _implement_externally(
 
 async def verify(context: BuildContext) -> None:
     """Checks the Implementer's diff against GATE-2 to GATE-4, then runs the tests."""
-    build, command = context.build, context.build.terms.test_command
-    assert build.standard
-    assert build.red
-    changes = context.trees.changes(build.start, build.draft)
-    gates.check_tests_untouched(changes, command)
-    gates.check_scope((change.path for change in changes), build.scope)
-    gates.check_design_files(changes, context.design())
-    run, new, passed = await context.run(command, build.draft), build.red.seen_failing, False
+    build = context.build
+    _check_diff(context, context.trees.changes(build.start, build.draft))
+    run = await context.run(build.terms.test_command, build.draft)
+    new, passed = build.red.seen_failing if build.red else (), False
     try:
-        gates.check_run_changed_nothing(2, run, build.scope, command)
-        gates.check_tests_pass(build.red, run, build.standard)
+        _check_run(context, run)
         passed = True
     finally:
-        result = _result(RunResult, context, run, build.draft, passed=passed, new=new)
+        result = run_result(RunResult, context, run, build.draft, passed=passed, new=new)
         context.records.write(build.id_path, result)
-    context.save(green=_accepted(run), phase="review")
+    context.save(green=accepted(run), phase="review")
+
+
+def _check_diff(context: BuildContext, changes: Sequence[FileChange]) -> None:
+    build = context.build
+    gates.check_tests_untouched(changes, build.terms.test_command)
+    gates.check_scope((change.path for change in changes), build.scope)
+    if build.subtask.kind == "docs":
+        gates.check_only_docs_written(changes)
+    gates.check_design_files(changes, context.design())
+
+
+def _check_run(context: BuildContext, run: CommandResult) -> None:
+    build = context.build
+    assert build.standard
+    gates.check_run_changed_nothing(2, run, build.scope, build.terms.test_command)
+    gates.check_tests_pass(build.red, run, build.standard)
 
 
 async def review(context: BuildContext) -> None:
@@ -436,11 +223,16 @@ async def review(context: BuildContext) -> None:
     build, contract = context.build, context.design()
     findings = [await _run_invariant(context, it) for it in contract.invariants if it.command]
     unchecked = [invariant for invariant in contract.invariants if not invariant.command]
+    if build.subtask.kind == "refactor":
+        unchecked.append(assignments.SAME_BEHAVIOUR)
     if unchecked and all(finding.holds for finding in findings):
         context.restore(build.draft)
         material = context.about_subtask() | {"diff": context.trees.diff(build.start, build.draft)}
-        findings += await context.roles.run(assignments.review(material, unchecked))
+        findings += await context.ask(assignments.review(material, unchecked), contract.files)
     context.records.write(build.id_path, DesignReview(findings=tuple(findings)))
+    for it in findings:
+        if it.invariant == assignments.SAME_BEHAVIOUR.id and not it.holds:
+            raise GateFailed(4, "build.not_refactoring", words=it.detail)
     gates.check_invariants(findings, contract)
     context.save(phase="commit")
 
@@ -448,17 +240,31 @@ async def review(context: BuildContext) -> None:
 async def commit(context: BuildContext) -> None:
     build, subtask = context.build, context.build.subtask
     result = context.records.read(build.id_path, RunResult)
-    if not (build.red and result and result.passed and result.tree == build.draft):
+    tested = build.red or subtask.kind != "change"
+    if not (tested and result and result.passed and result.tree == build.draft):
         raise ContractMissing(RunResult, "verify")
-    amended = (f"Changed {it.test}: {it.reason}" for it in build.red.amendments)
-    body = "\n".join([subtask.done_when, *amended]).strip()
+    notes = [f"Changed {it.test}: {it.reason}" for it in build.red.amendments] if build.red else []
+    notes += [] if build.red else [f"Kind: {subtask.kind}, so no test was added or changed."]
+    body = "\n".join([subtask.done_when, *notes]).strip()
     message = f"{subtask.title}\n\n{body}\n\n{TRAILER}: {build.id}/{subtask.id}\n"
     head = context.trees.commit(build.draft, build.head, message)
     after = build.model_copy(update={"commits": build.commits | {subtask.id: head}})
-    phase = "done" if not after.current else "tests" if after.task == build.task else "design"
-    fresh = {name: Build.model_fields[name].default for name in _PER_SUBTASK}
+    phase: BuildPhase = "done"
+    if after.current:
+        phase = _first_phase(after) if after.task == build.task else "design"
+    fresh = build.afresh()
     context.save(commits=after.commits, head=head, standard=build.green, phase=phase, **fresh)
     context.restore(head)
+
+
+def _first_phase(build: Build) -> BuildPhase:
+    return "tests" if build.subtask.kind == "change" else "implement"
+
+
+def _files_at_work(context: BuildContext) -> list[str]:
+    """The design's files and the subtask's tests."""
+    tests = context.trees.changes(context.build.head, context.build.start)
+    return [*context.design().files, *(it.path for it in tests)]
 
 
 def _is_protected(context: BuildContext, path: str) -> bool:

@@ -1,6 +1,6 @@
 """The ports of a build: files, git, commands, stored records and the user."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol, TypeVar
 
@@ -38,6 +38,18 @@ class CommandResult:
     """The files that it imported from the user's checkout instead of the worktree."""
 
 
+@dataclass(frozen=True)
+class Installation:
+    """How this repository's package manager adds some packages."""
+
+    record: str
+    """The command that writes them into `files`."""
+    files: tuple[str, ...]
+    """The manifest and the lock file."""
+    install: str
+    """The command that installs them, after the usual set-up."""
+
+
 class Hit(NamedTuple):
     """A line that a search found."""
 
@@ -73,7 +85,8 @@ class GitTrees(Protocol):
     def restore(self, head: str, tree: str) -> None:
         """Moves the branch to `head`, and leaves only the files of `tree` and of the set-up."""
 
-    def snapshot(self) -> str: ...
+    def snapshot(self, only: Sequence[str] = ()) -> str:
+        """With `only`, every other file is taken as it was last restored."""
 
     def changes(self, before: str, after: str) -> list[FileChange]: ...
 
@@ -87,6 +100,12 @@ class CommandRunner(Protocol):
     @property
     def readiness(self) -> Readiness:
         """Goes back to `bare` if the environment is lost, or a command tampers with it."""
+
+    def discard(self) -> None:
+        """Makes the environment `bare`."""
+
+    def installation(self, packages: Sequence[str]) -> Installation:
+        """Raises `ToolRefused` if those cannot be added to this repository."""
 
     async def set_up(self, command: str) -> CommandResult: ...
 

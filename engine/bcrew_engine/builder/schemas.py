@@ -2,18 +2,18 @@
 
 Reading is lenient: a value of the wrong type counts as empty, and a single item counts as a list
 of one. A role that is still using its tools leaves its answer blank, in whatever way it likes, so
-the answer is checked only when the role has finished (see `assignments`).
+the answer is checked only when the role has finished (see `assignments`). Nothing is cut.
 """
 
 from collections.abc import Iterable, Mapping
-from functools import partial
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, create_model, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
+from bcrew_engine.builder.contracts import SubtaskKind
 from bcrew_engine.structured import Schema, bounded
-from bcrew_engine.text import one_line
+from bcrew_engine.text import printable
 
 T = TypeVar("T")
 
@@ -27,6 +27,8 @@ _WRITE_TOOLS = _READ_TOOLS | {
     "replace": "old, which occurs once in path, by text",
     "delete": "path",
 }
+_IMPLEMENTER_TOOLS = _WRITE_TOOLS | {"test": "runs the test command on your code so far"}
+_NOT_FOR_SMALL_MODELS = ("kind", "only_tests", "packages", "blocked")
 
 
 def _as_text(value: object) -> str:
@@ -45,8 +47,12 @@ def _as_line_number(value: object) -> int:
         return 1
 
 
-def _one_line(limit: int) -> AfterValidator:
-    return AfterValidator(partial(one_line, limit=limit))
+def _folded(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
+def _distinct(texts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, texts)))
 
 
 def _one_of(choices: Iterable[str]) -> Any:
@@ -56,13 +62,12 @@ def _one_of(choices: Iterable[str]) -> Any:
 
 Verbatim = Annotated[str, BeforeValidator(_as_text)]
 LineNumber = Annotated[int, BeforeValidator(_as_line_number)]
-Title = Annotated[Verbatim, _one_line(160)]
-Sentence = Annotated[Verbatim, _one_line(400)]
-Paragraph = Annotated[Verbatim, _one_line(3_000)]
+Flag = Annotated[bool, BeforeValidator(lambda value: value is True)]
+Sentence = Annotated[Verbatim, AfterValidator(_folded)]
+Word = Annotated[Sentence, AfterValidator(str.lower)]
+Paragraph = Annotated[Verbatim, AfterValidator(lambda text: printable(text).strip())]
 Items = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
-Sentences = Annotated[
-    Items[Sentence], AfterValidator(lambda lines: tuple(dict.fromkeys(filter(None, lines))))
-]
+Sentences = Annotated[Items[Sentence], AfterValidator(_distinct)]
 
 
 class NestedSchema(Schema):
@@ -89,13 +94,17 @@ class ReadAction(Action):
     old: SkipJsonSchema[Verbatim] = ""
 
 
+class ImplementerAction(Action):
+    tool: Sentence = _one_of(_IMPLEMENTER_TOOLS)
+
+
 class ToolReply(Schema):
     """Base of the replies of a role that may read and write files."""
 
     tools: ClassVar[Mapping[str, str]] = _WRITE_TOOLS
     """How the prompt describes each tool, by name."""
     actions: Items[Action] = ()
-    done: Annotated[bool, BeforeValidator(lambda value: value is True)] = False
+    done: Flag = False
 
 
 class ReadOnlyReply(ToolReply):
@@ -116,24 +125,27 @@ class ExplorationReply(ReadOnlyReply):
 
 class SubtaskEntry(NestedSchema):
     shorthand = "title"
-    title: Title = ""
+    title: Sentence = ""
     done_when: Sentence = ""
-    kind: Sentence = _one_of(["change", "tests"])
+    kind: Word = _one_of(get_args(SubtaskKind))
+    only_tests: Flag = False
 
 
 class TaskEntry(NestedSchema):
-    title: Title = ""
+    title: Sentence = ""
     subtasks: Items[SubtaskEntry] = ()
 
 
 class PlanReply(Schema):
-    title: Annotated[Verbatim, _one_line(120)] = ""
+    title: Sentence = ""
     assumptions: Sentences = ()
     tasks: Items[TaskEntry] = ()
 
 
 class RepositoryPlanReply(PlanReply, ReadOnlyReply):
     paths: Sentences = ()
+    packages: Sentences = ()
+    blocked: Sentence = ""
 
 
 class InvariantEntry(NestedSchema):
@@ -145,9 +157,10 @@ class InvariantEntry(NestedSchema):
 class DesignReply(ReadOnlyReply):
     approach: Paragraph = ""
     decisions: Sentences = ()
-    interfaces: Sentences = ()
+    interfaces: Annotated[Items[Paragraph], AfterValidator(_distinct)] = ()
     files: Sentences = ()
     invariants: Items[InvariantEntry] = ()
+    blocked: Sentence = ""
 
 
 class NewTestEntry(NestedSchema):
@@ -160,17 +173,24 @@ class ChangedTestEntry(NestedSchema):
     reason: Sentence = ""
 
 
-class QaReply(ToolReply):
+class WriterReply(ToolReply):
+    summary: Sentence = ""
+    blocked: Sentence = ""
+    blocked_by: Word = _one_of(["nothing", "tests", "design", "plan"])
+
+
+class QaReply(WriterReply):
     tests: Items[NewTestEntry] = ()
     amendments: Items[ChangedTestEntry] = ()
 
 
-class ImplementationReply(ToolReply):
-    summary: Sentence = ""
+class ImplementationReply(WriterReply):
+    tools = _IMPLEMENTER_TOOLS
+    actions: Items[ImplementerAction] = ()
 
 
 class ReviewEntry(NestedSchema):
-    evidence: Annotated[Verbatim, _one_line(800)] = ""
+    evidence: Sentence = ""
     holds: Annotated[object, Field(json_schema_extra={"type": "boolean"})] = None
     """Anything but true or false is sent back, rather than guessed at."""
 
@@ -188,9 +208,9 @@ class LessonsReply(Schema):
 
 def for_small_model(schema: type[Schema]) -> type[Schema]:
     """Adds limits, without which a tiny model under a grammar may never finish its reply."""
-    if issubclass(schema, QaReply | ImplementationReply):
+    if issubclass(schema, WriterReply):
         return schema  # A limit would cut the files that they write.
     if issubclass(schema, PlanReply):
         # Nested lists multiply. And a tiny model fills in `kind` at random, which fails the plan.
-        return bounded(schema, without=("kind",), max_items=4, max_chars=120)
-    return bounded(schema, max_items=6, max_chars=300)
+        return bounded(schema, without=_NOT_FOR_SMALL_MODELS, max_items=4, max_chars=120)
+    return bounded(schema, without=("blocked",), max_items=6, max_chars=300)

@@ -8,6 +8,7 @@ from bcrew_engine.builder.contracts import (
     DesignContract,
     FailedAttempt,
     Outcome,
+    Package,
     Plan,
     QaContract,
     RequestId,
@@ -15,6 +16,7 @@ from bcrew_engine.builder.contracts import (
     Subtask,
     Task,
     left_out,
+    without,
 )
 from bcrew_engine.types import Value
 
@@ -36,8 +38,12 @@ BuildPhase = Literal[
 IdPath = tuple[str, ...]
 """A request's id, optionally followed by a task's and a subtask's: `("R1", "T1", "T1-S1")`."""
 CommitId = Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")]
+Page = tuple[str, int]
+"""A file's path, and the line from which it was read."""
 TRAILER = "Bcrew-Subtask"
 """The git trailer that marks the commits of a build."""
+PACKAGES = "packages"
+"""Stands for the subtask's id in the trailer of a commit that adds packages."""
 
 
 class BuildOptions(Value):
@@ -84,10 +90,20 @@ class Build(StoredFile):
     plan: Plan | None = None
     scope: tuple[str, ...] = ()
     """The paths that the user has agreed to."""
+    packages: tuple[Package, ...] = ()
+    """The packages that the user has agreed to."""
+    installed: dict[Package, CommitId] = Field(default_factory=dict)
+    """The commit that added each package."""
     replaced: Plan | None = None
     """The plan that the user agreed to, kept while a new plan waits for their answer."""
     dropped: tuple[Subtask, ...] = ()
     """The subtasks that new plans left out, with the user's consent."""
+    already_done: tuple[str, ...] = ()
+    """The ids of those in `dropped` whose work an earlier subtask had done."""
+    maybe_done: str = ""
+    """The id of a subtask that went back to the Planner because it needed no work."""
+    pages_read: tuple[Page, ...] = ()
+    """What the roles have read, the newest first."""
     interrupted: DesignContract | None = None
     """The design that a new plan interrupted. The next design is compared with it."""
     standard: AcceptedRun | None = None
@@ -98,6 +114,8 @@ class Build(StoredFile):
     """The current subtask's failing tests, once GATE-1 has passed."""
     draft: str = Field(default="", pattern=r"^[0-9a-f]*$")
     """The git tree that the gates are checking."""
+    kept: str = Field(default="", pattern=r"^[0-9a-f]*$")
+    """The git tree of code that failed its tests, from which the Implementer goes on."""
     green: AcceptedRun | None = None
     """The test run of the draft, once GATE-2 has passed."""
     attempts: int = 0
@@ -137,6 +155,39 @@ class Build(StoredFile):
         )
 
     @property
+    def skipping(self) -> bool:
+        """Whether the new plan differs only by leaving out a subtask that is done already."""
+        old = self.replaced
+        return bool(old and self.maybe_done and self.plan == without(old, self.maybe_done))
+
+    @property
+    def newly_untested(self) -> tuple[Subtask, ...]:
+        """The new plan's subtasks that would get no new test, unless that was agreed before."""
+        if not (self.replaced and self.plan):
+            return ()
+        agreed = {(it.title, it.kind) for it in self.replaced.subtasks}
+        untested = (it for it in self.plan.subtasks if it.kind != "change")
+        return tuple(it for it in untested if (it.title, it.kind) not in agreed)
+
+    @property
+    def uninstalled(self) -> tuple[str, ...]:
+        return tuple(it for it in self.packages if it not in self.installed)
+
+    @property
+    def commit_count(self) -> int:
+        return len({*self.commits.values(), *self.installed.values()} - {self.base})
+
+    @property
     def start(self) -> str:
-        """The git tree that QA and the Implementer start from."""
+        """The git tree with the subtask's tests and none of its code."""
         return self.red.tree if self.red else self.head
+
+    @property
+    def work(self) -> str:
+        """The git tree that the Implementer starts from."""
+        return self.kept or self.start
+
+    def afresh(self) -> dict[str, object]:
+        """The changes that prepare for the next subtask."""
+        names = "red draft kept green attempts all_passed setbacks rejected"
+        return {name: Build.model_fields[name].default for name in names.split()}
