@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import signal
 import sys
@@ -163,12 +164,17 @@ async def test_ignored_and_installed_files_do_not_reach_the_test_run(rig, agent)
 
 
 async def test_the_last_words_are_shown_when_it_fails_overruns_or_changes_nothing(rig, agent):
-    scripts = ("echo Please log in >&2; exit 3", "echo Thinking; sleep 600", "echo I am blocked")
+    scripts = (
+        "seq 5000; echo Please log in >&2; exit 3",
+        "echo Thinking; sleep 600",
+        "echo I am blocked",
+    )
 
     run = await rig.build(*agent.does(*scripts), "--attempts", "3", "--timeout", "2")
 
     assert (run.code, rig.subjects()) == (1, [])
-    assert "exited with 3. Its last words: Please log in" in run.err
+    assert "│ 2000\nThe implementer command's output is not shown after 2,000 lines.\nT1" in run.err
+    assert re.search(r"exited with 3. Its last words: ….* 5000 Please log in\n", run.err)
     assert "took over 2 s, which --timeout S can raise. Its last words: Thinking" in run.err
     assert "Its last words: I am blocked" in run.err
     assert "Please log in" in agent.note("brief2")

@@ -36,6 +36,7 @@ from bcrew_engine.text import one_line, printable
 
 _REAPER = Path(__file__).with_name("reaper.py")
 _KEPT_CHARS = 6_000
+_SHOWN_LINES = 2_000
 _CHUNK_BYTES = 2**14
 _REAPING_S = 5
 # Any variables that the command sets, and then its program, unless that needs a shell to work out.
@@ -98,7 +99,7 @@ class CommandImplementer:
         repository, work = self.repository, self.worktree.work
         dotenvs = private_files(self.worktree.git) + private_files(repository.git)
         secrets = {*self.runner.secrets, *secrets_in(dotenvs), *secret_values(os.environ)}
-        output = _Output(SecretMask(work.worktree, secrets), self.show)
+        output = _Output(SecretMask(work.worktree, secrets), self.show, self.warn)
         made = [work.worktree / path for path in self.runner.made]
         installed, marks = guard.stamps([*made, work.cache]), guard.checkout_marks(repository)
         saved = guard.SavedState.of(repository, self.worktree)
@@ -236,9 +237,13 @@ def _clear(folder: Path, keep: Collection[Path]) -> None:
 class _Output:
     """Shows whole lines, so that a secret is not split before it is masked, and keeps the end."""
 
-    def __init__(self, mask: SecretMask, show: Callable[[str], None]) -> None:
+    def __init__(
+        self, mask: SecretMask, show: Callable[[str], None], warn: Callable[[BcrewError], None]
+    ) -> None:
         self._mask = mask
         self._show = show
+        self._warn = warn
+        self._room = _SHOWN_LINES
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._pending = ""
         self.end = ""
@@ -250,7 +255,14 @@ class _Output:
             lines, self._pending = text, ""
         if lines := self._mask.text(printable(lines)):
             self.end = f"{self.end}\n{lines}"[-_KEPT_CHARS:]
-            self._show(lines)
+            self._show_what_fits(lines.split("\n"))
+
+    def _show_what_fits(self, lines: list[str]) -> None:
+        if self._room > 0:
+            self._show("\n".join(lines[: self._room]))
+        if 0 <= self._room < len(lines):
+            self._warn(BcrewError("build.implementer_long", count=_SHOWN_LINES))
+        self._room -= len(lines)
 
 
 async def _execute(
