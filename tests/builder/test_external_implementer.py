@@ -20,6 +20,7 @@ from builder.rig import (
     commit,
     git,
     is_gone,
+    plan,
     wait_until,
 )
 from standins.bcrew import KEY
@@ -178,6 +179,18 @@ async def test_the_last_words_are_shown_when_it_fails_overruns_or_changes_nothin
     assert "took over 2 s, which --timeout S can raise. Its last words: Thinking" in run.err
     assert "Its last words: I am blocked" in run.err
     assert "Please log in" in agent.note("brief2")
+
+
+async def test_a_refactoring_that_broke_a_test_is_mended_where_it_was_left(rig, agent):
+    rig.script.next["planner"] = [plan("Rename the arguments", kind="refactor")]
+    broken = "printf 'def add(x, y):\\n    return x - y\\n' > calc.py"
+    mend = "tr - + < calc.py > $NOTES/new; cp $NOTES/new calc.py"
+
+    run = await rig.build(*agent.does(broken, "echo It looks right to me", mend))
+
+    assert (run.code, rig.on_branch("calc.py")) == (0, "def add(x, y):\n    return x + y\n")
+    assert "tests/test_calc.py::test_add" in agent.note("brief2")
+    assert "changed nothing. Its last words: It looks right to me" in run.err
 
 
 async def test_a_change_to_the_checkout_stops_the_build_and_keeps_the_work(rig, agent):

@@ -148,7 +148,8 @@ class CommandImplementer:
         for key in ("user.name", "user.email"):
             if value := worktree.git.text("config", key):
                 git("config", key, value.strip())
-        tests = worktree.commit(build.start, build.head, f"Tests for: {build.subtask.title}")
+        message = f"Tests for: {build.subtask.title}"
+        tests = worktree.commit(build.start, build.head, message) if build.red else build.head
         git("symbolic-ref", "HEAD", f"refs/heads/{build.branch}")
         git("update-ref", "HEAD", tests)
         git("read-tree", tests)

@@ -228,9 +228,11 @@ def _stages(build: Build, mark: Mark) -> str:
     marks: list[Mark] = [
         "completed" if n < now else mark if n == now else "pending" for n in range(3)
     ]
-    stages = (
+    stages = [
         f"{tr(f'build.stage_{it}')} {_emoji(build, marks[n])}" for n, it in enumerate(_STAGES)
-    )
+    ]
+    if build.subtask.kind != "change":
+        del stages[0]  # No test is written for it.
     retry = tr("build.attempt", count=build.attempts + 1, limit=build.terms.attempts)
     return " → ".join(stages) + (f"  {retry}" if build.attempts and mark == "active" else "")
 

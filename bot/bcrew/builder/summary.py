@@ -5,7 +5,7 @@ from collections import Counter
 from bcrew.i18n import tr
 from bcrew_adapters.workspace.records import Records
 from bcrew_adapters.workspace.repository import Repository
-from bcrew_engine.builder.contracts import Baseline, FailedAttempts, QaContract
+from bcrew_engine.builder.contracts import Baseline, QaContract
 from bcrew_engine.builder.state import Build
 
 
@@ -19,8 +19,7 @@ def summary(build: Build, repository: Repository, records: Records) -> str:
     ]
     contracts = filter(None, (records.read(it, QaContract) for it in finished))
     amended = ", ".join(dict.fromkeys(it.test for one in contracts for it in one.amendments))
-    setbacks = filter(None, (records.read(it, FailedAttempts) for it in finished))
-    attempts = sum(len(it.setbacks) for it in setbacks)
+    attempts = build.attempts_in_all
     lines = (
         _files(build, repository),
         _tests(build, records),

@@ -337,7 +337,9 @@ def _report(project: Project, records: Records, build: Build) -> int:
         screen.tell(summary(build, project.repository, records), "")
     if build.scope:
         worktree = project.repository.work.worktree
-        kept = tr("build.kept", branch=build.branch) if build.commits else tr("build.none_kept")
+        kept = (
+            tr("build.kept", branch=build.branch) if build.commit_count else tr("build.none_kept")
+        )
         screen.tell(f"{kept} {tr('build.worktree', folder=worktree)}", "dim")
     screen.tell(tr("build.go_on"), "dim")
     return 1

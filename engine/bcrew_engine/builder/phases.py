@@ -182,6 +182,8 @@ async def _implement_externally(
         external.check(result, build)
         if not context.trees.changes(build.start, result.tree):
             raise GateFailed(2, "build.implementer_idle", words=result.last_words or "-")
+        if result.tree == build.kept:
+            context.tell("build.implementer_idle", words=result.last_words or "-")
         context.save(draft=result.tree, phase="verify")
     finally:
         external.check_checkout(result)

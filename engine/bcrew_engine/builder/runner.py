@@ -131,6 +131,7 @@ def _send_back(context: BuildContext, attempt: FailedAttempt, phase: BuildPhase)
         changes |= {"planned": False, "red": None, "all_passed": 0}
     if maybe_done:
         changes["maybe_done"] = build.subtask.id
+    changes["attempts_in_all"] = build.attempts_in_all + 1
     context.save(phase=phase, attempts=attempts, setbacks=setbacks, **changes)
     limit = build.terms.attempts
     context.tell("build.setback", id=build.subtask.id, why=attempt.why, count=attempts, limit=limit)

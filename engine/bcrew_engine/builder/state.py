@@ -120,6 +120,8 @@ class Build(StoredFile):
     """The test run of the draft, once GATE-2 has passed."""
     attempts: int = 0
     """The number of failed attempts. A commit or the user resets it; a new plan does not."""
+    attempts_in_all: int = 0
+    """The failed attempts of the whole build, for its closing summary."""
     all_passed: int = 0
     """How many times none of QA's tests failed, since the last commit or plan."""
     setbacks: tuple[FailedAttempt, ...] = ()
