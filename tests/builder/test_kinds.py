@@ -40,6 +40,13 @@ async def test_a_refactoring_keeps_the_old_tests_and_the_old_behaviour(rig):
     assert "Kind: refactor" in git(rig.repo, "log", "-1", rig.state["branch"])
 
 
+async def test_the_user_is_told_if_the_review_of_a_refactoring_gives_no_verdict(rig):
+    rig.script.next["planner"] = [plan("Tidy add", kind="refactor")]
+    rig.script.next["implementer"] = [writes({"calc.py": TIDY})]
+    run = await rig.build()
+    assert (run.code, "did not say whether T1-S1 keeps" in run.err) == (0, True)
+
+
 async def test_code_that_is_labelled_as_docs_goes_back_to_the_planner_and_gets_tests(rig):
     script, paths = rig.script, ["calc.py", "README.md", "tests"]
     second = plan("Add sub", paths=paths)

@@ -232,10 +232,12 @@ async def review(context: BuildContext) -> None:
         material = context.about_subtask() | {"diff": context.trees.diff(build.start, build.draft)}
         findings += await context.ask(assignments.review(material, unchecked), contract.files)
     context.records.write(build.id_path, DesignReview(findings=tuple(findings)))
-    for it in findings:
-        if it.invariant == assignments.SAME_BEHAVIOUR.id and not it.holds:
-            raise GateFailed(4, "build.not_refactoring", words=it.detail)
+    same = next((it for it in findings if it.invariant == assignments.SAME_BEHAVIOUR.id), None)
+    if same and not same.holds:
+        raise GateFailed(4, "build.not_refactoring", words=same.detail)
     gates.check_invariants(findings, contract)
+    if build.subtask.kind == "refactor" and not same:
+        context.tell("build.unreviewed", id=build.subtask.id)
     context.save(phase="commit")
 
 
