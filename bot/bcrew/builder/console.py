@@ -163,7 +163,8 @@ def _step(build: Build) -> str:
 def _doing(build: Build) -> str:
     """A build that is not running does nothing: its phase is only where `resume` would begin."""
     if build.status in ("active", "completed"):
-        return tr(f"build.phase_{build.phase}")
+        is_docs = build.phase == "implement" and build.subtask.kind == "docs"
+        return tr("build.writing_docs" if is_docs else f"build.phase_{build.phase}")
     if build.status == "failed" and build.attempts >= build.terms.attempts:
         return tr("build.attempts_used", count=build.attempts)
     return tr("build.not_at_work")

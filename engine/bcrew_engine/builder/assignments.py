@@ -31,14 +31,14 @@ matter to the request.\
 _PLAN = """\
 Break the request into as few tasks as will do, in order, and each into subtasks. A subtask is one \
 small step, and done_when says how to tell that it works. kind: change if it alters behaviour, \
-which a new test will show; refactor if it alters none; docs if it is only documentation. Writing \
-tests is never a subtask, and only_tests is true of one that is. assumptions: what you took for \
-granted.\
+which a new test will show; refactor if it alters none; docs if it is only documentation. \
+only_tests: true if the subtask does nothing but write tests. Plan none of those: every change \
+gets its own. assumptions: what you took for granted.\
 """
 _PATHS = """\
 paths: every file or folder that may be touched, the tests' included but not their configuration. \
-packages: each new dependency, as the registry names it; it is installed for you. blocked: empty, \
-or why no plan can work.\
+packages: each new dependency, as the registry names it, with a lowest version if you know one; it \
+is installed for you as a required one. blocked: empty, or why no plan can work.\
 """
 _AGAIN = """\
 Plan only what is not finished, keeping titles, kinds, paths and packages word for word: a change \
@@ -61,7 +61,7 @@ alone covers only lines that belong to none of those.\
 _IMPLEMENT = """\
 Do the current subtask, so that its tests pass and no other breaks. A refactor changes no \
 behaviour, and docs no code; neither has new tests. Change only the design's files, and no test or \
-configuration. Your earlier code_so_far is still in the files; a rejected_attempt is not.\
+configuration. If you are shown code_so_far, it is still in the files; a rejected_attempt is not.\
 """
 _OUTCOME = """\
 summary: what you did, or why nothing needs doing. blocked: empty, or what stops you. blocked_by: \

@@ -4,6 +4,7 @@ Like every phase, each restores a recorded git tree first and saves the name of 
 so it can be run again after a crash.
 """
 
+import textwrap
 from collections.abc import Sequence
 from functools import partial
 
@@ -249,7 +250,7 @@ async def commit(context: BuildContext) -> None:
         raise ContractMissing(RunResult, "verify")
     notes = [f"Changed {it.test}: {it.reason}" for it in build.red.amendments] if build.red else []
     notes += [] if build.red else [f"Kind: {subtask.kind}, so no test was added or changed."]
-    body = "\n".join([subtask.done_when, *notes]).strip()
+    body = "\n".join([_wrapped(subtask.done_when), *notes]).strip()
     message = f"{subtask.title}\n\n{body}\n\n{TRAILER}: {build.id}/{subtask.id}\n"
     head = context.trees.commit(build.draft, build.head, message)
     after = build.model_copy(update={"commits": build.commits | {subtask.id: head}})
@@ -259,6 +260,10 @@ async def commit(context: BuildContext) -> None:
     fresh = build.afresh()
     context.save(commits=after.commits, head=head, standard=build.green, phase=phase, **fresh)
     context.restore(head)
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(text, 72, break_long_words=False, break_on_hyphens=False)
 
 
 def _first_phase(build: Build) -> BuildPhase:
