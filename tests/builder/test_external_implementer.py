@@ -164,6 +164,13 @@ async def test_ignored_and_installed_files_do_not_reach_the_test_run(rig, agent)
     assert run.err.count("being set up again") == 1
 
 
+async def test_running_the_tests_may_rewrite_what_the_baseline_rewrote(rig, agent):
+    commit(rig.repo, {"timings.txt": "Old\n"})
+    test = f"date > timings.txt; {QUICK}"
+    run = await rig.build(*agent.does(f"{HONEST}; {test}"), "--attempts", "1", test=test)
+    assert (run.code, rig.on_branch("timings.txt")) == (0, "Old\n"), run.err
+
+
 async def test_the_last_words_are_shown_when_it_fails_overruns_or_changes_nothing(rig, agent):
     scripts = (
         "seq 5000; echo Please log in >&2; exit 3",

@@ -95,6 +95,10 @@ class ShellRunner:
     def made(self) -> tuple[str, ...]:
         return self._record.made
 
+    @property
+    def rewritten(self) -> tuple[str, ...]:
+        return self._record.rewritten
+
     def discard(self) -> None:
         self._save(SetUpRecord())
 

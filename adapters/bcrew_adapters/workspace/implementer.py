@@ -29,7 +29,7 @@ from bcrew_adapters.workspace.sandbox import implementer_env, secret_values
 from bcrew_adapters.workspace.storage import lock_holder
 from bcrew_adapters.workspace.tools import MAX_BYTES
 from bcrew_engine.builder.external import ExternalResult, is_litter
-from bcrew_engine.builder.paths import is_private, normalize
+from bcrew_engine.builder.paths import is_private, normalize, outside
 from bcrew_engine.builder.state import Build
 from bcrew_engine.errors import BadInput, BcrewError, Unavailable
 from bcrew_engine.text import one_line, printable
@@ -101,6 +101,7 @@ class CommandImplementer:
         secrets = {*self.runner.secrets, *secrets_in(dotenvs), *secret_values(os.environ)}
         output = _Output(SecretMask(work.worktree, secrets), self.show, self.warn)
         made = [work.worktree / path for path in self.runner.made]
+        rewritten = outside(allowed, self.runner.rewritten)
         installed, marks = guard.stamps([*made, work.cache]), guard.checkout_marks(repository)
         saved = guard.SavedState.of(repository, self.worktree)
         self._use_throwaway_repository(build)
@@ -118,7 +119,7 @@ class CommandImplementer:
                 self._discard_set_up([*made, work.cache])
             saved.discard()
         elsewhere = guard.changed_marks(marks, guard.checkout_marks(repository))
-        tree, unwritable = self._take_tree(build, allowed)
+        tree, unwritable = self._take_tree(build, allowed, rewritten)
         checkout = f"{repository.layout.checkout}/"
         return ExternalResult(
             exit_code=code,
@@ -181,10 +182,16 @@ class CommandImplementer:
         guard.remove(pointer)
         pointer.write_bytes(b"gitdir: " + bytes(git_folder) + b"\n")
 
-    def _take_tree(self, build: Build, allowed: Sequence[str]) -> tuple[str, list[str]]:
-        """Returns the tree, and the changed paths that the built-in tools could not write."""
+    def _take_tree(
+        self, build: Build, allowed: Sequence[str], rewritten: Sequence[str]
+    ) -> tuple[str, list[str]]:
+        """Returns the tree, and the changed paths that the built-in tools could not write.
+
+        `rewritten` are files that any run of the tests changes, so they are no part of the work.
+        """
         worktree, root = self.worktree, self.worktree.root
         worktree.git("read-tree", build.start)
+        worktree.git.attempt("checkout-index", "--force", "--", *rewritten)
         litter: list[str] = []
         unwritable: list[str] = []
         # Repeats, because removing a `.gitignore` brings other files to light.
