@@ -16,6 +16,7 @@ async def test_a_failed_build_and_its_resumption_are_told_truly_and_once(rig):
 
     assert "Baseline: 1 passed, 1 skipped, 0 failed." in failed.err
     assert [failed.err.count(it) for it in ("0/1 in all", "T1-S1 Writing the tests\n")] == [1, 1]
+    assert failed.err.count("Writing the code") == 1
     assert "Nothing has been committed." in failed.err
     assert "Gave up (failed attempts: 1)" in status.out
     assert "Writing" not in status.out

@@ -50,6 +50,7 @@ async def run_build(context: BuildContext) -> None:
     """Returns when the build has completed or failed. An exception leaves it as last saved."""
     try:
         while context.build.phase != "done":
+            _check_attempts(context.build)
             context.user.show(context.build)
             await _step(context)
     except BuildFailed as error:
@@ -62,13 +63,16 @@ async def run_build(context: BuildContext) -> None:
         context.save(status="completed")
 
 
-async def _step(context: BuildContext) -> None:
-    build = context.build
+def _check_attempts(build: Build) -> None:
     if build.attempts >= build.terms.attempts:
         why = build.setbacks[-1].why
         raise BuildFailed(
             "build.out_of_attempts", id=build.subtask.id, count=build.attempts, why=why
         )
+
+
+async def _step(context: BuildContext) -> None:
+    build = context.build
     if build.phase in _PHASES_WITH_COMMANDS and context.runner.readiness != "ready":
         context.tell("build.setting_up_again")
         await environment.prepare_environment(context)
