@@ -2,8 +2,10 @@
 
 import pytest
 
+from bcrew.builder.console import board
 from bcrew_engine.builder import gates
 from bcrew_engine.builder.ports import FileChange
+from bcrew_engine.builder.state import Build
 from builder.rig import CALC, SUB, design, git, part, plan, writes
 
 TIDY = CALC.replace("a + b", "sum((a, b))")
@@ -38,6 +40,8 @@ async def test_a_refactoring_keeps_the_old_tests_and_the_old_behaviour(rig):
     assert "no longer do: tests/test_calc.py::test_add" in broke
     assert "It adds sub." in added
     assert "Kind: refactor" in git(rig.repo, "log", "-1", rig.state["branch"])
+    under_way = rig.state | {"status": "active", "phase": "implement", "commits": {}}
+    assert "  Impl 🔄 → Verify ⏳" in board(Build.model_validate(under_way)).plain
 
 
 async def test_the_user_is_told_if_the_review_of_a_refactoring_gives_no_verdict(rig):
@@ -73,6 +77,7 @@ def test_docs_may_change_prose_comments_and_docstrings():
     documented = '"""Sums."""\n' + CALC.replace(":\n", ':  # Plain\n    """Adds."""\n')
     prose = [FileChange(it, None, "x") for it in ("README", "a/b.md", "docs/a.txt", "NEWS.txt")]
     gates.check_only_docs_written([FileChange("calc.py", CALC, documented), *prose])
+    gates.check_only_docs_written([FileChange("calc.py", f"\ufeff{CALC}", f"\ufeff{documented}")])
 
 
 @pytest.mark.parametrize(
@@ -80,6 +85,8 @@ def test_docs_may_change_prose_comments_and_docstrings():
     [
         FileChange("calc.py", CALC, TIDY),
         FileChange("calc.py", CALC, CALC + "def ("),
+        # In UTF-7, `+AAo-` is a line break.
+        FileChange("calc.py", "X = 1", "# coding: utf-7\nX = 1  # +AAo-X = 2"),
         FileChange("a.py", "X = 'a'", "X = 'b'"),
         *(FileChange(it, None, "") for it in ("docs/conf.py", "readme.py", "a.js")),
         *(FileChange(it, "", "x") for it in ("requirements.txt", "docs/requirements.txt")),

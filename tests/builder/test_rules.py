@@ -136,6 +136,12 @@ def test_a_files_path_is_no_reason_for_a_change_to_something_in_it(path, before,
     assert new.split()[0] in lines.partition("+")[2]
 
 
+def test_a_byte_order_mark_does_not_hide_a_test_that_is_written_again():
+    old = f"\ufeff{OLD}"
+    edit = edit_of(FileChange("test_x.py", old, f"{old}def test_a(): assert add"))
+    assert list(edit.to_explain) == ["test_x.py::test_a"]
+
+
 def test_one_reason_does_not_cover_two_tests_of_the_same_name():
     edits = [edit_of(FileChange(f"test_{it}.py", OLD, OLD.replace("==", "<="))) for it in "xy"]
     for names in (["test_a"], ["test_x.py::test_a"]):

@@ -235,8 +235,7 @@ def _stages(build: Build, mark: Mark) -> str:
     if build.subtask.kind != "change":
         del stages[0]  # No test is written for it.
     retry = tr("build.attempt", count=build.attempts + 1, limit=build.terms.attempts)
-    shown = list(stages)[0 if build.subtask.kind == "change" else 1 :]
-    return " → ".join(shown) + (f"  {retry}" if build.attempts and mark == "active" else "")
+    return " → ".join(stages) + (f"  {retry}" if build.attempts and mark == "active" else "")
 
 
 def _emoji(build: Build, mark: Mark) -> str:

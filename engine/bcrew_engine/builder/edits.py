@@ -121,8 +121,13 @@ def has_same_code(change: FileChange) -> bool:
         return False
 
 
+def _module(text: str) -> ast.Module:
+    """From bytes, so that a byte-order mark or a `coding:` comment means what it does in a run."""
+    return ast.parse(text.encode())
+
+
 def _code_of(text: str) -> str:
-    module = ast.parse(text)
+    module = _module(text)
     for node in ast.walk(module):
         if (
             isinstance(node, ast.Module | ast.ClassDef | _Function)
@@ -136,7 +141,7 @@ def _parse(path: str, text: str | None) -> _ParsedTests | None:
     if not path.endswith(".py"):
         return None
     try:
-        body = ast.parse(text or "").body
+        body = _module(text or "").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
     parsed = _ParsedTests()
