@@ -10,10 +10,11 @@ from bcrew_adapters.workspace.detection import installation
 from bcrew_engine.builder import gates
 from bcrew_engine.builder.ports import FileChange, ToolRefused
 from bcrew_engine.errors import InvalidReply
-from builder.rig import CALC, commit, git, plan, read_plan, writes
+from builder.rig import CALC, commit, design, git, plan, read_plan, writes
 
 USES_IT = CALC + "\n\ndef sub(a, b):\n    from minus import minus\n    return minus(a, b)\n"
 PROJECT = '[project]\nname = "calc"\ndependencies = []\n'
+UV_ADD = "env -u UV_INDEX -u UV_DEFAULT_INDEX uv add -q --frozen"
 
 
 @pytest.fixture
@@ -62,6 +63,29 @@ async def test_a_package_is_installed_once_the_user_has_agreed_to_it(rig, wheels
     assert changed.split() == ["calc.py", "requirements.txt", "tests/test_sub.py"]
 
 
+async def test_the_implementer_cannot_change_which_packages_are_installed(rig, wheels):
+    script, files = rig.script, ["calc.py", "requirements.txt", "uv.lock"]
+    script.next["planner"] = [needing("minus") | {"paths": files}]
+    script.next["architect"] = [design(*files)]
+    script.next["implementer"] = [
+        writes({"calc.py": USES_IT, "requirements.txt": "rude\n", "uv.lock": ""})
+    ]
+
+    run = await rig.build("--setup-command", "", test="python3 quick_runner.py")
+
+    assert (run.code, rig.on_branch("requirements.txt")) == (0, "minus\n")
+    assert "changed requirements.txt, uv.lock" in rig.failures()[0]
+
+
+async def test_the_users_own_index_is_not_written_into_the_manifest(rig, wheels, monkeypatch):
+    monkeypatch.setenv("UV_DEFAULT_INDEX", "http://127.0.0.1:9/simple")
+    commit(rig.repo, {"pyproject.toml": f'{PROJECT}version = "1"\n'})
+    rig.script.next["planner"] = [needing("minus")]
+    run = await rig.build("--setup-command", "", test="python3 quick_runner.py")
+    assert (run.code, rig.subjects()) == (0, ["Add sub", "Depend on minus"])
+    assert "127.0.0.1" not in rig.on_branch("pyproject.toml")
+
+
 async def test_a_package_that_breaks_an_old_test_is_taken_out_again(rig, wheels):
     rig.script.next["planner"] = [needing("rude")]
     run = await rig.build(test="python3 quick_runner.py")
@@ -87,10 +111,10 @@ def test_a_package_is_never_an_option_a_command_a_path_or_an_address(name):
         (
             "pyproject.toml uv.lock",
             "a[b]>=2",
-            "uv add -q --no-sync 'a[b]>=2'",
+            f"{UV_ADD} 'a[b]>=2' && uv lock -q",
             "pyproject.toml uv.lock",
         ),
-        ("pyproject.toml", "a", "uv add -q --frozen a", "pyproject.toml"),
+        ("pyproject.toml", "a", f"{UV_ADD} a", "pyproject.toml"),
         ("package.json", "@a/b@^1.2", "npm install --ignore-scripts '@a/b@^1.2'", "package.json"),
         ("package.json yarn.lock", "a", "yarn add a", "package.json yarn.lock"),
         ("Cargo.toml Cargo.lock", "a@1", "cargo add a@1", "Cargo.toml Cargo.lock"),

@@ -37,6 +37,8 @@ _NAMES = {
 }
 _PYTHON_NAME = r"[\w.-]+(?:\[[\w,-]+\])?(?:[=~!<>][^@/]+)?"
 _ARCHIVE = re.compile(r"\.(?:whl|zip|tar|t[gblx]z|gz|bz2|xz|lz|lzma|zst)(?:\[|$)", re.IGNORECASE)
+# uv would copy the index that these variables name into pyproject.toml.
+_UV_ADD = "env -u UV_INDEX -u UV_DEFAULT_INDEX uv add -q --frozen"
 # By manifest, then by lock file: the command that records packages, and that which installs them.
 _ADDS = {
     "package.json": {
@@ -105,9 +107,10 @@ def _python_installation(
         raise ToolRefused(f"{foreign[0]} cannot be updated, so the user must add the package")
     declares = bool(project) and "dependencies" not in project.get("dynamic", ())
     if declares and has_uv and "uv.lock" in files:
-        return Installation(f"uv add -q --no-sync {names}", ("pyproject.toml", "uv.lock"), install)
+        record = f"{_UV_ADD} {names} && uv lock -q"
+        return Installation(record, ("pyproject.toml", "uv.lock"), install)
     if declares and has_uv and ("dependencies" in project or "requirements.txt" not in files):
-        return Installation(f"uv add -q --frozen {names}", ("pyproject.toml",), install)
+        return Installation(f"{_UV_ADD} {names}", ("pyproject.toml",), install)
     is_package = project or "setup.py" in files or _table(pyproject, "tool").get("poetry")
     if "requirements.txt" in files or (not is_package and any(it.endswith(".py") for it in files)):
         end_last_line = '{ test -z "$(tail -c 1 requirements.txt 2>/dev/null)" || echo; }'

@@ -6,15 +6,9 @@ from typing import TypeVar
 
 from bcrew_engine.builder import gates
 from bcrew_engine.builder.context import BuildContext, BuildFailed, check_imports, tail
-from bcrew_engine.builder.contracts import (
-    Baseline,
-    RunResult,
-)
+from bcrew_engine.builder.contracts import Baseline, RunResult
 from bcrew_engine.builder.gates import GateFailed
-from bcrew_engine.builder.ports import (
-    CommandResult,
-    ToolRefused,
-)
+from bcrew_engine.builder.ports import CommandResult, ToolRefused
 from bcrew_engine.builder.state import PACKAGES, TRAILER, AcceptedRun
 
 R = TypeVar("R", bound=RunResult)

@@ -22,6 +22,7 @@ from bcrew_engine.builder.paths import (
     is_configuration,
     is_documentation,
     is_test,
+    lists_packages,
     outside,
     shadows_runner,
 )
@@ -151,6 +152,11 @@ def check_tests_untouched(changes: Sequence[FileChange], test_command: str) -> N
     protected = _protected((change.path for change in changes), test_command)
     _fail_if_any(2, "build.tests_touched", protected + shadows)
     _fail_if_any(2, "build.meddled", _newly_matching(_NOTICES_TESTS, changes))
+
+
+def check_packages_untouched(changes: Sequence[FileChange]) -> None:
+    """GATE-2: such a change would go untested, and a later set-up would install it unasked."""
+    _fail_if_any(2, "build.packages_touched", filter(lists_packages, (it.path for it in changes)))
 
 
 def check_only_docs_written(changes: Sequence[FileChange]) -> None:

@@ -28,6 +28,10 @@ _CONFIGURATION = re.compile(
     r"|cargo\.toml|build\.rs|\.cargo/.*|go\.(?:mod|work)|(?:gnu)?makefile|justfile|rakefile|\.rspec"
     r"|pom\.xml|[^/]*\.gradle(?:\.kts)?|phpunit\.xml[^/]*|\.git(?:ignore|attributes|modules))$"
 )
+_PACKAGE_LIST = re.compile(
+    r"(?:[\w.-]*(?:requirements|constraints)[\w.-]*|requirements/[^/]*)\.txt|go\.sum"
+    r"|(?:uv|yarn|cargo)\.lock|(?:package-lock|npm-shrinkwrap)\.json|pnpm-lock\.yaml"
+)
 _DOCUMENTATION = re.compile(
     r"\.(?:mdx?|markdown|rst|adoc)$|^docs?/.*\.(?:html|css|svg|[1-9])$"
     r"|(?:^|/)(?:readme|changelog|changes|news|history|authors|contributing|licen[cs]e|notice)"
@@ -92,6 +96,11 @@ def is_configuration(path: str, test_command: str) -> bool:
     """Whether the file affects how tests are found, run or reported."""
     scripts = map(normalize, _SCRIPT.findall(test_command))
     return bool(_CONFIGURATION.search(path.casefold())) or path in scripts
+
+
+def lists_packages(path: str) -> bool:
+    """Whether a set-up installs what this file names. Other manifests count as configuration."""
+    return bool(_PACKAGE_LIST.fullmatch(path.casefold()))
 
 
 def is_documentation(path: str) -> bool:

@@ -23,10 +23,7 @@ from bcrew_engine.builder.edits import EditedTests, edit_of
 from bcrew_engine.builder.environment import accepted, prepare_environment, run_result
 from bcrew_engine.builder.gates import GateFailed
 from bcrew_engine.builder.paths import is_configuration, shadows_runner
-from bcrew_engine.builder.ports import (
-    CommandResult,
-    FileChange,
-)
+from bcrew_engine.builder.ports import CommandResult, FileChange
 from bcrew_engine.builder.schemas import WriterReply
 from bcrew_engine.builder.state import TRAILER, Build, BuildPhase
 from bcrew_engine.builder.tool_loop import Blocked, Role, TestRun
@@ -209,6 +206,7 @@ def _check_diff(context: BuildContext, changes: Sequence[FileChange]) -> None:
     build = context.build
     gates.check_tests_untouched(changes, build.terms.test_command)
     gates.check_scope((change.path for change in changes), build.scope)
+    gates.check_packages_untouched(changes)
     if build.subtask.kind == "docs":
         gates.check_only_docs_written(changes)
     gates.check_design_files(changes, context.design())
