@@ -216,3 +216,13 @@ async def test_it_reaches_no_chat_no_keys_and_no_model_of_the_projects_choice(ho
         assert "bcrew config init" in no_model
         assert "devil" in await refusal(client, "brainstorm", topic=TOPIC, agents=["devl"])
         assert "premortem" in await refusal(client, "brainstorm", topic=TOPIC, mode="x")
+
+
+async def test_a_misspelt_argument_is_refused_and_last_is_never_an_older_session(models):
+    models.script = lambda request: Reply(hold=asyncio.Event())
+    async with connect() as client:
+        assert "called contxt" in await refusal(client, "brainstorm", topic=TOPIC, contxt=["a"])
+        starting = asyncio.create_task(client.call_tool("brainstorm", {"question": TOPIC}))
+        await until(lambda: models.requests)
+        starting.cancel()
+        assert "not begun" in await refusal(client, "reply", session="last", text="!bcrew end")

@@ -43,6 +43,8 @@ class Debates:
         self._services = services
         self._store = services.store
         self._locks = defaultdict[str, asyncio.Lock](asyncio.Lock)
+        self._is_unstored = False
+        """The latest `brainstorm` has no session, so "last" would be an older one."""
 
     async def brainstorm(
         self, request: DebateRequest, context: Sequence[str], project: Project, report: Report
@@ -50,6 +52,7 @@ class Debates:
         services = self._services
         asked = request.open(_CALLER, services.settings)
         paths = await asyncio.to_thread(project.paths, context)
+        self._is_unstored = True
         await self._prepare(asked.crew, asked.topic, report)
         research: tuple[Research, ...] = ()
         if folders := [it for it in paths if it.is_dir()]:
@@ -62,6 +65,7 @@ class Debates:
         opened, more = await first_events(request, asked, services, Asker(_CALLER))
         report.note(Presenter("terminal").given_past(opened))
         debate_id = await self._store.create([opened, *spent, *more])
+        self._is_unstored = False
         async with self._locks[debate_id]:
             return await self._hold(debate_id, research, report)
 
@@ -94,6 +98,8 @@ class Debates:
         """A chat's debate, or a copy of one, gets the same error as one that does not exist."""
         unknown = BadInput("mcp.unknown_session", id=(name := one_line(session, 200)))
         if name.lower() == "last":
+            if self._is_unstored:
+                raise BadInput("mcp.not_started")
             sessions = newest_first(await self._store.sessions())
             name = next((it for it, info in sessions if info.team == TERMINAL), name)
         try:

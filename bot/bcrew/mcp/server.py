@@ -15,7 +15,7 @@ from typing import Annotated, Any, TypeVar
 
 from mcp.server.mcpserver import Context, ListRoots, MCPServer, Resolve
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ListRootsResult, ToolAnnotations
+from mcp.types import CallToolResult, InputRequiredResult, ListRootsResult, ToolAnnotations
 from pydantic import AliasChoices, BeforeValidator, Field
 
 from bcrew.i18n import error_text, in_language, tr
@@ -30,6 +30,7 @@ from bcrew.wiring import open_services
 from bcrew_engine.debate.events import MAX_TOPIC_CHARS
 from bcrew_engine.errors import BcrewError
 from bcrew_engine.tasks import cancel
+from bcrew_engine.text import one_line
 
 T = TypeVar("T")
 Call = Context[Debates, Any]
@@ -68,9 +69,18 @@ way. Only `decided` is a person's decision; `advice` is not. Debates from all of
 projects are searched, so check that a match is about this one."""
 
 
-def _argument(description: str, *names: str, **limits: Any) -> Any:
-    """The schema shows the first of `names`. The others are what a model might guess."""
-    aliases = AliasChoices(*names) if names else None
+_OTHER_NAMES = {
+    "topic": ("question", "prompt"),
+    "context": ("files", "paths"),
+    "session_id": ("session", "sessionId", "id"),
+    "message": ("text", "reply", "question", "prompt"),
+    "query": ("words", "q", "topic", "text"),
+}
+"""What a model might guess for an argument. The schema does not show them."""
+
+
+def _argument(description: str, name: str = "", **limits: Any) -> Any:
+    aliases = AliasChoices(name, *_OTHER_NAMES[name]) if name else None
     return Field(description=description, validation_alias=aliases, **limits)
 
 
@@ -95,7 +105,7 @@ Topic = Annotated[
         "The question, complete in itself: the goal, the options that you see, the constraints "
         "(scale, deadline, team, stack), what has been tried, and what you want back. Up to "
         f"{MAX_TOPIC_CHARS:,} characters: give code and long plans as files, in `context`.",
-        *("topic", "question", "prompt"),
+        "topic",
     ),
 ]
 Mode = Annotated[
@@ -127,25 +137,25 @@ Paths = Annotated[
     _argument(
         "Paths of files or folders in the project, which are sent to the user's model provider. "
         "The crew can search a folder. No prose, URLs, .env files or files that git ignores.",
-        *("context", "files", "paths"),
+        "context",
     ),
 ]
 SessionId = Annotated[
     str,
     _argument(
         'From `brainstorm` or `search_decisions`, or "last" for the newest session.',
-        *("session_id", "session", "sessionId", "id"),
+        "session_id",
     ),
 ]
 Message = Annotated[
     str,
-    _argument("What to tell or ask the crew.", "message", "text", "reply", "question", "prompt"),
+    _argument("What to tell or ask the crew.", "message"),
 ]
 Query = Annotated[
     str,
     _argument(
         'A few keywords, such as "billing queue". They are matched as words, not by meaning.',
-        *("query", "words", "q", "topic", "text"),
+        "query",
     ),
 ]
 Limit = Annotated[int, _argument("The most debates to return.", ge=1, le=20)]
@@ -242,8 +252,23 @@ async def serve(settings: Settings, diagnostics: Diagnostics) -> None:
     serving.result()
 
 
+class _Server(MCPServer[Debates]):
+    """The SDK ignores an unknown argument, so a misspelt `context` would go unnoticed."""
+
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], context: Call | None = None
+    ) -> CallToolResult | InputRequiredResult:
+        for tool in await self.list_tools():
+            known = tool.input_schema["properties"]
+            accepted = {*known, *(it for key in known for it in _OTHER_NAMES.get(key, ()))}
+            if tool.name == name and (unknown := ", ".join(arguments.keys() - accepted)):
+                names = {"names": one_line(unknown, 200), "known": ", ".join(known)}
+                raise ToolError(tr("mcp.unknown_argument", **names))
+        return await super().call_tool(name, arguments, context)
+
+
 def _server(tools: Tools, debates: Debates) -> MCPServer[Debates]:
-    server = MCPServer(
+    server = _Server(
         "bcrew",
         "Brainstorm Crew",
         version=version("brainstorm-crew"),

@@ -47,7 +47,8 @@ needs the user's consent. Leave out a subtask only if the code does it already.\
 _DESIGN = """\
 Design the task. approach: a short paragraph. decisions: your choices, each with its reason. \
 interfaces: the exact signatures. files: all that the Implementer may change, within the agreed \
-paths. invariants: rules that must hold after every subtask, the first included. command: a shell \
+paths, and no manifest or lock file. \
+invariants: rules that must hold after every subtask, the first included. command: a shell \
 command that changes no file and exits 0 only if the rule holds, or empty if you must review it. \
 blocked: empty, or why the plan allows no design.\
 """
