@@ -54,7 +54,7 @@ async def test_a_package_is_installed_once_the_user_has_agreed_to_it(rig, wheels
 
     unasked = await rig.build("--setup-command", "", test="python3 quick_runner.py")
     assert (unasked.code, rig.subjects()) == (2, [])
-    assert "the lock file\n- minus" in unasked.err
+    assert "any lock file\n- minus" in unasked.err
 
     run = await rig.bcrew("build", "resume", "--yes")
     assert (run.code, rig.subjects()) == (0, ["Add sub", "Depend on minus"])
@@ -79,6 +79,7 @@ async def test_the_implementer_cannot_change_which_packages_are_installed(rig, w
 
 async def test_the_users_own_index_is_not_written_into_the_manifest(rig, wheels, monkeypatch):
     monkeypatch.setenv("UV_DEFAULT_INDEX", "http://127.0.0.1:9/simple")
+    monkeypatch.setenv("UV_NO_SYNC", "1")
     commit(rig.repo, {"pyproject.toml": f'{PROJECT}version = "1"\n'})
     rig.script.next["planner"] = [needing("minus")]
     run = await rig.build("--setup-command", "", test="python3 quick_runner.py")

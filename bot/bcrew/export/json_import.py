@@ -29,8 +29,7 @@ from bcrew_engine.types import FACILITATOR, Agent, Citation, Mode, PastDecision,
 
 T = TypeVar("T")
 
-MAX_SESSION_MB = 50
-"""Room for a debate with 20 documents of 1 MB each."""
+MAX_SESSION_MB = 20
 _HUMAN = "user"
 # It becomes part of a file's name and of a command line.
 _USABLE_ID = re.compile(r"(?!last$)[A-Za-z0-9][A-Za-z0-9._-]{0,79}", re.IGNORECASE)
