@@ -270,6 +270,8 @@ class IncomingMessage:
     """For a click or a menu: shows Markdown to its author alone. Never raises."""
     at: datetime = field(default_factory=now)
     """When it was first written."""
+    by_app: bool = False
+    """Another app wrote it. Such a message is only met when a thread or a link is read."""
 
 
 @dataclass(frozen=True)

@@ -112,6 +112,7 @@ def _read(client: discord.Client, thread: Thread, message: discord.Message) -> I
         reply_to=reply_to,
         where=_where(thread, message),
         at=message.created_at,
+        by_app=not is_from_person(message),
     )
 
 

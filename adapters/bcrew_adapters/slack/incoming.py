@@ -71,6 +71,7 @@ class MessageParser:
             quoted=to_plain_text(quoted(message), names),
             where=_where(thread, message),
             at=datetime.fromtimestamp(float(message["ts"]), UTC),
+            by_app=not self.is_from_person(message),
         )
 
     def _text(self, message: Json) -> str:

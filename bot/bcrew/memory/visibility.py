@@ -13,6 +13,7 @@ from itertools import islice
 from typing import Self
 
 from bcrew_adapters.chat.platform import Place, Platform
+from bcrew_engine.debate.events import HumanReplied
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.ports import TERMINAL, Entry, Hit, Index, Matches, workspace_team
 from bcrew_engine.tasks import together
@@ -35,13 +36,15 @@ class Asker:
 
     @classmethod
     def within(cls, debate: Debate, person: Person, platform: Platform | None) -> Self:
-        """The readers are the debate's opener and those who replied last."""
         thread = debate.opened.thread
-        # What was written before the call may be another app's, which has no role.
-        replies = (it for it in reversed(debate.human_replies) if it.manner != "earlier")
-        people = {it.id: it for it in (debate.opened.opener, *(it.author for it in replies))}
-        readers = tuple(islice(people.values(), _MOST_READERS))
-        return cls(person, Place.of(thread) if thread else None, platform, readers)
+        asker = cls(person, Place.of(thread) if thread else None, platform)
+        return asker.with_readers(debate.opened.opener, debate.human_replies)
+
+    def with_readers(self, opener: Person, replies: Sequence[HumanReplied]) -> Self:
+        """The readers are a debate's opener and those who wrote last. An app has no role."""
+        authors = (it.author for it in reversed(replies) if not it.by_app)
+        people = {it.id: it for it in (opener, *authors)}
+        return replace(self, readers=tuple(islice(people.values(), _MOST_READERS)))
 
     @property
     def team(self) -> str:

@@ -104,6 +104,7 @@ class Starter:
                 history = await platform.read_thread(thread, JOINED_MESSAGES + 2)
             is_cut = len(history) > JOINED_MESSAGES + 1
             earlier = as_earlier(history, message, [message.author])
+            asker = asker.with_readers(asker.person, earlier)
             async with self._services.caller(place) as (caller, calls):
                 documents, problems = await read_uploads(message.uploads, 0, asked.crew, caller)
                 pages, unread = await ChatLinks(self._settings, asker, asked.crew, caller).read(
@@ -184,6 +185,7 @@ def as_earlier(
                     author=author,
                     text=text[:MAX_REPLY_CHARS],
                     manner="earlier",
+                    by_app=it.by_app,
                 )
             )
     return replies[-JOINED_MESSAGES:]

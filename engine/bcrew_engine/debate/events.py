@@ -168,6 +168,8 @@ class HumanReplied(BaseEvent):
     """It came from a script, so it steers the debate whatever its intent."""
     to_bot: bool = False
     """It mentions the bot."""
+    by_app: bool = False
+    """Another app wrote it, before the call."""
     about: int = 0
     """The position of the speech or answer that it is a Reply to."""
     reading: Reading | None = None
