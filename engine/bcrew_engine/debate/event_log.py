@@ -1,7 +1,8 @@
 """Reading a debate from its store, and appending to it as its one runner.
 
 A process remembers the debates that it has lately read, and reads only what was appended since.
-That is safe because a log only grows, except when a reply is erased, which the log announces.
+That is safe because a log only grows, except when a reply is erased, which the log announces,
+and when a past decision is cut out of its first record, which the index shows.
 """
 
 import asyncio
@@ -54,7 +55,7 @@ async def load(store: Store, debate_id: str) -> Debate:
         debate, last = cached
         # From the last event that we know, in case the id now belongs to another debate.
         tail = await store.read(debate_id, debate.position - 1)
-        if tail[:1] == [last] and not _has_erasure(tail[1:]):
+        if tail[:1] == [last] and not _has_erasure(tail[1:]) and await _past_stands(store, debate):
             return _remember(store, fold(debate, tail[1:]), tail[-1])
     log = await store.read(debate_id)
     if not log:
@@ -71,6 +72,19 @@ async def delete(store: Store, debate_id: str) -> None:
     await store.delete(debate_id)
     _unwritten.get(store, _Unwritten()).usage.pop(debate_id, None)
     _cache.get(store, OrderedDict()).pop(debate_id, None)
+
+
+async def _past_stands(store: Store, debate: Debate) -> bool:
+    """Whether the past debates that it was told of still say what it quotes."""
+    if not (past := debate.opened.past):
+        return True
+    entries = {it.id: it for it in await store.index.entries([it.id for it in past])}
+    return all(
+        (entry := entries.get(it.id))
+        and entry.opened.topic == it.topic
+        and it.turned_out in ("", entry.turned_out)
+        for it in past
+    )
 
 
 def _remember(store: Store, debate: Debate, last: Event) -> Debate:
