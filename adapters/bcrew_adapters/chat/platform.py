@@ -330,7 +330,10 @@ class Handlers(Protocol):
         """Erase a deleted message from the store, if it is there. Never raises."""
 
     async def on_thread_closed(self, thread: Thread) -> None:
-        """Pause the debate, if any, of a thread that is deleted or closed to us. Never raises."""
+        """Pause the debate, if any, of a thread that is closed to us. Never raises."""
+
+    async def on_thread_deleted(self, thread: Thread) -> None:
+        """Its messages are gone too. Pause its debate, and stop remembering it. Never raises."""
 
     async def on_thread_open(self, thread: Thread) -> None:
         """The thread may have been unlocked. Post what fell due meanwhile. Never raises."""

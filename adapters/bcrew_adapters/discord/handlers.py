@@ -101,7 +101,7 @@ class DiscordClient(discord.Client):
 
     async def on_raw_thread_delete(self, event: discord.RawThreadDeleteEvent) -> None:
         """discord.py also calls this for each active thread of a channel that is deleted."""
-        self._close_thread(places.thread_of_event(event))
+        self.spawn(partial(self._handle_deleted_thread, places.thread_of_event(event)))
 
     async def on_guild_remove(self, guild: discord.Guild) -> None:
         for thread in guild.threads:
@@ -250,6 +250,10 @@ class DiscordClient(discord.Client):
     async def _handle_closed_thread(self, thread: Thread) -> None:
         async with self._in_order(int(thread.id)):
             await self._bot_handlers.on_thread_closed(thread)
+
+    async def _handle_deleted_thread(self, thread: Thread) -> None:
+        async with self._in_order(int(thread.id)):
+            await self._bot_handlers.on_thread_deleted(thread)
 
     async def _handle_open_thread(self, thread: Thread) -> None:
         async with self._in_order(int(thread.id)):

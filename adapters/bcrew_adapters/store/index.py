@@ -26,7 +26,14 @@ from bcrew_engine.ports import Entry, Matches, Spending
 from bcrew_engine.types import Usage
 
 _BATCH, _BATCH_CHARS = 30, 150_000
-_RESULTS = (e.OutcomeDecided, e.DecisionRecorded, e.DebatePaused, e.DebateEnded, e.ReplyErased)
+_RESULTS = (
+    e.OutcomeDecided,
+    e.DecisionRecorded,
+    e.DebatePaused,
+    e.DebateEnded,
+    e.ReplyErased,
+    e.ThreadDeleted,
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +48,7 @@ class Update:
     id: str
     number: int
     indexed: Indexed | None
-    """None if the log is damaged."""
+    """None if the log is damaged, or the debate's thread has been deleted."""
     uncounted: Counts
     """What an older version spent on it. The store adds this only once."""
 
@@ -140,7 +147,8 @@ def _batches(queued: Sequence[Queued]) -> list[list[Update]]:
 def _update_of(queued: Queued) -> Update:
     try:
         log = decode_events(queued.id, queued.records)
-        indexed = Indexed.of(replay(queued.id, log))
+        debate = replay(queued.id, log)
+        indexed = None if debate.thread_deleted else Indexed.of(debate)
     except (Unavailable, AssertionError, LookupError, StopIteration, ValueError):
         # One log that cannot be read must not keep the others out of the index.
         return Update(queued.id, queued.number, None, Counter())

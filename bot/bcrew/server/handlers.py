@@ -41,6 +41,7 @@ from bcrew_engine.debate.events import (
     CommandAnswered,
     HumanInquired,
     PauseRequested,
+    ThreadDeleted,
     ThreadReopened,
 )
 from bcrew_engine.debate.state import Debate
@@ -173,6 +174,14 @@ class ChatHandlers:
                 self._wake(thread.platform, debate_id)
 
         await _store_change(pause)
+
+    async def on_thread_deleted(self, thread: Thread) -> None:
+        async def forget() -> None:
+            if debate_id := await self._find(thread):
+                await self._store.add(debate_id, ThreadDeleted(), key="thread deleted")
+
+        await _store_change(forget)
+        await self.on_thread_closed(thread)
 
     async def on_thread_open(self, thread: Thread) -> None:
         async def reopen() -> None:

@@ -349,6 +349,12 @@ class ThreadReopened(BaseEvent):
     type: Literal["thread_reopened"] = "thread_reopened"
 
 
+class ThreadDeleted(BaseEvent):
+    """Nobody can read the debate in its chat any more, so it is no longer remembered."""
+
+    type: Literal["thread_deleted"] = "thread_deleted"
+
+
 # What the runner does. Only the one with the newest epoch may append these.
 
 
@@ -645,6 +651,7 @@ HumanEvent = (
     | ReviewAsked
     | ButtonPressed
     | ThreadReopened
+    | ThreadDeleted
 )
 RunnerEvent = (
     ReplyRead

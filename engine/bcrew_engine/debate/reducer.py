@@ -112,6 +112,8 @@ def _apply(debate: Debate, event: e.Event) -> Debate:
             return phases.thread_closed(replies.stop_awaiting(debate), event.at)
         case e.ThreadReopened():
             return replace(debate, thread_closed=False)
+        case e.ThreadDeleted():
+            return replace(debate, thread_deleted=True)
         case e.SpeechStarted():
             return _started(debate, event)
         case e.SpeechPosted():

@@ -243,6 +243,7 @@ class Debate:
     button_posts: tuple[ButtonPost, ...] = ()
     speech_posts: dict[str, Speech] = field(default_factory=dict)
     """By the id of each post that shows a speech or an answer."""
+    thread_deleted: bool = False
     thread_closed: bool = False
     commands: tuple[CommandReceived, ...] = ()
     """Those that have yet to be carried out."""

@@ -73,6 +73,8 @@ class FakeHandlers:
     async def on_thread_closed(self, thread):
         self.closed.append(thread)
 
+    on_thread_deleted = on_thread_closed
+
     def agents(self):
         return self.registry
 
