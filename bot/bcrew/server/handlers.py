@@ -22,7 +22,7 @@ from bcrew.server.calls import Calls, command_in, respond
 from bcrew.server.deletion import Deletions
 from bcrew.server.limits import allows_channel, check_channel, count_command, too_fast
 from bcrew.server.links import note_added_links, with_links
-from bcrew.server.listening import Hearing, debate_for, hear, with_earlier
+from bcrew.server.listening import Hearing, hear, with_earlier
 from bcrew.server.ownership import is_ours
 from bcrew.server.starting import JOINED_MESSAGES, Starter, as_earlier, find_once_stored
 from bcrew.server.uploads import needs_fetching, only_reader, read_uploads
@@ -242,8 +242,7 @@ class ChatHandlers:
             or not allows_channel(self._settings, thread)
         ):
             return
-        debate = await debate_for(self._store, debate, message)
-        hearing = await hear(self._services, debate, message)
+        debate, hearing = await hear(self._services, debate, message)
         if hearing == "new":
             await self._calls.handle(message, (*debate.opened.follows, debate.id))
         elif hearing == "seen":

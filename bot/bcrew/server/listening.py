@@ -15,6 +15,7 @@ from bcrew.wiring import Services
 from bcrew_adapters.chat.platform import IncomingMessage, Place
 from bcrew_engine.debate.addressing import explicit_addressee
 from bcrew_engine.debate.event_log import load
+from bcrew_engine.debate.events import Intent
 from bcrew_engine.debate.reading import read_afterwards
 from bcrew_engine.debate.state import Debate
 from bcrew_engine.errors import BadInput
@@ -30,7 +31,19 @@ _REVIEW_OPEN = timedelta(days=7)
 _NEED_THE_THREAD = ("continue", "end", "ask", "recap")
 
 
-async def hear(services: Services, debate: Debate, message: IncomingMessage) -> Hearing:
+async def hear(
+    services: Services, newest: Debate, message: IncomingMessage
+) -> tuple[Debate, Hearing]:
+    """Also returns the debate that it is for: a direct message may review an earlier one."""
+    if message.where == "direct" and newest.is_stopped and not command_in(message, newest):
+        debates = await with_earlier(services.store, newest)
+        asking = next((it for it in debates if _may_review(it, message)), None)
+        if asking and await _intent(services, asking, message, review=True) == "input":
+            return asking, "review"
+    return newest, await _hearing(services, newest, message)
+
+
+async def _hearing(services: Services, debate: Debate, message: IncomingMessage) -> Hearing:
     away = debate.opened.joined and debate.is_stopped
     if message.id == debate.opened.called_by:
         return "ignore"
@@ -38,28 +51,26 @@ async def hear(services: Services, debate: Debate, message: IncomingMessage) -> 
         return "rejoin" if away and command.verb in _NEED_THE_THREAD else "reply"
     if message.where == "menu":
         return "rejoin" if away else "reply"
-    may_review = _may_review(debate, message)
+    may_review = message.where != "direct" and _may_review(debate, message)
     may_be_new = (
         message.where == "direct" and debate.phase == "ended" and _is_plain(debate, message)
     )
     usual: Hearing = "reply" if not away else "rejoin" if message.to_bot else "ignore"
     if not (may_review or may_be_new or usual == "rejoin"):
         return usual
-    async with services.caller(Place.of(message.thread)) as (caller, calls):
-        intent = await read_afterwards(debate, message.text, caller, review=may_review)
-    await services.store.index.spend(team_of(debate.opened), calls)
+    intent = await _intent(services, debate, message, review=may_review)
     if intent == "input" and (may_review or may_be_new):
         return "review" if may_review else "new"
     return "seen" if intent == "chatter" and usual == "rejoin" else usual
 
 
-async def debate_for(store: Store, newest: Debate, message: IncomingMessage) -> Debate:
-    """In a direct message, an earlier debate may be the one that has just asked a question."""
-    if message.where == "direct" and not command_in(message, newest):
-        for debate in await with_earlier(store, newest):
-            if _may_review(debate, message) and newest.is_stopped:
-                return debate
-    return newest
+async def _intent(
+    services: Services, debate: Debate, message: IncomingMessage, *, review: bool
+) -> Intent:
+    async with services.caller(Place.of(message.thread)) as (caller, calls):
+        intent = await read_afterwards(debate, message.text, caller, review=review)
+    await services.store.index.spend(team_of(debate.opened), calls)
+    return intent
 
 
 async def with_earlier(store: Store, newest: Debate) -> list[Debate]:

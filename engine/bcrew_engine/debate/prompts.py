@@ -169,7 +169,7 @@ decision or a request for a recap. So does a question about what the team decide
 """
 _AFTER_THE_FOLLOW_UP = """\
 - input: it tells how the team's decision turned out, however briefly. The bot has just asked that.
-- question: it only asks the crew for something.\
+- question: it only asks the crew for something, or is about another topic.\
 """
 
 _LEDGER_RULES = f"""\
