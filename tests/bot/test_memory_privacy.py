@@ -196,6 +196,14 @@ async def test_a_members_question_in_a_thread_with_a_guest_is_answered_as_the_gu
         await team.memory.answer(asker, "profile", "")
 
 
+async def test_another_app_in_a_joined_thread_is_not_taken_for_a_guest(team):
+    await hold(team, "Elsewhere", "public-2")
+    thread = Thread(platform="slack", workspace="T1", channel="public", id="t")
+    alert = {"author": Person(id="Guest", name="Alerts"), "manner": "earlier", "by_app": True}
+    asker = Asker.within(debate_of(reply().model_copy(update=alert), thread=thread), MINA, team)
+    assert "markElsewhere" in await team.memory.answer(asker, "list", "")
+
+
 async def test_with_no_platform_to_ask_only_this_channel_is_shown(team):
     await hold(team, "Here")
     await hold(team, "There", "public-2")

@@ -38,7 +38,7 @@ def each_store(request, monkeypatch):
 
 
 def bot_for(chat):
-    return serving(chat, BCREW_PERSON_COMMANDS="100")
+    return serving(chat, BCREW_PERSON_COMMANDS="100", BCREW_LEASE_S="2")
 
 
 async def decided(chat, topic, choice, **options):
@@ -202,3 +202,122 @@ async def test_a_terminal_remembers_its_own_debates(models):
 
     await run("sessions", "delete", found["id"], "--yes")
     assert await data("sessions", "search", "seat") == []
+
+
+async def reviewed(chat, models):
+    """A decision whose review was kept, and a paused debate that was told of both."""
+    first = await decided(chat, "Pricing per seat?", "Cap it at 40 --review 0d")
+    await says(chat, first, "How did it turn out?")
+    await chat.reply(first, "Churn fell.")
+    await says(chat, first, "kept with the decision")
+    since = len(models.requests)
+    second = await open_thread(chat, "Raise the price?", turns=1)
+    await says(chat, second, "Go on, or sum up?")
+    assert "Churn fell." in prompts(models, since)
+    return first, second
+
+
+@pytest.mark.usefixtures("each_store")
+@pytest.mark.parametrize("chat", ["slack"], indirect=True)
+@pytest.mark.parametrize("deleted", ["debate", "review"])
+async def test_a_debate_stops_quoting_what_has_been_deleted(chat, models, deleted):
+    async with bot_for(chat):
+        first, second = await reviewed(chat, models)
+        if deleted == "debate":
+            await chat.reply(first, "!bcrew delete")
+            await says(chat, first, "is erased")
+        else:
+            await chat.delete_reply(first, "Churn fell.")
+        since = len(models.requests)
+        await chat.reply(second, "!bcrew export")
+        await until(lambda: chat.files(second))
+        await chat.reply(second, "!bcrew end")
+        await says(chat, second, "The debate has ended.")
+    assert "Churn fell." not in chat.files(second)[0][1] + prompts(models, since)
+
+
+@pytest.mark.usefixtures("each_store")
+@pytest.mark.parametrize("chat", ["discord"], indirect=True)
+async def test_a_debate_whose_thread_is_deleted_is_no_longer_found(chat):
+    async with bot_for(chat):
+        await decided(chat, "Pricing per shop?", "Keep it")
+        await chat.delete_thread(await decided(chat, "Pricing per seat?", "Cap it"))
+        listed = await response(chat, "!bcrew list")
+    assert ("per shop" in listed, "per seat" in listed) == (True, False)
+
+
+@pytest.mark.usefixtures("each_store")
+@pytest.mark.parametrize("chat", ["discord"], indirect=True)
+async def test_the_debates_of_a_direct_message_can_be_deleted_one_after_another(chat):
+    async with bot_for(chat):
+        for number in (1, 2):
+            thread = await chat.direct(f"Vans, take {number}? --turns 0")
+            await says(chat, thread, "The debate has ended.", times=number)
+        command = await chat.reply(thread, "!bcrew delete")
+        await says(chat, thread, "is erased")
+        await chat.reply(thread, "!bcrew delete", id=command)  # It is delivered again.
+        await chat.delete_reply(thread, "Vans, take 1? --turns 0")
+        await chat.direct("!bcrew list")
+        await says(chat, thread, "Advised")
+        assert "Vans" not in chat.posts(thread)[-1].text
+        await chat.direct("!bcrew delete")
+        await says(chat, thread, "is erased", times=2)
+    assert json.loads((await run("sessions", "list", "--json")).out) == []
+
+
+@pytest.mark.parametrize("chat", ["discord"], indirect=True)
+async def test_an_unanswered_follow_up_swallows_no_new_debate_in_a_direct_message(chat, models):
+    def script(request):
+        if "The bot has just asked that" in request.text:
+            intent = "input" if "Churn fell." in request.text else "question"
+            return json.dumps({"intent": intent, "addressee": "none"})
+        return remembering(request)
+
+    models.script = script
+    async with bot_for(chat):
+        thread = await chat.direct("Pricing per seat? --turns 0")
+        await says(chat, thread, "The debate has ended.")
+        await chat.direct("!bcrew decide Cap it --review 0d")
+        await says(chat, thread, "How did it turn out?")
+        for number in (2, 3):
+            await chat.direct(f"Vans, take {number}? --turns 0")
+            await says(chat, thread, "The debate has ended.", times=number)
+        await chat.direct("Churn fell.")
+        await says(chat, thread, "kept with the decision")
+    [found] = json.loads((await run("sessions", "search", "churn", "--json")).out)
+    assert found["topic"] == "Pricing per seat?"
+    assert len(json.loads((await run("sessions", "list", "--json")).out)) == 3
+
+
+async def test_a_thread_where_a_guest_has_written_is_told_nothing_of_other_channels(chat, models):
+    async with bot_for(chat):
+        chat.set_role("Gil", "guest")
+        await decided(chat, "Pricing PlanOpen?", "Cap", channel=await chat.add_place("public"))
+        await response(chat, "!bcrew profile We follow PlanProfile.")
+        since = len(models.requests)
+        thread = await chat.start_thread("What about pricing?")
+        await chat.reply(thread, "It is too high for us.", user="Gil")
+        await chat.reply(thread, f"{chat.mention_bot()} settle the pricing --turns 0")
+        await says(chat, thread, "I stop reading this thread")
+        await chat.reply(thread, "!bcrew list")
+        await says(chat, thread, "The newest debates")
+    shown = "".join(post.text for post in chat.posts(thread))
+    assert re.findall(r"Plan[A-Z]\w+", shown + prompts(models, since)) == []
+
+
+@pytest.mark.usefixtures("each_store")
+@pytest.mark.parametrize("chat", ["discord"], indirect=True)
+async def test_a_restart_passes_nothing_of_a_deleted_direct_debate_to_the_one_before(chat):
+    async with bot_for(chat):
+        for number in (1, 2):
+            thread = await chat.direct(f"Vans, take {number}? --turns 0")
+            await says(chat, thread, "The debate has ended.", times=number)
+        await chat.direct("// Jo is leaving.")
+        await chat.direct("!bcrew delete")
+        await says(chat, thread, "is erased")
+    async with bot_for(chat):
+        await chat.direct("!bcrew status")
+        await says(chat, thread, "-001: ended")
+    kept = (await run("sessions", "export", "last", "--format", "json")).out
+    assert ("take 1" in kept, "Jo is leaving" in kept) == (True, False)
+    assert sum("is erased" in post.text for post in chat.posts(thread)) == 1

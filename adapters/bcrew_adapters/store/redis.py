@@ -38,6 +38,7 @@ from bcrew_adapters.store.notifications import Notifications
 from bcrew_adapters.store.redis_index import RedisIndex, effects, effects_of_log
 from bcrew_adapters.store.serialization import (
     COUNTER_TTL_S,
+    Ties,
     day_of,
     decode_events,
     decode_info,
@@ -46,7 +47,7 @@ from bcrew_adapters.store.serialization import (
     erased,
     keys_of,
     serial_id,
-    thread_and_sources,
+    ties_in,
 )
 from bcrew_adapters.store.usage import counts_of
 from bcrew_engine.debate.events import Event, HumanEvent, ReplyErased, RunnerEvent
@@ -162,10 +163,11 @@ class RedisStore:
                 return
 
     async def delete(self, debate_id: str) -> None:
-        first_record = await self._call(self._client.lindex(_log(debate_id), 0))
+        ties = await self._ties(debate_id)
         own = [_log(debate_id), _keys(debate_id), _new(debate_id)]
         keys = [*own, _EPOCHS, _INFOS, _BUSY, _THREADS, _REVIEWS]
-        await self._call(self._delete(keys, [debate_id, *thread_and_sources(first_record)]))
+        arguments = [debate_id, ties.thread_key, await self._previous(ties), *ties.quoted_ids]
+        await self._call(self._delete(keys, arguments))
 
     async def tally(
         self, changes: Mapping[str, int], limits: Mapping[str, int], amount: int
@@ -259,6 +261,16 @@ class RedisStore:
             raise StaleLog
         self._notifications.notify(debate_id)
         return bool(outcome == "ok")
+
+    async def _ties(self, debate_id: str) -> Ties:
+        return ties_in(await self._call(self._client.lindex(_log(debate_id), 0)))
+
+    async def _previous(self, ties: Ties) -> str:
+        """The id of the newest earlier debate that is left in the same thread, or ""."""
+        for debate_id in reversed(ties.followed_ids):
+            if (await self._ties(debate_id)).thread_key == ties.thread_key:
+                return debate_id
+        return ""
 
     async def _next_id(self, info: SessionInfo) -> str:
         return serial_id(info, await self._call(self._client.hincrby(_SERIALS, day_of(info))))

@@ -113,12 +113,13 @@ return redis.call('EXISTS', KEYS[1]) == 0 and 1 or redis.call('SADD', KEYS[2], A
 CLAIM = """
 return redis.call('EXISTS', KEYS[1]) == 1 and redis.call('HINCRBY', KEYS[2], ARGV[1], 1) or 0
 """
+# ARGV has the id, its thread, the debate before it there, and then those that it quotes.
 # A Redis that is full runs a script only if its first write frees memory.
 DELETE = f"""{_INDEX}
 redis.call('DEL', KEYS[1], KEYS[2], KEYS[3])
 unindex(ARGV[1])
 unquote(ARGV[1])
-for i = 3, #ARGV do redis.call('HDEL', 'bcrew:quotes:' .. ARGV[i], ARGV[1]) end
+for i = 4, #ARGV do redis.call('HDEL', 'bcrew:quotes:' .. ARGV[i], ARGV[1]) end
 redis.call('HDEL', 'bcrew:indexed', ARGV[1])
 redis.call('HDEL', 'bcrew:outcomes', ARGV[1])
 redis.call('ZREM', 'bcrew:unindexed', ARGV[1])
@@ -127,7 +128,9 @@ redis.call('HDEL', KEYS[4], ARGV[1])
 redis.call('HDEL', KEYS[5], ARGV[1])
 redis.call('SREM', KEYS[6], ARGV[1])
 redis.call('ZREM', KEYS[8], ARGV[1])
-if redis.call('HGET', KEYS[7], ARGV[2]) == ARGV[1] then redis.call('HDEL', KEYS[7], ARGV[2]) end
+if redis.call('HGET', KEYS[7], ARGV[2]) ~= ARGV[1] then return end
+if redis.call('HEXISTS', KEYS[5], ARGV[3]) == 1 then redis.call('HSET', KEYS[7], ARGV[2], ARGV[3])
+else redis.call('HDEL', KEYS[7], ARGV[2]) end
 """
 # The keys to change come first, and then those with a limit. Each has its number in ARGV.
 TALLY = """

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -94,17 +94,22 @@ def keys_of(log: Sequence[Event]) -> list[str | None]:
     return [opened.called_by or None, *replies]
 
 
-def thread_and_sources(first_record: str | None) -> list[str]:
-    """The key of the debate's thread, or "", and then the ids of the debates that it quotes.
+class Ties(NamedTuple):
+    """What else must change when a debate is deleted."""
 
-    A damaged log must still be deletable.
-    """
+    thread_key: str = ""
+    quoted_ids: Sequence[str] = ()
+    followed_ids: Sequence[str] = ()
+
+
+def ties_in(first_record: str | None) -> Ties:
+    """A damaged log has none, so that it can still be deleted."""
     try:
         opened = json.loads(first_record or "")
         thread = Thread.model_validate(opened["thread"]).key if opened["thread"] else ""
-        return [thread, *(it["id"] for it in opened.get("past", ()))]
+        return Ties(thread, [it["id"] for it in opened.get("past", ())], opened.get("follows", ()))
     except (ValueError, KeyError, TypeError):
-        return [""]
+        return Ties()
 
 
 def serial_id(info: SessionInfo, serial: int) -> str:

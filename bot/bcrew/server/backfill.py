@@ -16,6 +16,7 @@ from functools import partial
 from bcrew import logs
 from bcrew.i18n import error_text
 from bcrew.server.ownership import is_ours
+from bcrew.server.starting import FOLLOWED
 from bcrew_adapters.background import BackgroundTasks
 from bcrew_adapters.chat.platform import GetPlatform, IncomingMessage
 from bcrew_engine.debate.event_log import load
@@ -187,9 +188,11 @@ class Backfill:
         if await self._store.find(thread) != debate_id:
             return  # A newer debate has followed it in the same direct message.
         platform = await self._get_platform(thread.platform)
-        history = await platform.history(thread, await self._store.keys(debate_id))
+        keys = await self._store.keys(debate_id)
+        history = await platform.history(thread, keys)
         since = await self._listening_since(debate)
-        for message in history.missed:
+        # If the debate that followed has been deleted, its messages would pass for missed ones.
+        for message in () if FOLLOWED in keys else history.missed:
             if _order(message.id) > since or not since:
                 await self._store_message(await load(self._store, debate_id), message)
         for message in history.edited:

@@ -24,7 +24,7 @@ from bcrew_engine.types import FACILITATOR
 
 log = logging.getLogger(__name__)
 
-_REDELIVERED_WITHIN_S = 3_600
+REDELIVERED_WITHIN_S = 3_600
 _STARTING_S = 120
 _PRESENTER = Presenter("chat")
 
@@ -48,7 +48,7 @@ class Calls:
         """`follows` are the ids of a direct message's debates, which have ended."""
         platform = await self._get_platform(message.thread.platform)
         call = f"call:{platform.bot}:{message.thread.key}:{message.id}"
-        if not await self._store.hold(call, uuid4().hex, _REDELIVERED_WITHIN_S, most=1):
+        if not await self._store.hold(call, uuid4().hex, REDELIVERED_WITHIN_S, most=1):
             return
         with in_language(message.text[:MAX_TOPIC_CHARS], self._services.settings.language):
             try:

@@ -18,7 +18,7 @@ from bcrew.memory import Asker
 from bcrew.presenter import Presenter
 from bcrew.server.backfill import Backfill
 from bcrew.server.backlog import Backlog, Kind
-from bcrew.server.calls import Calls, command_in, respond
+from bcrew.server.calls import REDELIVERED_WITHIN_S, Calls, command_in, respond
 from bcrew.server.deletion import Deletions
 from bcrew.server.limits import allows_channel, check_channel, count_command, too_fast
 from bcrew.server.links import note_added_links, with_links
@@ -321,6 +321,10 @@ class ChatHandlers:
                 self._tasks.run(platform.acknowledge(message))
 
     async def _delete(self, debate_id: str, message: IncomingMessage, platform: Platform) -> None:
+        # Delivered again, it would find the debate before this one in the same direct message.
+        order = f"delete:{message.thread.key}:{message.id}"
+        if not await self._store.hold(order, debate_id, REDELIVERED_WITHIN_S, most=1):
+            return
         deletion = await self.deletions.note(debate_id, message)
         self._tasks.run(platform.acknowledge(message))
         self._tasks.run(self.deletions.finish(deletion))

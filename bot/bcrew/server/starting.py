@@ -37,6 +37,8 @@ from bcrew_engine.types import Document, Person, Thread, count_files
 log = logging.getLogger(__name__)
 
 JOINED_MESSAGES = 200
+FOLLOWED = "followed"
+"""A key of each debate in a direct message that a newer one has followed."""
 _JOINED_TURNS = 3
 _FOLLOWS = 100
 _OPENING_S, _OPENING_POLL_S = 60, 0.2
@@ -131,6 +133,8 @@ class Starter:
             welcome = Post(uuid4().hex[:12], paragraphs(_PRESENTER.welcome(opened), cut, problems))
             post_ids = [await platform.send(thread, part) for part in platform.fit(welcome)]
             try:
+                if follows:
+                    await self._store.add(follows[-1], e.HumanInquired(), key=FOLLOWED)
                 await self.store(opened, thread, post_ids[0], [*earlier, *spent])
             except Exception:
                 with suppress(Unavailable, ThreadGone):  # Or people would talk to nobody.
