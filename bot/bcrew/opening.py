@@ -144,7 +144,7 @@ async def first_events(
             opened = (await briefing).model_copy(update=picks)
         finally:
             await cancel(briefing)
-    return opened, (TokensSpent(calls=tuple(calls)),) if calls else ()
+    return opened, TokensSpent.if_any(calls)
 
 
 async def _picks(

@@ -49,7 +49,7 @@ class Passage:
     def shown(self) -> str:
         if not self.line:
             return self.text
-        lines = enumerate(_lines_of(self.text), self.line)
+        lines = enumerate(lines_of(self.text), self.line)
         return "".join(f"{number}| {line}\n" for number, line in lines)
 
 
@@ -96,14 +96,14 @@ def _merged(documents: Sequence[Document]) -> Iterator[Document]:
     yield from (it for it in documents if not it.first_line)
     files: dict[str, dict[int, str]] = {}
     for it in filter(attrgetter("first_line"), documents):
-        files.setdefault(it.name, {}).update(enumerate(_lines_of(it.text), it.first_line))
+        files.setdefault(it.name, {}).update(enumerate(lines_of(it.text), it.first_line))
     for name, lines in sorted(files.items()):
         for first in sorted(number for number in lines if number - 1 not in lines):
             text = "".join(f"{lines[it]}\n" for it in takewhile(lines.__contains__, count(first)))
             yield Document(name=name, text=text, kind="code", first_line=first)
 
 
-def _lines_of(text: str) -> list[str]:
+def lines_of(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n")
 
 
@@ -115,7 +115,7 @@ def _end_line(excerpt: Document) -> int:
 def _is_part_of(passage: Passage, document: Document) -> bool:
     if passage.name != document.name or not passage.line:
         return passage.name == document.name and passage.text in document.text
-    end = passage.line + len(_lines_of(passage.text))
+    end = passage.line + len(lines_of(passage.text))
     return passage.line < _end_line(document) and document.first_line < end
 
 

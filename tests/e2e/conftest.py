@@ -3,6 +3,7 @@ import pytest
 from standins.bcrew import KEY, lively, model_env
 from standins.discord import DiscordServer
 from standins.models import ModelServer
+from standins.site import Site
 from standins.slack import SlackServer
 from standins.stores import redis_server
 
@@ -13,6 +14,14 @@ async def models(monkeypatch):
         for name, value in model_env(server).items():
             monkeypatch.setenv(name, value)
         yield server
+
+
+@pytest.fixture
+async def site(models, monkeypatch):
+    async with Site() as site:
+        monkeypatch.setenv("BCREW_LINKS", "true")
+        monkeypatch.setenv("BCREW_LINK_HOSTS", site.host)
+        yield site
 
 
 @pytest.fixture

@@ -5,25 +5,14 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-import pytest
-
 from standins.audit import ENDED
 from standins.bcrew import lively, run, running
 from standins.debates import until
 from standins.documents import pdf, words
 from standins.replies import ANSWER
 from standins.serving import open_thread, says, serving
-from standins.site import Site
 
 ASKS = "Go on, or sum up?"
-
-
-@pytest.fixture
-async def site(models, monkeypatch):
-    async with Site() as site:
-        monkeypatch.setenv("BCREW_LINKS", "true")
-        monkeypatch.setenv("BCREW_LINK_HOSTS", site.host)
-        yield site
 
 
 def answering(text):

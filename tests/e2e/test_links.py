@@ -11,19 +11,10 @@ from standins.bcrew import lively, run, running
 from standins.debates import until
 from standins.network import Proxy
 from standins.serving import open_thread, says, serving
-from standins.site import Site
 from standins.slack import SlackServer
 
 ASKS = "Go on, or sum up?"
 UNREAD = "Nobody in the crew has read these links."
-
-
-@pytest.fixture
-async def site(models, monkeypatch):
-    async with Site() as site:
-        monkeypatch.setenv("BCREW_LINKS", "true")
-        monkeypatch.setenv("BCREW_LINK_HOSTS", site.host)
-        yield site
 
 
 @pytest.fixture

@@ -49,6 +49,13 @@ async def decided(chat, topic, choice, **options):
     return thread
 
 
+async def two_direct_debates(chat):
+    for number in (1, 2):
+        thread = await chat.direct(f"Vans, take {number}? --turns 0")
+        await says(chat, thread, "The debate has ended.", times=number)
+    return thread
+
+
 async def response(chat, text, **where):
     message = await chat.say(text.replace("@bcrew", chat.mention_bot()), **where)
     return with_links((await until(lambda: chat.answers_to(message)))[0])
@@ -250,9 +257,7 @@ async def test_a_debate_whose_thread_is_deleted_is_no_longer_found(chat):
 @pytest.mark.parametrize("chat", ["discord"], indirect=True)
 async def test_the_debates_of_a_direct_message_can_be_deleted_one_after_another(chat):
     async with bot_for(chat):
-        for number in (1, 2):
-            thread = await chat.direct(f"Vans, take {number}? --turns 0")
-            await says(chat, thread, "The debate has ended.", times=number)
+        thread = await two_direct_debates(chat)
         command = await chat.reply(thread, "!bcrew delete")
         await says(chat, thread, "is erased")
         await chat.reply(thread, "!bcrew delete", id=command)  # It is delivered again.
@@ -309,9 +314,7 @@ async def test_a_thread_where_a_guest_has_written_is_told_nothing_of_other_chann
 @pytest.mark.parametrize("chat", ["discord"], indirect=True)
 async def test_a_restart_passes_nothing_of_a_deleted_direct_debate_to_the_one_before(chat):
     async with bot_for(chat):
-        for number in (1, 2):
-            thread = await chat.direct(f"Vans, take {number}? --turns 0")
-            await says(chat, thread, "The debate has ended.", times=number)
+        thread = await two_direct_debates(chat)
         await chat.direct("// Jo is leaving.")
         await chat.direct("!bcrew delete")
         await says(chat, thread, "is erased")

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -29,6 +29,7 @@ _HARMLESS_SETTINGS = ("branch.", "user.", "safe.")
 Copies = dict[Path, tuple[int, bytes]]
 """The mode and the content of each file. A link's content is its target."""
 Stamps = dict[Path, tuple[int, ...]]
+Key = TypeVar("Key", str, Path)
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class SavedState:
     def put_back(self) -> list[Path]:
         """Returns the files that had changed."""
         now, config = _copies(self.repository, self.roots), self.repository.common_folder / "config"
-        changed = _differing(self.copies, now)
+        changed = differing(self.copies, now)
         if config in changed and _own_settings(self.repository) == self.settings:
             changed.remove(config)
         _put_back(changed, self.copies, now)
@@ -84,7 +85,7 @@ def recover(repository: Repository) -> None:
         raise Unavailable("build.damaged", file=work.saved_state, detail=detail) from None
     ours, gits = (layout.folder, work.implementer), _git_files(repository)
     now = _copies(repository, (*ours, *gits))
-    changed = [path for path in _differing(copies, now) if path != layout.knowledge]
+    changed = [path for path in differing(copies, now) if path != layout.knowledge]
     _put_back(_within(ours, changed), copies, now)
     repository.remove_worktree(keep_trees=True)
     if reported := _within(gits, changed):
@@ -112,8 +113,9 @@ def checkout_marks(repository: Repository) -> dict[str, object]:
     return marks
 
 
-def changed_marks(before: Mapping[str, object], after: Mapping[str, object]) -> list[str]:
-    return sorted(name for name in {*before, *after} if before.get(name) != after.get(name))
+def differing(before: Mapping[Key, object], now: Mapping[Key, object]) -> list[Key]:
+    """The keys that were added, removed or given another value, in order."""
+    return sorted(key for key in before.keys() | now.keys() if before.get(key) != now.get(key))
 
 
 def stamps(roots: Iterable[Path]) -> Stamps:
@@ -128,7 +130,7 @@ def stamps(roots: Iterable[Path]) -> Stamps:
 def undo_additions(roots: Iterable[Path], before: Stamps) -> bool:
     """Deletes new files and changed bytecode. Returns False if anything else has changed."""
     now = stamps(roots)
-    changed = [path for path in {*before, *now} if before.get(path) != now.get(path)]
+    changed = differing(before, now)
     if any(path in before and "__pycache__" not in path.parts[-2:] for path in changed):
         return False
     for path in sorted(now.keys() & changed, reverse=True):
@@ -190,10 +192,6 @@ def _content(path: Path, mode: int) -> bytes:
             return bytes(path.readlink())
         return path.read_bytes() if stat.S_ISREG(mode) else b""
     return b""
-
-
-def _differing(before: Copies, now: Copies) -> list[Path]:
-    return sorted(path for path in {*before, *now} if before.get(path) != now.get(path))
 
 
 def _within(roots: Iterable[Path], paths: Iterable[Path]) -> list[Path]:

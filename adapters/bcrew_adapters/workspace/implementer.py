@@ -118,7 +118,7 @@ class CommandImplementer:
             if not guard.undo_additions([*made, work.cache], installed):
                 self._discard_set_up([*made, work.cache])
             saved.discard()
-        elsewhere = guard.changed_marks(marks, guard.checkout_marks(repository))
+        elsewhere = guard.differing(marks, guard.checkout_marks(repository))
         tree, unwritable = self._take_tree(build, allowed, rewritten)
         checkout = f"{repository.layout.checkout}/"
         return ExternalResult(

@@ -30,7 +30,7 @@ async def read_context(
             evidence += from_link(link, found) if (link := _link(value)) else found
         links = LinkReader(services.settings, crew, caller)
         evidence += await links.read(typed_topic, evidence.documents, len(values))
-    return evidence, (TokensSpent(calls=tuple(calls)),) if calls else ()
+    return evidence, TokensSpent.if_any(calls)
 
 
 def _each_once(values: Sequence[str]) -> list[str]:

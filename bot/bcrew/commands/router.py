@@ -64,7 +64,7 @@ class HumanMessage:
 
     def for_crew(self, debate: Debate) -> str:
         """Its author's own words, if they are for the crew: not an aside, a review or a command."""
-        if len(self.text) + len(self.quoted) > MAX_REPLY_CHARS or self.is_review:
+        if self._length > MAX_REPLY_CHARS or self.is_review:
             return ""
         if command := self.command(debate):
             try:
@@ -76,6 +76,14 @@ class HumanMessage:
     @property
     def is_aside(self) -> bool:
         return (self.to_person and not self.to_bot) or printable(self.text).strip().startswith("//")
+
+    @property
+    def _length(self) -> int:
+        return len(self.text) + len(self.quoted)
+
+    def check_length(self) -> None:
+        if self._length > MAX_REPLY_CHARS:
+            raise BadInput("input.long_reply", length=self._length, limit=MAX_REPLY_CHARS)
 
     def with_documents(self, documents: tuple[Document, ...], problems: str) -> Self:
         problems = paragraphs(self.problems, problems)
@@ -171,8 +179,7 @@ class Router:
     async def _read(self, debate: Debate, message: HumanMessage) -> Routed | Command:
         """A command that is returned as it is, is for the team's memory. Nothing is changed yet."""
         try:
-            if (length := len(message.text) + len(message.quoted)) > MAX_REPLY_CHARS:
-                raise BadInput("input.long_reply", length=length, limit=MAX_REPLY_CHARS)
+            message.check_length()
             command = message.command(debate)
             read = await self._obey(debate, command, message) if command else _said(debate, message)
         except BadInput as error:

@@ -9,7 +9,6 @@ from uuid import uuid4
 from bcrew.cli.evidence import read_context
 from bcrew.cli.lookup import newest_first
 from bcrew.commands.router import HumanMessage, Router
-from bcrew.commands.syntax import MAX_REPLY_CHARS
 from bcrew.folders import add_folders
 from bcrew.i18n import error_text, in_language, tr
 from bcrew.mcp.project import Project
@@ -164,8 +163,7 @@ def _answer_lacks_a_reply(debate: Debate) -> bool:
 
 
 def _check(message: HumanMessage, debate: Debate) -> None:
-    if (length := len(message.text)) > MAX_REPLY_CHARS:
-        raise BadInput("input.long_reply", length=length, limit=MAX_REPLY_CHARS)
+    message.check_length()
     if not printable(message.text).strip():
         raise BadInput("mcp.no_message")
     if (command := message.command(debate)) and command.verb not in _ALLOWED_COMMANDS:

@@ -258,10 +258,10 @@ class _Server(MCPServer[Debates]):
     async def call_tool(
         self, name: str, arguments: dict[str, Any], context: Call | None = None
     ) -> CallToolResult | InputRequiredResult:
-        for tool in await self.list_tools():
+        if tool := next((it for it in await self.list_tools() if it.name == name), None):
             known = tool.input_schema["properties"]
             accepted = {*known, *(it for key in known for it in _OTHER_NAMES.get(key, ()))}
-            if tool.name == name and (unknown := ", ".join(arguments.keys() - accepted)):
+            if unknown := ", ".join(arguments.keys() - accepted):
                 names = {"names": one_line(unknown, 200), "known": ", ".join(known)}
                 raise ToolError(tr("mcp.unknown_argument", **names))
         return await super().call_tool(name, arguments, context)

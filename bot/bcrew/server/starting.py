@@ -78,7 +78,7 @@ class Starter:
                     pages, unread = await links.read(asked.topic)
                 asked = asked.model_copy(update={"documents": pages})
                 opened, spent = await first_events(request, asked, self._services, asker)
-                spent += (e.TokensSpent(calls=tuple(calls)),) if calls else ()
+                spent += e.TokensSpent.if_any(calls)
                 async with self._holding_replies(command.place):
                     welcome = paragraphs(_PRESENTER.welcome(opened), unread)
                     yield PendingDebate(opened, welcome, command, spent)
@@ -128,7 +128,7 @@ class Starter:
                 called["rules"] = asked.rules.model_copy(update={"max_turns": turns})
             asked = _with_topic(asked.model_copy(update=called), message, earlier, is_cut=is_cut)
             opened, spent = await first_events(request, asked, self._services, asker)
-            spent += (e.TokensSpent(calls=tuple(calls)),) if calls else ()
+            spent += e.TokensSpent.if_any(calls)
             cut = tr("team.long_thread", limit=JOINED_MESSAGES) if is_cut else ""
             welcome = Post(uuid4().hex[:12], paragraphs(_PRESENTER.welcome(opened), cut, problems))
             post_ids = [await platform.send(thread, part) for part in platform.fit(welcome)]
@@ -149,12 +149,8 @@ class Starter:
     async def _asker(self, person: Person, place: Place) -> Asker:
         return Asker(person, place, await self._get_platform(place.platform))
 
-    @asynccontextmanager
-    async def _limited(self, asked: e.DebateOpened, place: Place) -> AsyncIterator[None]:
-        async with RunningLimit(
-            self._services, place.platform, asked.opener.id, asked.at
-        ).starting():
-            yield
+    def _limited(self, asked: e.DebateOpened, place: Place) -> AbstractAsyncContextManager[None]:
+        return RunningLimit(self._services, place.platform, asked.opener.id, asked.at).starting()
 
     def _holding_replies(self, place: Place) -> AbstractAsyncContextManager[None]:
         return holding(self._store, _openings_in(place), _OPENING_S)

@@ -25,7 +25,7 @@ from bcrew_engine.calls import Caller
 from bcrew_engine.debate.context_window import humans_only, tagged, with_passages
 from bcrew_engine.debate.prompts import structured_prompt
 from bcrew_engine.debate.state import Debate
-from bcrew_engine.documents import Search
+from bcrew_engine.documents import Search, lines_of
 from bcrew_engine.llm import Profile, Prompt, Request
 from bcrew_engine.text import clip_tokens, estimate_tokens, paragraphs
 from bcrew_engine.types import Agent, Document, Fault
@@ -192,7 +192,7 @@ class FolderLookup:
         return "\n".join(lines) or "Nothing found.", [_excerpt(*hit) for hit in shown]
 
     def _read(self, path: str, first: int) -> tuple[str, list[Document]]:
-        lines = self._files.read(path).removesuffix("\n").split("\n")
+        lines = lines_of(self._files.read(path))
         if first > len(lines):
             raise ToolRefused(f"the file has {len(lines)} lines")
         text = "\n".join(lines[first - 1 : first - 1 + _PAGE_LINES])
@@ -220,7 +220,7 @@ def _around(key: KeyLine, known: Iterable[Document]) -> Document | None:
     windows = []
     for it in known:
         if it.first_line and it.name == normalize(key.path):
-            lines, index = it.text.removesuffix("\n").split("\n"), key.line - it.first_line
+            lines, index = lines_of(it.text), key.line - it.first_line
             if 0 <= index < len(lines):
                 start = max(0, index - _AROUND_KEY_LINE)
                 text = "\n".join(lines[start : index + _AROUND_KEY_LINE + 1])

@@ -294,7 +294,7 @@ class EventLog:
 
     async def _try_append(self, events: tuple[RunnerEvent, ...]) -> bool:
         usage, queued = tuple(self._usage), tuple(self._queued)
-        batch = (*([TokensSpent(calls=usage)] if usage else []), *queued, *events)
+        batch = (*TokensSpent.if_any(usage), *queued, *events)
         after = fold(self.debate, batch)
         try:
             await self._store.append(

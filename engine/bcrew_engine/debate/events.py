@@ -4,6 +4,7 @@ This is a storage format. A field may be added if it has a default. Any other ch
 `FORMAT_VERSION`, a sample of it in the tests, and a migration if old records would not read.
 """
 
+from collections.abc import Sequence
 from datetime import UTC, date, datetime
 from typing import Annotated, Any, Literal, Self
 
@@ -125,7 +126,7 @@ class DebateOpened(BaseEvent):
     """The ids of the earlier debates in the same direct message, if that has no threads."""
     documents: tuple[Document, ...] = ()
     folders: tuple[str, ...] = ()
-    """The absolute paths that agents may look into. Only `bcrew start` sets them."""
+    """The absolute paths that agents may look into. A debate in a chat has none."""
     profile: str = ""
     """What the team wants every debate to know."""
     past: tuple[PastDecision, ...] = ()
@@ -602,6 +603,11 @@ class TranscriptImported(BaseEvent):
 class TokensSpent(BaseEvent):
     type: Literal["tokens_spent"] = "tokens_spent"
     calls: tuple[Usage, ...]
+
+    @classmethod
+    def if_any(cls, calls: Sequence[Usage]) -> tuple[Self, ...]:
+        """One event for all of `calls`, or none if no model was called."""
+        return (cls(calls=tuple(calls)),) if calls else ()
 
 
 class ButtonsRemoved(BaseEvent):

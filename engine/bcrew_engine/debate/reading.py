@@ -35,7 +35,7 @@ async def read_call(text: str, facilitator: Agent, caller: Caller) -> e.Intent:
 
 
 async def read_afterwards(debate: Debate, text: str, caller: Caller, *, review: bool) -> e.Intent:
-    """ "input" is the review if one is awaited, and otherwise a request for a new debate."""
+    """Here "input" is the review if one is awaited, and otherwise a request for a new debate."""
     if not text.strip():
         return "input"
     prompt = afterwards_prompt(debate, text, review=review)
